@@ -1,0 +1,210 @@
+package access
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+)
+
+const (
+	effectAllow = "allow"
+	effectDeny  = "deny"
+	modeEnforce = "enforce"
+	modeObserve = "observe"
+)
+
+// A policyParser walks the YAML nodes of a policy file, and keeps the first error.
+type policyParser struct {
+	path string
+	err  error
+}
+
+func parsePolicy(path string, text []byte, hash string) (*ruleSet, error) {
+	p := &policyParser{path: path}
+	root := p.document(text)
+	if p.err != nil {
+		return nil, p.err
+	}
+	set := &ruleSet{hash: hash}
+	keys := p.mapping(root, "a policy", "default", "mode", "rules")
+	if n := keys["default"]; n != nil {
+		allow := p.choice(n, "default", effectAllow, effectDeny) == effectAllow
+		set.fallback = Decision{Allow: allow, Source: p.source(n), Reason: "no rule matched"}
+	} else {
+		p.fail(root, `the default must be stated: add "default: allow" or "default: deny"`)
+	}
+	if n := keys["mode"]; n != nil {
+		set.observe = p.choice(n, "mode", modeEnforce, modeObserve) == modeObserve
+	}
+	if n := keys["rules"]; n != nil && !isNull(n) {
+		set.rules = p.rules(n)
+	}
+	return set, p.err
+}
+
+func (p *policyParser) document(text []byte) *yaml.Node {
+	var documents []yaml.Node
+	if err := yaml.Load(text, &documents, yaml.WithAllDocuments(), yaml.WithUniqueKeys(false)); err != nil {
+		p.err = fmt.Errorf("%s: %w", p.path, err)
+		if syntax, ok := errors.AsType[*yaml.LoadError](err); ok && syntax.Mark.Line > 0 {
+			p.err = fmt.Errorf("%s:%d:%d: %s (indent with spaces, and quote a value that starts with * or ! or holds a colon)",
+				p.path, syntax.Mark.Line, max(syntax.Mark.Column, 1), syntax.Message)
+		}
+		return nil
+	}
+	root := &yaml.Node{Kind: yaml.MappingNode, Line: 1, Column: 1}
+	documents = slices.DeleteFunc(documents, func(d yaml.Node) bool { return len(d.Content) == 0 || isNull(d.Content[0]) })
+	if len(documents) > 0 {
+		root = documents[0].Content[0]
+	}
+	if len(documents) > 1 {
+		p.fail(documents[1].Content[0], `a policy is one YAML document: remove the "---" above`)
+	}
+	return root
+}
+
+func (p *policyParser) rules(list *yaml.Node) []rule {
+	if list.Kind != yaml.SequenceNode {
+		p.fail(list, `rules must be a list: start each rule with "- name:"`)
+		return nil
+	}
+	var rules []rule
+	sources := map[string]string{}
+	for _, n := range list.Content {
+		r := p.rule(resolveAlias(n))
+		if earlier, ok := sources[r.name]; ok {
+			p.fail(n, "the name %q is already used at %s: give each rule its own", r.name, earlier)
+		}
+		sources[r.name] = r.source
+		rules = append(rules, r)
+	}
+	return rules
+}
+
+func (p *policyParser) rule(n *yaml.Node) rule {
+	keys := p.mapping(n, "a rule", "name", "effect", "method", "server", "tool", "user", "when")
+	for _, key := range []string{"name", "effect"} {
+		if keys[key] == nil {
+			p.fail(n, "the rule has no %s: each rule needs a name, and an effect of allow or deny", key)
+			return rule{}
+		}
+	}
+	r := rule{name: p.scalar(keys["name"], "name"), source: p.source(n)}
+	r.effect = p.choice(keys["effect"], "effect", effectAllow, effectDeny)
+	r.methods = p.methods(keys["method"])
+	r.servers = p.globs(keys["server"], "server", false)
+	r.users = p.globs(keys["user"], "user", false)
+	r.target = p.globs(keys["tool"], "tool", r.effect == effectDeny)
+	if when := keys["when"]; when != nil {
+		var err error
+		if r.when, err = compileCondition(p.scalar(when, "when")); err != nil {
+			p.fail(when, "the condition of %q is not valid: %v", r.name, err)
+		}
+	}
+	return r
+}
+
+func (p *policyParser) methods(n *yaml.Node) []string {
+	if n == nil {
+		return []string{methodCallTool}
+	}
+	var methods []string
+	for _, item := range p.oneOrMore(n, "method") {
+		pattern, before := newGlob(p.scalar(item, "method")), len(methods)
+		for _, method := range governedMethods {
+			if pattern.match(method) {
+				methods = append(methods, method)
+			}
+		}
+		if len(methods) == before {
+			p.fail(item, "rules cannot cover %q: the methods are %s", item.Value, strings.Join(governedMethods, ", "))
+		}
+	}
+	return methods
+}
+
+func (p *policyParser) globs(n *yaml.Node, key string, folded bool) globs {
+	if n == nil {
+		return nil
+	}
+	var list globs
+	for _, item := range p.oneOrMore(n, key) {
+		pattern := p.scalar(item, key)
+		// Taken literally, another pattern language would match nothing, in silence.
+		if strings.ContainsAny(pattern, "[]{}^") || strings.Contains(pattern, ", ") || key == "tool" && strings.Contains(pattern, "|") {
+			p.fail(item, "%q is not a glob: only * and ? are special, and alternatives go in a list, as in [a, b]", pattern)
+		}
+		if folded {
+			pattern = fold(pattern)
+		}
+		list = append(list, newGlob(pattern))
+	}
+	return list
+}
+
+// mapping returns the values of n by key, which must be among the known ones.
+func (p *policyParser) mapping(n *yaml.Node, what string, known ...string) map[string]*yaml.Node {
+	if n.Kind != yaml.MappingNode {
+		p.fail(n, `%s is made of "key: value" lines, with the keys %s`, what, strings.Join(known, ", "))
+		return nil
+	}
+	values := map[string]*yaml.Node{}
+	for pair := range slices.Chunk(n.Content, 2) {
+		key := pair[0].Value
+		if !slices.Contains(known, key) {
+			p.fail(pair[0], "unknown key %q: %s has %s", key, what, strings.Join(known, ", "))
+		} else if values[key] != nil {
+			p.fail(pair[0], "%q is given twice: keep one", key)
+		}
+		values[key] = resolveAlias(pair[1])
+	}
+	return values
+}
+
+func (p *policyParser) oneOrMore(n *yaml.Node, key string) []*yaml.Node {
+	if n.Kind != yaml.SequenceNode {
+		return []*yaml.Node{n}
+	}
+	if len(n.Content) == 0 {
+		p.fail(n, "%s is an empty list: add a value, or leave the key out", key)
+	}
+	return n.Content
+}
+
+func (p *policyParser) scalar(n *yaml.Node, key string) string {
+	switch n = resolveAlias(n); {
+	case n.Style&yaml.TaggedStyle != 0 || n.Tag == "!":
+		p.fail(n, "YAML takes a leading ! for a tag: put the value of %s in quotes", key)
+	case n.Kind != yaml.ScalarNode:
+		p.fail(n, "%s must be text: put it in quotes", key)
+	case isNull(n):
+		p.fail(n, "%s has no value", key)
+	}
+	return n.Value
+}
+
+func (p *policyParser) choice(n *yaml.Node, key, a, b string) string {
+	value := p.scalar(n, key)
+	if value != a && value != b {
+		p.fail(n, "%s must be %s or %s, not %q", key, a, b, value)
+	}
+	return value
+}
+
+func (p *policyParser) source(n *yaml.Node) string {
+	return fmt.Sprintf("%s:%d", p.path, n.Line)
+}
+
+func (p *policyParser) fail(n *yaml.Node, format string, args ...any) {
+	if p.err == nil {
+		p.err = fmt.Errorf("%s:%d: %s", p.source(n), n.Column, fmt.Sprintf(format, args...))
+	}
+}
+
+func resolveAlias(n *yaml.Node) *yaml.Node { return cmp.Or(n.Alias, n) }
+
+func isNull(n *yaml.Node) bool { return n.ShortTag() == "!!null" }
