@@ -63,13 +63,13 @@ func (r *rule) mismatch(req *Request, foldedName string) string {
 		name = foldedName
 	}
 	switch {
-	case !r.target.match(name):
+	case !r.target.admit(name):
 		return "tool"
 	case !slices.Contains(r.methods, req.Method):
 		return "method"
-	case !r.servers.match(req.Server):
+	case !r.servers.admit(req.Server):
 		return "server"
-	case !r.users.match(req.User):
+	case !r.users.admit(req.User):
 		return "user"
 	}
 	return ""

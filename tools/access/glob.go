@@ -37,17 +37,20 @@ func (g *glob) match(s string) bool {
 	return ok && strings.HasSuffix(s, g.parts[last])
 }
 
-// globs matches what any of its members does. With no members it matches all.
 type globs []glob
 
-func (gs globs) match(s string) bool {
+// include reports whether one of the globs matches s.
+func (gs globs) include(s string) bool {
 	for i := range gs {
 		if gs[i].match(s) {
 			return true
 		}
 	}
-	return len(gs) == 0
+	return false
 }
+
+// admit is include for a rule's key, which restricts nothing when left out.
+func (gs globs) admit(s string) bool { return len(gs) == 0 || gs.include(s) }
 
 // fold gives one spelling to all strings that encoding/json takes for the same
 // key. That is wider than ASCII case: the Kelvin sign is a k, the long s an s.

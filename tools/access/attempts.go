@@ -1,0 +1,135 @@
+package access
+
+import (
+	"sync"
+	"time"
+)
+
+// An Attempt reports one or more requests that had the same fate.
+type Attempt struct {
+	OK bool
+	// User is empty for a failure, and in ModeUpstream. Address is empty in a
+	// summary of more addresses than are told apart.
+	User, Address string
+	// Reason is one of a few fixed phrases, and never holds the credential.
+	Reason string
+	// Count is the number of requests. Each request is counted in one report.
+	Count int
+}
+
+const (
+	// Counts are reported at the end of a window. Windows double in length
+	// while traffic lasts, so that days of it add few records.
+	firstWindow = time.Minute
+	lastWindow  = time.Hour
+	// In one window, so many kinds of unverified and of verified attempt are told apart.
+	maxUnverified = 10
+	maxVerified   = 1000
+	// Past this many pairs of user and address, all are forgotten and so reported anew.
+	maxGreeted = 10_000
+)
+
+// An attemptLog reports what is new at once and counts the rest, so that a
+// stranger can neither flush the trail nor fill memory. Its maps are keyed by
+// attempts whose Count is 0.
+type attemptLog struct {
+	report func(Attempt)
+
+	flushing sync.Mutex // lets close wait for the timer's flush
+
+	mu                   sync.Mutex
+	greeted              map[Attempt]bool // successes that were reported
+	verified, unverified map[Attempt]int  // unreported counts in this window
+	timer                *time.Timer      // nil while no window is open
+	window               time.Duration
+	windowEnd            time.Time
+	closed               bool
+}
+
+func (l *attemptLog) note(a Attempt) {
+	if l.report != nil && l.admit(a) {
+		a.Count = 1
+		l.report(a)
+	}
+}
+
+// admit reports whether a is to be reported now. If not, it has been counted.
+func (l *attemptLog) admit(a Attempt) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closed {
+		return true
+	}
+	known, verified := a.OK && l.greeted[a], a.OK && a.User != ""
+	if verified && !known {
+		l.greetLocked(a)
+		return true
+	}
+	l.openWindowLocked()
+	counts, limit := l.unverified, maxUnverified
+	if verified || known {
+		counts, limit = l.verified, maxVerified
+	}
+	if !verified && known {
+		a.Address = "" // anyone may be behind these, so they get one summary
+	}
+	_, repeat := counts[a]
+	switch {
+	case !repeat && len(counts) >= limit:
+		a.User, a.Address = "", ""
+	case !repeat && !known:
+		counts[a] = 0
+		if a.OK {
+			l.greetLocked(a)
+		}
+		return true
+	}
+	counts[a]++
+	return false
+}
+
+func (l *attemptLog) greetLocked(a Attempt) {
+	if l.greeted == nil || len(l.greeted) >= maxGreeted {
+		l.greeted = map[Attempt]bool{}
+	}
+	l.greeted[a] = true
+}
+
+func (l *attemptLog) openWindowLocked() {
+	if l.timer != nil {
+		return
+	}
+	l.window = min(2*l.window, lastWindow)
+	if time.Since(l.windowEnd) > lastWindow {
+		l.window = firstWindow
+	}
+	l.windowEnd = time.Now().Add(l.window)
+	l.verified, l.unverified = map[Attempt]int{}, map[Attempt]int{}
+	l.timer = time.AfterFunc(l.window, l.flush)
+}
+
+func (l *attemptLog) flush() {
+	l.flushing.Lock()
+	defer l.flushing.Unlock()
+	l.mu.Lock()
+	pending := []map[Attempt]int{l.verified, l.unverified}
+	if l.timer != nil {
+		l.timer.Stop()
+	}
+	l.verified, l.unverified, l.timer = nil, nil, nil
+	l.mu.Unlock()
+	for _, counts := range pending {
+		for a, count := range counts {
+			if a.Count = count; count > 0 {
+				l.report(a)
+			}
+		}
+	}
+}
+
+func (l *attemptLog) close() {
+	l.mu.Lock()
+	l.closed = true
+	l.mu.Unlock()
+	l.flush()
+}

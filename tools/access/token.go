@@ -1,0 +1,107 @@
+package access
+
+import (
+	"crypto/subtle"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+
+	"github.com/gofrs/flock"
+
+	"github.com/tooltrail/tooltrail/telemetry/redact"
+)
+
+// A Token is a secret that stands for a user.
+type Token struct {
+	User, Secret string
+	Auditor      bool
+}
+
+// matchToken compares secret with every token, in time that depends only on their lengths.
+func matchToken(tokens []Token, secret string) (User, error) {
+	given, found := []byte(secret), -1
+	for i := len(tokens) - 1; i >= 0; i-- {
+		found = subtle.ConstantTimeSelect(subtle.ConstantTimeCompare(given, []byte(tokens[i].Secret)), i, found)
+	}
+	if found < 0 {
+		return User{}, errUnknown
+	}
+	return User{Name: tokens[found].User, Auditor: tokens[found].Auditor}, nil
+}
+
+func checkTokens(current func() []Token) error {
+	if current == nil || len(current()) == 0 {
+		return errors.New("--auth token needs a token: set TOOLTRAIL_TOKEN, or name tokens in the config file")
+	}
+	owners := map[string]string{}
+	for _, token := range current() {
+		if !sendable(token.Secret) {
+			return fmt.Errorf("the token of user %q is empty, or holds a space or a line break: give it as one word", token.User)
+		}
+		if owner, ok := owners[token.Secret]; ok && owner != token.User {
+			return fmt.Errorf("users %q and %q have the same token: give each their own", owner, token.User)
+		}
+		owners[token.Secret] = token.User
+	}
+	return nil
+}
+
+func sendable(secret string) bool {
+	return secret != "" && !strings.ContainsFunc(secret, func(r rune) bool { return r <= ' ' })
+}
+
+// TokenFile returns the token in the file at path, which it makes, private to
+// the user, on first use. Processes that race to make it get the same token.
+func TokenFile(path string) (secret string, err error) {
+	secret, err = readToken(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		if err := createToken(path); err != nil {
+			return "", fmt.Errorf("make the token file: %w; or set TOOLTRAIL_TOKEN", err)
+		}
+		return readToken(path)
+	}
+	return secret, err
+}
+
+func readToken(path string) (string, error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return "", fmt.Errorf("read the token file: %w", err)
+	}
+	if info, err := os.Stat(path); err == nil && runtime.GOOS != "windows" && info.Mode().Perm()&0o006 != 0 {
+		return "", fmt.Errorf("the token file %s is open to other users: remove it to get a new token, or chmod 600 it", path)
+	}
+	secret := strings.TrimSpace(strings.TrimPrefix(string(text), "\ufeff"))
+	if !sendable(secret) {
+		return "", fmt.Errorf("the token file %s must hold one word, in UTF-8: remove it to get a new token", path)
+	}
+	return secret, nil
+}
+
+func createToken(path string) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	lock := flock.New(path + ".lock")
+	if err := lock.Lock(); err != nil {
+		return err
+	}
+	defer lock.Close()
+	if _, err := os.Stat(path); err == nil {
+		return nil // another process was first
+	}
+	f, err := os.CreateTemp(filepath.Dir(path), ".token-*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(f.Name())
+	_, err = f.WriteString(redact.NewToken() + "\n")
+	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
+		return err
+	}
+	return os.Rename(f.Name(), path)
+}
