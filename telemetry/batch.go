@@ -1,0 +1,116 @@
+package telemetry
+
+import (
+	"context"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/log"
+
+	"github.com/tooltrail/tooltrail/telemetry/redact"
+)
+
+// A Journal is a log processor that can hold records back and then write them
+// in one step. It exists because emitting a record returns no error.
+type Journal interface {
+	Begin() Transaction
+}
+
+// A Transaction is the records that a Journal holds for one Batch.
+type Transaction interface {
+	// Commit writes them, and leaves the transaction empty and usable.
+	Commit() error
+}
+
+// A Batch gathers records until Commit. It belongs to one goroutine at a time,
+// and can be used again after Commit.
+type Batch struct {
+	recorder *Recorder
+	emitting emitContext
+	attrs    []attribute.KeyValue // of the record being built
+	found    redact.Findings      // likewise
+}
+
+// emitContext tells the journal whose record it is being given.
+type emitContext struct {
+	context.Context
+	transaction Transaction
+	labels      *Labels
+}
+
+type emitKey struct{}
+
+func (c *emitContext) Value(key any) any {
+	if key == (emitKey{}) {
+		return c
+	}
+	return c.Context.Value(key)
+}
+
+// Emitting is for a Journal's OnEmit. It returns the transaction that a record
+// belongs to and the labels that complete it, or nils for a record that no
+// Batch emitted.
+func Emitting(ctx context.Context) (Transaction, *Labels) {
+	if c, ok := ctx.Value(emitKey{}).(*emitContext); ok {
+		return c.transaction, c.labels
+	}
+	return nil, nil
+}
+
+// NewBatch returns an empty Batch.
+func (r *Recorder) NewBatch() *Batch {
+	b := &Batch{recorder: r, attrs: make([]attribute.KeyValue, 0, 8)}
+	if r.config.Journal != nil {
+		b.emitting.transaction = r.config.Journal.Begin()
+	}
+	return b
+}
+
+// Commit writes the batch's records to the primary destination.
+func (b *Batch) Commit() error {
+	if b.emitting.transaction == nil {
+		return nil
+	}
+	return b.emitting.transaction.Commit()
+}
+
+// Event adds a record that belongs to the span in ctx and to the call or peer
+// that ctx names, if any. Its attributes are masked.
+func (b *Batch) Event(ctx context.Context, event string, attrs ...attribute.KeyValue) {
+	b.addMasked(attrs)
+	b.emit(ctx, b.recorder.labelsFrom(ctx), event, Severity(event), time.Now())
+}
+
+func (b *Batch) add(attrs ...attribute.KeyValue) { b.attrs = append(b.attrs, attrs...) }
+
+// addIfSet adds text that tooltrail itself wrote.
+func (b *Batch) addIfSet(key attribute.Key, value string) {
+	if value != "" {
+		b.attrs = append(b.attrs, key.String(value))
+	}
+}
+
+// emit sends the record that has been built, and starts the next.
+func (b *Batch) emit(ctx context.Context, labels *Labels, event string, severity log.Severity, at time.Time) {
+	r := b.recorder
+	b.addFindings(labels)
+
+	var record log.Record
+	record.SetEventName(event)
+	record.SetSeverity(severity)
+	record.SetTimestamp(at)
+	record.SetObservedTimestamp(at)
+	if b.emitting.transaction == nil {
+		record.AddAttributes(labels.Attributes...)
+	} else {
+		// The SDK copies attributes one at a time, which costs more than all
+		// else here, so the journal takes the constant ones from the context.
+		b.emitting.Context, b.emitting.labels = ctx, labels
+		ctx = &b.emitting
+	}
+	record.AddAttributes(b.attrs...)
+	r.logger.Emit(ctx, record)
+
+	clear(b.attrs)
+	b.attrs, b.found = b.attrs[:0], nil
+}

@@ -1,0 +1,94 @@
+package telemetry
+
+import (
+	"maps"
+	"slices"
+
+	"go.opentelemetry.io/otel/log"
+)
+
+// Event names.
+const (
+	EventCallStart    = "tool.call.start"
+	EventCallEnd      = "tool.call.end"
+	EventCallLate     = "tool.call.late"
+	EventRequestStart = "request.start"
+	EventRequestEnd   = "request.end"
+	EventTaskEnd      = "task.end"
+
+	EventWriter         = "writer"
+	EventSessionStart   = "session.start"
+	EventSessionEnd     = "session.end"
+	EventServerStart    = "server.start"
+	EventServerExit     = "server.exit"
+	EventServerStderr   = "server.stderr"
+	EventToolsChanged   = "tools.changed"
+	EventMessageInvalid = "message.invalid"
+	EventPolicyLoaded   = "policy.loaded"
+	EventPolicyRejected = "policy.rejected"
+	EventAuthSuccess    = "auth.success"
+	EventAuthFailure    = "auth.failure"
+
+	EventCommandStart       = "command.start"
+	EventCommandEnd         = "command.end"
+	EventFileWritten        = "file.written"
+	EventJobStarted         = "job.started"
+	EventJobEnded           = "job.ended"
+	EventLinkCreated        = "link.created"
+	EventLinkDownloaded     = "link.downloaded"
+	EventLinkRevoked        = "link.revoked"
+	EventLinkExpired        = "link.expired"
+	EventWorkerInvited      = "worker.invited"
+	EventWorkerRegistered   = "worker.registered"
+	EventWorkerConnected    = "worker.connected"
+	EventWorkerDisconnected = "worker.disconnected"
+	EventWorkerRevoked      = "worker.revoked"
+
+	EventTrailPruned   = "trail.pruned"
+	EventTrailRepaired = "trail.repaired"
+	EventTrailGap      = "trail.gap"
+	EventDiagnostic    = "diagnostic"
+)
+
+// Severity is that of an event's records, unless a call's outcome raises it.
+func Severity(event string) log.Severity {
+	switch event {
+	case EventCallLate, EventMessageInvalid, EventPolicyRejected, EventAuthFailure,
+		EventTrailRepaired, EventTrailGap, EventDiagnostic:
+		return log.SeverityWarn
+	}
+	return log.SeverityInfo
+}
+
+// Outcome says how a call ended.
+type Outcome string
+
+// The outcomes. Unknown and Running are never written: they are how a start
+// record with no end reads, after and before its writer's death.
+const (
+	OK            Outcome = "ok"
+	Error         Outcome = "error"
+	Denied        Outcome = "denied"
+	Timeout       Outcome = "timeout"
+	Cancelled     Outcome = "cancelled"
+	Interrupted   Outcome = "interrupted"
+	InputRequired Outcome = "input_required"
+	Task          Outcome = "task"
+	Unknown       Outcome = "unknown"
+	Running       Outcome = "running"
+)
+
+// Failed reports whether the call ended without doing what was asked.
+func (o Outcome) Failed() bool {
+	return o == Error || o == Denied || o == Timeout || o == Interrupted
+}
+
+// Keys lists the names of all attributes, sorted.
+func Keys() []string {
+	var names []string
+	for key := range maps.Keys(keys) {
+		names = append(names, string(key))
+	}
+	slices.Sort(names)
+	return names
+}

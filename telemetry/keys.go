@@ -1,0 +1,148 @@
+package telemetry
+
+import (
+	"strings"
+
+	"go.opentelemetry.io/otel/attribute"
+)
+
+// Who made a call, and to what. Every record of the call repeats these.
+var (
+	KeyWriter        = key("tooltrail.writer", Metadata)
+	KeyServer        = key("tooltrail.server", Metadata)
+	KeySession       = key("mcp.session.id", Metadata)
+	KeyUser          = key("user.name", Metadata)
+	KeyClient        = key("tooltrail.client.name", Metadata)
+	KeyClientVersion = key("tooltrail.client.version", Metadata)
+	KeyAddress       = key("client.address", Metadata)
+	KeyPort          = key("client.port", Metadata)
+	KeyTransport     = key("network.transport", Metadata)
+	KeyProtocol      = key("mcp.protocol.version", Metadata)
+	KeyMethod        = key("mcp.method.name", Metadata)
+	KeyTool          = key("gen_ai.tool.name", Metadata)
+	KeyPrompt        = key("gen_ai.prompt.name", Metadata)
+	KeyReadOnly      = key("tooltrail.tool.read_only", Metadata)
+	KeyFromServer    = key("tooltrail.from_server", Metadata)
+	KeyRequestID     = key("jsonrpc.request.id", Metadata)
+	KeyOperation     = key("gen_ai.operation.name", Metadata) // on spans and metrics only
+)
+
+// A call's start.
+var (
+	KeyParentSpan     = key("parent_span_id", Metadata)
+	KeyLink           = key("tooltrail.link.traceparent", Metadata)
+	KeySampled        = key("tooltrail.sampled", Metadata)
+	KeyDecision       = key("tooltrail.decision", Metadata)
+	KeyWouldDeny      = key("tooltrail.policy.would_deny", Metadata)
+	KeyRule           = key("tooltrail.policy.rule", Metadata)
+	KeyRuleSource     = key("tooltrail.policy.source", Metadata)
+	KeyPolicyHash     = key("tooltrail.policy.hash", Metadata)
+	KeyArgumentsSize  = key("tooltrail.arguments.size", Metadata)
+	KeyArguments      = jsonKey("gen_ai.tool.call.arguments", Arguments)
+	KeyInputResponses = jsonKey("tooltrail.input_responses", Arguments)
+	KeyParams         = jsonKey("tooltrail.request.params", Arguments)
+	KeyResourceURI    = key("mcp.resource.uri", Arguments)
+)
+
+// A call's end.
+var (
+	KeyOutcome       = key("tooltrail.outcome", Metadata)
+	KeyDuration      = key("tooltrail.duration_ms", Metadata)
+	KeyErrorType     = key("error.type", Metadata)
+	KeyStatusCode    = key("rpc.response.status_code", Metadata)
+	KeyHTTPStatus    = key("http.response.status_code", Metadata)
+	KeyTask          = key("tooltrail.task", Metadata)
+	KeyMachine       = key("tooltrail.machine", Metadata)
+	KeyResultSize    = key("tooltrail.result.size", Metadata)
+	KeyResult        = jsonKey("gen_ai.tool.call.result", Full)
+	KeyRequestResult = jsonKey("tooltrail.request.result", Full)
+	KeyErrorContent  = jsonKey("tooltrail.error.content", Full)
+)
+
+// Used by many events.
+var (
+	// KeySecrets lists what was masked in the record, each as kind:fingerprint.
+	KeySecrets = key("tooltrail.secrets", Metadata)
+	// KeyReason and KeyMessage are tooltrail's own words. What a caller or a
+	// server wrote belongs under KeyText.
+	KeyReason  = key("tooltrail.reason", Metadata)
+	KeyMessage = key("tooltrail.message", Metadata)
+	KeyText    = key("tooltrail.text", Full)
+	KeyCount   = key("tooltrail.count", Metadata)
+	KeySize    = key("tooltrail.size", Metadata)
+)
+
+// The writer and the trail.
+var (
+	KeyTrail           = key("tooltrail.trail", Metadata)
+	KeyResource        = jsonKey("tooltrail.resource", Metadata)
+	KeyOTLPLevel       = key("tooltrail.otlp.level", Metadata)
+	KeyOTLPDestination = key("tooltrail.otlp.destination", Metadata)
+	KeyBuiltIn         = key("tooltrail.built_in", Metadata)
+	KeyWorkspace       = key("tooltrail.workspace", Metadata) // a fingerprint of its path
+	KeyDestination     = key("tooltrail.destination", Metadata)
+	KeyPruned          = jsonKey("tooltrail.pruned", Metadata)
+)
+
+// Servers, commands and tool definitions.
+var (
+	KeyPID                = key("process.pid", Metadata)
+	KeyExecutable         = key("process.executable.name", Metadata)
+	KeyExitCode           = key("process.exit.code", Metadata)
+	KeySignal             = key("tooltrail.signal", Metadata)
+	KeyCommandArgs        = key("process.command_args", Arguments)
+	KeyCommandLine        = key("process.command_line", Arguments)
+	KeyDirectory          = key("process.working_directory", Arguments)
+	KeyURL                = key("url.full", Arguments)
+	KeyStdoutSize         = key("tooltrail.stdout.size", Metadata)
+	KeyStderrSize         = key("tooltrail.stderr.size", Metadata)
+	KeyChange             = key("tooltrail.change", Metadata)
+	KeyDefinitionHash     = key("tooltrail.tool.hash", Metadata)
+	KeyDefinition         = jsonKey("tooltrail.tool.definition", Full)
+	KeyPreviousDefinition = jsonKey("tooltrail.tool.previous", Full)
+)
+
+// The built-in tools.
+var (
+	KeyFilesChanged      = jsonKey("tooltrail.files.changed", Arguments)
+	KeyFilesChangedCount = key("tooltrail.files.count", Metadata)
+	KeyFilePath          = key("file.path", Arguments)
+	KeyJob               = key("tooltrail.job.id", Metadata)
+	KeyLinkID            = key("tooltrail.link.id", Metadata)
+	KeyExpires           = key("tooltrail.expires", Metadata) // RFC 3339
+)
+
+// PayloadSuffix ends the key that stands in for a value too large for a line.
+const PayloadSuffix = ".payload"
+
+// KeyInfo describes an attribute.
+type KeyInfo struct {
+	// Level is the lowest that includes the attribute.
+	Level Level
+	// JSON says that the attribute's string holds a JSON value.
+	JSON bool
+}
+
+var keys = make(map[attribute.Key]KeyInfo, 128)
+
+// Describe looks an attribute up. One that it does not know may hold anything,
+// and so is for level Full only.
+func Describe(k attribute.Key) KeyInfo {
+	if info, ok := keys[k]; ok {
+		return info
+	}
+	if base, ok := strings.CutSuffix(string(k), PayloadSuffix); ok {
+		return KeyInfo{Level: Describe(attribute.Key(base)).Level, JSON: true}
+	}
+	return KeyInfo{Level: Full}
+}
+
+func key(name attribute.Key, level Level) attribute.Key {
+	keys[name] = KeyInfo{Level: level}
+	return name
+}
+
+func jsonKey(name attribute.Key, level Level) attribute.Key {
+	keys[name] = KeyInfo{Level: level, JSON: true}
+	return name
+}

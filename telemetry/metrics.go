@@ -1,0 +1,182 @@
+package telemetry
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/metric"
+
+	"github.com/tooltrail/tooltrail/telemetry/redact"
+)
+
+const (
+	// otherName replaces a name that a caller may have invented.
+	otherName = "_OTHER"
+	// maxMetricNames bounds the tool, prompt, method and revision names in series.
+	maxMetricNames = 500
+	// maxCachedSeries bounds the cache of attribute sets, as the SDK bounds series.
+	maxCachedSeries = 2000
+)
+
+// durationBounds are the conventions' bucket bounds, in seconds.
+var durationBounds = []float64{0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300}
+
+// metrics holds the instruments. Its methods do nothing on nil.
+type metrics struct {
+	server                          attribute.KeyValue
+	operation, session              metric.Float64Histogram
+	calls, refused, secrets, logins metric.Int64Counter
+	active                          atomic.Int64
+
+	mu     sync.Mutex
+	names  map[string]bool // those that the server has shown to be real
+	series map[series]*seriesOptions
+}
+
+type series struct {
+	method, target, transport, protocol, errorType string
+	outcome                                        Outcome
+	code                                           int64
+}
+
+type seriesOptions struct {
+	record []metric.RecordOption
+	add    []metric.AddOption
+}
+
+func newMetrics(meter metric.Meter, server attribute.KeyValue) (*metrics, error) {
+	m := &metrics{server: server, names: map[string]bool{}, series: map[series]*seriesOptions{}}
+	var errs []error
+	histogram := func(name, description string) metric.Float64Histogram {
+		h, err := meter.Float64Histogram(name, metric.WithUnit("s"), metric.WithDescription(description), metric.WithExplicitBucketBoundaries(durationBounds...))
+		errs = append(errs, err)
+		return h
+	}
+	counter := func(name, unit, description string) metric.Int64Counter {
+		c, err := meter.Int64Counter(name, metric.WithUnit(unit), metric.WithDescription(description))
+		errs = append(errs, err)
+		return c
+	}
+	m.operation = histogram("mcp.server.operation.duration", "Time from receiving an MCP request to sending its result.")
+	m.session = histogram("mcp.server.session.duration", "Duration of an MCP session.")
+	m.calls = counter("tooltrail.calls", "{call}", "Tool calls that have ended, by outcome.")
+	m.refused = counter("tooltrail.calls.refused", "{call}", "Requests refused because they could not be recorded.")
+	m.secrets = counter("tooltrail.secrets.masked", "{secret}", "Secrets masked in records, by kind.")
+	m.logins = counter("tooltrail.auth.failures", "{attempt}", "Failed attempts to authenticate.")
+	_, err := meter.Int64ObservableUpDownCounter("tooltrail.calls.active", metric.WithUnit("{call}"), metric.WithDescription("Tool calls in flight."),
+		metric.WithInt64Callback(func(_ context.Context, o metric.Int64Observer) error {
+			o.Observe(m.active.Load(), metric.WithAttributes(server))
+			return nil
+		}))
+	// Alerts on an increase miss the first one unless the series starts at zero.
+	m.refused.Add(context.Background(), 0, metric.WithAttributes(server))
+	m.logins.Add(context.Background(), 0, metric.WithAttributes(server))
+	return m, errors.Join(append(errs, err)...)
+}
+
+func (m *metrics) callStarted(c *Call) {
+	if m != nil && c.isTool() {
+		m.active.Add(1)
+	}
+}
+
+func (m *metrics) callRefused(c *Call) {
+	if m == nil {
+		return
+	}
+	if c.isTool() {
+		m.active.Add(-1)
+	}
+	m.refused.Add(c.ctx, 1, metric.WithAttributes(m.server))
+}
+
+func (m *metrics) callEnded(c *Call, result *Result, errorType string, took time.Duration) {
+	if m == nil || c.labels.subject.fromServer {
+		return
+	}
+	l := c.labels
+	options := m.optionsFor(series{
+		method: l.method, target: l.target, transport: l.subject.Transport, protocol: l.protocol,
+		errorType: errorType, outcome: result.Outcome, code: result.Code,
+	}, result.Outcome == OK, c.listed)
+	m.operation.Record(c.ctx, took.Seconds(), options.record...)
+	if c.isTool() {
+		m.active.Add(-1)
+		m.calls.Add(c.ctx, 1, options.add...)
+	}
+}
+
+// optionsFor returns a series' attributes. A name enters a series only once
+// the server has listed it or answered to it, so that invented names cannot
+// crowd out real ones.
+func (m *metrics) optionsFor(s series, answered, listed bool) *seriesOptions {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if options := m.series[s]; options != nil {
+		return options
+	}
+	if s.method != MethodCallTool {
+		s.method = m.admitLocked(s.method, answered)
+	}
+	s.target = m.admitLocked(s.target, answered || listed)
+	s.protocol = m.admitLocked(s.protocol, answered)
+	options := m.series[s]
+	if options == nil {
+		attrs := m.attributes(s)
+		options = &seriesOptions{
+			record: []metric.RecordOption{metric.WithAttributes(attrs...)},
+			add:    []metric.AddOption{metric.WithAttributes(m.server, KeyTool.String(s.target), KeyOutcome.String(string(s.outcome)))},
+		}
+		if len(m.series) < maxCachedSeries {
+			m.series[s] = options
+		}
+	}
+	return options
+}
+
+func (m *metrics) admitLocked(name string, real bool) string {
+	if name == "" || m.names[name] {
+		return name
+	}
+	if !real || len(m.names) >= maxMetricNames {
+		return otherName
+	}
+	m.names[name] = true
+	return name
+}
+
+func (m *metrics) attributes(s series) []attribute.KeyValue {
+	attrs := []attribute.KeyValue{m.server, KeyMethod.String(s.method), KeyOutcome.String(string(s.outcome))}
+	add := func(key attribute.Key, value string) {
+		if value != "" {
+			attrs = append(attrs, key.String(value))
+		}
+	}
+	if s.method == MethodCallTool {
+		add(KeyTool, s.target)
+		add(KeyOperation, OperationExecuteTool)
+	} else {
+		add(KeyPrompt, s.target)
+	}
+	add(KeyTransport, s.transport)
+	add(KeyProtocol, s.protocol)
+	add(KeyErrorType, s.errorType)
+	if s.code != 0 {
+		add(KeyStatusCode, strconv.FormatInt(s.code, 10))
+	}
+	return attrs
+}
+
+func (m *metrics) countSecrets(found redact.Findings) {
+	if m == nil {
+		return
+	}
+	for _, finding := range found {
+		m.secrets.Add(context.Background(), 1, metric.WithAttributes(m.server, attribute.String("tooltrail.secret.kind", finding.Kind)))
+	}
+}

@@ -1,0 +1,34 @@
+package telemetry
+
+import (
+	"context"
+	"time"
+
+	"go.opentelemetry.io/otel/metric"
+)
+
+// StartSession records that peer has connected.
+func (b *Batch) StartSession(peer Peer) {
+	b.Event(b.recorder.WithPeer(context.Background(), peer), EventSessionStart)
+}
+
+// EndSession records that peer's session has ended, and why.
+func (b *Batch) EndSession(peer Peer, lasted time.Duration, reason string) {
+	ctx := b.recorder.WithPeer(context.Background(), peer)
+	b.Event(ctx, EventSessionEnd, Duration(lasted), KeyReason.String(reason))
+	if m := b.recorder.metrics; m != nil {
+		m.session.Record(ctx, lasted.Seconds(), metric.WithAttributes(m.server, KeyTransport.String(peer.Transport)))
+	}
+}
+
+// Authenticated records count attempts by peer to authenticate, all alike.
+func (r *Recorder) Authenticated(peer Peer, ok bool, reason string, count int) {
+	ctx, event := r.WithPeer(context.Background(), peer), EventAuthSuccess
+	if !ok {
+		event = EventAuthFailure
+		if m := r.metrics; m != nil {
+			m.logins.Add(ctx, int64(count), metric.WithAttributes(m.server))
+		}
+	}
+	r.Note(ctx, event, KeyReason.String(reason), KeyCount.Int(count))
+}
