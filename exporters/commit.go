@@ -1,0 +1,178 @@
+package exporters
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"go.opentelemetry.io/otel/attribute"
+	sdklog "go.opentelemetry.io/otel/sdk/log"
+
+	"github.com/tooltrail/tooltrail/exporters/internal/line"
+	"github.com/tooltrail/tooltrail/telemetry"
+)
+
+var batches = sync.Pool{New: func() any { return new(line.Batch) }}
+
+// transaction holds one telemetry.Batch's records until it is committed.
+type transaction struct {
+	pipeline *Pipeline
+	batch    *line.Batch // nil while empty
+	// Set by whichever goroutine writes the batch.
+	written bool
+	err     error
+}
+
+// Begin implements [telemetry.Journal].
+func (p *Pipeline) Begin() telemetry.Transaction { return &transaction{pipeline: p} }
+
+func (t *transaction) lines() *line.Batch {
+	if t.batch == nil {
+		t.batch = batches.Get().(*line.Batch)
+	}
+	return t.batch
+}
+
+func (t *transaction) Commit() error { return t.pipeline.commit(t) }
+
+// processor is the pipeline as the log SDK sees it.
+type processor struct{ *Pipeline }
+
+func (p processor) OnEmit(ctx context.Context, record *sdklog.Record) error {
+	held, labels := telemetry.Emitting(ctx)
+	if t, ok := held.(*transaction); ok {
+		t.lines().Add(record, labels)
+		return nil
+	}
+	t := &transaction{pipeline: p.Pipeline}
+	t.lines().Add(record, nil)
+	return t.Commit()
+}
+
+func (processor) Enabled(context.Context, sdklog.EnabledParameters) bool { return true }
+func (processor) ForceFlush(context.Context) error                       { return nil }
+func (processor) Shutdown(context.Context) error                         { return nil }
+
+// commit writes t. Whoever gets to write takes along all that is waiting, so
+// transactions that arrive together share one write.
+func (p *Pipeline) commit(t *transaction) error {
+	if t.batch == nil {
+		return nil
+	}
+	t.written = false
+	p.queueMu.Lock()
+	p.queue = append(p.queue, t)
+	p.queueMu.Unlock()
+
+	p.writeMu.Lock()
+	if !t.written {
+		p.writeQueueLocked()
+	}
+	p.writeMu.Unlock()
+
+	t.batch.Reset()
+	batches.Put(t.batch)
+	t.batch = nil
+	return t.err
+}
+
+func (p *Pipeline) writeQueueLocked() {
+	p.queueMu.Lock()
+	p.group, p.queue = p.queue, p.group[:0]
+	p.queueMu.Unlock()
+	for _, t := range p.group {
+		p.lines = append(p.lines, t.batch.Lines...)
+	}
+	p.lines = p.noteStderrGap(p.lines, gapLines)
+	err := p.writeLocked(p.lines)
+	for _, t := range p.group {
+		t.written, t.err = true, err
+	}
+	clear(p.lines)
+	clear(p.group)
+	p.lines = p.lines[:0]
+}
+
+// writeLocked writes lines to the primary, after a record of any that it missed.
+func (p *Pipeline) writeLocked(lines []line.Line) error {
+	if p.closed {
+		return errors.New("the trail is closed")
+	}
+	all := lines
+	if p.lost > 0 {
+		all = append([]line.Line{p.gap(p.primaryName(), p.lost, p.failure.Error())}, all...)
+	}
+	if p.identity != nil {
+		all = append([]line.Line{p.note(telemetry.EventWriter, p.identity[1:]...)}, all...)
+	}
+	if len(all) == 0 {
+		return nil
+	}
+	if err := p.appendPrimary(all); err != nil {
+		p.countLostLocked(lines, err)
+		return err
+	}
+	p.lost, p.failure, p.identity = 0, nil, nil
+	return nil
+}
+
+func (p *Pipeline) appendPrimary(lines []line.Line) error {
+	if p.trail != nil {
+		return p.trail.Append(lines) // its observer hands them on
+	}
+	err := p.chain.Append(lines)
+	if err == nil {
+		p.handOn(lines)
+	}
+	return err
+}
+
+// countLostLocked notes records that the primary did not take. They go to
+// stderr all the same, without a seq, after one diagnostic for each outage.
+func (p *Pipeline) countLostLocked(lines []line.Line, err error) {
+	if p.mirror != nil {
+		if p.failure == nil {
+			p.mirror.Copy([]line.Line{p.note(telemetry.EventDiagnostic, telemetry.KeyMessage.String("the trail cannot be written: "+err.Error()))})
+		}
+		for i := range lines {
+			lines[i].Link = line.Link{}
+		}
+		p.mirror.Copy(lines)
+	}
+	p.lost, p.failure = p.lost+len(lines), err
+	p.dropped.primary.Add(int64(len(lines)))
+}
+
+func (p *Pipeline) noteStderrGap(lines []line.Line, atLeast int) []line.Line {
+	if p.mirror == nil || p.failure != nil {
+		return lines
+	}
+	dropped := p.mirror.TakeDropped(atLeast)
+	if dropped == 0 {
+		return lines
+	}
+	p.dropped.stderr.Add(int64(dropped))
+	return append(lines, p.gap("stderr", dropped, "stderr was not read fast enough"))
+}
+
+func (p *Pipeline) primaryName() string {
+	if p.trail != nil {
+		return "file"
+	}
+	return "stderr"
+}
+
+func (p *Pipeline) gap(destination string, count int, reason string) line.Line {
+	return p.note(telemetry.EventTrailGap, telemetry.KeyDestination.String(destination), telemetry.KeyCount.Int(count), telemetry.KeyReason.String(reason))
+}
+
+func (p *Pipeline) note(event string, attrs ...attribute.KeyValue) line.Line {
+	return line.Note(event, append([]attribute.KeyValue{p.server, telemetry.KeyWriter.String(p.writer)}, attrs...)...)
+}
+
+// diagnose records a failure of the trail's background work.
+func (p *Pipeline) diagnose(err error) {
+	p.writeMu.Lock()
+	defer p.writeMu.Unlock()
+	_ = p.writeLocked([]line.Line{p.note(telemetry.EventDiagnostic, telemetry.KeyMessage.String(err.Error()))}) // a failure is counted
+}

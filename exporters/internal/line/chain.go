@@ -1,0 +1,124 @@
+package line
+
+import (
+	"bytes"
+	crand "crypto/rand"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/hex"
+	"hash"
+	"math/rand/v2"
+	"strconv"
+
+	"github.com/tooltrail/tooltrail/telemetry"
+)
+
+const (
+	seqMember  = `,"seq":`
+	hashMember = `,"hash":"`
+	// suffixBytes is the length of a record from its hash member to its closing brace.
+	suffixBytes = len(hashMember) + 2*sha256.Size + len(`"}`)
+	saltBytes   = 15
+)
+
+// A Link is a place in the chain: a record's seq and its hash in hex.
+type Link struct {
+	Seq  uint64
+	Hash [2 * sha256.Size]byte
+}
+
+// Genesis is the link before the first record.
+var Genesis = Link{Hash: [64]byte(bytes.Repeat([]byte("0"), 64))}
+
+// A Chainer salts and hashes records. It is not safe for concurrent use.
+type Chainer struct {
+	digest hash.Hash
+	random *rand.ChaCha8
+	// Scratch space, here so that it does not escape on every record.
+	previous Link
+	sum      [sha256.Size]byte
+	salt     [saltBytes]byte
+}
+
+// NewChainer returns a Chainer with its own source of salt.
+func NewChainer() *Chainer {
+	var seed [32]byte
+	_, _ = crand.Read(seed[:]) // never fails
+	return &Chainer{digest: sha256.New(), random: rand.NewChaCha8(seed)}
+}
+
+// Append appends l at level as the record after head, and sets l.Link.
+func (c *Chainer) Append(out []byte, head *Link, l *Line, level telemetry.Level) []byte {
+	start := len(out)
+	_, _ = c.random.Read(c.salt[:]) // never fails
+	out = append(append(out, l.text[:l.ends[level]]...), `,"salt":"`...)
+	out = append(base64.RawURLEncoding.AppendEncode(out, c.salt[:]), '"')
+	out = strconv.AppendUint(append(out, seqMember...), head.Seq+1, 10)
+	l.Link = Link{Seq: head.Seq + 1, Hash: c.hash(head, out[start:])}
+	return appendHash(out, &l.Link)
+}
+
+// Follows reports whether record, which Parse accepts, carries the hash that
+// it should when it comes after previous.
+func (c *Chainer) Follows(previous *Link, record []byte) bool {
+	end := len(record) - suffixBytes
+	want := c.hash(previous, record[:end])
+	return bytes.HasPrefix(record[end+len(hashMember):], want[:])
+}
+
+func (c *Chainer) hash(previous *Link, text []byte) (sum [2 * sha256.Size]byte) {
+	c.previous = *previous
+	c.digest.Reset()
+	c.digest.Write(c.previous.Hash[:])
+	c.digest.Write(text)
+	hex.Encode(sum[:], c.digest.Sum(c.sum[:0]))
+	return sum
+}
+
+func appendHash(out []byte, link *Link) []byte {
+	return append(append(append(out, hashMember...), link.Hash[:]...), "\"}\n"...)
+}
+
+// AppendCopy appends l at level for a destination that is not the primary: with
+// its seq and hash as anchors, if it was chained, and without the salt.
+func (l *Line) AppendCopy(out []byte, level telemetry.Level) []byte {
+	out = append(out, l.text[:l.ends[level]]...)
+	if l.Link.Seq == 0 {
+		return append(out, "}\n"...)
+	}
+	return appendHash(strconv.AppendUint(append(out, seqMember...), l.Link.Seq, 10), &l.Link)
+}
+
+// Parse reads the link from the end of a record, given without its newline.
+func Parse(record []byte) (link Link, ok bool) {
+	end := len(record) - suffixBytes
+	if end < 0 || !bytes.HasPrefix(record[end:], []byte(hashMember)) || !bytes.HasSuffix(record, []byte(`"}`)) {
+		return link, false
+	}
+	start := end
+	for start > 0 && record[start-1]-'0' <= 9 {
+		start--
+	}
+	seq, err := strconv.ParseUint(string(record[start:end]), 10, 63)
+	if err != nil || seq == 0 || !bytes.HasSuffix(record[:start], []byte(seqMember)) {
+		return link, false
+	}
+	return Link{Seq: seq, Hash: [64]byte(record[end+len(hashMember):])}, true
+}
+
+// Time returns a record's time as text in TimeLayout, or nil.
+func Time(record []byte) []byte {
+	if rest, ok := bytes.CutPrefix(record, []byte(TimePrefix)); ok && len(rest) > len(TimeLayout) {
+		return rest[:len(TimeLayout)]
+	}
+	return nil
+}
+
+// Event returns a record's event name, as it is spelled there, or nil.
+func Event(record []byte) []byte {
+	rest, ok := bytes.CutPrefix(record[min(len(record), len(TimePrefix)+len(TimeLayout)):], []byte(`","event":"`))
+	if end := bytes.IndexByte(rest, '"'); ok && end >= 0 {
+		return rest[:end]
+	}
+	return nil
+}
