@@ -1,19 +1,22 @@
-// Package redact replaces secrets with [REDACTED:kind:fingerprint].
+// Package redact replaces secrets with [REDACTED:kind:fingerprint] and leaves
+// the text around them as it was.
+//
+// A [Masker] makes one pass over its input in search of anchors: short literals
+// such as "token", "ghp_", "://" or the start of a known value (anchors.go).
+// Only at an anchor does a rule look closer (scan.go). Rules read the input
+// where it lies, through any escapes (chars.go), so JSON, JSON inside a string
+// and plain text share them. A rule only reports byte ranges; keeping JSON
+// valid is the job of rewrite.go alone.
 package redact
 
 import (
 	"bytes"
-	"crypto/hmac"
 	"crypto/rand"
-	"crypto/sha256"
-	"encoding/hex"
-	"fmt"
+	"encoding/json"
 	"regexp"
-	"slices"
-	"strings"
 	"sync"
-
-	"github.com/go-json-experiment/json/jsontext"
+	"sync/atomic"
+	"unsafe"
 )
 
 // TokenPrefix starts every token that tooltrail issues.
@@ -22,148 +25,103 @@ const TokenPrefix = "ttk_"
 // NewToken returns a random, URL-safe token that is masked by its shape.
 func NewToken() string { return TokenPrefix + rand.Text() }
 
-// Config adjusts the built-in rules.
+// Config adjusts the built-in rules. The zero value is ready to use.
 type Config struct {
-	Key                          []byte
-	Names, Patterns, ExemptNames []string
+	// Key is the HMAC key of fingerprints. If empty, a random one is used.
+	Key []byte
+	// Names are further names of secrets. They match the last words of a name,
+	// in any case and separator style.
+	Names []string
+	// Patterns are regular expressions. The first group is masked, or the whole
+	// match if there is no group.
+	Patterns []string
+	// ExemptNames match like Names and are never a reason to mask. Their values
+	// are still masked by shape, by value and by pattern.
+	ExemptNames []string
 }
 
-// A Finding names one masked secret.
+// A Finding identifies a masked secret. Kind is one of a fixed set of words.
 type Finding struct{ Kind, Fingerprint string }
 
-// Findings holds each Finding once.
+// Findings holds each Finding once, in order of appearance. Methods that take
+// a *Findings add to it, and accept nil.
 type Findings []Finding
 
 // A Masker masks secrets. It is safe for concurrent use.
 type Masker struct {
-	config Config
-	known  sync.Map
-	shapes *regexp.Regexp
+	key           []byte
+	names, exempt []string // squashed
+	patterns      []*regexp.Regexp
+
+	// rulesIndex leaves out the learned values. Learning scans with it, or each
+	// secret in an environment would have index built again.
+	rulesIndex func() *index
+	index      atomic.Pointer[index] // nil until needed, and again after Learn
+
+	mu      sync.Mutex
+	learned map[string]bool
 }
 
-// New returns a Masker.
+// New returns a Masker, or an error that names the setting at fault.
 func New(c Config) (*Masker, error) {
-	if len(c.Key) == 0 {
-		c.Key = []byte(rand.Text())
+	m := &Masker{key: bytes.Clone(c.Key), learned: map[string]bool{}}
+	if len(m.key) == 0 {
+		m.key = []byte(rand.Text())
 	}
-	shapes, err := regexp.Compile(strings.Join(append([]string{`(?:ttk_|gh[pousr]_|sk-|xox[bp]-|AKIA|eyJ)[\w.-]{16,}`}, c.Patterns...), "|"))
-	if err != nil {
-		return nil, fmt.Errorf("mask.patterns: %w", err)
+	var err error
+	if m.names, err = squashNames("mask.names", c.Names); err != nil {
+		return nil, err
 	}
-	return &Masker{config: c, shapes: shapes}, nil
+	if m.exempt, err = squashNames("mask.exempt-names", c.ExemptNames); err != nil {
+		return nil, err
+	}
+	if m.patterns, err = compilePatterns(c.Patterns); err != nil {
+		return nil, err
+	}
+	m.rulesIndex = sync.OnceValue(func() *index { return newIndex(m.names, nil) })
+	return m, nil
 }
 
-// Fingerprint returns a short keyed hash of secret.
-func (m *Masker) Fingerprint(secret string) string {
-	h := hmac.New(sha256.New, m.config.Key)
-	h.Write([]byte(secret))
-	return hex.EncodeToString(h.Sum(nil)[:6])
-}
-
-func (m *Masker) marker(kind, secret string, found *Findings) string {
-	f := Finding{kind, m.Fingerprint(secret)}
-	if found != nil && !slices.Contains(*found, f) {
-		*found = append(*found, f)
+// JSON masks src, which must be one syntactically valid JSON value. The result
+// is valid JSON on one line, with invalid UTF-8 and lone surrogates replaced by
+// U+FFFD. If nothing changes it is src itself; src is never modified.
+func (m *Masker) JSON(src []byte, found *Findings) []byte {
+	s := scan{masker: m, index: m.currentIndex(), text: view(src), json: true}
+	s.run()
+	if out := s.rewrite(found); out != nil {
+		return out
 	}
-	return "[REDACTED:" + kind + ":" + f.Fingerprint + "]"
+	return src
 }
 
-func (m *Masker) secretName(name string) bool {
-	name = strings.ToLower(strings.NewReplacer("_", "", "-", "").Replace(name))
-	return name != "progresstoken" && slices.ContainsFunc([]string{"password", "secret", "token", "apikey", "privatekey", "authorization", "cookie"},
-		func(s string) bool { return strings.HasSuffix(name, s) })
-}
-
-// Text masks plain text.
-func (m *Masker) Text(s string, found *Findings) string {
-	s = m.shapes.ReplaceAllStringFunc(strings.ToValidUTF8(s, "\uFFFD"), func(t string) string { return m.marker("token", t, found) })
-	for k := range m.known.Range {
-		if k := k.(string); strings.Contains(s, k) {
-			s = strings.ReplaceAll(s, k, m.marker("known", k, found))
-		}
-	}
-	return s
+// Text masks plain text. The result is valid UTF-8.
+func (m *Masker) Text(text string, found *Findings) string {
+	s := scan{masker: m, index: m.currentIndex(), text: text}
+	s.run()
+	return s.rewriteText(found)
 }
 
 // Named masks the value of a header, variable or attribute.
 func (m *Masker) Named(name, value string, found *Findings) string {
-	if value != "" && m.secretName(name) {
-		return m.marker("secret", strings.TrimPrefix(value, "Bearer "), found)
-	}
-	return m.Text(value, found)
+	s := scan{masker: m, index: m.currentIndex(), text: value}
+	s.run()
+	s.namedValue(name)
+	return s.rewriteText(found)
 }
 
-// Args masks an argument vector.
+// Args returns a masked copy of an argument vector.
 func (m *Masker) Args(args []string, found *Findings) []string {
-	out, flag := make([]string, len(args)), ""
-	for i, arg := range args {
-		out[i], flag = m.Named(flag, arg, found), ""
-		if strings.HasPrefix(arg, "-") {
-			flag = arg
-		}
-	}
-	return out
+	var masked []string
+	_ = json.Unmarshal(m.JSON(argsJSON(args), found), &masked) // masking keeps strings strings
+	return masked
 }
 
-// JSON masks one JSON value.
-func (m *Masker) JSON(src []byte, found *Findings) []byte {
-	var out bytes.Buffer
-	opts := []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
-	dec, enc := jsontext.NewDecoder(bytes.NewBuffer(src), opts...), jsontext.NewEncoder(&out, opts...)
-	for name := ""; ; {
-		t, err := dec.ReadToken()
-		if err != nil {
-			return bytes.TrimSpace(out.Bytes())
-		}
-		key := ""
-		if t.Kind() == '"' {
-			if kind, n := dec.StackIndex(dec.StackDepth()); kind == '{' && n%2 == 1 {
-				key = t.String()
-			}
-			t = jsontext.String(m.Named(name, t.String(), found))
-		}
-		name = key
-		_ = enc.WriteToken(t)
-	}
+// argsJSON lets the rules for argument arrays in messages serve for real ones.
+func argsJSON(args []string) []byte {
+	array, _ := json.Marshal(args) // strings always marshal
+	return array
 }
 
-// Learn masks secrets by value from now on.
-func (m *Masker) Learn(secrets ...string) {
-	for _, s := range secrets {
-		if len(s) >= 8 {
-			m.known.Store(s, true)
-		}
-	}
-}
-
-// LearnNamed learns value if its name is a secret's.
-func (m *Masker) LearnNamed(name, value string) {
-	if m.secretName(name) {
-		m.Learn(strings.TrimPrefix(value, "Bearer "))
-	}
-}
-
-// LearnEnv learns the secrets among NAME=value entries.
-func (m *Masker) LearnEnv(env []string) {
-	for _, entry := range env {
-		name, value, _ := strings.Cut(entry, "=")
-		m.LearnNamed(name, value)
-	}
-}
-
-// LearnArgs learns the secrets in an argument vector.
-func (m *Masker) LearnArgs(args []string) {
-	m.LearnEnv(args)
-	for i := 1; i < len(args); i++ {
-		m.LearnNamed(args[i-1], args[i])
-	}
-}
-
-// Lines masks a stream line by line.
-type Lines struct{ masker *Masker }
-
-// NewLines starts a stream.
-func (m *Masker) NewLines() *Lines { return &Lines{m} }
-
-// Mask masks the next line.
-func (l *Lines) Mask(line string, found *Findings) string { return l.masker.Text(line, found) }
+// view returns b as a string without copying. b must not change while the
+// string is in use.
+func view(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }

@@ -1,0 +1,298 @@
+package redact
+
+import "strings"
+
+// A mention is a possible name of a secret in the text.
+type mention struct {
+	region
+	lead rune // the character before it
+}
+
+// name looks for a value after the name that includes text[start:end].
+func (s *scan) name(start, end int) {
+	if end <= s.read.name {
+		return
+	}
+	end += base64URL.prefix(s.text[end:min(len(s.text), end+maxNameLen)])
+	s.read.name = end
+	// Most mentions are in prose or code. Spare them the cost of classifying.
+	switch next := s.at(end).r; {
+	case blank.has(next):
+		if !s.mayFollow(s.skipUpTo(end, blank, maxGap)) && !s.isFlag(start) {
+			return
+		}
+	case lineBreak.has(next):
+		if !hasPrefixFold(s.text[s.skipUpTo(end, whitespace, maxGap):], "value") && !s.isFlag(start) {
+			return
+		}
+	case !oneOf(next, ":=\"'`>](?"), next == ':' && end < s.read.userInfo:
+		return
+	}
+	m := s.mentionAt(start, end)
+	if n := s.classify(m); n.strength != never {
+		s.afterName(n, m)
+	}
+}
+
+// maxGap bounds the blanks around a separator.
+const maxGap = 200
+
+// mayFollow reports whether what is at text[i], after a name and a space, can
+// lead to a value. An ordinary word cannot, unless it is a link like "is".
+func (s *scan) mayFollow(i int) bool {
+	n := lower.prefix(s.text[i:min(len(s.text), i+maxNameLen)])
+	return n == 0 || !oneOf(s.at(i+n).r, " \n,.)") || listed(linkWords, s.text[i:i+n])
+}
+
+var linkWords = []string{"is", "string", "value"}
+
+func (s *scan) isFlag(i int) bool {
+	return s.text[i-base64URL.suffix(s.text[max(0, i-maxNameLen):i])] == '-'
+}
+
+// mentionAt extends a name backwards from its anchor.
+func (s *scan) mentionAt(anchor, end int) mention {
+	start := anchor - dotted.suffix(s.text[max(0, anchor-maxNameLen):anchor])
+	if start > 0 && s.text[start-1] == '\\' {
+		start = min(anchor, s.at(start-1).next) // the n of \n is not part of it
+	}
+	lead := s.before(start)
+	if lead == '\uFEFF' || strings.HasSuffix(s.text[:start], "\uFEFF") {
+		lead = '\n'
+	}
+	return mention{region{start, end}, lead}
+}
+
+// classify includes the words before a name in the cases where they belong to
+// it: "API key: ...", and any name the user added.
+func (s *scan) classify(m mention) meaning {
+	name := s.text[m.start:m.end]
+	if m.lead == ' ' && (strings.EqualFold(name, "key") || strings.EqualFold(name, "token") || len(s.masker.names)+len(s.masker.exempt) > 0) {
+		phrase := class{alnum.low | 1<<' ', alnum.high}
+		start := m.start - phrase.suffix(s.text[max(0, m.start-maxNameLen/2):m.start])
+		if start > 0 && s.text[start-1] == '\\' {
+			start++
+		}
+		if n := s.masker.classify(s.text[start:m.end]); n.strength != maybe {
+			return n
+		}
+	}
+	recent := &s.recent[len(name)%len(s.recent)]
+	if recent.name != name {
+		recent.name, recent.meaning = name, s.masker.classify(name)
+	}
+	return recent.meaning
+}
+
+// afterName tells the forms in which a value can follow a name apart.
+func (s *scan) afterName(n meaning, m mention) {
+	c := s.at(m.end)
+	if c.r == ']' {
+		c = s.at(c.next) // user[password]
+		m.end++
+	}
+	switch {
+	case s.text[m.start] == '-' && c.r != ':' && c.r != '=' && s.flagValue(n, m):
+	case quote.has(c.r):
+		s.afterQuotedName(n, m, c)
+	case c.r == '>' && m.lead != '/':
+		s.element(n, c.next)
+	case c.r == '(':
+		if r, ok := s.quoted(s.at(c.next), false); ok && n.strength == sure && hasPrefixFold(s.lastPart(m), "set") {
+			s.value(n, inLiteral, r)
+		}
+	case !s.valueAfterName(n, m.end):
+		s.assignment(n, m)
+	}
+}
+
+// lastPart returns the name without what qualifies it: b of a.b.
+func (s *scan) lastPart(m mention) string {
+	name := s.text[m.start:m.end]
+	return name[strings.LastIndexByte(name, '.')+1:]
+}
+
+// afterQuotedName handles "name": value, ["name"] = value and "name", "value".
+func (s *scan) afterQuotedName(n meaning, m mention, closing char) {
+	i := s.skipUpTo(closing.next, whitespace, maxGap)
+	switch c := s.at(i); {
+	case c.r == ':' && i > closing.next && s.isConditional(m):
+	case c.r == ':':
+		s.member(n, c.next, closing)
+	case s.pair(n, m, closing):
+	case c.r == ',':
+		if r, ok := s.quoted(s.at(s.skip(c.next, whitespace)), s.ends(closing)); ok && m.lead == closing.r && !s.isKey(r) {
+			s.value(meaning{n.kind, min(n.strength, likely)}, inLiteral, r)
+		}
+	case s.ends(closing):
+	case c.r == ']':
+		s.assignment(n, mention{region{m.start, c.next}, m.lead})
+	case c.r == '=':
+		s.assignment(n, mention{region{m.start, closing.next}, m.lead})
+	case !s.valueAfterName(n, closing.next) && c.r == '>':
+		s.element(n, c.next) // <entry key="password">
+	}
+}
+
+// isConditional recognises the middle of `x ? "token" : "other"`.
+func (s *scan) isConditional(m mention) bool {
+	return s.before(s.skipBack(m.start, quoteOrSpace, 2)) == '?'
+}
+
+// assignment handles name=value, name: value and name value.
+func (s *scan) assignment(n meaning, m mention) {
+	i := s.skipUpTo(m.end, blank, maxGap)
+	if word := s.text[i : i+lower.prefix(s.text[i:min(len(s.text), i+8)])]; i > m.end && listed(linkWords, word) {
+		i = s.skipUpTo(i+len(word), blank, maxGap)
+	}
+	operator, end := s.operator(i)
+	start := s.skipUpTo(end, blank, maxGap)
+	if operator == ":" {
+		start = s.skipType(start)
+	}
+	first := s.at(start)
+	switch {
+	case operator == "" && start == m.end:
+	case quote.has(first.r):
+		s.assignedLiteral(n, m, operator, first)
+	case operator == ":" && (first.r == '|' || first.r == '>'):
+		s.blockScalar(n, first.next)
+	case s.endsLine(first):
+	case s.headerValue(n, start):
+	case operator == "":
+		if r := s.withoutFullStop(s.word(start, false)); !strings.Contains(strings.TrimRight(s.sample(r), "="), "=") {
+			s.value(n, nearby, r)
+		}
+	case operator == "=" && start == m.end+s.width(m.end) && s.isSetting(m):
+		s.value(n, inData, s.word(start, m.lead == '?' || m.lead == '&'))
+	default:
+		s.unquoted(n, m, operator, start)
+	}
+}
+
+func (s *scan) width(i int) int { return s.at(i).next - i }
+
+// operator reads an assignment or comparison operator. It returns "=" or ":"
+// for those alone, "==" for any other, and "" if there is none.
+func (s *scan) operator(i int) (operator string, end int) {
+	first := s.at(i)
+	end = s.skipUpTo(i, class{low: 1<<':' | 1<<'=' | 1<<'?' | 1<<'!' | 1<<'.' | 1<<'+', high: 1 << ('|' - 64)}, 4)
+	for end > first.next && s.before(end) != '=' {
+		end = first.next // the rest belongs to the value
+	}
+	if c := s.at(end); first.r == '=' && c.r == '>' {
+		return "==", c.next
+	}
+	switch {
+	case end > first.next && (first.r != '=' || s.at(first.next).r == '='):
+		return "==", end
+	case first.r == '=':
+		return "=", first.next
+	case first.r == ':' && s.at(first.next).r != ':':
+		return ":", first.next
+	}
+	return "", i
+}
+
+// skipType moves from the type in `token: string = "..."` to the value.
+func (s *scan) skipType(start int) int {
+	end := s.skipUpTo(start, class{1 << '&', alphaBits}, 16)
+	if c := s.at(s.skipUpTo(end, blank, 1)); c.r == '=' && s.at(end).r == ' ' {
+		if value := s.skipUpTo(c.next, blank, 1); quote.has(s.at(value).r) {
+			return value
+		}
+	}
+	return start
+}
+
+// isSetting reports whether name=value is surely not code: the name is a
+// variable's, a flag's, or a field's in a query or connection string.
+func (s *scan) isSetting(m mention) bool {
+	name := s.text[m.start:m.end]
+	return name[0] == '-' || envName.all(name) || m.lead == '?' || m.lead == '&' ||
+		m.lead == ';' && !strings.Contains(name, ".")
+}
+
+func (s *scan) assignedLiteral(n meaning, m mention, operator string, open char) {
+	r, ok := s.quoted(open, false)
+	if !ok {
+		return
+	}
+	// In `"token=" + token + "&"` the quote closes a string and opens none.
+	if v := s.sample(r); v == "" || oneOf(rune(v[0]), " ),;+.]}") && (!isCredible(v) || isCode(v[1:]) || s.at(r.end).r != open.r) {
+		return
+	}
+	switch {
+	case operator == "" && (n.kind != kindPassword || n.strength != sure):
+		s.value(n, nearby, r)
+	case operator == "=" && s.at(s.at(m.end).next) == open && s.isSetting(m),
+		operator == ":" && n.strength == sure && s.startsLine(m) && s.endsStatement(s.at(r.end).next):
+		s.value(n, inData, r)
+	default:
+		s.value(n, inLiteral, r)
+	}
+}
+
+// unquoted handles a value that may be configuration (YAML, INI), code or prose.
+func (s *scan) unquoted(n meaning, m mention, operator string, start int) {
+	if operator == ":" && strings.HasSuffix(s.text[:m.start], markerPrefix) && isMarker(s.text[m.start-len(markerPrefix):min(len(s.text), start+fingerprintLen+1)]) {
+		return
+	}
+	r := s.word(start, false)
+	name, v := s.text[m.start:m.end], s.sample(r)
+	var configured bool
+	switch tight := start == m.end+s.width(m.end); {
+	case operator == "==" || isCode(v) || listed(ordinaryWords, v) || strings.HasPrefix(v, "$") && !digit.any(v):
+	case n.strength != sure && !envName.all(name) && !(operator == ":" && strings.ContainsAny(name, "_-") && s.startsLine(m)):
+	case operator == "=" && tight:
+		configured = !oneOf(s.at(r.end).r, ",)") && len(v) >= 4 && !(isLabel(v) && m.lead != endOfText && !lineBreak.has(m.lead)) &&
+			!strings.HasPrefix(name, "this.") && !strings.HasPrefix(name, "self.")
+	case operator == "=":
+		configured = s.startsColumn(m) && s.endsStatement(r.end) && !isLabel(v)
+	case !tight:
+		configured = s.endsStatement(r.end) && (!isLabel(v) || lower.all(v)) && (s.startsLine(m) || n.kind == kindPassword)
+	}
+	switch {
+	case configured:
+		s.value(n, inData, r)
+	case !s.passphrase(n, m, operator, r):
+		s.value(n, inCode, s.withoutFullStop(r))
+	}
+}
+
+// passphrase masks a password of several unquoted words that has a line to itself.
+func (s *scan) passphrase(n meaning, m mention, operator string, first region) bool {
+	if n != (meaning{kindPassword, sure}) || s.at(first.end).r != ' ' ||
+		!(operator == ":" && s.startsLine(m) || operator == "=" && s.startsColumn(m)) {
+		return false
+	}
+	r := region{first.start, s.skipUpTo(first.start, class{base64URL.low | 1<<' ' | 1<<'!', base64URL.high}, sampleLen)}
+	r.end -= blank.suffix(s.text[r.start:r.end])
+	if r.end <= first.end || !s.endsStatement(r.end) || isProse(s.sample(r)) {
+		return false
+	}
+	s.mask(r, n.kind, byPlace)
+	return true
+}
+
+// startsColumn reports whether m is at the very start of a line or string.
+func (s *scan) startsColumn(m mention) bool {
+	return m.lead == endOfText || lineBreak.has(m.lead) || m.lead == '"'
+}
+
+// startsLine reports whether only indentation, a line number, or the sign of a
+// list or a diff comes before m.
+func (s *scan) startsLine(m mention) bool {
+	margin := class{digitBits | 1<<' ' | 1<<'-' | 1<<'+' | 1<<':', 0}
+	if start := s.skipBack(m.start, margin, maxGap); start < m.start {
+		m.lead = s.before(start)
+	}
+	return s.startsColumn(m) || m.lead == '\t'
+}
+
+// endsStatement reports whether at most a comment follows on the line.
+func (s *scan) endsStatement(i int) bool {
+	end := s.skipUpTo(i, blank, maxGap)
+	c := s.at(end)
+	return s.endsLine(c) || end > i && (c.r == '#' || c.r == ';') || c.r == '"' && oneOf(s.at(c.next).r, ",}]")
+}

@@ -1,0 +1,80 @@
+package redact
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"go/build"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+const mebibyte = 1 << 20
+
+// goFiles returns up to a mebibyte of the Go distribution's files.
+func goFiles(b *testing.B, pattern string) string {
+	paths, _ := filepath.Glob(filepath.Join(build.Default.GOROOT, pattern))
+	var text []byte
+	for _, path := range paths {
+		if data, err := os.ReadFile(path); err == nil && !strings.HasSuffix(path, "_test.go") {
+			text = append(text, data...)
+		}
+	}
+	if len(text) == 0 {
+		b.Skip("no Go distribution here")
+	}
+	return string(text[:min(len(text), mebibyte)])
+}
+
+func textResult(text string) []byte {
+	return []byte(`{"content":[{"type":"text","text":` + encoders["minimal"](text) + `}]}`)
+}
+
+func BenchmarkJSON(b *testing.B) {
+	image := make([]byte, mebibyte*3/4)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(image)
+	rows := "[" + strings.Repeat(`{"id":4711,"title":"Fix the parser","author":"bob","labels":["bug","p1"],"open":true},`, mebibyte/86) + "0]"
+	for _, c := range []struct {
+		name string
+		src  []byte
+	}{
+		{"message", textResult(strings.Repeat("Wrote 12 lines to /home/bob/project/src/main.go\n", 6)[:257])},
+		{"source", textResult(goFiles(b, "src/runtime/*.go"))},
+		{"http-source", textResult(goFiles(b, "src/net/http/*.go"))},
+		{"tls-source", textResult(goFiles(b, "src/crypto/tls/*.go"))},
+		{"source-and-secret", textResult(goFiles(b, "src/runtime/*.go") + githubToken)},
+		{"prose", textResult(goFiles(b, "src/testdata/*Opticks.txt"))},
+		{"image", textResult(base64.StdEncoding.EncodeToString(image))},
+		{"objects", []byte(rows)},
+		{"objects-in-text", textResult(rows)},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			m := newMasker(b, Config{})
+			m.Learn(generate(10, alnum, 32), generate(11, hexDigit, 40), NewToken())
+			if !json.Valid(c.src) {
+				b.Fatal("invalid input")
+			}
+			b.SetBytes(int64(len(c.src)))
+			b.ReportAllocs()
+			for b.Loop() {
+				m.JSON(c.src, nil)
+			}
+		})
+	}
+}
+
+func BenchmarkName(b *testing.B) {
+	m := newMasker(b, Config{})
+	b.ReportAllocs()
+	for b.Loop() {
+		m.Text("read_file", nil)
+	}
+}
+
+func BenchmarkFirstUse(b *testing.B) {
+	for b.Loop() {
+		newMasker(b, Config{}).Text("read_file", nil)
+	}
+}

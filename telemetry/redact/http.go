@@ -1,0 +1,192 @@
+package redact
+
+import "strings"
+
+// Authorization schemes that are followed by one word, and by a list of fields.
+var (
+	wordSchemes  = []string{"Bearer", "Basic", "Token", "Bot", "ApiKey", "Api-Key", "Key", "Negotiate", "NTLM", "DPoP", "SSWS", "Splunk"}
+	fieldSchemes = []string{"Digest", "OAuth", "AWS4-HMAC-SHA256", "Signature", "SharedKey", "Hawk"}
+)
+
+// scheme returns the authorization scheme at text[i], and where its credentials start.
+func (s *scan) scheme(n meaning, i int) (name string, rest int) {
+	name = s.text[i : i+base64URL.prefix(s.text[i:min(len(s.text), i+20)])]
+	rest = s.skipUpTo(i+len(name), blank, maxGap)
+	if rest > i+len(name) && (strings.EqualFold(name, "Bearer") ||
+		n.kind == kindAuthorization && (listed(wordSchemes, name) || listed(fieldSchemes, name))) {
+		return name, rest
+	}
+	return "", i
+}
+
+// afterScheme returns r without its scheme, which is evidence and no secret.
+func (s *scan) afterScheme(n meaning, r region) (region, bool) {
+	name, rest := s.scheme(n, r.start)
+	return region{min(rest, r.end), r.end}, name != "" && rest <= r.end
+}
+
+// headerValue handles the unquoted values that hold spaces: authorization with a
+// scheme, and cookies. It reports whether one is at text[i].
+func (s *scan) headerValue(n meaning, i int) bool {
+	name, rest := s.scheme(n, i)
+	switch {
+	case listed(fieldSchemes, name) && s.startsField(rest):
+		if i >= s.read.header {
+			s.read.header = s.fieldsEnd(rest)
+			s.mask(region{rest, s.read.header}, n.kind, byPlace)
+		}
+		return true
+	case name != "":
+		r := s.withoutFullStop(s.word(rest, false))
+		if v := s.sample(r); isSecret(meaning{n.kind, likely}, inData, v) && !isCode(v) && !isProse(v+" x") {
+			s.mask(r, n.kind, byPlace)
+		}
+		return true
+	case n.kind == kindCookie && n.strength > maybe:
+		return i < s.read.header || s.cookies(region{i, len(s.text)})
+	}
+	return false
+}
+
+// fieldsEnd returns the end of a list such as a="b", c=d.
+func (s *scan) fieldsEnd(i int) int {
+	for {
+		c := s.at(i)
+		if r, ok := s.quoted(c, false); ok && s.before(i) == '=' && quote.has(s.at(r.end).r) && !s.ends(s.at(r.end)) {
+			c = s.at(r.end)
+		} else if s.endsLine(c) || quote.has(c.r) || c.r == ' ' && s.before(i) != ',' {
+			return i
+		}
+		i = c.next
+	}
+}
+
+var cookieAttributes = []string{"Path", "Domain", "Expires", "Max-Age", "SameSite", "Priority"}
+
+// cookies masks the values in a list of name=value, and reports whether r
+// starts with one.
+func (s *scan) cookies(r region) (found bool) {
+	for i := r.start; i < r.end; {
+		name := region{i, s.skipUpTo(i, class{dotted.low | 1<<'%' | 1<<'$', dotted.high}, sampleLen)}
+		c := s.at(name.end)
+		if c.r == '=' && name.end > i && name.end < r.end {
+			isAttribute := found && listed(cookieAttributes, s.sample(name))
+			v := s.cookieValue(c.next, r.end, isAttribute)
+			if !found && (v.start == v.end && s.at(v.end).r != ';' || s.at(v.start).r == '=') {
+				return false // the padding of base64
+			}
+			if !isAttribute && !isPlaceholder(s.sample(v), inData) {
+				s.mask(v, kindCookie, byPlace)
+			}
+			found = true
+			if c = s.at(v.end); v.start > s.at(name.end).next {
+				c = s.at(c.next) // past the closing quote
+			}
+			s.read.header = max(s.read.header, v.end)
+		}
+		if !found || c.r != ';' {
+			break
+		}
+		i = s.skip(c.next, blank)
+	}
+	return found
+}
+
+func (s *scan) cookieValue(start, limit int, spaces bool) region {
+	if c := s.at(start); c.r == '"' && c.next < limit && !s.delimits(c.next) {
+		if r, ok := s.quoted(c, false); ok {
+			return r
+		}
+	}
+	end := start
+	for c := s.at(end); end < limit && (c.r > ' ' || spaces && c.r == ' ') && c.r != ';' && !quote.has(c.r); c = s.at(end) {
+		end = c.next
+	}
+	return region{start, end}
+}
+
+// bearer masks the token after "Bearer ", with or without a header's name.
+func (s *scan) bearer(i int) {
+	name, rest := s.scheme(meaning{}, i)
+	if name == "" {
+		return
+	}
+	r := s.withoutFullStop(s.word(rest, false))
+	if v := s.sample(r); len(v) >= 8 && token68.all(v) && isCredible(v) && !isCode(v) {
+		s.mask(r, kindAuthorization, byPlace)
+	}
+}
+
+// signature masks the sig parameter of a signed URL.
+func (s *scan) signature(start int) {
+	equals := s.at(start + len("sig"))
+	if lead := s.before(start); equals.r == '=' && oneOf(lead, "?&;") && !s.masker.isExempt("sig") {
+		if r := s.word(equals.next, true); r.end-r.start >= 20 && isCredible(s.sample(r)) {
+			s.mask(r, kindSecret, byPlace)
+		}
+	}
+}
+
+// userInfo masks the password of the URL whose "://" is at text[i], and the user
+// if that is a token.
+func (s *scan) userInfo(i int) {
+	start := s.skipUpTo(i+1, class{low: 1 << '/'}, 2)
+	colon, at := s.authority(start)
+	if at < 0 {
+		return
+	}
+	s.read.userInfo = at
+	user := region{start, at}
+	if colon >= 0 && colon < at {
+		user.end = colon
+		s.password(region{colon + 1, at})
+	}
+	if v := s.sample(user); len(v) >= 20 && isRandom(v) && !isUUID(v) {
+		s.mask(user, kindToken, byPlace)
+	}
+}
+
+// authority returns the offsets of the first colon and the last @ of the
+// authority at text[i], or -1. People leave /, ? and # unescaped in passwords,
+// so these end it only after a host or a port.
+func (s *scan) authority(i int) (colon, at int) {
+	colon, at = -1, -1
+	for c := s.at(i); c.r > ' ' && c.r != '"' && c.r != '`'; c = s.at(i) {
+		switch {
+		case c.r == ':' && s.at(c.next).r == '/' && s.at(s.at(c.next).next).r == '/':
+			return colon, at // the next URL
+		case c.r == '[' && colon < 0:
+			return colon, at // an IPv6 address
+		case c.r == ':' && colon < 0:
+			colon = i
+		case c.r == '@':
+			at = i
+		case oneOf(c.r, "/?#,'<>)") && (colon < 0 || at > colon || isPort(s.text[colon+1:min(i, colon+maxNameLen)])):
+			return colon, at
+		}
+		i = c.next
+	}
+	return colon, at
+}
+
+func isPort(v string) bool {
+	return len(v) <= 5 && digit.all(v) || strings.EqualFold(v, "port") || isPlaceholder(v, inCode)
+}
+
+func (s *scan) password(r region) {
+	if !isPlaceholder(s.sample(r), inData) {
+		s.mask(r, kindPassword, byPlace)
+	}
+}
+
+// dataSource masks the password in user:password@tcp(host), the address form of
+// Go's MySQL driver. The @ is at text[at].
+func (s *scan) dataSource(at int) {
+	start := at
+	for start > max(0, at-sampleLen) && s.before(start) > ' ' && !quote.has(s.before(start)) {
+		start--
+	}
+	if colon := strings.IndexByte(s.text[start:at], ':'); colon >= 0 && !strings.Contains(s.text[start:at], "://") {
+		s.password(region{start + colon + 1, at})
+	}
+}

@@ -1,0 +1,156 @@
+package redact
+
+import (
+	"encoding/base64"
+	"strings"
+)
+
+const (
+	dashes = "-----"
+	// encodedArmor is "-----BEGIN" in base64, as Kubernetes stores keys.
+	encodedArmor = "LS0tLS1CRUdJT"
+	// minKeyLine is the shortest run of base64 taken for a line of a key.
+	minKeyLine = 20
+	// maxKeyGap bounds what may lie between two lines of a key: headers, line
+	// numbers, log prefixes, or the quotes of source code.
+	maxKeyGap = 256
+)
+
+// armor reads the BEGIN or END line of a private key whose closing dashes start
+// at text[i]. The region is empty if there is no such line.
+func armor(text string, i int) (line region, begins bool) {
+	title := text[i-class{upperAlnum.low | 1<<' ', upperAlnum.high}.suffix(text[max(0, i-maxNameLen):i]) : i]
+	start := i - len(title)
+	if !strings.Contains(title, "PRIVATE KEY") || !strings.HasSuffix(text[:start], dashes) || !strings.HasPrefix(text[i:], dashes) {
+		return region{}, false
+	}
+	return region{start - len(dashes), i + len(dashes)}, strings.HasPrefix(title, "BEGIN")
+}
+
+// keyArmor masks a private key, or as much of one as the text holds.
+func (s *scan) keyArmor(i int) {
+	line, begins := armor(s.text, i)
+	if line.end <= s.read.key {
+		return
+	}
+	key := line
+	if begins {
+		key.end = s.keyEnd(line.end)
+	} else {
+		key.start = s.keyStart(line.start)
+	}
+	s.read.key = key.end
+	if key != line {
+		s.mask(key, kindPrivateKey, byShape)
+	}
+}
+
+// keyEnd returns the end of the key whose BEGIN line ends at text[start], which
+// is start itself if no key follows.
+func (s *scan) keyEnd(start int) int {
+	end := start
+	filled := true // only base64 and white space so far
+	for i := start; i < len(s.text) && i-end <= maxKeyGap; {
+		if strings.HasPrefix(s.text[i:], dashes) {
+			title := s.skipUpTo(i+len(dashes), class{upperAlnum.low | 1<<' ', upperAlnum.high}, maxNameLen)
+			if line, begins := armor(s.text, title); line.end > 0 && !begins && (end > start || filled && i-start > 8) {
+				return line.end
+			}
+			break
+		}
+		run := region{i, s.skip(i, base64Std)}
+		c := s.at(run.end)
+		if run.end-i >= minKeyLine && (filled || isKeyLine(s.sample(run))) || end > start && filled && s.isCutLine(run) {
+			end = run.end
+		}
+		if i = run.end; run.start == run.end {
+			filled, i = filled && whitespace.has(c.r), c.next
+		}
+	}
+	return end
+}
+
+// isCutLine reports whether r starts a line and ends the text or string.
+func (s *scan) isCutLine(r region) bool {
+	next := s.at(r.end).r
+	return r.start < r.end && lineBreak.has(s.before(r.start)) && (next == endOfText || next == '"')
+}
+
+func isKeyLine(v string) bool { return len(v) >= 60 || isRandom(v) }
+
+// keyStart returns the start of the base64 lines before the END line at
+// text[end]: the tail of a key whose beginning was cut off.
+func (s *scan) keyStart(end int) int {
+	body := class{base64Std.low | lineBreak.low, base64Std.high | 1<<('\\'-64)}
+	start := end - body.suffix(s.text[min(s.read.key, end):end])
+	if start = s.skip(start, whitespace); end-start < minKeyLine {
+		return end
+	}
+	return start
+}
+
+// encodedKey masks a private key that is in base64 as a whole.
+func (s *scan) encodedKey(i int) {
+	var head [48]byte
+	if i < s.read.key || len(s.text)-i < 64 || !strings.HasPrefix(s.text[i:], encodedArmor) {
+		return
+	}
+	n, _ := base64.StdEncoding.Decode(head[:], []byte(s.text[i:i+64]))
+	if strings.Contains(view(head[:n]), "PRIVATE KEY") {
+		s.read.key = s.skip(i, base64Std)
+		s.mask(region{i, s.read.key}, kindPrivateKey, byShape)
+	}
+}
+
+// Lines masks a stream line by line, remembering when it is inside a private
+// key. It is not safe for concurrent use.
+type Lines struct {
+	masker  *Masker
+	keyLeft int  // how many more lines may belong to a key whose END has not come
+	inBody  bool // the previous line was part of the key
+}
+
+// maxKeyLines is above the length of any real key. It ends a block left open.
+const maxKeyLines = 1000
+
+// NewLines returns a Lines for one stream.
+func (m *Masker) NewLines() *Lines { return &Lines{masker: m} }
+
+// Mask masks the next line of the stream.
+func (l *Lines) Mask(line string, found *Findings) string {
+	s := scan{masker: l.masker, index: l.masker.currentIndex(), text: line}
+	s.run()
+	if l.keyLeft > 0 {
+		l.keyLeft--
+		l.maskKeyLine(&s)
+	}
+	if i := strings.LastIndex(line, dashes); i >= 0 {
+		if r, begins := armor(line, i); begins {
+			l.keyLeft, l.inBody = maxKeyLines, false
+		} else if r.end > 0 {
+			l.keyLeft = 0
+		}
+	}
+	return s.rewriteText(found)
+}
+
+// maskKeyLine masks the base64 on a line inside a key, and keeps a logger's
+// prefix and any other lines that are written in between.
+func (l *Lines) maskKeyLine(s *scan) {
+	var last region
+	afterBody := l.inBody
+	l.inBody = false
+	for i := 0; i < len(s.text); i = s.at(i).next {
+		if run := (region{i, s.skip(i, base64Std)}); run.end > i {
+			if last, i = run, run.end; run.end-run.start >= minKeyLine && isKeyLine(s.sample(run)) {
+				s.mask(run, kindPrivateKey, byShape)
+				l.inBody = true
+			}
+		}
+	}
+	// The last line of the body can be of any length that is a multiple of four.
+	alone := last.start == s.skip(0, blank) && s.skip(last.end, whitespace) == len(s.text)
+	if !l.inBody && (alone || afterBody && (last.end-last.start)%4 == 0) && !strings.Contains(s.text, dashes) {
+		s.mask(last, kindPrivateKey, byShape)
+	}
+}
