@@ -1,0 +1,142 @@
+package clients
+
+import (
+	"flag"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+var update = flag.Bool("update", false, "rewrite the .wrapped files")
+
+const binary = "/opt/my tools/tooltrail"
+
+var samples = []string{"editor.json", "codex.toml"}
+
+func read(t testing.TB, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
+func sample(t testing.TB, name string) string {
+	return strings.ReplaceAll(read(t, filepath.Join("testdata", name)), "\r\n", "\n")
+}
+
+// edited returns text after an edit, and the changes.
+func edited(t *testing.T, name, text string, edit func(*File) ([]Change, error)) (string, []Change) {
+	t.Helper()
+	f, err := newFile(Location{Path: name}, text, binary)
+	if err != nil {
+		t.Fatal(err)
+	}
+	changes, err := edit(f)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return f.text(), changes
+}
+
+func TestWrapTwiceThenUnwrap(t *testing.T) {
+	for _, name := range samples {
+		if *update {
+			wrapped, _ := edited(t, name, sample(t, name), (*File).Wrap)
+			write(t, filepath.Join("testdata", name+".wrapped"), wrapped)
+		}
+		for form, save := range map[string]func(string) string{
+			"as is":         func(s string) string { return s },
+			"on Windows":    func(s string) string { return byteOrderMark + strings.ReplaceAll(s, "\n", "\r\n") },
+			"no final line": strings.TrimSpace,
+		} {
+			original, want := save(sample(t, name)), save(sample(t, name+".wrapped"))
+			if got, _ := edited(t, name, original, (*File).Wrap); got != want {
+				t.Errorf("%s %s, wrapped:\n%s", name, form, got)
+			}
+			if got, changes := edited(t, name, want, (*File).Wrap); got != want || changes != nil {
+				t.Errorf("%s %s, wrapped again: %q", name, form, changes)
+			}
+			if got, _ := edited(t, name, want, (*File).Unwrap); got != original {
+				t.Errorf("%s %s, unwrapped:\n%s", name, form, got)
+			}
+		}
+	}
+}
+
+func TestUnwrapKeepsLaterEdits(t *testing.T) {
+	for args, want := range map[string]string{
+		`[ "wrap", "--name", "a", "--", "x", "--new" ]`:                `"x", "args": [ "--new" ]`,
+		`["wrap", "--policy", "p", "--name", "a", "--", "y", "--"]`:    `"y", "args": ["--"]`,
+		`["wrap","--name","a","--","x","minified","later"]`:            `"x", "args": ["minified","later"]`,
+		"[\n \"wrap\", // mine, too\n \"--\" /*,*/,\n \"x\",\n \"z\"]": "\"x\", \"args\": [\n // mine, too\n  /*,*/\"z\"]",
+		`["wrap", "--", "x",]`:                                         `"x", "args": []`,
+		`["wrap", "--url", "https://wiki.example"]`:                    `"/bin/tooltrail", "args": ["wrap", "--url", "https://wiki.example"]`,
+	} {
+		const before, after = `{"mcpServers": {"a": {"command": `, `, "new": 1}}}`
+		if got, _ := edited(t, "c.json", before+`"/bin/tooltrail", "args": `+args+after, (*File).Unwrap); got != before+want+after {
+			t.Errorf("%s:\n%s", args, got)
+		}
+	}
+}
+
+func TestWrapCorrectsAMovedBinary(t *testing.T) {
+	gone := filepath.Join(t.TempDir(), "tooltrail")
+	_, changes := edited(t, "c.json", `{"servers": {"a": {"command": `+quote(gone)+`, "args": ["wrap", "--", "x"]}}}`, (*File).Wrap)
+	if len(changes) != 1 || !slices.Equal(changes[0].After, []string{binary, "wrap", "--", "x"}) {
+		t.Errorf("changes = %q", changes)
+	}
+}
+
+func TestUnreadableFilesSayWhere(t *testing.T) {
+	for _, tt := range []struct{ name, text, want string }{
+		{"c.json", "{\n  \"a\": 1\n  \"b\": 2}", "c.json does not parse: line 3, column 3"},
+		{"c.json", "\xff\xfe{\x00}\x00", "save it as UTF-8"},
+		{"c.toml", "a = 1\nb = \n", "c.toml does not parse: line 2, column 5"},
+		{"c.toml", "a = 1\na = 2\n", "line 2, column 1"},
+	} {
+		if _, err := newFile(Location{Path: tt.name}, tt.text, binary); err == nil || !strings.Contains(err.Error(), tt.want) {
+			t.Errorf("%q: %v", tt.text, err)
+		}
+	}
+	for _, text := range []string{"", "// nothing yet", "[]", `{"mcpServers": null}`} {
+		if got, changes := edited(t, "c.json", text, (*File).Wrap); got != text || changes != nil {
+			t.Errorf("%q became %q", text, got)
+		}
+	}
+}
+
+func FuzzEdit(f *testing.F) {
+	for _, name := range samples {
+		f.Add(sample(f, name), name == "codex.toml")
+		f.Add(sample(f, name+".wrapped"), name == "codex.toml")
+	}
+	f.Add(`{"servers":{"a":{"command":"b c","args":["d","e"]}}}`, false)
+	f.Add("[servers.a]\ncommand='b'\nargs=[#\n]", true)
+	f.Fuzz(func(t *testing.T, text string, isTOML bool) {
+		name := map[bool]string{false: "c.json", true: "c.toml"}[isTOML]
+		file, err := newFile(Location{Path: name}, text, binary)
+		if err != nil {
+			return
+		}
+		if slices.ContainsFunc(file.Servers, func(s Server) bool { return s.Audited && s.Command[0] != "tooltrail" || s.separator() >= 0 }) {
+			edited(t, name, text, (*File).Unwrap) // spaced by somebody else: it must only stay valid
+			return
+		}
+		wrapped, changes := edited(t, name, text, (*File).Wrap)
+		for _, c := range changes {
+			if c.After[0] != binary || c.After[1] != "wrap" || !strings.HasSuffix(strings.Join(c.After, " "), " -- "+strings.Join(c.Before, " ")) {
+				t.Fatalf("wrong command: %q", c)
+			}
+		}
+		if _, again := edited(t, name, wrapped, (*File).Wrap); again != nil {
+			t.Fatalf("wrapped twice: %q", again)
+		}
+		if got, _ := edited(t, name, wrapped, (*File).Unwrap); got != text {
+			t.Fatalf("wrapped:\n%s\nunwrapped:\n%s", wrapped, got)
+		}
+	})
+}

@@ -1,0 +1,145 @@
+package clients
+
+import (
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func write(t *testing.T, path, text string) {
+	t.Helper()
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func loadWrapped(t *testing.T, path string) *File {
+	t.Helper()
+	f, err := Load(Location{Path: path}, binary)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if changes, err := f.Wrap(); len(changes) == 0 {
+		t.Fatal("nothing was wrapped:", err)
+	}
+	return f
+}
+
+func TestSaveKeepsLinkAndPermissions(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("needs symbolic links and modes")
+	}
+	original, want := sample(t, "editor.json"), sample(t, "editor.json.wrapped")
+	t.Chdir(t.TempDir())
+	write(t, "dotfiles/mcp.json", original)
+	os.Chmod("dotfiles/mcp.json", 0o664)
+	os.Symlink("dotfiles/mcp.json", "mcp.json")
+	backup, err := loadWrapped(t, "mcp.json").Save("backups")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if read(t, "dotfiles/mcp.json") != want || read(t, backup) != original {
+		t.Error("the file or its backup has the wrong content")
+	}
+	for path, want := range map[string]string{"dotfiles/mcp.json": "-rw-rw-r--", backup: "-rw-------", "backups": "drwx------", "mcp.json": "L"} {
+		if info, _ := os.Lstat(path); !strings.HasPrefix(info.Mode().String(), want) {
+			t.Errorf("%s is %s", path, info.Mode())
+		}
+	}
+}
+
+func TestSaveGivesUp(t *testing.T) {
+	original := sample(t, "codex.toml")
+	for want, meanwhile := range map[string]func(){
+		"changed meanwhile": func() { write(t, "c.toml", original+"# the client's\n") },
+		"read-only":         func() { os.Chmod("c.toml", 0o400) },
+		"back up":           func() { write(t, "backups", "a file in the way") },
+	} {
+		t.Chdir(t.TempDir())
+		write(t, "c.toml", original)
+		f := loadWrapped(t, "c.toml")
+		meanwhile()
+		before := read(t, "c.toml")
+		if _, err := f.Save("backups"); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+		if left, _ := filepath.Glob(".tooltrail-*"); read(t, "c.toml") != before || left != nil {
+			t.Errorf("%s: the file changed, or %q is left", want, left)
+		}
+	}
+}
+
+func TestFind(t *testing.T) {
+	home := filepath.Join(t.TempDir(), "a [home]")
+	for _, name := range []string{"XDG_CONFIG_HOME", "LOCALAPPDATA", "CLAUDE_CONFIG_DIR", "COPILOT_HOME", "GEMINI_CLI_HOME"} {
+		t.Setenv(name, "")
+	}
+	t.Setenv("HOME", home)
+	t.Setenv("USERPROFILE", home)
+	t.Setenv("APPDATA", home+"/AppData/Roaming")
+	t.Setenv("CODEX_HOME", home+"/elsewhere")
+	apps, _ := os.UserConfigDir()
+	want := []Location{
+		{"Claude Desktop", apps + "/Claude/claude_desktop_config.json"},
+		{"Claude Desktop", home + "/AppData/Local/Packages/Claude_x1/LocalCache/Roaming/Claude/claude_desktop_config.json"},
+		{"Claude Code", home + "/.claude.json"},
+		{"Cursor", home + "/.cursor/mcp.json"},
+		{"VS Code", apps + "/Code/User/profiles/1a/mcp.json"},
+		{"Codex", home + "/elsewhere/config.toml"},
+		{"Gemini CLI", home + "/.gemini/settings.json"},
+		{"Windsurf", home + "/.codeium/windsurf/mcp_config.json"},
+		{"Zed", home + "/.config/zed/settings.json"},
+	}
+	if _, err := Find("zed"); err == nil || !strings.Contains(err.Error(), "Zed has no config file") {
+		t.Error(err)
+	}
+	for i := range want {
+		want[i].Path = filepath.Clean(want[i].Path)
+		write(t, want[i].Path, "{}")
+	}
+	shared := filepath.Join(home, ".mcp.json")
+	write(t, shared, "{}")
+
+	if got, err := Find(); !slices.Equal(got, want) {
+		t.Errorf("Find() = %v, %v", got, err)
+	}
+	if got, err := Find("Cursor", shared, want[3].Path); !slices.Equal(got, []Location{want[3], {"", shared}}) {
+		t.Errorf("named: %v, %v", got, err)
+	}
+	if got := ProjectFiles(home, nil); !slices.Equal(got, []Location{{"Claude Code", shared}}) {
+		t.Errorf("ProjectFiles = %v", got)
+	}
+	if _, err := Find("emacs"); err == nil || !strings.Contains(err.Error(), "claude-desktop, claude-code") {
+		t.Error(err)
+	}
+}
+
+func TestProblems(t *testing.T) {
+	self, _ := os.Executable()
+	here, gone := quote(self), quote(filepath.Join(t.TempDir(), "tooltrail"))
+	for entry, want := range map[string][]string{
+		`"command": ` + here + `, "args": ["wrap", "--", ` + here + `]`:                                     nil,
+		`"command": ` + here + `, "args": ["wrap", "--", "${userHome}/x"]`:                                  nil,
+		`"command": ` + here + `, "args": ["wrap", "--", "no-such-program"]`:                                {"no-such-program cannot be found"},
+		`"command": ` + gone + `, "args": ["serve"]`:                                                        {"is gone"},
+		`"command": "no-such-program -x"`:                                                                   {"not wrapped", "no-such-program cannot be found"},
+		`"command": "./relative"`:                                                                           {"not wrapped"},
+		`"command": "no-such-program", "enabled": false`:                                                    nil,
+		`"url": "https://wiki.example"`:                                                                     nil,
+		`"command": ` + quote(filepath.Base(self)) + `, "env": {"PATH": ` + quote(filepath.Dir(self)) + `}`: {"not wrapped"},
+	} {
+		f, err := newFile(Location{Path: "c.json"}, `{"servers": {"a": {`+entry+`}}}`, self)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := f.Servers[0].Problems(f.Path); !slices.EqualFunc(got, want, strings.Contains) {
+			t.Errorf("%s: %q", entry, got)
+		}
+	}
+}
