@@ -183,9 +183,10 @@ func (s *scan) password(r region) {
 // Go's MySQL driver. The @ is at text[at].
 func (s *scan) dataSource(at int) {
 	start := at
-	for start > max(0, at-sampleLen) && s.before(start) > ' ' && !quote.has(s.before(start)) {
-		start--
+	for r, i := s.previous(start); i >= max(s.read.userInfo, at-sampleLen) && r > ' ' && !quote.has(r); r, i = s.previous(i) {
+		start = i
 	}
+	s.read.userInfo = at
 	if colon := strings.IndexByte(s.text[start:at], ':'); colon >= 0 && !strings.Contains(s.text[start:at], "://") {
 		s.password(region{start + colon + 1, at})
 	}

@@ -65,7 +65,7 @@ func isPlaceholder(v string, p place) bool {
 		return envName.all(rest) && !isRandom(rest) || hasPrefixFold(rest, "env:") ||
 			p != inData && !digit.any(rest) || identifier.all(rest) && isLabel(rest)
 	case first == '%':
-		return len(v) <= 3 && letter.has(rune(last)) || last == '%' && envName.all(v[1:len(v)-1]) || strings.HasPrefix(rest, "(") && last == 's'
+		return len(v) <= 3 && letter.has(rune(last)) || last == '%' && envName.all(strings.Trim(v, "%")) || strings.HasPrefix(rest, "(") && last == 's'
 	case first == '<' && last == '>', first == '{' && last == '}':
 		return !digit.any(v) && !strings.Contains(v, `":`) || len(v) <= 4
 	}
