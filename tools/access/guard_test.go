@@ -253,7 +253,7 @@ func TestTokenFile(t *testing.T) {
 		if info, _ := os.Stat(path); info.Mode().Perm() != 0o600 {
 			t.Error(info.Mode())
 		}
-		os.Chmod(path, 0o644)
+		must(t, os.Chmod(path, 0o644))
 		if _, err := TokenFile(path); err == nil || !strings.Contains(err.Error(), "chmod 600") {
 			t.Errorf("open file: %v", err)
 		}

@@ -114,7 +114,7 @@ func (c *keyCache) update(done chan struct{}) {
 	defer close(done)
 	keys, err := c.fetch()
 	if _, _, failing := c.state(); err != nil && !failing && c.warn != nil && c.ctx.Err() == nil {
-		c.warn(fmt.Errorf("cannot fetch the keys of --oidc-issuer %s: %.300s", c.issuer, err))
+		c.warn(fmt.Errorf("cannot fetch the keys of --oidc-issuer %s: %.300s", c.issuer, err.Error()))
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -33,14 +33,14 @@ func startIssuer(t *testing.T) *localIssuer {
 	i := &localIssuer{}
 	i.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/keys" {
-			json.NewEncoder(w).Encode(map[string]any{"keys": []any{map[string]string{"kty": "future"}, i.key.Load().Public()}})
+			_ = json.NewEncoder(w).Encode(map[string]any{"keys": []any{map[string]string{"kty": "future"}, i.key.Load().Public()}})
 			return
 		}
 		if i.fetches.Add(1); i.down.Load() {
 			http.Error(w, "down", http.StatusBadGateway)
 			return
 		}
-		json.NewEncoder(w).Encode(map[string]string{"issuer": i.URL, "jwks_uri": i.URL + "/keys"})
+		_ = json.NewEncoder(w).Encode(map[string]string{"issuer": i.URL, "jwks_uri": i.URL + "/keys"})
 	}))
 	t.Cleanup(i.Close)
 	i.key.Store(newKey(jose.ES256))

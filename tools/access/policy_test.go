@@ -38,11 +38,16 @@ rules:
     effect: deny
 `
 
-func writeFile(t testing.TB, path, text string) {
+func must(t testing.TB, err error) {
 	t.Helper()
-	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+func writeFile(t testing.TB, path, text string) {
+	t.Helper()
+	must(t, os.WriteFile(path, []byte(text), 0o600))
 }
 
 func loadPolicy(t testing.TB, text string) *Policy {
@@ -220,6 +225,8 @@ func TestPolicyErrors(t *testing.T) {
 		rule + "  tool: a, b":                 `p:5:9: "a, b" is not a glob`,
 		rule + "  tool: x_{a,b}":              `p:5:9: "x_{a,b}" is not a glob`,
 		rule + "  tool: *_delete":             "p:5:9: unknown anchor",
+		rule + "  tool: “delete_*”":           `p:5:9: "“delete_*”" would match no name`,
+		"default:\u00a0allow\nrules: []":      "p:2:6: mapping values are not allowed in this context (the file has no-break spaces",
 		rule + "  method: tools/list":         `p:5:11: rules cannot cover "tools/list"`,
 		rule + "  when: arg.x":                `p:5:9: the condition of "a" is not valid: undeclared reference to 'arg'`,
 		rule + "  when: tool + 'a'":           `p:5:9: the condition of "a" is not valid: it must be true or false`,
@@ -285,13 +292,15 @@ func TestReload(t *testing.T) {
 		// A ConfigMap's file is a link through ..data, which is swapped.
 		t.Chdir(filepath.Dir(p.path))
 		for i, effect := range []string{effectAllow, effectDeny} {
-			os.Mkdir(effect, 0o700)
+			must(t, os.Mkdir(effect, 0o700))
 			writeFile(t, effect+"/policy.yaml", "default: "+effect)
 			if err := os.Symlink(effect, "..tmp"); err != nil {
 				t.Skip("no symbolic links:", err)
 			}
-			os.Rename("..tmp", "..data")
-			os.Symlink("..data/policy.yaml", "policy.yaml")
+			must(t, os.Rename("..tmp", "..data"))
+			if i == 0 {
+				must(t, os.Symlink("..data/policy.yaml", "policy.yaml"))
+			}
 			expect("swap", effect == effectAllow, 4+i, false)
 		}
 	})
@@ -310,7 +319,8 @@ func TestGlobAgreesWithRegexp(t *testing.T) {
 
 func TestFoldCoversEncodingJSON(t *testing.T) {
 	var v struct{ Ks int }
-	if json.Unmarshal([]byte(`{"\u212a\u017f":1}`), &v); v.Ks != 1 || fold("\u212a\u017f") != fold("Ks") {
+	must(t, json.Unmarshal([]byte(`{"\u212a\u017f":1}`), &v))
+	if v.Ks != 1 || fold("\u212a\u017f") != fold("Ks") {
 		t.Errorf("encoding/json gave %d, fold %q", v.Ks, fold("\u212a\u017f"))
 	}
 	for r := range unicode.MaxRune {

@@ -1,6 +1,7 @@
 package access
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -51,8 +52,11 @@ func (p *policyParser) document(text []byte) *yaml.Node {
 	if err := yaml.Load(text, &documents, yaml.WithAllDocuments(), yaml.WithUniqueKeys(false)); err != nil {
 		p.err = fmt.Errorf("%s: %w", p.path, err)
 		if syntax, ok := errors.AsType[*yaml.LoadError](err); ok && syntax.Mark.Line > 0 {
-			p.err = fmt.Errorf("%s:%d:%d: %s (indent with spaces, and quote a value that starts with * or ! or holds a colon)",
-				p.path, syntax.Mark.Line, max(syntax.Mark.Column, 1), syntax.Message)
+			hint := "indent with spaces, and quote a value that starts with * or ! or holds a colon"
+			if bytes.ContainsRune(text, '\u00a0') {
+				hint = "the file has no-break spaces, as pasted text may: replace them with plain ones"
+			}
+			p.err = fmt.Errorf("%s:%d:%d: %s (%s)", p.path, syntax.Mark.Line, max(syntax.Mark.Column, 1), syntax.Message, hint)
 		}
 		return nil
 	}
@@ -137,6 +141,9 @@ func (p *policyParser) globs(n *yaml.Node, key string, folded bool) globs {
 		// Taken literally, another pattern language would match nothing, in silence.
 		if strings.ContainsAny(pattern, "[]{}^") || strings.Contains(pattern, ", ") || key == "tool" && strings.Contains(pattern, "|") {
 			p.fail(item, "%q is not a glob: only * and ? are special, and alternatives go in a list, as in [a, b]", pattern)
+		}
+		if pattern != strings.TrimSpace(pattern) || strings.Trim(pattern, "“”‘’") != pattern {
+			p.fail(item, "%q would match no name: remove the spaces or curly quotes around it", pattern)
 		}
 		if folded {
 			pattern = fold(pattern)

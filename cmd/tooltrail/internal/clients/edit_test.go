@@ -95,11 +95,12 @@ func TestUnreadableFilesSayWhere(t *testing.T) {
 	for _, tt := range []struct{ name, text, want string }{
 		{"c.json", "{\n  \"a\": 1\n  \"b\": 2}", "c.json does not parse: line 3, column 3"},
 		{"c.json", "\xff\xfe{\x00}\x00", "save it as UTF-8"},
+		{"c.json", `["\"]", /* " */` + strings.Repeat("[", maxDepth), "levels deep"},
 		{"c.toml", "a = 1\nb = \n", "c.toml does not parse: line 2, column 5"},
 		{"c.toml", "a = 1\na = 2\n", "line 2, column 1"},
 	} {
 		if _, err := newFile(Location{Path: tt.name}, tt.text, binary); err == nil || !strings.Contains(err.Error(), tt.want) {
-			t.Errorf("%q: %v", tt.text, err)
+			t.Errorf("%.40q: %v", tt.text, err)
 		}
 	}
 	for _, text := range []string{"", "// nothing yet", "[]", `{"mcpServers": null}`} {

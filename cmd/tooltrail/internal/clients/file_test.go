@@ -9,14 +9,17 @@ import (
 	"testing"
 )
 
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
 func write(t *testing.T, path, text string) {
 	t.Helper()
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		t.Fatal(err)
-	}
-	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	must(t, os.MkdirAll(filepath.Dir(path), 0o700))
+	must(t, os.WriteFile(path, []byte(text), 0o600))
 }
 
 func loadWrapped(t *testing.T, path string) *File {
@@ -38,8 +41,8 @@ func TestSaveKeepsLinkAndPermissions(t *testing.T) {
 	original, want := sample(t, "editor.json"), sample(t, "editor.json.wrapped")
 	t.Chdir(t.TempDir())
 	write(t, "dotfiles/mcp.json", original)
-	os.Chmod("dotfiles/mcp.json", 0o664)
-	os.Symlink("dotfiles/mcp.json", "mcp.json")
+	must(t, os.Chmod("dotfiles/mcp.json", 0o664))
+	must(t, os.Symlink("dotfiles/mcp.json", "mcp.json"))
 	backup, err := loadWrapped(t, "mcp.json").Save("backups")
 	if err != nil {
 		t.Fatal(err)
@@ -58,7 +61,7 @@ func TestSaveGivesUp(t *testing.T) {
 	original := sample(t, "codex.toml")
 	for want, meanwhile := range map[string]func(){
 		"changed meanwhile": func() { write(t, "c.toml", original+"# the client's\n") },
-		"read-only":         func() { os.Chmod("c.toml", 0o400) },
+		"read-only":         func() { must(t, os.Chmod("c.toml", 0o400)) },
 		"back up":           func() { write(t, "backups", "a file in the way") },
 	} {
 		t.Chdir(t.TempDir())

@@ -84,10 +84,34 @@ func parse(text string, isTOML bool) (d *document, err error) {
 		err = errors.New("it is not UTF-8 text (UTF-16, perhaps): save it as UTF-8")
 	case isTOML:
 		d.root, err = parseTOML([]byte(text))
+	case d.nestsTooDeep():
+		err = fmt.Errorf("it is nested more than %d levels deep", maxDepth)
 	case d.skipBlank(0) < len(text):
 		d.root, err = parseJSON(text)
 	}
 	return d, err
+}
+
+// maxDepth protects the stack from hujson, which has no limit of its own.
+const maxDepth = 10_000
+
+func (d *document) nestsTooDeep() bool {
+	depth := 0
+	for at := d.skipBlank(0); at < len(d.text) && depth <= maxDepth; at = d.skipBlank(min(at+1, len(d.text))) {
+		switch d.text[at] {
+		case '[', '{':
+			depth++
+		case ']', '}':
+			depth--
+		case '"':
+			for at++; at < len(d.text) && d.text[at] != '"'; at++ {
+				if d.text[at] == '\\' {
+					at++
+				}
+			}
+		}
+	}
+	return depth > maxDepth
 }
 
 func parseJSON(text string) (*node, error) {
