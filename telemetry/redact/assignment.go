@@ -164,7 +164,7 @@ func (s *scan) assignment(n meaning, m mention) {
 			s.value(n, nearby, r)
 		}
 	case operator == "=" && start == m.end+s.width(m.end) && s.isSetting(m):
-		s.value(n, inData, s.word(start, m.lead == '?' || m.lead == '&'))
+		s.value(n, inData, s.setting(m, start))
 	default:
 		s.unquoted(n, m, operator, start)
 	}
@@ -211,6 +211,26 @@ func (s *scan) isSetting(m mention) bool {
 	name := s.text[m.start:m.end]
 	return name[0] == '-' || envName.all(name) || m.lead == '?' || m.lead == '&' ||
 		m.lead == ';' && !strings.Contains(name, ".")
+}
+
+// setting returns the value at text[start]. Where NAME=value is a whole element
+// of an array, spaces belong to the value, unless it is a shell command.
+func (s *scan) setting(m mention, start int) region {
+	r := s.word(start, m.lead == '?' || m.lead == '&')
+	if m.lead != '"' || s.at(r.end).r != ' ' {
+		return r
+	}
+	separator, i := s.previous(s.skipBack(m.start, quoteOrSpace, maxGap))
+	previous := s.text[:s.skipBack(i, quoteOrSpace, maxGap)]
+	if !oneOf(separator, "[,") || strings.HasSuffix(previous, "-c") || strings.HasSuffix(previous, "-lc") {
+		return r
+	}
+	_, open := s.previous(m.start)
+	element, _ := s.quoted(s.at(open), s.ends(s.at(open)))
+	if element.end < r.end || strings.Contains(s.sample(region{r.end, element.end}), " -") {
+		return r
+	}
+	return region{start, element.end}
 }
 
 func (s *scan) assignedLiteral(n meaning, m mention, operator string, open char) {

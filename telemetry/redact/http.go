@@ -12,6 +12,9 @@ var (
 func (s *scan) scheme(n meaning, i int) (name string, rest int) {
 	name = s.text[i : i+base64URL.prefix(s.text[i:min(len(s.text), i+20)])]
 	rest = s.skipUpTo(i+len(name), blank, maxGap)
+	if strings.HasPrefix(s.text[rest:], "%20") { // as in OTEL_EXPORTER_OTLP_HEADERS
+		rest += len("%20")
+	}
 	if rest > i+len(name) && (strings.EqualFold(name, "Bearer") ||
 		n.kind == kindAuthorization && (listed(wordSchemes, name) || listed(fieldSchemes, name))) {
 		return name, rest

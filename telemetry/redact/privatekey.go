@@ -41,7 +41,22 @@ func (s *scan) keyArmor(i int) {
 	}
 	s.read.key = key.end
 	if key != line {
-		s.mask(key, kindPrivateKey, byShape)
+		s.maskKey(key)
+	}
+}
+
+// maskKey masks a key that, in JSON, may have each line in a string of its own.
+// The names of members between them stay.
+func (s *scan) maskKey(key region) {
+	for start := key.start; start < key.end; {
+		r := region{start, key.end}
+		if s.json {
+			r.end = nextQuote(s.text[:key.end], start)
+		}
+		if start == key.start || r.end == key.end || !s.isKey(r) || r.end-r.start >= minKeyLine {
+			s.mask(r, kindPrivateKey, byShape)
+		}
+		start = nextQuote(s.text[:key.end], r.end+1) + 1
 	}
 }
 
@@ -149,8 +164,9 @@ func (l *Lines) maskKeyLine(s *scan) {
 		}
 	}
 	// The last line of the body can be of any length that is a multiple of four.
-	alone := last.start == s.skip(0, blank) && s.skip(last.end, whitespace) == len(s.text)
-	if !l.inBody && (alone || afterBody && (last.end-last.start)%4 == 0) && !strings.Contains(s.text, dashes) {
+	word := s.text[last.start:last.end]
+	alone := last.start == s.skip(0, blank)
+	if !l.inBody && s.skip(last.end, whitespace) == len(s.text) && (alone || afterBody && len(word)%4 == 0 && !digit.all(word)) {
 		s.mask(last, kindPrivateKey, byShape)
 	}
 }

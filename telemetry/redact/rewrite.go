@@ -115,32 +115,24 @@ func (s *scan) settle() {
 // characters of one string. The output is then valid whatever the rules report.
 func fitJSON(text string, spans []span) []span {
 	fitted := make([]span, 0, len(spans))
-	str := region{-1, -1} // the contents of the first string that does not end before the span
+	str := region{-1, -1} // the contents of the string that the span is in or before
 	done := 0
 	for _, sp := range spans {
-		sp.start = max(sp.start, done)
-		for first := true; sp.start < sp.end; first = false {
+		for sp.start = max(sp.start, done); sp.start < sp.end; {
 			for str.end <= sp.start {
 				str.start = nextQuote(text, str.end+1) + 1
 				str.end = nextQuote(text, str.start)
 			}
 			piece := sp
-			if sp.start >= str.start {
-				piece.region = wholeChars(text, max(done, str.start), region{sp.start, min(sp.end, str.end)})
-				sp.start = str.end
-				if !first && isMemberName(text, str) {
-					continue // a private key with a line in each of several objects
-				}
+			if piece.number = sp.start < str.start; piece.number {
+				piece.region = numberAt(text, sp.start)
 			} else {
-				piece.region, piece.number = numberAt(text, sp.start), true
-				sp.start = str.start
-				if !first {
-					continue
-				}
+				piece.region = wholeChars(text, max(done, str.start), region{sp.start, min(sp.end, str.end)})
 			}
 			if piece.start < piece.end {
 				fitted, done = append(fitted, piece), piece.end
 			}
+			sp.start = max(sp.start+1, done)
 		}
 	}
 	return fitted
@@ -162,17 +154,15 @@ func nextQuote(text string, i int) int {
 	return len(text)
 }
 
-func isMemberName(text string, str region) bool {
-	rest := text[min(str.end+1, len(text)):]
-	return strings.HasPrefix(rest[whitespace.prefix(rest):], ":")
-}
-
 // numberAt returns the number that text[i], outside any string, is part of. The
 // region is empty if there is none.
 func numberAt(text string, i int) region {
 	number := class{digitBits | 1<<'+' | 1<<'-' | 1<<'.', 1<<('e'-64) | 1<<('E'-64)}
+	if !number.has(rune(text[i])) {
+		return region{}
+	}
 	r := region{i - number.suffix(text[:i]), i + number.prefix(text[i:])}
-	if r.end == i || !digit.any(text[r.start:r.end]) {
+	if !digit.any(text[r.start:r.end]) {
 		return region{}
 	}
 	return r

@@ -136,6 +136,7 @@ func TestSecretsInJSON(t *testing.T) {
 		`{"key":"db.password","value":{"stringValue":"«a»"}}`,
 		`[["Authorization","Bearer «abcdef»"],["Accept","a"]]`,
 		`{"argv":["tool","--password","«let me in»","--token=«abcd»","-H","Authorization: Bearer «abcd»","x"]}`,
+		`{"Env":["A=b","PASSWORD=«two words»"],"Cmd":["sh","-c","PASSWORD=«one» psql"]}`,
 		`{"command":"curl","args":["-u","bob:«let me in»","example.com"]}`,
 		`{"«GITHUB»":1,"error":"bad credentials «GITHUB»"}`,
 		`{"private_key":"«BEGIN!\nLINE1\nLINE3\nEND!»\n"}`,
