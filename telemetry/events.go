@@ -24,6 +24,7 @@ const (
 	EventServerStderr   = "server.stderr"
 	EventToolsChanged   = "tools.changed"
 	EventMessageInvalid = "message.invalid"
+	EventReplyUnpaired  = "reply.unpaired"
 	EventPolicyLoaded   = "policy.loaded"
 	EventPolicyRejected = "policy.rejected"
 	EventAuthSuccess    = "auth.success"
@@ -53,7 +54,7 @@ const (
 // Severity is that of an event's records, unless a call's outcome raises it.
 func Severity(event string) log.Severity {
 	switch event {
-	case EventCallLate, EventMessageInvalid, EventPolicyRejected, EventAuthFailure,
+	case EventCallLate, EventMessageInvalid, EventReplyUnpaired, EventPolicyRejected, EventAuthFailure,
 		EventTrailRepaired, EventTrailGap, EventDiagnostic:
 		return log.SeverityWarn
 	}

@@ -1,0 +1,45 @@
+package proc
+
+import (
+	"fmt"
+	"strings"
+)
+
+// batchCommandLine is the command line on which cmd.exe runs a .cmd or .bat
+// launcher with args unchanged. cmd.exe reads it first, and the program that
+// the launcher hands %* to reads it again, by other rules.
+func batchCommandLine(script string, args []string) (string, error) {
+	var line strings.Builder
+	line.WriteString(`cmd.exe /e:on /v:off /d /s /c "`)
+	for i, arg := range append([]string{script}, args...) {
+		if strings.ContainsAny(arg, "\r\n\x00") {
+			return "", fmt.Errorf("argument %d has a line break, which cmd.exe cannot pass to %s", i, script)
+		}
+		if i > 0 {
+			line.WriteByte(' ')
+		}
+		line.WriteString(quoteForBatch(arg))
+	}
+	return line.String() + `"`, nil
+}
+
+func quoteForBatch(arg string) string {
+	if arg != "" && strings.Trim(arg, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_./:@") == "" {
+		return arg
+	}
+	quoted := []byte{'"'}
+	backslashes := 0
+	for _, c := range []byte(arg) {
+		switch c {
+		case '"': // doubled, it leaves both readers inside the quotes
+			quoted = append(append(quoted, strings.Repeat(`\`, backslashes)...), '"')
+		case '%': // an empty expansion, so that no %name% can form
+			quoted = append(quoted, "%%cd:~,"...)
+		}
+		if backslashes++; c != '\\' {
+			backslashes = 0
+		}
+		quoted = append(quoted, c)
+	}
+	return string(quoted) + strings.Repeat(`\`, backslashes) + `"`
+}

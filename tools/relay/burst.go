@@ -1,0 +1,249 @@
+package relay
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+
+	"go.opentelemetry.io/otel/attribute"
+
+	"github.com/tooltrail/tooltrail/telemetry"
+)
+
+// A burst takes what has arrived together from one side. Nothing is passed on
+// until flush has committed the records of all of it, in one write.
+type burst struct {
+	*conversation
+	from side
+	// onward and back are the sinks towards the other side and towards from.
+	onward, back sink
+	// ctx holds the span of the HTTP request that brought the burst, if any.
+	ctx context.Context
+	// address and port, if set, are where that request came from.
+	address string
+	port    int
+
+	batch    *telemetry.Batch
+	messages []message
+	edits    []edit // of the frame being taken
+	edited   []byte // holds small frames once edited
+	passing  []passage
+	requests []*request // of all that is passing
+	replies  []frame    // tooltrail's own, for back
+	frames   []frame
+	// afterCommit is what must wait until its record is written.
+	afterCommit []func()
+}
+
+// A passage is a frame that is to be passed on.
+type passage struct {
+	frame
+	isBatch  bool
+	requests []*request
+	// recorded says that the frame starts a call, which needs its record first.
+	recorded bool
+}
+
+func (c *conversation) newBurst(from side) *burst {
+	return &burst{
+		conversation: c, from: from, onward: c.to[from.other()], back: c.to[from],
+		ctx: context.Background(), batch: c.relay.Recorder.NewBatch(),
+	}
+}
+
+// line takes a line from a stdio stream.
+func (b *burst) line(data []byte) {
+	// Some servers end a line at a bare CR too, and would find other messages in this one.
+	if at := bytes.IndexByte(data, '\r'); at >= 0 && len(bytes.TrimSpace(data[at:])) > 0 {
+		messages, isBatch, _ := scan(nil, data)
+		b.reject(data, len(data), messages, isBatch, refusal{codeInvalidRequest, "it has a carriage return inside it, so two parsers could read it differently"})
+		return
+	}
+	b.take(data)
+}
+
+// take takes one frame, which must stay unchanged until flush.
+func (b *burst) take(data []byte) {
+	first := len(b.messages)
+	var isBatch bool
+	var err error
+	if b.messages, isBatch, err = scan(b.messages, data); err != nil {
+		var o outline
+		_, _ = o.Write(data) // never fails
+		messages, isBatch, _ := scan(nil, o.text)
+		b.reject(data, len(data), messages, isBatch, refusal{codeParse, err.Error()})
+		return
+	}
+	messages := b.messages[first:]
+	for i := range messages {
+		if flaw := messages[i].flaw; flaw != "" {
+			b.reject(data, len(data), messages, isBatch, refusal{codeInvalidRequest, flaw})
+			return
+		}
+		if messages[i].is(methodCancelled) && len(b.requests) > 0 {
+			// What it cancels may be in this burst, and must go first.
+			messages = slices.Clone(messages)
+			_ = b.flush() // a sink that fails now fails again at the next flush
+		}
+	}
+	b.pass(passage{frame: frame{data, messages}, isBatch: isBatch})
+}
+
+func (b *burst) pass(p passage) {
+	b.edits = b.edits[:0]
+	if !b.startRequests(&p) {
+		return
+	}
+	wanted := false
+	for i := range p.messages {
+		switch m := &p.messages[i]; {
+		case m.isReply():
+			wanted = b.endRequest(m) || wanted
+			continue
+		case m.id == nil:
+			b.notice(m)
+		}
+		wanted = true
+	}
+	switch {
+	case !wanted:
+		return
+	case len(b.edits) == 0:
+	case len(p.data) > readBytes:
+		p.data = applyEdits(nil, p.data, b.edits)
+	default:
+		start := len(b.edited)
+		b.edited = applyEdits(b.edited, p.data, b.edits)
+		p.data = b.edited[start:]
+	}
+	b.passing = append(b.passing, p)
+}
+
+// tooLarge takes what is known of a message past the limit.
+func (b *burst) tooLarge(o *outline) {
+	messages, isBatch, _ := scan(nil, o.text)
+	b.reject(nil, o.size, messages, isBatch, refusal{CodeTooLarge, fmt.Sprintf("it is larger than %d bytes (--max-message-bytes)", b.relay.maxMessageBytes())})
+}
+
+// reject records a frame that is not passed on. Whoever would wait for it in
+// vain gets an error: the sender of a request, or the asker of a reply.
+func (b *burst) reject(data []byte, size int, messages []message, isBatch bool, why refusal) {
+	why.reason = fmt.Sprintf("a message from the %s was not passed on: %s", b.from, why.reason)
+	attrs := []attribute.KeyValue{telemetry.KeyReason.String(why.reason), telemetry.KeySize.Int(size)}
+	if len(messages) == 1 && messages[0].isRequest() {
+		attrs = append(attrs, telemetry.KeyMethod.String(text(messages[0].method)), telemetry.KeyRequestID.String(keyOf(messages[0].id).text))
+	}
+	if data != nil {
+		attrs = append(attrs, telemetry.KeyText.String(string(data)))
+	}
+	b.batch.Event(b.context(), telemetry.EventMessageInvalid, attrs...)
+
+	var ids [][]byte
+	answersSomething := false
+	for i := range messages {
+		switch m := &messages[i]; {
+		case m.id == nil || m.id[0] == '{' || m.id[0] == '[':
+		case m.isReply() && (m.result != nil || m.failure != nil):
+			answersSomething = b.replaceReply(m, why) || answersSomething
+		case b.from == client || m.isRequest() && why.code == CodeTooLarge:
+			ids = append(ids, m.id)
+		}
+	}
+	if len(ids) == 0 && b.from == client && !answersSomething {
+		ids, isBatch = [][]byte{nil}, false
+	}
+	b.refuse(ids, isBatch, func(int) refusal { return why })
+}
+
+// refuse answers requests with errors, as a batch if they came as one.
+func (b *burst) refuse(ids [][]byte, isBatch bool, why func(i int) refusal) {
+	if len(ids) == 0 {
+		return
+	}
+	replies := make([][]byte, len(ids))
+	for i, id := range ids {
+		replies[i] = why(i).reply(id)
+	}
+	data := replies[0]
+	if isBatch {
+		data = slices.Concat([]byte("["), bytes.Join(replies, []byte(",")), []byte("]"))
+	}
+	b.replies = append(b.replies, frameOf(data))
+}
+
+// flush commits the burst's records and then passes its frames on.
+func (b *burst) flush() (err error) {
+	b.commit()
+	for _, p := range b.passing {
+		b.frames = append(b.frames, p.frame)
+	}
+	if len(b.frames) > 0 {
+		err = b.onward(b.frames)
+	}
+	if len(b.replies) > 0 {
+		_ = b.back(b.replies) // if the sender is gone, its input ends
+	}
+	for _, do := range b.afterCommit {
+		do()
+	}
+	b.reset()
+	return err
+}
+
+// commit writes the records, and takes out of passing what cannot go on after all.
+func (b *burst) commit() {
+	if err := b.batch.Commit(); err != nil {
+		b.afterCommit = nil
+		if !b.relay.RunUnrecorded {
+			why := refusal{CodeUnrecorded, "the request was not run, because it could not be recorded: " + b.relay.Recorder.Masker().Text(err.Error(), nil)}
+			b.withdraw(why, func(p *passage) bool { return p.recorded }, (*telemetry.Call).Abandon)
+		}
+	}
+	if len(b.requests) == 0 {
+		return
+	}
+	if closed := b.activate(b.requests); closed != nil {
+		result := telemetry.Result{Outcome: telemetry.Interrupted, Code: closed.code, Reason: closed.reason, Content: closed.object()}
+		b.withdraw(*closed, func(p *passage) bool { return len(p.requests) > 0 }, func(call *telemetry.Call) { b.batch.End(call, &result) })
+		_ = b.batch.Commit() // the journal counts and reports a failure
+	}
+}
+
+// withdraw refuses the passing frames that which selects.
+func (b *burst) withdraw(why refusal, which func(*passage) bool, end func(*telemetry.Call)) {
+	b.requests = nil
+	b.passing = slices.DeleteFunc(b.passing, func(p passage) bool {
+		if !which(&p) {
+			b.requests = append(b.requests, p.requests...)
+			return false
+		}
+		for _, r := range p.requests {
+			if b.release(r); r.call != nil {
+				end(r.call)
+			}
+		}
+		b.refuse(requestIDs(p.messages), p.isBatch, func(int) refusal { return why })
+		return true
+	})
+}
+
+func requestIDs(messages []message) (ids [][]byte) {
+	for i := range messages {
+		if messages[i].isRequest() {
+			ids = append(ids, messages[i].id)
+		}
+	}
+	return ids
+}
+
+// reset lets go of all that the burst has seen, which may be very large.
+func (b *burst) reset() {
+	clear(b.messages)
+	clear(b.passing)
+	clear(b.frames)
+	clear(b.requests)
+	clear(b.edits)
+	b.messages, b.passing, b.frames, b.requests, b.edited = b.messages[:0], b.passing[:0], b.frames[:0], b.requests[:0], b.edited[:0]
+	b.replies, b.afterCommit = nil, nil
+}

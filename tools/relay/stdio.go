@@ -1,0 +1,69 @@
+package relay
+
+import (
+	"io"
+	"os"
+
+	"github.com/tooltrail/tooltrail/exporters/jsonl"
+	"github.com/tooltrail/tooltrail/telemetry"
+)
+
+// Stdio is a client on a pair of streams.
+type Stdio struct {
+	In  io.Reader
+	Out io.Writer
+	// User is who the client runs as. Auditor lets it read all records through the audit tools.
+	User    string
+	Auditor bool
+	// Signals are passed on to the server, and end it.
+	Signals <-chan os.Signal
+}
+
+// ServeStdio relays between one client and the server until the server has
+// ended, and returns its exit status. It fails only if the server cannot be started.
+func (r *Relay) ServeStdio(stdio Stdio) (status int, err error) {
+	peer := telemetry.Peer{Session: jsonl.NewID(), User: stdio.User, Auditor: stdio.Auditor, Transport: "pipe"}
+	link, err := r.Server.connect(r, peer)
+	if err != nil {
+		return 0, err
+	}
+	c := r.newConversation(peer, true)
+	out := &lineWriter{out: stdio.Out}
+	// When one side is gone the other is still read, and recorded, until the server ends.
+	c.to[client] = func(frames []frame) error {
+		if out.send(frames) != nil {
+			link.stop(nil)
+		}
+		return nil
+	}
+	c.to[server] = func(frames []frame) error {
+		if link.send(frames) != nil {
+			link.stop(nil)
+		}
+		return nil
+	}
+	inputEnded := make(chan struct{})
+	go func() {
+		_ = readLines(stdio.In, r.maxMessageBytes(), c.newBurst(client)) // however it ends, the client is gone
+		close(inputEnded)
+		link.stop(nil)
+	}()
+	serverEnded := make(chan int)
+	go func() { serverEnded <- link.run(c) }()
+
+	reason := "the server ended"
+	for {
+		select {
+		case signal := <-stdio.Signals:
+			reason = "tooltrail got a signal: " + signal.String()
+			link.stop(signal)
+		case <-inputEnded:
+			inputEnded, reason = nil, "the client closed its end, and the server was stopped"
+		case status = <-serverEnded:
+			if replies := c.close(reason); replies != nil {
+				_ = out.send(replies) // the client may be gone
+			}
+			return status, nil
+		}
+	}
+}
