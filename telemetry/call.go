@@ -65,6 +65,8 @@ type Call struct {
 	listed   bool
 	started  time.Time
 	local    *localCall
+
+	parentUnsampled bool
 }
 
 // Start begins a request's span and adds its start record.
@@ -233,5 +235,11 @@ func (c *Call) ID() string { return c.span.SpanContext().SpanID().String() }
 // Peer says who made the call.
 func (c *Call) Peer() Peer { return c.labels.subject.Peer }
 
-// Traceparent names the call's span in W3C form.
-func (c *Call) Traceparent() string { return Traceparent(c.ctx) }
+// Traceparent names the call's span in W3C form. Where no spans are exported
+// the caller's sampling stands, or the server would be told to drop its own.
+func (c *Call) Traceparent() string {
+	if c.recorder.config.Traces != nil || c.parentUnsampled {
+		return Traceparent(c.ctx)
+	}
+	return Traceparent(trace.ContextWithSpanContext(c.ctx, c.span.SpanContext().WithTraceFlags(trace.FlagsSampled)))
+}

@@ -23,6 +23,9 @@ var levelNames = []string{"off", "metadata", "arguments", "full"}
 
 func (l Level) String() string { return levelNames[l] }
 
+// MarshalText writes a level by its name.
+func (l Level) MarshalText() ([]byte, error) { return []byte(l.String()), nil }
+
 // UnmarshalText reads a level by its name.
 func (l *Level) UnmarshalText(text []byte) error {
 	i := slices.Index(levelNames, string(text))

@@ -17,8 +17,11 @@ import (
 const (
 	// otherName replaces a name that a caller may have invented.
 	otherName = "_OTHER"
-	// maxMetricNames bounds the tool, prompt, method and revision names in series.
-	maxMetricNames = 500
+	// These bound the names in series. Each kind has its own bound, since a
+	// server may answer whatever revision a client claims.
+	maxMetricTargets   = 500
+	maxMetricMethods   = 64
+	maxMetricProtocols = 16
 	// maxCachedSeries bounds the cache of attribute sets, as the SDK bounds series.
 	maxCachedSeries = 2000
 )
@@ -29,13 +32,13 @@ var durationBounds = []float64{0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30,
 // metrics holds the instruments. Its methods do nothing on nil.
 type metrics struct {
 	server                          attribute.KeyValue
-	operation, session              metric.Float64Histogram
+	operation, asked, session       metric.Float64Histogram
 	calls, refused, secrets, logins metric.Int64Counter
 	active                          atomic.Int64
 
-	mu     sync.Mutex
-	names  map[string]bool // those that the server has shown to be real
-	series map[series]*seriesOptions
+	mu                          sync.Mutex
+	targets, methods, protocols nameSet
+	series                      map[series]*seriesOptions
 }
 
 type series struct {
@@ -50,7 +53,7 @@ type seriesOptions struct {
 }
 
 func newMetrics(meter metric.Meter, server attribute.KeyValue) (*metrics, error) {
-	m := &metrics{server: server, names: map[string]bool{}, series: map[series]*seriesOptions{}}
+	m := &metrics{server: server, targets: nameSet{}, methods: nameSet{}, protocols: nameSet{}, series: map[series]*seriesOptions{}}
 	var errs []error
 	histogram := func(name, description string) metric.Float64Histogram {
 		h, err := meter.Float64Histogram(name, metric.WithUnit("s"), metric.WithDescription(description), metric.WithExplicitBucketBoundaries(durationBounds...))
@@ -63,6 +66,7 @@ func newMetrics(meter metric.Meter, server attribute.KeyValue) (*metrics, error)
 		return c
 	}
 	m.operation = histogram("mcp.server.operation.duration", "Time from receiving an MCP request to sending its result.")
+	m.asked = histogram("mcp.client.operation.duration", "Time from the server's sending an MCP request to its getting the result.")
 	m.session = histogram("mcp.server.session.duration", "Duration of an MCP session.")
 	m.calls = counter("tooltrail.calls", "{call}", "Tool calls that have ended, by outcome.")
 	m.refused = counter("tooltrail.calls.refused", "{call}", "Requests refused because they could not be recorded.")
@@ -79,8 +83,11 @@ func newMetrics(meter metric.Meter, server attribute.KeyValue) (*metrics, error)
 	return m, errors.Join(append(errs, err)...)
 }
 
+// isServed is false for a server that sends tools/call to its client.
+func (c *Call) isServed() bool { return c.isTool() && !c.labels.subject.fromServer }
+
 func (m *metrics) callStarted(c *Call) {
-	if m != nil && c.isTool() {
+	if m != nil && c.isServed() {
 		m.active.Add(1)
 	}
 }
@@ -89,14 +96,14 @@ func (m *metrics) callRefused(c *Call) {
 	if m == nil {
 		return
 	}
-	if c.isTool() {
+	if c.isServed() {
 		m.active.Add(-1)
 	}
 	m.refused.Add(c.ctx, 1, metric.WithAttributes(m.server))
 }
 
 func (m *metrics) callEnded(c *Call, result *Result, errorType string, took time.Duration) {
-	if m == nil || c.labels.subject.fromServer {
+	if m == nil {
 		return
 	}
 	l := c.labels
@@ -104,6 +111,10 @@ func (m *metrics) callEnded(c *Call, result *Result, errorType string, took time
 		method: l.method, target: l.target, transport: l.subject.Transport, protocol: l.protocol,
 		errorType: errorType, outcome: result.Outcome, code: result.Code,
 	}, result.Outcome == OK, c.listed)
+	if l.subject.fromServer {
+		m.asked.Record(c.ctx, took.Seconds(), options.record...)
+		return
+	}
 	m.operation.Record(c.ctx, took.Seconds(), options.record...)
 	if c.isTool() {
 		m.active.Add(-1)
@@ -121,10 +132,10 @@ func (m *metrics) optionsFor(s series, answered, listed bool) *seriesOptions {
 		return options
 	}
 	if s.method != MethodCallTool {
-		s.method = m.admitLocked(s.method, answered)
+		s.method = m.methods.admit(s.method, answered, maxMetricMethods)
 	}
-	s.target = m.admitLocked(s.target, answered || listed)
-	s.protocol = m.admitLocked(s.protocol, answered)
+	s.target = m.targets.admit(s.target, answered || listed, maxMetricTargets)
+	s.protocol = m.protocols.admit(s.protocol, answered, maxMetricProtocols)
 	options := m.series[s]
 	if options == nil {
 		attrs := m.attributes(s)
@@ -139,14 +150,17 @@ func (m *metrics) optionsFor(s series, answered, listed bool) *seriesOptions {
 	return options
 }
 
-func (m *metrics) admitLocked(name string, real bool) string {
-	if name == "" || m.names[name] {
+// A nameSet holds names that the server has shown to be real.
+type nameSet map[string]bool
+
+func (s nameSet) admit(name string, real bool, limit int) string {
+	if name == "" || s[name] {
 		return name
 	}
-	if !real || len(m.names) >= maxMetricNames {
+	if !real || len(s) >= limit {
 		return otherName
 	}
-	m.names[name] = true
+	s[name] = true
 	return name
 }
 

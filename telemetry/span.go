@@ -77,6 +77,8 @@ func (b *Batch) startCallSpan(ambient context.Context, c *Call, req *Request) {
 		b.add(KeyLink.String(Traceparent(ambient)))
 		options = []trace.SpanStartOption{options[0], trace.WithLinks(trace.Link{SpanContext: link})}
 	}
+	from := trace.SpanContextFromContext(parent)
+	c.parentUnsampled = from.IsValid() && !from.IsSampled()
 	c.ctx, c.span = b.startSpan(parent, c.labels.spanName, c.labels, options)
 	if c.isTool() && b.describesSpan(c.span) {
 		c.span.SetAttributes(KeyOperation.String(OperationExecuteTool))
