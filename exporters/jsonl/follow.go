@@ -11,6 +11,9 @@ import (
 	"github.com/tooltrail/tooltrail/exporters/internal/line"
 )
 
+// followBuffer is small, since a follower is often opened for a few records.
+const followBuffer = 64 << 10
+
 // A Follower reads records in order, across rotations and archives, and reads
 // on when more have been written. Damaged lines are skipped, so a jump in seq
 // means that records were pruned or lost.
@@ -66,10 +69,12 @@ func (f *Follower) open() bool {
 		}
 	}
 	s := f.queue[0]
-	if f.sealed = s.Last > 0; f.sealed {
+	if f.sealed = s.Last > 0; s.Archived {
 		f.scanner = s.Scan()
 	} else {
-		f.scanner = newScanner(io.NewSectionReader(s.file, 0, math.MaxInt64), scanBuffer)
+		start := s.seek(f.after)
+		f.scanner = newScanner(io.NewSectionReader(s.file, start, math.MaxInt64-start), followBuffer)
+		f.scanner.offset = start
 	}
 	return true
 }

@@ -1,0 +1,115 @@
+package otlp
+
+import (
+	"context"
+	"errors"
+	"os"
+	"time"
+
+	"github.com/tooltrail/tooltrail/exporters/jsonl"
+)
+
+const (
+	// countedRecords is how much of the trail is read to size a backlog.
+	countedRecords = 500_000
+	// shipAttempts is how often in a row Ship may fail without delivering anything.
+	shipAttempts = 3
+)
+
+// A Backlog is what one destination still lacks.
+type Backlog struct {
+	// Destination is the id of an endpoint and its headers.
+	Destination string
+	// Address is the collector's scheme, host and port.
+	Address string
+	// Records is how many wait, or with More, how many were counted.
+	Records int
+	More    bool
+	// Since is the time of the oldest.
+	Since time.Time
+}
+
+// Backlogs lists the destinations for which the trail in dir has undelivered
+// records, including those no longer in use. It changes nothing.
+func Backlogs(dir string) ([]Backlog, error) {
+	entries, err := os.ReadDir(jsonl.StatePath(dir, stateName))
+	if err != nil {
+		return nil, ignoreMissing(err)
+	}
+	var backlogs []Backlog
+	for _, entry := range entries {
+		if !entry.IsDir() {
+			continue
+		}
+		backlog, err := ledger{dir, entry.Name()}.backlog()
+		if err != nil {
+			return nil, err
+		}
+		if backlog.Records > 0 {
+			backlogs = append(backlogs, backlog)
+		}
+	}
+	return backlogs, nil
+}
+
+func (l ledger) backlog() (Backlog, error) {
+	b := Backlog{Destination: l.id}
+	markers, err := l.markers()
+	if err != nil || len(markers) == 0 {
+		return b, err
+	}
+	address, _ := os.ReadFile(l.markerPath(markers[0])) // it may have been delivered just now
+	b.Address = string(address)
+	c := l.cursor()
+	c.skipIdle(markers)
+	follower, _, err := c.resume(l.dir)
+	if err != nil {
+		return b, err
+	}
+	defer follower.Close()
+	e := newEncoder(nil, nil)
+	e.resume(l.id, c)
+	for read := 0; !b.More; read++ {
+		text, _ := follower.Next()
+		if text == nil {
+			break
+		}
+		if r := e.parse(text); r != nil && e.routeOf(r) != nil {
+			if b.Records++; b.Records == 1 {
+				b.Since = time.Unix(0, int64(e.time(r)))
+			}
+		}
+		b.More = read >= countedRecords && b.Records > 0
+	}
+	return b, follower.Err()
+}
+
+// Progress counts what an Exporter has delivered, and given up on.
+type Progress struct{ Records, Spans, Lost int64 }
+
+// Progress may be asked at any time.
+func (e *Exporter) Progress() Progress {
+	return Progress{Records: e.sentRecords.Load(), Spans: e.sentSpans.Load(), Lost: e.reporter.lost()}
+}
+
+// Ship delivers a destination's backlog to this Exporter's collector, at each
+// writer's own level. It needs an Exporter that is attached to a trail on disk.
+// It gives up once several attempts in a row have delivered nothing.
+func (e *Exporter) Ship(ctx context.Context, destination string) error {
+	own, ok := e.source.(*tail)
+	if !ok {
+		return errors.New("only a trail on disk has a backlog, and only of logs and traces")
+	}
+	from := &tail{Exporter: e, ledger: ledger{own.ledger.dir, destination}}
+	from.written.Store(own.written.Load())
+	for failures := 1; ; failures++ {
+		progress, place := e.Progress(), from.ledger.cursor().Seq
+		err := e.inTurn(ctx, func(ctx context.Context) error { return from.drain(ctx, false) })
+		if e.Progress() != progress || from.ledger.cursor().Seq != place {
+			failures = 0
+		}
+		if err == nil || failures == shipAttempts || !sleep(ctx, max(firstRetry<<failures/2, retryAfterOf(err))) {
+			return err
+		}
+	}
+}

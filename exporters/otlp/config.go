@@ -1,0 +1,248 @@
+package otlp
+
+import (
+	"cmp"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/tooltrail/tooltrail/telemetry"
+)
+
+// The protocols, spelled as in OTEL_EXPORTER_OTLP_PROTOCOL.
+const (
+	ProtocolHTTP = "http/protobuf"
+	ProtocolGRPC = "grpc"
+)
+
+const (
+	envPrefix      = "OTEL_EXPORTER_OTLP_"
+	defaultTimeout = 10 * time.Second
+)
+
+// ErrNoEndpoint is what New returns when nothing is to be exported.
+var ErrNoEndpoint = errors.New("no OTLP endpoint is set")
+
+// Config says where an Exporter delivers. What it leaves zero comes from the
+// standard OTEL_* variables, as do TLS, compression, timeouts and sampling.
+type Config struct {
+	// Endpoint is a base URL, like OTEL_EXPORTER_OTLP_ENDPOINT.
+	Endpoint string
+	// Protocol is ProtocolHTTP, the default, or ProtocolGRPC.
+	Protocol string
+	// Headers go with every request, each as "Name: value" or "Name=value".
+	Headers []string
+	// Level is how much of each record is sent. The default is Metadata.
+	Level telemetry.Level
+	// NoMetrics is for a process that serves no calls.
+	NoMetrics bool
+	// Warn is told of variables that are ignored and, until Attach, of outages
+	// and losses. The default is OpenTelemetry's error handler.
+	Warn func(error)
+}
+
+// A signal is one of OTLP's three kinds of data.
+type signal struct {
+	name    string // in variables and in the HTTP path
+	service string // in the gRPC path
+}
+
+var (
+	logSignal    = signal{"logs", "logs.v1.LogsService"}
+	traceSignal  = signal{"traces", "trace.v1.TraceService"}
+	metricSignal = signal{"metrics", "metrics.v1.MetricsService"}
+)
+
+// settings reads the environment on behalf of a Config.
+type settings struct {
+	Config
+	warned map[string]bool
+}
+
+// ignore warns of a variable once. It never quotes the value, which may be a credential.
+func (s *settings) ignore(variable string, why error) {
+	if !s.warned[variable] {
+		s.warned[variable] = true
+		s.Warn(fmt.Errorf("%s is ignored: %w", variable, why))
+	}
+}
+
+func getenv(name string) string { return strings.TrimSpace(os.Getenv(name)) }
+
+// read gives use a signal's own variable or, failing that, the common one.
+func (s *settings) read(sig signal, option string, use func(value string, common bool) error) {
+	for i, name := range []string{envPrefix + strings.ToUpper(sig.name) + "_" + option, envPrefix + option} {
+		if value := getenv(name); value != "" {
+			err := use(value, i == 1)
+			if err == nil {
+				return
+			}
+			s.ignore(name, err)
+		}
+	}
+}
+
+// choose reads an option that is one of a few words. The first is the default.
+func (s *settings) choose(sig signal, option string, words ...string) string {
+	chosen := words[0]
+	s.read(sig, option, func(value string, _ bool) error {
+		if !slices.Contains(words, strings.ToLower(value)) {
+			return errors.New("use " + strings.Join(words, " or "))
+		}
+		chosen = strings.ToLower(value)
+		return nil
+	})
+	return chosen
+}
+
+func (s *settings) enabled(sig signal) bool {
+	name := "OTEL_" + strings.ToUpper(sig.name) + "_EXPORTER"
+	value := strings.ToLower(getenv(name))
+	if value != "" && value != "otlp" && value != "none" {
+		s.ignore(name, errors.New("use otlp or none"))
+	}
+	return value != "none" && !strings.EqualFold(getenv("OTEL_SDK_DISABLED"), "true")
+}
+
+// client returns a signal's client, or nil if the signal goes nowhere.
+func (s *settings) client(sig signal) (*client, error) {
+	if s.Endpoint+getenv(envPrefix+"ENDPOINT")+getenv(envPrefix+strings.ToUpper(sig.name)+"_ENDPOINT") == "" || !s.enabled(sig) {
+		return nil, nil
+	}
+	protocol := cmp.Or(s.Protocol, s.choose(sig, "PROTOCOL", ProtocolHTTP, ProtocolGRPC))
+	if protocol != ProtocolHTTP && protocol != ProtocolGRPC {
+		return nil, fmt.Errorf("%q is not an OTLP protocol: use %s or %s", protocol, ProtocolHTTP, ProtocolGRPC)
+	}
+	c := &client{signal: sig, grpc: protocol == ProtocolGRPC, header: http.Header{}, timeout: defaultTimeout}
+	s.read(sig, "ENDPOINT", func(value string, common bool) error { return s.setURL(c, value, common) })
+	if inEnvironment := c.url; s.Endpoint != "" {
+		if err := s.setURL(c, strings.TrimSpace(s.Endpoint), true); err != nil {
+			return nil, fmt.Errorf("the OTLP endpoint is wrong: %w", err)
+		}
+		if inEnvironment != nil && inEnvironment.Host != c.url.Host {
+			// The environment's credentials are for the environment's collector.
+			return c, s.finish(c)
+		}
+	}
+	if c.url == nil {
+		return nil, nil
+	}
+	s.read(sig, "HEADERS", func(value string, _ bool) error { return c.setEncodedHeaders(value) })
+	return c, s.finish(c)
+}
+
+func (s *settings) finish(c *client) error {
+	for _, header := range s.Headers {
+		if err := setHeader(c.header, header); err != nil {
+			return fmt.Errorf("an OTLP header is wrong: %w", err)
+		}
+	}
+	c.gzip = s.choose(c.signal, "COMPRESSION", "none", "gzip") == "gzip"
+	s.read(c.signal, "TIMEOUT", func(value string, _ bool) error {
+		ms, err := strconv.ParseUint(value, 10, 31)
+		if err != nil || ms == 0 {
+			return errors.New("use a number of milliseconds above zero")
+		}
+		c.timeout = time.Duration(ms) * time.Millisecond
+		return nil
+	})
+	c.connect(s.tls(c.signal))
+	return nil
+}
+
+func (s *settings) setURL(c *client, text string, base bool) error {
+	if c.grpc && !strings.Contains(text, "://") {
+		scheme := "https://"
+		if s.choose(c.signal, "INSECURE", "false", "true") == "true" {
+			scheme = "http://"
+		}
+		text = scheme + text
+	}
+	u, err := url.Parse(text)
+	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return errors.New("use a URL that starts with http:// or https://, such as http://localhost:4318")
+	}
+	switch {
+	case c.grpc:
+		u.Path, u.RawPath, u.RawQuery = "/opentelemetry.proto.collector."+c.service+"/Export", "", ""
+	case base:
+		u.Path = cmp.Or(u.Path, "/")
+		u = u.JoinPath("v1", c.name)
+	}
+	c.url = u
+	return nil
+}
+
+// setEncodedHeaders reads the variable's form: name=value pairs, percent-encoded.
+func (c *client) setEncodedHeaders(list string) error {
+	header := http.Header{}
+	for pair := range strings.SplitSeq(list, ",") {
+		decoded, err := url.PathUnescape(pair)
+		if err != nil {
+			return errors.New("write a percent sign as %25")
+		}
+		if strings.TrimSpace(decoded) == "" {
+			continue
+		}
+		if err := setHeader(header, decoded); err != nil {
+			return err
+		}
+	}
+	c.header = header
+	return nil
+}
+
+func setHeader(header http.Header, text string) error {
+	if i := strings.IndexAny(text, ":="); i >= 0 {
+		name, value := strings.TrimSpace(text[:i]), strings.TrimSpace(text[i+1:])
+		if httpguts.ValidHeaderFieldName(name) && httpguts.ValidHeaderFieldValue(value) {
+			header.Set(name, value)
+			return nil
+		}
+	}
+	return errors.New("write each header as Name=value, on one line")
+}
+
+func (s *settings) tls(sig signal) *tls.Config {
+	config := &tls.Config{MinVersion: tls.VersionTLS12}
+	s.read(sig, "CERTIFICATE", func(path string, _ bool) error {
+		text, err := os.ReadFile(path)
+		if err != nil {
+			return err
+		}
+		pool := x509.NewCertPool()
+		if !pool.AppendCertsFromPEM(text) {
+			return fmt.Errorf("%s holds no certificate in PEM form", path)
+		}
+		config.RootCAs = pool
+		return nil
+	})
+	var keyPath string
+	s.read(sig, "CLIENT_KEY", func(path string, _ bool) error { keyPath = path; return nil })
+	s.read(sig, "CLIENT_CERTIFICATE", func(path string, _ bool) error {
+		if keyPath == "" {
+			return errors.New("set " + envPrefix + "CLIENT_KEY too")
+		}
+		// Read for each connection, since such certificates are often short-lived.
+		load := func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+			pair, err := tls.LoadX509KeyPair(path, keyPath)
+			return &pair, err
+		}
+		_, err := load(nil)
+		if err == nil {
+			config.GetClientCertificate = load
+		}
+		return err
+	})
+	return config
+}

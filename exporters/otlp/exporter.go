@@ -1,0 +1,304 @@
+package otlp
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.opentelemetry.io/otel"
+	sdklog "go.opentelemetry.io/otel/sdk/log"
+	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
+
+	"github.com/tooltrail/tooltrail/exporters/internal/line"
+	"github.com/tooltrail/tooltrail/telemetry"
+)
+
+const (
+	// destinationName is OTLP's value of telemetry.KeyDestination.
+	destinationName = "otlp"
+
+	// Lines wait for gatherTime or gatherLines, so that they share requests.
+	gatherTime  = 500 * time.Millisecond
+	gatherLines = 4096
+
+	firstRetry = 500 * time.Millisecond
+	lastRetry  = 30 * time.Second
+)
+
+// A source is where records wait for delivery: the trail, or memory.
+type source interface {
+	// take is told of this process's lines, on the path of a call.
+	take(lines []line.Line)
+	// drain delivers all that is waiting. With last set, this process will write no more.
+	drain(ctx context.Context, last bool) error
+	// consequence says what an outage means for the records.
+	consequence() string
+}
+
+// An Exporter delivers to one collector and never makes its caller wait. It is
+// an OpenTelemetry log exporter, and also sends the span of each call that it
+// has the records of.
+type Exporter struct {
+	level                 telemetry.Level
+	logs, traces, metrics *client // nil for a signal that is off
+	reporter              reporter
+	meters                *sdkmetric.MeterProvider // nil until Attach
+
+	starting sync.Once
+	source   source        // nil until started
+	turn     chan struct{} // holds a token during a round; guards the next three
+	encoder  *encoder
+	finished bool
+	// notBefore is when the collector has said that it wants the next request.
+	notBefore time.Time
+	interrupt atomic.Pointer[context.CancelFunc] // of the latest round
+
+	waiting     atomic.Int64 // lines since the last round began
+	wake, hurry chan struct{}
+	closing     context.Context
+	close       context.CancelFunc
+
+	oldest                 atomic.Int64 // the time of the oldest record being delivered, or 0
+	sentRecords, sentSpans atomic.Int64
+}
+
+var _ sdklog.Exporter = (*Exporter)(nil)
+
+// New returns an Exporter, or ErrNoEndpoint. It makes no connection yet.
+func New(config Config) (*Exporter, error) {
+	if config.Warn == nil {
+		config.Warn = otel.Handle
+	}
+	s := settings{Config: config, warned: map[string]bool{}}
+	logs, logsErr := s.client(logSignal)
+	traces, tracesErr := s.client(traceSignal)
+	metrics, metricsErr := s.client(metricSignal)
+	if err := cmp.Or(logsErr, tracesErr, metricsErr); err != nil {
+		return nil, err
+	}
+	if config.NoMetrics {
+		metrics = nil
+	}
+	if cmp.Or(logs, traces, metrics) == nil {
+		return nil, ErrNoEndpoint
+	}
+	e := &Exporter{
+		level: max(config.Level, telemetry.Metadata), logs: logs, traces: traces, metrics: metrics,
+		reporter: reporter{warn: config.Warn, down: map[string]bool{}, losses: map[string]*loss{}},
+		turn:     make(chan struct{}, 1), wake: make(chan struct{}, 1), hurry: make(chan struct{}, 1),
+	}
+	e.closing, e.close = context.WithCancel(context.Background())
+	return e, nil
+}
+
+func (e *Exporter) clients() []*client {
+	return slices.DeleteFunc([]*client{e.logs, e.traces, e.metrics}, func(c *client) bool { return c == nil })
+}
+
+// Address is the collector's scheme, host and port.
+func (e *Exporter) Address() string { return e.clients()[0].address() }
+
+// ExportsSpans reports whether traces have an endpoint. A nil Exporter's have none.
+func (e *Exporter) ExportsSpans() bool { return e != nil && e.traces != nil }
+
+// start begins delivery from the source that open returns, the first time it is called.
+func (e *Exporter) start(open func() source) {
+	e.starting.Do(func() {
+		e.turn <- struct{}{}
+		e.source = open()
+		<-e.turn
+		nudge(e.wake) // for what another process left
+		go e.run()
+	})
+}
+
+func (e *Exporter) take(lines []line.Line) {
+	e.source.take(lines)
+	added := int64(len(lines))
+	now := e.waiting.Add(added)
+	if now == added {
+		nudge(e.wake)
+	}
+	if now >= gatherLines && now-added < gatherLines {
+		nudge(e.hurry)
+	}
+}
+
+func nudge(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// run sleeps until there are lines, and then tries until they are delivered.
+func (e *Exporter) run() {
+	for {
+		select {
+		case <-e.wake:
+		case <-e.closing.Done():
+			return
+		}
+		select {
+		case <-time.After(gatherTime):
+		case <-e.hurry:
+		case <-e.closing.Done():
+			return
+		}
+		for retry := firstRetry; ; {
+			err := e.round(context.Background(), false)
+			if err == nil {
+				break
+			}
+			wait := gatherTime
+			if isOutage(err) {
+				wait, retry = max(retry/2+rand.N(retry), retryAfterOf(err)), min(2*retry, lastRetry)
+			}
+			if !sleep(e.closing, wait) {
+				return
+			}
+		}
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+var errInterrupted = errors.New("delivery was interrupted")
+
+func isOutage(err error) bool { return !errors.Is(err, errBusy) && !errors.Is(err, errInterrupted) }
+
+func retryAfterOf(err error) time.Duration {
+	if failed, ok := errors.AsType[*failure](err); ok {
+		return failed.after
+	}
+	return 0
+}
+
+// round makes one attempt to deliver all that is waiting.
+func (e *Exporter) round(ctx context.Context, last bool) error {
+	return e.inTurn(ctx, func(ctx context.Context) error {
+		if e.source == nil || e.finished {
+			return nil
+		}
+		e.waiting.Store(0)
+		err := e.source.drain(ctx, last)
+		if errors.Is(ctx.Err(), context.Canceled) && err != nil {
+			return errInterrupted
+		}
+		if err == nil {
+			e.oldest.Store(0)
+		}
+		if isOutage(err) && !last {
+			e.reporter.outcome("OTLP records", e.source.consequence(), err)
+		}
+		return err
+	})
+}
+
+// inTurn runs do while nothing else is being delivered, unless the collector
+// has asked for a pause.
+func (e *Exporter) inTurn(ctx context.Context, do func(context.Context) error) error {
+	select {
+	case e.turn <- struct{}{}:
+		defer func() { <-e.turn }()
+	case <-ctx.Done():
+		return &failure{summary: e.Address() + " did not take everything in time"}
+	}
+	if pause := time.Until(e.notBefore); pause > 0 {
+		return &failure{summary: e.Address() + " has asked for a pause", after: pause}
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	e.interrupt.Store(&cancel)
+	err := do(ctx)
+	e.notBefore = time.Now().Add(retryAfterOf(err))
+	e.reporter.recordLosses(gapInterval)
+	return err
+}
+
+func (e *Exporter) interruptRound() {
+	if cancel := e.interrupt.Load(); cancel != nil {
+		(*cancel)()
+	}
+}
+
+// Suspend runs stop, which stops the process, while this process keeps no
+// other from delivering. The Exporter may be nil.
+func (e *Exporter) Suspend(stop func()) {
+	for e != nil {
+		e.interruptRound()
+		select {
+		case e.turn <- struct{}{}:
+			defer func() { <-e.turn }()
+			stop()
+			return
+		case <-time.After(10 * time.Millisecond): // a round began just now
+		}
+	}
+	stop()
+}
+
+// Export implements [sdklog.Exporter]. It only queues the records, under the
+// resource of the first that it is given. Do not use it as well as Attach.
+func (e *Exporter) Export(_ context.Context, records []sdklog.Record) error {
+	if len(records) == 0 || e.closing.Err() != nil {
+		return nil
+	}
+	e.start(func() source { return e.newQueue(resourceJSON(records[0].Resource())) })
+	e.take(line.Encode(records))
+	return nil
+}
+
+// ForceFlush makes one attempt to deliver all records and spans that are waiting.
+func (e *Exporter) ForceFlush(ctx context.Context) error {
+	for {
+		if err := e.round(ctx, false); !errors.Is(err, errBusy) || ctx.Err() != nil {
+			return err
+		}
+	}
+}
+
+// Shutdown delivers what is waiting, metrics too, until ctx is done. What is
+// left stays in the trail or, without one, is recorded as lost.
+func (e *Exporter) Shutdown(ctx context.Context) error {
+	if e.closing.Err() != nil {
+		return nil
+	}
+	e.close()
+	var metrics sync.WaitGroup
+	if e.meters != nil {
+		metrics.Go(func() { _ = e.meters.Shutdown(ctx) }) // the exporter reports its own failure
+	}
+	err := e.ForceFlush(ctx)
+	metrics.Wait()
+	if err == nil { // what was said of losses and metrics has yet to go
+		e.reporter.recordLosses(0)
+		err = e.round(ctx, true)
+	}
+	e.Suspend(func() {
+		if q, ok := e.source.(*queue); ok && err != nil {
+			q.discard()
+		}
+		if e.source != nil && err != nil && isOutage(err) {
+			e.reporter.outcome("OTLP records", e.source.consequence(), err)
+		}
+		e.finished = true
+	})
+	e.reporter.recordLosses(0)
+	for _, c := range e.clients() {
+		c.http.CloseIdleConnections()
+	}
+	return err
+}

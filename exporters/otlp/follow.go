@@ -1,0 +1,201 @@
+package otlp
+
+import (
+	"context"
+	"errors"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/tooltrail/tooltrail/exporters/internal/line"
+	"github.com/tooltrail/tooltrail/exporters/jsonl"
+)
+
+// lockPatience is how long a round waits for another process's to end.
+const lockPatience = 200 * time.Millisecond
+
+var errBusy = errors.New("another process is delivering to this collector")
+
+// A tail is the source where there is a trail on disk. It delivers the records
+// of all writers with one destination.
+type tail struct {
+	*Exporter
+	ledger  ledger
+	self    marker        // zero for a backlog that is being adopted
+	written atomic.Uint64 // the seq that this process waits to see delivered
+	synced  uint64        // the trail is durable up to here
+}
+
+func (*tail) consequence() string {
+	return "they stay in the trail, for this process, the next one or `tooltrail ship`"
+}
+
+func (t *tail) take(lines []line.Line) {
+	if len(lines) > 0 {
+		t.written.Store(lines[len(lines)-1].Link.Seq)
+	}
+}
+
+func (t *tail) drain(ctx context.Context, last bool) error {
+	if err := t.keepMarker(); err != nil {
+		return err
+	}
+	lock := flock.New(t.ledger.path("lock"))
+	defer lock.Close()
+	waiting, cancel := context.WithTimeout(ctx, lockPatience)
+	defer cancel()
+	locked, err := lock.TryLockContext(waiting, 10*time.Millisecond)
+	switch {
+	case locked:
+		return t.drainLocked(ctx, last)
+	case waiting.Err() == nil:
+		return err
+	case t.ledger.cursor().Seq >= t.written.Load():
+		return nil
+	}
+	return errBusy
+}
+
+// keepMarker makes this writer's marker again if the folder was emptied.
+func (t *tail) keepMarker() error {
+	if t.self.writer == "" {
+		return nil
+	}
+	if _, err := os.Stat(t.ledger.markerPath(t.self)); err == nil {
+		return nil
+	}
+	t.self.after = 0
+	return t.ledger.mark(t.self, t.Address())
+}
+
+func (t *tail) drainLocked(ctx context.Context, last bool) error {
+	markers, err := t.ledger.markers()
+	if err != nil || len(markers) == 0 {
+		return err
+	}
+	c := t.ledger.cursor()
+	c.skipIdle(markers)
+	// Asked before reading, so that a writer that is gone has nothing left unread.
+	gone := t.goneWriters(markers, c, last)
+	follower, rewound, err := c.resume(t.ledger.dir)
+	if err != nil {
+		return err
+	}
+	defer follower.Close()
+	if rewound {
+		t.synced = 0
+	}
+	t.encoder.resume(t.ledger.id, c)
+	for more := true; more; rewound = false {
+		var missing int
+		if missing, more = t.read(ctx, follower, c, rewound); follower.Err() != nil {
+			return follower.Err()
+		}
+		if !more {
+			t.encoder.forget(gone)
+		}
+		if err := t.commit(ctx, follower, c, missing); err != nil {
+			return err
+		}
+	}
+	var errs []error
+	for _, m := range markers {
+		if gone[m.writer] {
+			errs = append(errs, ignoreMissing(os.Remove(t.ledger.markerPath(m))))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (t *tail) goneWriters(markers []marker, c *cursor, last bool) map[string]bool {
+	gone := map[string]bool{}
+	for writer := range c.Routes {
+		gone[writer] = false
+	}
+	for _, m := range markers {
+		gone[m.writer] = false
+	}
+	for writer := range gone {
+		gone[writer] = writer == t.self.writer && last || writer != t.self.writer && !jsonl.Alive(t.ledger.dir, writer)
+	}
+	return gone
+}
+
+// read fills a batch and moves c past it. It returns how many records were
+// missing on the way, and whether the trail has more.
+func (t *tail) read(ctx context.Context, follower *jsonl.Follower, c *cursor, rewound bool) (missing int, more bool) {
+	var last line.Link
+	defer func() {
+		if last.Seq > 0 {
+			c.Hash = string(last.Hash[:])
+		}
+	}()
+	// Other destinations' records fill no batch, so the count bounds the time between saves.
+	for count := 0; !t.encoder.full() && count < 50_000 && (count%1024 != 0 || ctx.Err() == nil); count++ {
+		text, link := follower.Next()
+		if text == nil {
+			return missing + t.encoder.takeDamaged(), false
+		}
+		if !rewound || c.Seq > 0 {
+			missing += int(link.Seq - c.Seq - 1)
+		}
+		c.Seq, last = link.Seq, link
+		t.encoder.add(text, link.Seq)
+	}
+	return missing + t.encoder.takeDamaged(), true
+}
+
+// commit delivers the batch that was read, and only then saves c.
+func (t *tail) commit(ctx context.Context, follower *jsonl.Follower, c *cursor, missing int) error {
+	// A record that power loss could still take away would be a false anchor for `verify --head`.
+	if !t.encoder.empty() && c.Seq > t.synced {
+		written := t.written.Load()
+		if err := follower.Sync(); err != nil {
+			return err
+		}
+		t.synced = max(c.Seq, written)
+	}
+	before := c.Logs + c.Spans
+	err := t.deliver(ctx)
+	if err == nil {
+		t.reporter.lose(missing, "they were pruned or damaged before delivery; the count includes any that were for other destinations", "")
+	} else {
+		c = t.ledger.cursor()
+	}
+	t.reporter.recordLosses(gapInterval) // before the cursor passes them
+	c.Logs, c.Spans = t.encoder.logs.settledThrough(), t.encoder.spans.settledThrough()
+	if err == nil || c.Logs+c.Spans != before {
+		err = errors.Join(err, t.ledger.save(c))
+	}
+	if err == nil {
+		err = ctx.Err()
+	}
+	return err
+}
+
+// resume makes the encoder go on from a cursor, whose maps it then keeps up to date.
+func (e *encoder) resume(destination string, c *cursor) {
+	e.destination, e.routes, e.open, e.damaged = destination, c.Routes, c.Open, 0
+	for _, s := range e.open {
+		s.restoreKeys(e.keys)
+	}
+	e.logs.restart(c.Logs)
+	e.spans.restart(c.Spans)
+}
+
+// forget ends the open spans of writers that are gone, and drops their routes.
+func (e *encoder) forget(gone map[string]bool) {
+	for writer, to := range e.routes {
+		if gone[writer] {
+			e.abandon(to)
+			delete(e.routes, writer)
+		}
+	}
+}
+
+func (e *encoder) takeDamaged() (count int) {
+	count, e.damaged = e.damaged, 0
+	return count
+}
