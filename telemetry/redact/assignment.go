@@ -15,6 +15,9 @@ func (s *scan) name(start, end int) {
 	}
 	end += base64URL.prefix(s.text[end:min(len(s.text), end+maxNameLen)])
 	s.read.name = end
+	if s.text[start:end] == "Secret" {
+		s.kubernetesSecret(start)
+	}
 	// Most mentions are in prose or code. Spare them the cost of classifying.
 	switch next := s.at(end).r; {
 	case blank.has(next):
@@ -23,6 +26,10 @@ func (s *scan) name(start, end int) {
 		}
 	case lineBreak.has(next):
 		if !hasPrefixFold(s.text[s.skipUpTo(end, whitespace, maxGap):], "value") && !s.isFlag(start) {
+			return
+		}
+	case next == '%':
+		if !hasPrefixFold(s.text[end:], "%3D") {
 			return
 		}
 	case !oneOf(next, ":=\"'`>](?"), next == ':' && end < s.read.userInfo:
@@ -88,11 +95,12 @@ func (s *scan) classify(m mention) meaning {
 func (s *scan) afterName(n meaning, m mention) {
 	c := s.at(m.end)
 	if c.r == ']' {
-		c = s.at(c.next) // user[password]
-		m.end++
+		m.end, c = c.next, s.at(c.next) // user[password]
 	}
 	switch {
 	case s.text[m.start] == '-' && c.r != ':' && c.r != '=' && s.flagValue(n, m):
+	case hasPrefixFold(s.text[m.end:], "%3D"):
+		s.encodedParameter(n, m.end+len("%3D"))
 	case quote.has(c.r):
 		s.afterQuotedName(n, m, c)
 	case c.r == '>' && m.lead != '/':
@@ -121,9 +129,7 @@ func (s *scan) afterQuotedName(n meaning, m mention, closing char) {
 		s.member(n, c.next, closing)
 	case s.pair(n, m, closing):
 	case c.r == ',':
-		if r, ok := s.quoted(s.at(s.skip(c.next, whitespace)), s.ends(closing)); ok && m.lead == closing.r && !s.isKey(r) {
-			s.value(meaning{n.kind, min(n.strength, likely)}, inLiteral, r)
-		}
+		s.secondArgument(n, m, c.next, closing)
 	case s.ends(closing):
 	case c.r == ']':
 		s.assignment(n, mention{region{m.start, c.next}, m.lead})
@@ -131,6 +137,18 @@ func (s *scan) afterQuotedName(n meaning, m mention, closing char) {
 		s.assignment(n, mention{region{m.start, closing.next}, m.lead})
 	case !s.valueAfterName(n, closing.next) && c.r == '>':
 		s.element(n, c.next) // <entry key="password">
+	}
+}
+
+// secondArgument handles set("name", "value") and ["name", "value"], but not a
+// longer list of names.
+func (s *scan) secondArgument(n meaning, m mention, i int, closing char) {
+	r, ok := s.quoted(s.at(s.skip(i, whitespace)), s.ends(closing))
+	if !ok || m.lead != closing.r {
+		return
+	}
+	if next := s.at(s.skip(s.at(r.end).next, whitespace)); oneOf(next.r, ")]") || next.r == ',' && isRandom(s.sample(r)) {
+		s.value(meaning{n.kind, min(n.strength, likely)}, inLiteral, r)
 	}
 }
 
@@ -146,27 +164,42 @@ func (s *scan) assignment(n meaning, m mention) {
 		i = s.skipUpTo(i+len(word), blank, maxGap)
 	}
 	operator, end := s.operator(i)
+	for _, markdown := range []string{"** ", "| "} { // **Password:** x, and a table's next cell
+		if strings.HasPrefix(s.text[end:], markdown) {
+			end += len(markdown)
+		}
+	}
 	start := s.skipUpTo(end, blank, maxGap)
 	if operator == ":" {
 		start = s.skipType(start)
 	}
 	first := s.at(start)
 	switch {
-	case operator == "" && start == m.end:
+	case operator == "" && (start == m.end || first.r == '`'): // such as a struct tag
+	case operator == ":" && s.text[m.start:m.end] == "PASS": // a test's verdict
 	case quote.has(first.r):
 		s.assignedLiteral(n, m, operator, first)
 	case operator == ":" && (first.r == '|' || first.r == '>'):
 		s.blockScalar(n, first.next)
 	case s.endsLine(first):
-	case s.headerValue(n, start):
+	case operator != "" && s.headerValue(n, start):
 	case operator == "":
-		if r := s.withoutFullStop(s.word(start, false)); !strings.Contains(strings.TrimRight(s.sample(r), "="), "=") {
-			s.value(n, nearby, r)
-		}
+		s.nextWord(n, m, start)
 	case operator == "=" && start == m.end+s.width(m.end) && s.isSetting(m):
 		s.value(n, inData, s.setting(m, start))
 	default:
 		s.unquoted(n, m, operator, start)
+	}
+}
+
+// nextWord handles a value that only a space separates from its name.
+func (s *scan) nextWord(n meaning, m mention, start int) {
+	r, p := s.withoutFullStop(s.word(start, false)), nearby
+	if name := s.text[m.start:m.end]; n.strength == sure && envName.all(name) && strings.Contains(name, "_") {
+		p = inCode // ENV API_KEY value
+	}
+	if !strings.Contains(strings.TrimRight(s.sample(r), "="), "=") {
+		s.value(n, p, r)
 	}
 }
 
@@ -251,68 +284,4 @@ func (s *scan) assignedLiteral(n meaning, m mention, operator string, open char)
 	default:
 		s.value(n, inLiteral, r)
 	}
-}
-
-// unquoted handles a value that may be configuration (YAML, INI), code or prose.
-func (s *scan) unquoted(n meaning, m mention, operator string, start int) {
-	if operator == ":" && strings.HasSuffix(s.text[:m.start], markerPrefix) && isMarker(s.text[m.start-len(markerPrefix):min(len(s.text), start+fingerprintLen+1)]) {
-		return
-	}
-	r := s.word(start, false)
-	name, v := s.text[m.start:m.end], s.sample(r)
-	var configured bool
-	switch tight := start == m.end+s.width(m.end); {
-	case operator == "==" || isCode(v) || listed(ordinaryWords, v) || strings.HasPrefix(v, "$") && !digit.any(v):
-	case n.strength != sure && !envName.all(name) && !(operator == ":" && strings.ContainsAny(name, "_-") && s.startsLine(m)):
-	case operator == "=" && tight:
-		configured = !oneOf(s.at(r.end).r, ",)") && len(v) >= 4 && !(isLabel(v) && m.lead != endOfText && !lineBreak.has(m.lead)) &&
-			!strings.HasPrefix(name, "this.") && !strings.HasPrefix(name, "self.")
-	case operator == "=":
-		configured = s.startsColumn(m) && s.endsStatement(r.end) && !isLabel(v)
-	case !tight:
-		configured = s.endsStatement(r.end) && (!isLabel(v) || lower.all(v)) && (s.startsLine(m) || n.kind == kindPassword)
-	}
-	switch {
-	case configured:
-		s.value(n, inData, r)
-	case !s.passphrase(n, m, operator, r):
-		s.value(n, inCode, s.withoutFullStop(r))
-	}
-}
-
-// passphrase masks a password of several unquoted words that has a line to itself.
-func (s *scan) passphrase(n meaning, m mention, operator string, first region) bool {
-	if n != (meaning{kindPassword, sure}) || s.at(first.end).r != ' ' ||
-		!(operator == ":" && s.startsLine(m) || operator == "=" && s.startsColumn(m)) {
-		return false
-	}
-	r := region{first.start, s.skipUpTo(first.start, class{base64URL.low | 1<<' ' | 1<<'!', base64URL.high}, sampleLen)}
-	r.end -= blank.suffix(s.text[r.start:r.end])
-	if r.end <= first.end || !s.endsStatement(r.end) || isProse(s.sample(r)) {
-		return false
-	}
-	s.mask(r, n.kind, byPlace)
-	return true
-}
-
-// startsColumn reports whether m is at the very start of a line or string.
-func (s *scan) startsColumn(m mention) bool {
-	return m.lead == endOfText || lineBreak.has(m.lead) || m.lead == '"'
-}
-
-// startsLine reports whether only indentation, a line number, or the sign of a
-// list or a diff comes before m.
-func (s *scan) startsLine(m mention) bool {
-	margin := class{digitBits | 1<<' ' | 1<<'-' | 1<<'+' | 1<<':', 0}
-	if start := s.skipBack(m.start, margin, maxGap); start < m.start {
-		m.lead = s.before(start)
-	}
-	return s.startsColumn(m) || m.lead == '\t'
-}
-
-// endsStatement reports whether at most a comment follows on the line.
-func (s *scan) endsStatement(i int) bool {
-	end := s.skipUpTo(i, blank, maxGap)
-	c := s.at(end)
-	return s.endsLine(c) || end > i && (c.r == '#' || c.r == ';') || c.r == '"' && oneOf(s.at(c.next).r, ",}]")
 }

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -62,6 +63,23 @@ func BenchmarkJSON(b *testing.B) {
 				m.JSON(c.src, nil)
 			}
 		})
+	}
+}
+
+// BenchmarkRepetitive has inputs that set a rule off every few bytes. Their
+// speed must be the same at both sizes.
+func BenchmarkRepetitive(b *testing.B) {
+	m := newMasker(b, Config{})
+	for _, unit := range []string{"sk-", "token=", "-eyJ", `:\/`, "curl -", `\\`, `{\"secret\":`, "Cookie: a=", keyBegin} {
+		for _, size := range []int{mebibyte / 10, mebibyte} {
+			src := []byte(`"` + strings.Repeat(unit, size/len(unit)) + `"`)
+			b.Run(unit+"/"+strconv.Itoa(size), func(b *testing.B) {
+				b.SetBytes(int64(len(src)))
+				for b.Loop() {
+					m.JSON(src, nil)
+				}
+			})
+		}
 	}
 }
 

@@ -150,6 +150,7 @@ var (
 	blank        = class{1<<' ' | 1<<'\t', 0}
 	whitespace   = class{1<<' ' | 1<<'\t' | 1<<'\r' | 1<<'\n', 0}
 	lineBreak    = class{1<<'\r' | 1<<'\n', 0}
+	commaOrSpace = class{1<<',' | 1<<' ' | 1<<'\t' | 1<<'\r' | 1<<'\n', 0}
 	quoteOrSpace = class{1<<'"' | 1<<'\'' | 1<<' ' | 1<<'\t' | 1<<'\r' | 1<<'\n', 0}
 	quote        = class{1<<'"' | 1<<'\'', 1 << ('`' - 64)}
 )

@@ -128,6 +128,9 @@ func (s *scan) nextArgument(start, end int) (r region, ok bool) {
 	return s.word(i, false), true
 }
 
+// flagWords follow a flag where documentation talks about it.
+var flagWords = []string{"flag", "flags", "option", "options", "argument", "arguments", "parameter"}
+
 // flagValue handles --password VALUE. It reports whether m has a next argument.
 func (s *scan) flagValue(n meaning, m mention) bool {
 	r, ok := s.nextArgument(m.start, m.end)
@@ -139,7 +142,7 @@ func (s *scan) flagValue(n meaning, m mention) bool {
 		return v != "=" // the flag takes no value
 	case quote.has(s.before(r.start)):
 		s.value(n, inData, r)
-	case !listed(proseWords, v) && !listed(ordinaryWords, v) && !listed([]string{"flag", "option", "argument"}, v):
+	case !listed(proseWords, v) && !listed(ordinaryWords, v) && !listed(flagWords, v):
 		s.value(n, inData, r)
 	}
 	return true

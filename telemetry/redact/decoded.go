@@ -68,8 +68,7 @@ func (d decoding) decode(text string) *[]byte {
 	return buf
 }
 
-// rescanUndisguised replaces the spans with those found once the escapes of
-// anchor characters are undone.
+// rescanUndisguised scans again, with the escapes of anchor characters undone.
 func (s *scan) rescanUndisguised() {
 	d := decoding{depth: maxDepth, anchorsOnly: true}
 	buf := d.decode(s.text)
@@ -77,7 +76,8 @@ func (s *scan) rescanUndisguised() {
 	plain := scan{masker: s.masker, index: s.index, text: view(*buf), json: s.json}
 	plain.findAnchors()
 	d.restore(plain.spans, s.text, region{0, len(s.text)})
-	s.spans = plain.spans
+	// What only looks like an escape may have been the start of a secret.
+	s.spans = append(slices.DeleteFunc(s.spans, func(sp span) bool { return sp.source == byPlace }), plain.spans...)
 }
 
 func compilePatterns(patterns []string) ([]*regexp.Regexp, error) {

@@ -104,6 +104,10 @@ func checkText(t *testing.T, m *Masker, marked string) {
 		t.Errorf("%q as text:\n got %q\nwant %q", marked, got, want)
 		return
 	}
+	for cut := range len(input) { // no rule may read past either end
+		checkInvariants(t, m, []byte(input[:cut]))
+		checkInvariants(t, m, []byte(encoders["minimal"](input[cut:])))
+	}
 	for name, encode := range encoders {
 		for depth, src := range []string{encode(input), encoders["minimal"](encode(input))} {
 			got := string(m.JSON([]byte(src), nil))

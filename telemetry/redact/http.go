@@ -55,8 +55,11 @@ func (s *scan) headerValue(n meaning, i int) bool {
 func (s *scan) fieldsEnd(i int) int {
 	for {
 		c := s.at(i)
-		if r, ok := s.quoted(c, false); ok && s.before(i) == '=' && quote.has(s.at(r.end).r) && !s.ends(s.at(r.end)) {
-			c = s.at(r.end)
+		if c.r == '"' && s.before(i) == '=' && !s.ends(c) {
+			r, _ := s.quoted(c, false)
+			if c = s.at(r.end); s.endsLine(c) {
+				return r.end
+			}
 		} else if s.endsLine(c) || quote.has(c.r) || c.r == ' ' && s.before(i) != ',' {
 			return i
 		}
@@ -115,9 +118,18 @@ func (s *scan) bearer(i int) {
 		return
 	}
 	r := s.withoutFullStop(s.word(rest, false))
-	if v := s.sample(r); len(v) >= 8 && token68.all(v) && isCredible(v) && !isCode(v) {
+	if v := s.sample(r); len(v) >= 8 && token68.all(v) && (isCredible(v) || isPhrase(v)) && !isCode(v) {
 		s.mask(r, kindAuthorization, byPlace)
 	}
+}
+
+// encodedParameter masks the value after name%3D, as in a URL within a URL.
+func (s *scan) encodedParameter(n meaning, i int) {
+	r := s.word(i, true)
+	if end := strings.Index(s.text[r.start:min(r.end, r.start+sampleLen)], "%26"); end >= 0 {
+		r.end = r.start + end
+	}
+	s.value(n, inData, r)
 }
 
 // signature masks the sig parameter of a signed URL.
@@ -133,7 +145,12 @@ func (s *scan) signature(start int) {
 // userInfo masks the password of the URL whose "://" is at text[i], and the user
 // if that is a token.
 func (s *scan) userInfo(i int) {
-	start := s.skipUpTo(i+1, class{low: 1 << '/'}, 2)
+	slash := s.at(i + 1)
+	second := s.at(slash.next)
+	if slash.r != '/' || second.r != '/' {
+		return
+	}
+	start := second.next
 	colon, at := s.authority(start)
 	if at < 0 {
 		return

@@ -31,10 +31,12 @@ func isSecret(n meaning, p place, v string) bool {
 		return isCredible(v) || n.strength == sure && len(v) >= 4 && !isProse(v) && !isLabel(v)
 	case isCode(v):
 		return false
+	case p == inCode && isPhrase(v):
+		return true
 	case p == nearby && (n.kind != kindPassword || n.strength != sure):
 		return isRandom(v) && !isUUID(v)
 	case n.strength == likely:
-		return isCredible(v) && (len(v) >= 12 || !identifier.all(v)) || isRandom(v)
+		return isRandom(v) || isCredible(v) && (n.kind == kindPassword || len(v) >= 12 && token68.all(v))
 	}
 	return isCredible(v)
 }
@@ -48,7 +50,7 @@ var ordinaryWords = []string{
 	"yes", "no", "on", "off", "auto", "default", "required", "optional", "enabled", "disabled", "unknown", "empty", "missing",
 	"invalid", "expired", "failed", "error", "success", "include", "omit", "same-origin", "inherit", "read", "write", "localhost",
 	"basic", "bearer", "digest", "oauth", "oauth2", "oidc", "token", "apikey", "api_key", "api-key", "anonymous",
-	"string", "str", "text", "bytes", "bool", "boolean", "number", "int", "integer", "int32", "int64", "uint32", "uint64",
+	"string", "str", "text", "bytes", "bool", "boolean", "number", "int", "integer", "int32", "int64", "uint16", "uint32", "uint64",
 	"object", "any", "void", "never", "function", "this", "self", "value", "await", "new", "base64", "sha256", "sha512", "utf-8",
 }
 
@@ -60,13 +62,16 @@ func isPlaceholder(v string, p place) bool {
 	first, rest, last := v[0], v[1:], v[len(v)-1]
 	switch {
 	case first == '$' && rest != "" && (rest[0] == '{' || rest[0] == '('):
+		if _, fallback, ok := strings.Cut(rest, ":-"); ok {
+			return !isCredible(fallback) || fallback[0] == '$'
+		}
 		return last == '}' || last == ')' || !isCredible(rest)
 	case first == '$':
 		return envName.all(rest) && !isRandom(rest) || hasPrefixFold(rest, "env:") ||
 			p != inData && !digit.any(rest) || identifier.all(rest) && isLabel(rest)
 	case first == '%':
-		return len(v) <= 3 && letter.has(rune(last)) || last == '%' && envName.all(strings.Trim(v, "%")) || strings.HasPrefix(rest, "(") && last == 's'
-	case first == '<' && last == '>', first == '{' && last == '}':
+		return (len(v) <= 3 || strings.Count(v, "%s") > 1) && letter.has(rune(last)) || last == '%' && envName.all(strings.Trim(v, "%")) || strings.HasPrefix(rest, "(") && last == 's'
+	case first == '<' && strings.HasSuffix(strings.TrimSuffix(v, "."), ">"), first == '{' && last == '}':
 		return !digit.any(v) && !strings.Contains(v, `":`) || len(v) <= 4
 	}
 	return strings.HasPrefix(v, "{{") && !isCredible(v) || strings.HasPrefix(v, "#{") && last == '}'
@@ -77,6 +82,12 @@ func isPlaceholder(v string, p place) bool {
 func isCredible(v string) bool {
 	return len(v) >= 6 && !whitespace.any(v) && letter.any(v) &&
 		(digit.any(v) || strings.ContainsAny(v[1:], "!@#$%^&*") || isRandom(v))
+}
+
+// isPhrase reports whether v is three or more words joined by hyphens, which no
+// identifier is. A header's name can be.
+func isPhrase(v string) bool {
+	return strings.Count(v, "-") >= 2 && base64URL.all(v) && lower.has(rune(v[0])) && !strings.HasPrefix(v, "x-")
 }
 
 // isRandom reports whether v looks generated: it changes between digits, lower
@@ -129,7 +140,7 @@ func isLocation(v string) bool {
 // isLabel reports whether v is itself a name for a secret, such as "X-Api-Key"
 // or "newPassword". "mysecretpassword" is one word, and so is not.
 func isLabel(v string) bool {
-	if digit.any(v) || !dotted.all(v) {
+	if digit.any(v) || !dotted.all(v) || isPhrase(v) {
 		return false
 	}
 	var w words
@@ -161,23 +172,36 @@ func isProse(v string) bool {
 // element, a field or an address.
 func isCode(v string) bool {
 	operand := strings.TrimLeft(v, "&*!([{<-+@")
-	if operand == "" || v[0] == '[' && digit.prefix(operand) == strings.IndexByte(operand, ']') {
+	if operand == "" || strings.Contains(v, `("`) || strings.Contains(v, "('") || v[0] == '[' && digit.prefix(operand) == strings.IndexByte(operand, ']') {
 		return true
 	}
 	n := identifier.prefix(operand)
 	head, rest := operand[:n], operand[n:]
 	if rest == "" {
-		return len(operand) < len(v) && !digit.any(v) || isHexLiteral(head)
+		return len(operand) < len(v) && (!digit.any(v) || listed(ordinaryWords, head)) || isHexLiteral(head)
 	}
 	if n == 0 || digit.has(rune(head[0])) || isRandom(operand) {
 		return false
 	}
 	for _, access := range []string{".", "->", "::", "?.", "!."} {
 		if field, ok := strings.CutPrefix(rest, access); ok && field != "" && (field[0] == '(' || !digit.has(rune(field[0])) && identifier.has(rune(field[0]))) {
-			return !strings.ContainsAny(field, "@#^") && (!digit.any(v) || digit.suffix(v) <= 2 || isLabel(head))
+			return !strings.ContainsAny(field, "@#^") && (!digit.any(v) || digit.suffix(v) <= 2 || strings.ContainsAny(field, "_(") || isLabel(head) || isLabel(strings.TrimRight(field, "0123456789")))
 		}
 	}
-	return oneOf(rune(rest[0]), "([{<") && (!digit.any(v) || oneOf(rune(v[len(v)-1]), ")]}>([{"))
+	return oneOf(rune(rest[0]), "([{<") && (!digit.any(v) || isLabel(head) || v[0] == '&' || oneOf(rune(v[len(v)-1]), ")]}>([{"))
+}
+
+// refersToSecret reports whether the expression v plausibly fetches a secret, as
+// opposed to being a password with a dot or a bracket in it.
+func refersToSecret(v string) bool {
+	var w words
+	w.split(v)
+	for _, hint := range []string{"pass", "pw", "secret", "cred", "env", "self", "this", "str", "option"} {
+		if strings.Contains(w.String(), hint) {
+			return true
+		}
+	}
+	return strings.ContainsAny(v, `"'_[`) || strings.HasSuffix(v, "()") || !alnum.has(rune(v[0])) || oneOf(rune(v[len(v)-1]), "({")
 }
 
 func isHexLiteral(v string) bool {

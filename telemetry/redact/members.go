@@ -115,22 +115,15 @@ func namesPair(lead string) bool {
 
 // siblings masks the member called "value" among those from text[i] on.
 func (s *scan) siblings(n meaning, i int, style char) {
-	gap := class{whitespace.low | 1<<',', 0}
 	for range maxSiblings {
-		i = s.skip(i, gap)
-		name, ok := s.quoted(s.at(i), s.ends(style))
-		i = s.at(name.end).next
+		name, start, ok := s.nextMember(i, style)
 		if !ok {
 			return
 		}
-		colon := s.at(s.skip(i, whitespace))
-		if colon.r != ':' {
-			return
-		}
 		if isValueName(s.sample(name)) {
-			s.member(n, colon.next, style)
+			s.member(n, start, style)
 		}
-		i = s.skip(colon.next, whitespace)
+		i = s.skip(start, whitespace)
 		if r, ok := s.quoted(s.at(i), s.ends(style)); ok {
 			i = s.at(r.end).next
 		} else {
@@ -139,10 +132,21 @@ func (s *scan) siblings(n meaning, i int, style char) {
 	}
 }
 
+// nextMember returns the name of the member at text[i], or after a comma there,
+// and the offset after its colon.
+func (s *scan) nextMember(i int, style char) (name region, value int, ok bool) {
+	name, ok = s.quoted(s.at(s.skip(i, commaOrSpace)), s.ends(style))
+	if !ok {
+		return region{}, 0, false
+	}
+	colon := s.at(s.skip(s.at(name.end).next, whitespace))
+	return name, colon.next, colon.r == ':'
+}
+
 // valueAfterName handles the same pair in YAML, XML and code, where the word
 // "value" comes next: `name: DB_PASSWORD` and then `value: ...`.
 func (s *scan) valueAfterName(n meaning, i int) bool {
-	i = s.skipUpTo(i, class{whitespace.low | 1<<',', 0}, maxGap)
+	i = s.skipUpTo(i, commaOrSpace, maxGap)
 	if !hasPrefixFold(s.text[i:], "value") {
 		return false
 	}

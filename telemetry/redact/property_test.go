@@ -15,7 +15,7 @@ const knownSecret = "d83d-known-1"
 
 // fragments of the inside of a JSON string set off every rule, in odd company.
 var fragments = strings.Split(expand(`password|PASSWORD=|token|api_key|secret|Cookie: |Authorization: |Bearer |Digest |--password|name|value|`+
-	`curl |-u |mysql |-p|a://|@|@tcp(|?sig=|IDENTIFIED BY |BEGIN!|END!|LINE1|eyJ|sk-|ghp_|:AA|8Q~|hunter2|RANDOM|1234567890123|`+knownSecret+
+	`kind: Secret|data:|\n  |curl |-u |mysql |-p|a://|@|@tcp(|?sig=|%3D|IDENTIFIED BY |BEGIN!|END!|LINE1|eyJ|sk-|ghp_|:AA|8Q~|hunter2|RANDOM|1234567890123|`+knownSecret+
 	`|=|:|: |,|;|&|.|-|/|{|}|[|]|(|)|<|>|</|'| |  |a|n|u|0|$|%|\"|\":\"|\",\"|\\|\\\"|\\n|\n|\/|\u0022|\u005c|\u0067|\ud83d|\ude00|\u`+knownSecret+"|é|\xff|\xe2\x82|`"), "|")
 
 func randomString(r *rand.Rand) string {
@@ -125,5 +125,6 @@ func FuzzMasker(f *testing.F) {
 	for range 100 {
 		f.Add([]byte(randomJSON(r, 2)))
 	}
+	f.Add([]byte(`\u002` + knownSecret))
 	f.Fuzz(func(t *testing.T, src []byte) { checkInvariants(t, m, src) })
 }

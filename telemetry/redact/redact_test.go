@@ -183,7 +183,7 @@ func TestDeepNesting(t *testing.T) {
 	m := newMasker(t, Config{})
 	input, want := parseCase(m, strings.Repeat(`{"secret":[`, 5000)+`"«a»"`+strings.Repeat("]}", 5000))
 	if got := withoutKinds(string(m.JSON([]byte(input), nil))); got != want {
-		t.Errorf("got %s", strings.Trim(got, `{"secret:[]}`))
+		t.Errorf("got %s", strings.Trim(got, `{"secrt:[]}`))
 	}
 }
 

@@ -118,22 +118,26 @@ func (s *scan) element(n meaning, i int) {
 // blockScalar masks the indented lines after YAML's "name: |".
 func (s *scan) blockScalar(n meaning, i int) {
 	i = s.skipUpTo(i, class{low: 1<<'-' | 1<<'+' | 1<<' '}, 3)
-	if i < s.read.block || !lineBreak.has(s.at(i).r) {
-		return
+	if i >= s.read.block {
+		r := s.indented(i)
+		s.read.block = r.end
+		s.value(n, inData, r)
 	}
-	var r region
+}
+
+// indented returns the lines after the one that ends at text[i], for as long as
+// they are indented at least as far as the first of them.
+func (s *scan) indented(i int) region {
+	r := region{i, i}
 	for indent := 0; ; {
-		line := s.skip(i, lineBreak)
+		line := s.skip(r.end, lineBreak)
 		text := s.skip(line, blank)
+		if line == r.end || text-line < max(indent, 1) {
+			return r
+		}
 		if indent == 0 {
-			indent, r = text-line, region{text, text}
+			indent, r.start = text-line, text
 		}
-		if line == i || indent == 0 || text-line < indent {
-			break
-		}
-		i = s.lineEnd(text)
-		r.end = i
+		r.end = s.lineEnd(text)
 	}
-	s.read.block = r.end
-	s.value(n, inData, r)
 }
