@@ -12,6 +12,10 @@ import (
 	"go.opentelemetry.io/otel/trace"
 )
 
+// CodeUnrecorded is the JSON-RPC error code for a request that is refused
+// because its start record could not be written.
+const CodeUnrecorded = -31002
+
 // Request is a JSON-RPC request about to be passed on. Its byte slices must be
 // valid JSON or empty, and are not kept unless larger than BorrowAbove.
 type Request struct {

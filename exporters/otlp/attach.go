@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -28,7 +27,7 @@ const maxResourceValue = 1024
 // Attach returns a Recorder whose records go through pipeline and on to the
 // collector, with their spans and metrics. It takes the place of the pipeline's
 // Identify and Connect: identity is more attributes for the writer record,
-// already masked. Before closing the pipeline, Flush it and call Shutdown.
+// already masked. Close the Exporter before the pipeline.
 //
 // A nil Exporter gives a Recorder for the pipeline alone.
 func (e *Exporter) Attach(pipeline *exporters.Pipeline, config telemetry.Config, identity ...attribute.KeyValue) (recorder *telemetry.Recorder, err error) {
@@ -62,7 +61,7 @@ func (e *Exporter) Attach(pipeline *exporters.Pipeline, config telemetry.Config,
 		}
 		config.Metrics = e.meters
 	}
-	config.Level = max(config.Level, e.level)
+	e.pipeline, config.Level = pipeline, max(config.Level, e.level)
 	if e.reporter.recorder, err = telemetry.NewRecorder(pipeline.Connect(config)); err == nil && from != nil {
 		e.start(func() source { return from })
 		pipeline.CopyTo(e.take)
@@ -153,10 +152,7 @@ func resourceJSON(described *resource.Resource) []byte {
 // since spans are rebuilt from records. By default all do, whatever their parent.
 func (e *Exporter) newSampler() *sdktrace.TracerProvider {
 	options := []sdktrace.TracerProviderOption{sdktrace.WithResource(resource.Empty())}
-	name := strings.ToLower(getenv("OTEL_TRACES_SAMPLER"))
-	switch strings.TrimPrefix(name, "parentbased_") {
-	case "always_on", "always_off", "traceidratio": // which the SDK reads itself
-	default:
+	if !e.samples { // or else the SDK reads the variables itself
 		options = append(options, sdktrace.WithSampler(sdktrace.AlwaysSample()))
 	}
 	return sdktrace.NewTracerProvider(options...)

@@ -30,9 +30,6 @@ const (
 	defaultTimeout = 10 * time.Second
 )
 
-// ErrNoEndpoint is what New returns when nothing is to be exported.
-var ErrNoEndpoint = errors.New("no OTLP endpoint is set")
-
 // Config says where an Exporter delivers. What it leaves zero comes from the
 // standard OTEL_* variables, as do TLS, compression, timeouts and sampling.
 type Config struct {
@@ -112,6 +109,19 @@ func (s *settings) enabled(sig signal) bool {
 		s.ignore(name, errors.New("use otlp or none"))
 	}
 	return value != "none" && !strings.EqualFold(getenv("OTEL_SDK_DISABLED"), "true")
+}
+
+// samples reports whether the environment chooses a sampler.
+func (s *settings) samples() bool {
+	const variable = "OTEL_TRACES_SAMPLER"
+	switch strings.TrimPrefix(strings.ToLower(getenv(variable)), "parentbased_") {
+	case "always_on", "always_off", "traceidratio":
+		return true
+	case "":
+	default:
+		s.ignore(variable, errors.New("use always_on, always_off or traceidratio, with or without parentbased_"))
+	}
+	return false
 }
 
 // client returns a signal's client, or nil if the signal goes nowhere.

@@ -14,6 +14,7 @@ import (
 	sdklog "go.opentelemetry.io/otel/sdk/log"
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
 
+	"github.com/tooltrail/tooltrail/exporters"
 	"github.com/tooltrail/tooltrail/exporters/internal/line"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
@@ -28,6 +29,9 @@ const (
 
 	firstRetry = 500 * time.Millisecond
 	lastRetry  = 30 * time.Second
+
+	// closePatience leaves the rest of a second for the process to end in.
+	closePatience = 850 * time.Millisecond
 )
 
 // A source is where records wait for delivery: the trail, or memory.
@@ -46,8 +50,10 @@ type source interface {
 type Exporter struct {
 	level                 telemetry.Level
 	logs, traces, metrics *client // nil for a signal that is off
+	samples               bool    // the environment chooses a sampler
 	reporter              reporter
-	meters                *sdkmetric.MeterProvider // nil until Attach
+	pipeline              *exporters.Pipeline      // nil until Attach
+	meters                *sdkmetric.MeterProvider // likewise
 
 	starting sync.Once
 	source   source        // nil until started
@@ -69,7 +75,8 @@ type Exporter struct {
 
 var _ sdklog.Exporter = (*Exporter)(nil)
 
-// New returns an Exporter, or ErrNoEndpoint. It makes no connection yet.
+// New returns an Exporter, which makes no connection yet. If no endpoint is set
+// it returns nil, which exports nothing and can be attached and closed all the same.
 func New(config Config) (*Exporter, error) {
 	if config.Warn == nil {
 		config.Warn = otel.Handle
@@ -85,10 +92,10 @@ func New(config Config) (*Exporter, error) {
 		metrics = nil
 	}
 	if cmp.Or(logs, traces, metrics) == nil {
-		return nil, ErrNoEndpoint
+		return nil, nil
 	}
 	e := &Exporter{
-		level: max(config.Level, telemetry.Metadata), logs: logs, traces: traces, metrics: metrics,
+		level: max(config.Level, telemetry.Metadata), logs: logs, traces: traces, metrics: metrics, samples: traces != nil && s.samples(),
 		reporter: reporter{warn: config.Warn, down: map[string]bool{}, losses: map[string]*loss{}},
 		turn:     make(chan struct{}, 1), wake: make(chan struct{}, 1), hurry: make(chan struct{}, 1),
 	}
@@ -253,7 +260,7 @@ func (e *Exporter) Suspend(stop func()) {
 // Export implements [sdklog.Exporter]. It only queues the records, under the
 // resource of the first that it is given. Do not use it as well as Attach.
 func (e *Exporter) Export(_ context.Context, records []sdklog.Record) error {
-	if len(records) == 0 || e.closing.Err() != nil {
+	if e == nil || len(records) == 0 || e.closing.Err() != nil {
 		return nil
 	}
 	e.start(func() source { return e.newQueue(resourceJSON(records[0].Resource())) })
@@ -263,20 +270,32 @@ func (e *Exporter) Export(_ context.Context, records []sdklog.Record) error {
 
 // ForceFlush makes one attempt to deliver all records and spans that are waiting.
 func (e *Exporter) ForceFlush(ctx context.Context) error {
-	for {
+	for e != nil {
 		if err := e.round(ctx, false); !errors.Is(err, errBusy) || ctx.Err() != nil {
 			return err
 		}
 	}
+	return nil
+}
+
+// Close is Shutdown that gives up in under a second. An outage is reported
+// like any other, and is no error.
+func (e *Exporter) Close() {
+	ctx, cancel := context.WithTimeout(context.Background(), closePatience)
+	defer cancel()
+	_ = e.Shutdown(ctx)
 }
 
 // Shutdown delivers what is waiting, metrics too, until ctx is done. What is
 // left stays in the trail or, without one, is recorded as lost.
 func (e *Exporter) Shutdown(ctx context.Context) error {
-	if e.closing.Err() != nil {
+	if e == nil || e.closing.Err() != nil {
 		return nil
 	}
 	e.close()
+	if e.pipeline != nil {
+		_ = e.pipeline.Flush() // for its last records; closing it returns the error
+	}
 	var metrics sync.WaitGroup
 	if e.meters != nil {
 		metrics.Go(func() { _ = e.meters.Shutdown(ctx) }) // the exporter reports its own failure

@@ -1,0 +1,109 @@
+package otlp
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
+	"fmt"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+
+	"github.com/tooltrail/tooltrail/telemetry"
+	"github.com/tooltrail/tooltrail/telemetry/redact"
+)
+
+// setenv takes NAME=value pairs, where a leading _ stands for the exporter's prefix.
+func setenv(t *testing.T, pairs ...string) {
+	for _, pair := range pairs {
+		name, value, _ := strings.Cut(pair, "=")
+		if rest, ok := strings.CutPrefix(name, "_"); ok {
+			name = envPrefix + rest
+		}
+		t.Setenv(name, value)
+	}
+}
+
+func TestSettings(t *testing.T) {
+	for name, test := range map[string]struct {
+		env      string
+		config   Config
+		want     string // the logs' URL and headers, or an error
+		warnings int
+	}{
+		"nothing":           {env: "_HEADERS=a=b _PROTOCOL=x", want: "off"},
+		"base":              {env: "_ENDPOINT=http://a:4318/otlp/", want: "http://a:4318/otlp/v1/logs map[]"},
+		"own endpoint":      {env: "_ENDPOINT=http://a _LOGS_ENDPOINT=https://b/in?x=1", want: "https://b/in?x=1 map[]"},
+		"grpc":              {env: "_ENDPOINT=a:4317 _PROTOCOL=grpc", want: "https://a:4317/opentelemetry.proto.collector.logs.v1.LogsService/Export map[]"},
+		"grpc insecure":     {env: "_ENDPOINT=a:4317 _PROTOCOL=grpc _INSECURE=TRUE", want: "http://a:4317/opentelemetry.proto.collector.logs.v1.LogsService/Export map[]"},
+		"headers":           {env: "_ENDPOINT=http://a _HEADERS=k=Basic%20x+y=,l=a:b,", config: Config{Headers: []string{"L: m=n"}}, want: "http://a/v1/logs map[K:[Basic x+y=] L:[m=n]]"},
+		"same collector":    {env: "_HEADERS=k=v", config: Config{Endpoint: "http://b"}, want: "http://b/v1/logs map[K:[v]]"},
+		"another collector": {env: "_ENDPOINT=http://a _HEADERS=k=v", config: Config{Endpoint: "http://b"}, want: "http://b/v1/logs map[]"},
+		"signal off":        {env: "_ENDPOINT=http://a OTEL_LOGS_EXPORTER=none", want: "off"},
+		"all off":           {env: "_ENDPOINT=http://a OTEL_SDK_DISABLED=true", want: "off"},
+		"unsupported":       {env: "_ENDPOINT=http://a _PROTOCOL=http/json _COMPRESSION=zstd _TIMEOUT=5s _HEADERS=x OTEL_LOGS_EXPORTER=console OTEL_TRACES_SAMPLER=xray", want: "http://a/v1/logs map[]", warnings: 6},
+		"bad variable":      {env: "_ENDPOINT=a:4318", want: "off", warnings: 1},
+		"bad endpoint":      {config: Config{Endpoint: "localhost:4318"}, want: "the OTLP endpoint is wrong"},
+		"bad protocol":      {config: Config{Endpoint: "http://a", Protocol: "udp"}, want: `"udp" is not an OTLP protocol`},
+		"bad header":        {config: Config{Endpoint: "http://a", Headers: []string{"a: b\nc: d"}}, want: "an OTLP header is wrong"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			setenv(t, strings.Fields(test.env)...)
+			var warnings []error
+			test.config.Warn = func(err error) { warnings = append(warnings, err) }
+			got := "off"
+			if e, err := New(test.config); err != nil {
+				got = err.Error()
+			} else if e != nil && e.logs != nil {
+				got = fmt.Sprint(e.logs.url, " ", e.logs.header)
+			}
+			if !strings.HasPrefix(got, test.want) || len(warnings) != test.warnings {
+				t.Errorf("got %s with the warnings %v, want %s", got, warnings, test.want)
+			}
+		})
+	}
+}
+
+func TestMutualTLSCompressionAndHeaders(t *testing.T) {
+	overHTTP := &collector{protocol: ProtocolHTTP}
+	server := httptest.NewUnstartedServer(overHTTP)
+	server.TLS = &tls.Config{ClientAuth: tls.RequireAnyClientCert}
+	server.StartTLS()
+	defer server.Close()
+	overHTTP.url = server.URL
+	overGRPC := newGRPCCollector(t, grpc.Creds(credentials.NewTLS(&tls.Config{Certificates: server.TLS.Certificates, ClientAuth: tls.RequireAnyClientCert})))
+	overGRPC.url = strings.Replace(overGRPC.url, "http:", "https:", 1)
+
+	save := func(kind string, der []byte) string {
+		path := filepath.Join(t.TempDir(), "pem")
+		must(0, os.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}), 0o600))
+		return path
+	}
+	certificate := save("CERTIFICATE", server.Certificate().Raw)
+	key := save("PRIVATE KEY", must(x509.MarshalPKCS8PrivateKey(server.TLS.Certificates[0].PrivateKey)))
+	if must(New(overGRPC.config())).Probe(t.Context())["logs"] == nil {
+		t.Error("an unknown certificate was trusted")
+	}
+	credential := strings.ToLower(strings.TrimPrefix(redact.NewToken(), redact.TokenPrefix)) // of no known shape
+	setenv(t, "_CERTIFICATE="+certificate, "_CLIENT_CERTIFICATE="+certificate, "_CLIENT_KEY="+key, "_COMPRESSION=gzip",
+		"_HEADERS=authorization=Bearer%20"+credential, "OTEL_SERVICE_NAME=named", "OTEL_RESOURCE_ATTRIBUTES=team=a,api_key="+credential)
+	for _, c := range []*collector{overHTTP, overGRPC} {
+		file := inTempDir(t)
+		w := newWriter(t, file, "files", c.config())
+		w.call(1, `{"text":"`+credential+`"}`)
+		w.exit()
+		c.expect(t, 1)
+		if c.header.Get("Authorization") != "Bearer "+credential || len(c.metrics) == 0 {
+			t.Errorf("got the headers %v and %d metrics", c.header, len(c.metrics))
+		}
+		kept := fmt.Sprint(c.resources[0], written(file.Dir, telemetry.EventWriter), written(file.Dir, telemetry.EventCallStart))
+		if !strings.Contains(kept, "service.name:named team:a") || !strings.Contains(kept, "text:") || strings.Contains(kept, credential) {
+			t.Errorf("the resource and records are %s", kept)
+		}
+	}
+}

@@ -1,0 +1,408 @@
+package otlp
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/gofrs/flock"
+	collogs "go.opentelemetry.io/proto/otlp/collector/logs/v1"
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/tooltrail/tooltrail/exporters/jsonl"
+	"github.com/tooltrail/tooltrail/telemetry"
+)
+
+func expectNoBacklog(t *testing.T, dir string) {
+	t.Helper()
+	if backlogs := must(Backlogs(dir)); len(backlogs) > 0 {
+		t.Errorf("left undelivered: %+v", backlogs)
+	}
+}
+
+func TestSeveralWritersAcrossArchives(t *testing.T) {
+	t.Parallel()
+	c, file := newCollector(t), jsonl.Config{Dir: t.TempDir(), MaxLogBytes: 400_000}
+	var all sync.WaitGroup
+	var writers []*writer
+	for i := range 3 {
+		w := newWriter(t, file, fmt.Sprint("server", i), c.config())
+		writers = append(writers, w)
+		all.Go(func() {
+			long := w.begin(t.Context(), toolCall(`{}`)) // open while others deliver
+			for range 3 {
+				w.call(333, `{}`)
+				w.flush(t)
+			}
+			w.end(long, fine)
+			w.flush(t)
+		})
+	}
+	all.Wait()
+	for _, w := range writers {
+		w.exit()
+	}
+	c.expect(t, 3000)
+	for i, record := range c.records {
+		if server := plain(record.Attributes)["tooltrail.server"]; server != nil && !strings.Contains(c.resources[i], fmt.Sprint("service.name:", server)) {
+			t.Fatalf("a record of %s came under %s", server, c.resources[i])
+		}
+	}
+	for _, span := range c.spans {
+		if attrs := plain(span.Attributes); attrs["tooltrail.decision"] != "allow" || attrs["tooltrail.outcome"] != "ok" {
+			t.Fatalf("a span lacks its start or its end: %v", attrs)
+		}
+	}
+	if markers, _ := filepath.Glob(filepath.Join(file.Dir, "state/otlp/*/writers/*")); len(markers) > 0 {
+		t.Errorf("markers are left: %v", markers)
+	}
+}
+
+func TestRecordsGoOnlyWhereTheirWriterSends(t *testing.T) {
+	t.Parallel()
+	c, file := newCollector(t), inTempDir(t)
+	other, more := c.config(), c.config()
+	other.Headers, more.Level = []string{"X-Tenant: other"}, telemetry.Full
+	c.fail(always(http.StatusServiceUnavailable))
+	for server, config := range map[string]Config{"private": {}, "tenant": other, "discreet": c.config()} {
+		w := newWriter(t, file, server, config)
+		w.call(1, `{"text":"withheld"}`)
+		w.exit()
+	}
+	c.fail(nil)
+	w := newWriter(t, file, "open", more)
+	w.call(1, `{"text":"shared"}`)
+	w.exit()
+	c.expect(t, 2)
+	all := fmt.Sprint(c.records, c.spans)
+	for text, want := range map[string]bool{"shared": true, "discreet": true, "withheld": false, "private": false, "tenant": false} {
+		if strings.Contains(all, text) != want {
+			t.Errorf("%q arrived: %v", text, !want)
+		}
+	}
+}
+
+func TestNextWriterSendsWhatAKilledOneLeft(t *testing.T) {
+	t.Parallel()
+	c, file := newCollector(t), inTempDir(t)
+	killed := newWriter(t, file, "files", c.config())
+	killed.begin(t.Context(), toolCall(`{}`))
+	killed.flush(t)
+	killed.call(2, `{}`)
+	killed.kill()
+	newWriter(t, file, "next", c.config())
+	eventually(t, "the spans arrive unasked", func() bool {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		return len(c.spans) == 3
+	})
+	if last := c.spans[2]; plain(last.Attributes)["tooltrail.outcome"] != "unknown" || last.Name != "tools/call echo" || last.Status.GetMessage() == "" {
+		t.Errorf("the unfinished call's span is %v", last)
+	}
+}
+
+func TestOutageIsReportedOnceAndLosesNothing(t *testing.T) {
+	t.Parallel()
+	page := func(w http.ResponseWriter, _ string, _ []byte) bool {
+		_, _ = w.Write([]byte("<html>Sign in"))
+		return true
+	}
+	redirect := func(w http.ResponseWriter, _ string, _ []byte) bool {
+		w.Header().Set("Location", "/elsewhere/logs")
+		w.WriteHeader(http.StatusTemporaryRedirect)
+		return true
+	}
+	faults := map[string]func(http.ResponseWriter, string, []byte) bool{"page": page, "redirect": redirect}
+	for _, code := range []int{400, 401, 403, 404, 413, 429, 500, 502, 503, 504} {
+		faults[fmt.Sprint(code)] = always(code)
+	}
+	for name, fault := range faults {
+		t.Run(name, func(t *testing.T) {
+			c, file := newCollector(t), inTempDir(t)
+			c.fail(fault)
+			w := newWriter(t, file, "files", c.config())
+			for range 3 {
+				if w.call(1, `{}`); w.ForceFlush(t.Context()) == nil {
+					t.Fatal("no error")
+				}
+			}
+			c.fail(nil)
+			w.flush(t)
+			w.exit()
+			c.expect(t, 3)
+			if said := written(file.Dir, telemetry.EventDiagnostic); len(said) != 2 || len(c.events(telemetry.EventDiagnostic)) != 2 {
+				t.Errorf("the diagnostics are %v", said)
+			}
+			expectNoBacklog(t, file.Dir)
+		})
+	}
+}
+
+func TestOneSignalsOutageRepeatsNothing(t *testing.T) {
+	t.Parallel()
+	c, file := newCollector(t), inTempDir(t)
+	c.fail(func(w http.ResponseWriter, signal string, _ []byte) bool {
+		return signal == "logs" && always(http.StatusServiceUnavailable)(w, "", nil)
+	})
+	for range 3 {
+		w := newWriter(t, file, "files", c.config())
+		w.call(1, `{}`)
+		w.exit()
+	}
+	c.fail(nil)
+	newWriter(t, file, "files", c.config()).exit()
+	c.expect(t, 3)
+}
+
+func TestRetriesByItselfAfterTheDelayAskedFor(t *testing.T) {
+	t.Parallel()
+	for _, protocol := range []string{ProtocolHTTP, ProtocolGRPC} {
+		t.Run(protocol, func(t *testing.T) {
+			t.Parallel()
+			var refused atomic.Pointer[time.Time]
+			first := func() bool { now := time.Now(); return refused.CompareAndSwap(nil, &now) }
+			c := newCollector(t)
+			c.fail(func(w http.ResponseWriter, signal string, _ []byte) bool {
+				w.Header().Set("Retry-After", "2")
+				return signal == "logs" && first() && always(http.StatusTooManyRequests)(w, "", nil)
+			})
+			if protocol == ProtocolGRPC {
+				c = newGRPCCollector(t)
+				c.overGRPC = func(request proto.Message) error {
+					if _, logs := request.(*collogs.ExportLogsServiceRequest); logs && first() {
+						return must(status.New(codes.ResourceExhausted, "slow down").WithDetails(&errdetails.RetryInfo{RetryDelay: durationpb.New(2 * time.Second)})).Err()
+					}
+					return nil
+				}
+			}
+			newWriter(t, inTempDir(t), "files", c.config()).call(1, `{}`)
+			eventually(t, "the records arrive", func() bool { return len(c.events(telemetry.EventCallEnd)) == 1 })
+			if waited := time.Since(*refused.Load()); waited < 2*time.Second {
+				t.Errorf("tried again after %v", waited)
+			}
+		})
+	}
+}
+
+func TestLargeValuesAndBatchesFit(t *testing.T) {
+	t.Parallel()
+	const limit = 200_000
+	strict := newCollector(t)
+	strict.fail(func(w http.ResponseWriter, _ string, body []byte) bool {
+		return len(body) > limit && always(http.StatusRequestEntityTooLarge)(w, "", nil)
+	})
+	for _, c := range []*collector{strict, newGRPCCollector(t, grpc.MaxRecvMsgSize(limit))} {
+		config := c.config()
+		config.Level = telemetry.Full
+		w := newWriter(t, inTempDir(t), "files", config)
+		w.call(500, `{"text":"`+strings.Repeat("x", 100<<10)+`"}`)
+		w.call(100, `{"text":"`+strings.Repeat("y", 16_000)+`"}`)
+		w.flush(t)
+		c.expect(t, 600)
+		for _, record := range c.records {
+			if proto.Size(record) > 64_000 {
+				t.Fatalf("a record takes %d bytes", proto.Size(record))
+			}
+		}
+		cut, _ := plain(c.events(telemetry.EventCallStart)[0].Attributes)["gen_ai.tool.call.arguments.payload"].(map[string]any)
+		if preview, _ := cut["preview"].(string); !strings.HasSuffix(preview, "x…") || cut["size"] != int64(100<<10+11) {
+			t.Errorf("the large value came as %v", cut)
+		}
+	}
+}
+
+func TestRejectionBecomesAGapAndBlocksNothing(t *testing.T) {
+	t.Parallel()
+	partial := must(proto.Marshal(&collogs.ExportLogsServiceResponse{PartialSuccess: &collogs.ExportLogsPartialSuccess{RejectedLogRecords: 1, ErrorMessage: "too old"}}))
+	for name, test := range map[string]struct {
+		answer func(http.ResponseWriter)
+		lost   float64
+	}{
+		"whole":   {func(w http.ResponseWriter) { http.Error(w, "too old", http.StatusBadRequest) }, 3},
+		"partial": {func(w http.ResponseWriter) { _, _ = w.Write(partial) }, 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c, file := newCollector(t), inTempDir(t)
+			c.fail(func(w http.ResponseWriter, signal string, body []byte) bool {
+				if signal != "logs" || !bytes.Contains(body, []byte("poison")) {
+					return false
+				}
+				test.answer(w)
+				return true
+			})
+			w := newWriter(t, file, "files", c.config())
+			w.Suspend(func() {
+				w.end(w.begin(t.Context(), telemetry.Request{Method: telemetry.MethodCallTool, Name: "poison"}), fine)
+			})
+			w.flush(t)
+			w.call(1, `{}`)
+			w.exit()
+			gaps := written(file.Dir, telemetry.EventTrailGap)
+			if len(gaps) != 1 || gaps[0]["tooltrail.count"] != test.lost || !strings.Contains(fmt.Sprint(gaps[0]["tooltrail.text"]), "too old") {
+				t.Errorf("the gaps are %v", gaps)
+			}
+			if len(c.events(telemetry.EventCallEnd)) != 1 || len(c.events(telemetry.EventTrailGap)) != 1 || len(c.spans) != 2 {
+				t.Errorf("the collector has %v", c.records)
+			}
+		})
+	}
+}
+
+func TestCollectorThatTakesOnlySpans(t *testing.T) {
+	t.Parallel()
+	c, file := newCollector(t), inTempDir(t)
+	c.fail(func(w http.ResponseWriter, signal string, _ []byte) bool {
+		return signal != "traces" && always(http.StatusNotFound)(w, "", nil)
+	})
+	w := newWriter(t, file, "files", c.config())
+	for range 5 {
+		w.call(1, `{}`)
+		w.flush(t)
+	}
+	w.exit()
+	gaps := written(file.Dir, telemetry.EventTrailGap)
+	if len(c.spans) != 5 || len(gaps) != 2 || !strings.Contains(fmt.Sprint(gaps[0]), "OTEL_LOGS_EXPORTER=none") {
+		t.Errorf("got %d spans, and the gaps %v", len(c.spans), gaps)
+	}
+	expectNoBacklog(t, file.Dir)
+}
+
+func TestSilentCollectorHoldsUpNothing(t *testing.T) {
+	t.Parallel()
+	c, file := newCollector(t), inTempDir(t)
+	asked, release := make(chan struct{}, 100), make(chan struct{})
+	defer close(release)
+	c.fail(func(http.ResponseWriter, string, []byte) bool { asked <- struct{}{}; <-release; return true })
+	w := newWriter(t, file, "files", c.config())
+	w.call(1, `{}`)
+	<-asked
+	w.call(1, `{}`)
+	w.Suspend(func() {
+		lock := flock.New(w.source.(*tail).ledger.path("lock"))
+		defer lock.Close()
+		if !must(lock.TryLock()) {
+			t.Error("a stopped process holds the lock")
+		}
+	})
+	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+	defer cancel()
+	if w.Shutdown(ctx) == nil {
+		t.Error("no error")
+	}
+	if backlogs := must(Backlogs(file.Dir)); len(backlogs) != 1 || backlogs[0].Records != 6 || backlogs[0].Address != c.url {
+		t.Errorf("the backlog is %+v, want a writer record, two calls and a diagnostic", backlogs)
+	}
+}
+
+func TestPruning(t *testing.T) {
+	t.Parallel()
+	for name, delivered := range map[string]bool{"before delivery": false, "while the destination is not in use": true} {
+		t.Run(name, func(t *testing.T) {
+			c, file := newCollector(t), jsonl.Config{Dir: t.TempDir(), MaxLogBytes: 40_000, MaxArchiveBytes: jsonl.NoArchives}
+			if !delivered {
+				c.fail(always(http.StatusServiceUnavailable))
+			}
+			for _, config := range []Config{c.config(), {}} {
+				w := newWriter(t, file, "files", config)
+				w.call(100, `{}`)
+				w.exit()
+				if delivered && config.Endpoint != "" { // its own may have been overtaken
+					c.records = nil
+				}
+			}
+			c.fail(nil)
+			newWriter(t, file, "files", c.config()).exit()
+			if gaps := c.events(telemetry.EventTrailGap); (len(gaps) == 0) != delivered {
+				t.Errorf("the gaps are %v", gaps)
+			}
+		})
+	}
+}
+
+func TestDeliveryGoesOnAfterDamage(t *testing.T) {
+	t.Parallel()
+	for name, damage := range map[string]func(dir string) error{
+		"folder removed": os.RemoveAll,
+		"log removed":    func(dir string) error { return os.Remove(filepath.Join(dir, "audit.jsonl")) },
+		"cursor emptied": func(dir string) error {
+			return os.Truncate(must(filepath.Glob(filepath.Join(dir, "state/otlp/*/cursor.json")))[0], 0)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c, file := newCollector(t), inTempDir(t)
+			w := newWriter(t, file, "files", c.config())
+			w.call(5, `{}`)
+			w.flush(t)
+			w.Suspend(func() {
+				if err := damage(file.Dir); err != nil {
+					t.Skip("this system keeps open files:", err)
+				}
+				w.call(10, `{}`)
+			})
+			w.exit()
+			distinct := map[string]bool{}
+			for _, span := range c.spans {
+				distinct[string(span.SpanId)] = true
+			}
+			if len(distinct) != 15 {
+				t.Errorf("got %d of 15 spans", len(distinct))
+			}
+		})
+	}
+}
+
+func TestAdopt(t *testing.T) {
+	t.Parallel()
+	old, c, file := newCollector(t), newCollector(t), inTempDir(t)
+	old.fail(always(http.StatusUnauthorized))
+	w := newWriter(t, file, "files", old.config())
+	w.call(3, `{"text":"withheld"}`)
+	w.exit()
+	config := c.config()
+	config.Level = telemetry.Full
+	w = newWriter(t, file, "ship", config)
+	w.flush(t)
+	c.expect(t, 0)
+	if err := w.Ship(t.Context(), must(Backlogs(file.Dir))[0].Destination); err != nil {
+		t.Fatal(err)
+	}
+	if c.expect(t, 3); strings.Contains(fmt.Sprint(c.records), "withheld") {
+		t.Error("the backlog was sent at the adopter's level")
+	}
+	expectNoBacklog(t, file.Dir)
+}
+
+func TestQueueIsBoundedAndCountsWhatItDrops(t *testing.T) {
+	t.Parallel()
+	c := newCollector(t)
+	config := c.config()
+	config.Level = telemetry.Arguments
+	c.fail(always(http.StatusServiceUnavailable))
+	w := newWriter(t, jsonl.Config{}, "files", config)
+	const calls = 1500
+	w.call(calls, `{"text":"`+strings.Repeat("x", 15_000)+`"}`)
+	c.fail(nil)
+	w.flush(t)
+	w.exit()
+	var lost int
+	for _, gap := range c.events(telemetry.EventTrailGap) {
+		lost += int(plain(gap.Attributes)["tooltrail.count"].(int64))
+	}
+	arrived := len(c.events(telemetry.EventCallStart)) + len(c.events(telemetry.EventCallEnd))
+	if lost == 0 || arrived+lost < 2*calls || arrived+lost > 2*calls+2 { // two diagnostics may be among them
+		t.Errorf("%d records arrived and %d were counted as lost, of %d", arrived, lost, 2*calls)
+	}
+}

@@ -1,0 +1,194 @@
+package otlp
+
+import (
+	"context"
+	"encoding/hex"
+	"fmt"
+	"reflect"
+	"strings"
+	"testing"
+
+	commonpb "go.opentelemetry.io/proto/otlp/common/v1"
+	logspb "go.opentelemetry.io/proto/otlp/logs/v1"
+	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tooltrail/tooltrail/exporters/jsonl"
+	"github.com/tooltrail/tooltrail/telemetry"
+	"github.com/tooltrail/tooltrail/telemetry/redact"
+)
+
+const (
+	someTrace  = "0af7651916cd43dd8448eb211c80319c"
+	someParent = "b7ad6b7169203331"
+	someLink   = "00f067aa0ba902b7"
+)
+
+func TestSpanAndRecordsOfACall(t *testing.T) {
+	for name, newOne := range map[string]func() *collector{"http": func() *collector { return newCollector(t) }, "grpc": func() *collector { return newGRPCCollector(t) }} {
+		t.Run(name, func(t *testing.T) {
+			c, file := newOne(), inTempDir(t)
+			w := newWriter(t, file, "files", c.config())
+			request := toolCall(`{}`)
+			request.Traceparent = "00-" + someTrace + "-" + someParent + "-00" // unsampled
+			ambient := telemetry.WithTraceparent(t.Context(), "00-"+someTrace+"-"+someLink+"-01", "")
+			w.end(w.begin(ambient, request), telemetry.Result{Outcome: telemetry.Error})
+			w.exit()
+
+			c.expect(t, 1)
+			span, start, end := c.spans[0], c.events(telemetry.EventCallStart)[0], c.events(telemetry.EventCallEnd)[0]
+			got := fmt.Sprintf("%s %v %x %x %x %v", span.Name, span.Kind, span.TraceId, span.ParentSpanId, span.Links[0].SpanId, span.Status.Code)
+			if want := "tools/call echo SPAN_KIND_SERVER " + someTrace + " " + someParent + " " + someLink + " STATUS_CODE_ERROR"; got != want {
+				t.Errorf("the span is %s, want %s", got, want)
+			}
+			if span.StartTimeUnixNano != start.TimeUnixNano || span.EndTimeUnixNano != end.TimeUnixNano || end.SeverityNumber != logspb.SeverityNumber_SEVERITY_NUMBER_WARN {
+				t.Errorf("the span %v does not match its records %v and %v", span, start, end)
+			}
+			attrs := plain(span.Attributes)
+			for key, want := range map[string]any{"gen_ai.operation.name": "execute_tool", "error.type": "tool_error", "jsonrpc.request.id": "7", "tooltrail.decision": "allow", "hash": nil} {
+				if attrs[key] != want {
+					t.Errorf("the span's %s is %v, want %v", key, attrs[key], want)
+				}
+			}
+			onDisk, attrs := written(file.Dir, telemetry.EventCallEnd)[0], plain(end.Attributes)
+			if attrs["log.record.uid"] != onDisk["hash"] || attrs["seq"] != int64(onDisk["seq"].(float64)) || attrs["salt"] != nil || hex.EncodeToString(end.SpanId) != onDisk["span_id"] {
+				t.Errorf("the record is %v, and on disk %v", attrs, onDisk)
+			}
+			if !strings.Contains(c.resources[0], "service.name:files") {
+				t.Errorf("the resource is %s", c.resources[0])
+			}
+			for _, name := range []string{"mcp.server.operation.duration", "tooltrail.calls", "tooltrail.delivery.lag", "tooltrail.trail.size", "tooltrail.records.dropped"} {
+				if !strings.Contains(fmt.Sprint(c.metrics), `"`+name+`"`) {
+					t.Errorf("no metric %s arrived", name)
+				}
+			}
+		})
+	}
+}
+
+func TestClientSpans(t *testing.T) {
+	c := newCollector(t)
+	w := newWriter(t, inTempDir(t), "shell", c.config())
+	call := w.begin(t.Context(), telemetry.Request{Method: "elicitation/create", FromServer: true})
+	_, command, _ := w.recorder.StartCommand(call.Context(t.Context()), "make")
+	command.End(telemetry.OK, telemetry.KeyExitCode.Int(0))
+	w.end(call, fine)
+	w.exit()
+	run, asked := c.spans[0], c.spans[1]
+	if run.Name != "make" || asked.Name != "elicitation/create" || run.Kind != tracepb.Span_SPAN_KIND_CLIENT || asked.Kind != run.Kind || string(run.ParentSpanId) != string(asked.SpanId) {
+		t.Errorf("the spans are %v and %v", run, asked)
+	}
+}
+
+func TestLevels(t *testing.T) {
+	for level, want := range map[telemetry.Level]string{telemetry.Metadata: "", telemetry.Arguments: "the argument,", telemetry.Full: "the argument,the result,the failure,"} {
+		for _, file := range []jsonl.Config{inTempDir(t), {}} {
+			c, secret := newCollector(t), redact.NewToken()
+			config := c.config()
+			config.Level = level
+			w := newWriter(t, file, "files", config)
+			w.call(1, `{"text":"the argument `+secret+`"}`)
+			w.end(w.begin(t.Context(), toolCall(`{}`)), telemetry.Result{Outcome: telemetry.Error, Code: -32603, Content: []byte(`{"code":-32603,"message":"the failure"}`)})
+			w.exit()
+			c.expect(t, 2)
+			for _, all := range []string{fmt.Sprint(c.records), fmt.Sprint(c.spans)} {
+				var got string
+				for _, text := range []string{"the argument", "the result", "the failure", secret} {
+					if strings.Contains(all, text) {
+						got += text + ","
+					}
+				}
+				if got != want {
+					t.Errorf("at %v in %q the collector sees %q, want %q", level, file.Dir, got, want)
+				}
+			}
+		}
+	}
+}
+
+func TestSamplingSparesRecords(t *testing.T) {
+	t.Setenv("OTEL_TRACES_SAMPLER", "always_off")
+	c := newCollector(t)
+	w := newWriter(t, inTempDir(t), "files", c.config())
+	w.call(3, `{}`)
+	w.begin(t.Context(), toolCall(`{}`))
+	w.exit()
+	if ends := len(c.events(telemetry.EventCallEnd)); len(c.spans) != 0 || ends != 3 {
+		t.Errorf("got %d spans and %d ends", len(c.spans), ends)
+	}
+}
+
+func TestValues(t *testing.T) {
+	var many []string
+	for i := range maxMembers + 1 {
+		many = append(many, fmt.Sprintf(`"k%d":1`, i))
+	}
+	cases := map[string]any{
+		`"a\n\"\u00e9"`: "a\n\"é", `-7`: int64(-7), `0.25`: 0.25, `0.30000000000000004`: 0.30000000000000004, `true`: true, `null`: nil,
+		`{"a":[1,{"b":null}],"c":{}}`:          map[string]any{"a": []any{int64(1), map[string]any{"b": nil}}, "c": map[string]any{}},
+		`["` + strings.Repeat("x", 300) + `"]`: []any{strings.Repeat("x", 300)},
+	}
+	for _, asText := range []string{
+		`{"id":12345678901234567890}`, `[3.14159265358979323846]`, `[1e999]`, `{"a":1,"a":2}`, `{"":1}`, `{"a":`, `["\ud800"]`,
+		"{" + strings.Join(many, ",") + "}", strings.Repeat("[", 100) + strings.Repeat("]", 100),
+	} {
+		cases[asText] = asText
+	}
+	var encoder valueEncoder
+	for input, want := range cases {
+		var value commonpb.AnyValue
+		if err := proto.Unmarshal(encoder.append(nil, []byte(input)), &value); err != nil || !reflect.DeepEqual(plainValue(&value), want) {
+			t.Errorf("%s became %#v (%v), want %#v", input, plainValue(&value), err, want)
+		}
+	}
+}
+
+// However a line is damaged, the request must decode, or it would take the batch with it.
+func FuzzLine(f *testing.F) {
+	const head = `{"time":"2027-01-01T10:00:00.123456Z","event":"tool.call.`
+	const ids = `","severity":"INFO","trace_id":"` + someTrace + `","span_id":"` + someParent + `",`
+	f.Add(head+`start`+ids+`"gen_ai.tool.call.arguments":{"a":["\\\"",1.5]},"seq":1}`, head+`end`+ids+`"error.type":"x","tooltrail.error.content":{"message":"m"}}`)
+	f.Add(head+`start`+ids+`"a":"`+"\xff"+`"}`, head+`end`+ids+`"a":,"b"}`)
+	f.Fuzz(func(t *testing.T, first, second string) {
+		e := newEncoder(&client{}, &client{})
+		e.only = &route{Level: telemetry.Full}
+		for _, text := range []string{first, second, first} {
+			e.add([]byte(text), 0)
+		}
+		e.abandon(e.only)
+		if err := proto.Unmarshal(e.logs.encode(len(e.logs.items)), new(logspb.LogsData)); err != nil {
+			t.Error(err)
+		}
+		if err := proto.Unmarshal(e.spans.encode(len(e.spans.items)), new(tracepb.TracesData)); err != nil {
+			t.Error(err)
+		}
+	})
+}
+
+// BenchmarkEncode is one call: two lines become two log records and a span.
+func BenchmarkEncode(b *testing.B) {
+	file := inTempDir(b)
+	w := newWriter(b, file, "files", Config{})
+	for i := range 500 {
+		request := toolCall(`{"text":"hello"}`)
+		request.ID = fmt.Sprint(i)
+		w.end(w.begin(context.Background(), request), fine)
+	}
+	var lines [][]byte
+	follower := jsonl.Follow(file.Dir, 1)
+	defer follower.Close()
+	for text, _ := follower.Next(); text != nil; text, _ = follower.Next() {
+		lines = append(lines, []byte(string(text)))
+	}
+	e := newEncoder(&client{}, &client{})
+	e.only = &route{Level: telemetry.Metadata}
+	for i := 0; b.Loop(); i = (i + 2) % len(lines) {
+		e.add(lines[i], 0)
+		if e.add(lines[i+1], 0); e.full() {
+			for _, batch := range []*batch{e.logs, e.spans} {
+				batch.encode(len(batch.items))
+				batch.settle(len(batch.items))
+			}
+		}
+	}
+}
