@@ -31,6 +31,7 @@ type Scanner struct {
 	line, long []byte
 	payload    *Payload
 	offset     int64 // of the first byte after the last whole line
+	until      int64 // if not 0, the offset at which no more lines start
 	fragment   int   // the size of an incomplete last line
 	err        error
 }
@@ -64,9 +65,24 @@ func (s *Segment) Scan() *Scanner {
 	return scanner
 }
 
+// ScanRange reads the lines of a hot segment that start at or after the offset
+// from and before to, so that adjoining ranges give each line once.
+func (s *Segment) ScanRange(from, to int64) *Scanner {
+	start := max(from-1, 0)
+	scanner := newScanner(io.NewSectionReader(s.file, start, s.size-start), scanBuffer/4)
+	scanner.until = to - start
+	if from > 0 && !scanner.Next() { // the rest of a line that belongs to the range before
+		scanner.offset = scanner.until
+	}
+	return scanner
+}
+
 // Next moves to the next whole line or payload, and reports whether there is one.
 func (s *Scanner) Next() bool {
 	s.line = nil
+	if s.until > 0 && s.offset >= s.until {
+		return false
+	}
 	if s.err != nil || s.inPayloads && s.nextPayload() {
 		return s.err == nil
 	}

@@ -21,6 +21,17 @@ func Alive(dir, writer string) bool {
 	return err == nil && !free
 }
 
+// LiveWriters lists the writers that are [Alive].
+func LiveWriters(dir string) (writers []string) {
+	entries, _ := os.ReadDir(filepath.Join(dir, writersName)) // none, if it is missing
+	for _, entry := range entries {
+		if Alive(dir, entry.Name()) {
+			writers = append(writers, entry.Name())
+		}
+	}
+	return writers
+}
+
 func (t *Trail) holdWriterFileLocked() error {
 	if t.presence != nil {
 		if Alive(t.Dir, t.Writer) {

@@ -1,0 +1,63 @@
+package query
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/tooltrail/tooltrail/telemetry"
+)
+
+// maxDiffDepth is how deep values are compared member by member. Below it they
+// are compared whole.
+const maxDiffDepth = 32
+
+// A Difference is one value that differs between two definitions of a tool.
+// Before and After are JSON, and empty on the side that lacks the value.
+type Difference struct {
+	Path   string `json:"path"`
+	Before string `json:"before,omitempty"`
+	After  string `json:"after,omitempty"`
+}
+
+// Difference compares the two definitions in a tools.changed record. It is nil
+// if they were not recorded.
+func (e *Entry) Difference() []Difference {
+	before, beforeErr := e.Whole(telemetry.KeyPreviousDefinition)
+	after, afterErr := e.Whole(telemetry.KeyDefinition)
+	if beforeErr != nil || afterErr != nil || before == "" || after == "" {
+		return nil
+	}
+	return appendDifferences(nil, "", before, after, maxDiffDepth)
+}
+
+func appendDifferences(list []Difference, path, before, after string, depth int) []Difference {
+	if before == after || before != "" && after != "" && before[0] == after[0] && plain(before) == plain(after) {
+		return list
+	}
+	old, now := partsOf(before), partsOf(after)
+	if len(old) == 0 || len(now) == 0 || before[0] != after[0] || depth == 0 {
+		return append(list, Difference{Path: path, Before: before, After: after})
+	}
+	names := slices.AppendSeq(slices.Collect(maps.Keys(old)), maps.Keys(now))
+	slices.Sort(names)
+	if path != "" {
+		path += "."
+	}
+	for _, name := range slices.Compact(names) {
+		list = appendDifferences(list, path+name, old[name], now[name], depth-1)
+	}
+	return list
+}
+
+// partsOf returns an object's members by name, or an array's elements by index.
+func partsOf(value string) map[string]string {
+	parts := map[string]string{}
+	for name, part := range members(value) {
+		parts[plain(`"`+name+`"`)] = part
+	}
+	for part := range elements(value) {
+		parts[strconv.Itoa(len(parts))] = part
+	}
+	return parts
+}

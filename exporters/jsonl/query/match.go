@@ -1,0 +1,253 @@
+package query
+
+import (
+	"math"
+	"net/netip"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+
+	"github.com/tooltrail/tooltrail/telemetry"
+)
+
+// A matcher is a Query made ready to run. Many goroutines use it at once.
+type matcher struct {
+	Query
+	since, until time.Time
+	before       int64 // the position that a page's entries come before
+	limit        int   // of the entries that will be used, or 0
+
+	events globs
+	// early are the tests that a call's first record decides, and late the others.
+	early, late []func(*Entry) bool
+	searches    []needles
+
+	unlisted atomic.Bool // a record that is no call's would have matched
+}
+
+func newMatcher(q Query) (m *matcher, err error) {
+	m = &matcher{Query: q, before: math.MaxInt64}
+	if m.since, m.until, err = q.timeRange(time.Now()); err != nil {
+		return nil, err
+	}
+	outcomes, err := parseOutcomes(q.Outcome)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range alternatives(q.Event) {
+		m.events = append(m.events, newGlob(name), newGlob(name+".*"))
+	}
+	// What is looked for by content or by its fate may be in any request.
+	m.records = q.records || q.Secret != nil
+	m.Requests = q.Requests || m.records || q.Grep+q.Trace+q.id != "" || slices.Contains(outcomes, telemetry.Denied)
+
+	m.addTimes()
+	m.addNames()
+	if outcomes != nil {
+		m.late = append(m.late, func(e *Entry) bool { return slices.Contains(outcomes, e.Outcome()) })
+	}
+	if q.Cwd != "" {
+		m.late = append(m.late, func(e *Entry) bool { return ranIn(e, q.Cwd) })
+	}
+	if q.Changed {
+		m.late = append(m.late, func(e *Entry) bool { return e.change() != "" })
+	}
+	if q.Grep != "" {
+		err = m.addSearch(isSearched, q.Grep)
+	}
+	if q.Secret != nil && err == nil {
+		err = m.addSearch(func(string) bool { return true }, q.Secret...)
+	}
+	return m, err
+}
+
+func (m *matcher) addTimes() {
+	if since := stampOf(m.since); !m.since.IsZero() {
+		m.early = append(m.early, func(e *Entry) bool { return e.stamp() >= since })
+	}
+	if until := stampOf(m.until); !m.until.IsZero() {
+		m.early = append(m.early, func(e *Entry) bool { return e.stamp() <= until })
+	}
+}
+
+func (m *matcher) addNames() {
+	label := func(key attribute.Key) func(*Entry) string {
+		return func(e *Entry) string { return e.first().get(key) }
+	}
+	m.early = appendTest(m.early, (*Entry).ID, newGlobs(m.id, "*"))
+	m.early = appendTest(m.early, (*Entry).Trace, newGlobs(m.Trace, "*"))
+	m.early = appendTest(m.early, label(telemetry.KeyServer), newGlobs(m.Server, ""))
+	m.early = appendTest(m.early, (*Entry).name, newGlobs(m.Tool, ""))
+	m.early = appendTest(m.early, label(telemetry.KeySession), newGlobs(m.Session, "*"))
+	m.early = appendTest(m.early, label(telemetry.KeyUser), newGlobs(m.User, ""))
+	m.early = appendTest(m.early, label(telemetry.KeyClient), newGlobs(m.Client, ""))
+	m.late = appendTest(m.late, (*Entry).machine, newGlobs(m.Machine, ""))
+	if patterns := newGlobs(m.Address, ""); patterns != nil {
+		var ranges []netip.Prefix
+		for _, text := range alternatives(m.Address) {
+			if prefix, err := netip.ParsePrefix(text); err == nil {
+				ranges = append(ranges, prefix)
+			}
+		}
+		m.early = append(m.early, func(e *Entry) bool {
+			text := e.first().get(telemetry.KeyAddress)
+			return patterns.match(text) || slices.ContainsFunc(ranges, func(p netip.Prefix) bool {
+				address, _ := netip.ParseAddr(text) // no range holds the zero address
+				return p.Contains(address)
+			})
+		})
+	}
+}
+
+func appendTest(tests []func(*Entry) bool, field func(*Entry) string, patterns globs) []func(*Entry) bool {
+	if patterns == nil {
+		return tests
+	}
+	return append(tests, func(e *Entry) bool { return patterns.match(field(e)) })
+}
+
+// addSearch wants one of texts in an attribute whose name within accepts.
+func (m *matcher) addSearch(within func(name string) bool, texts ...string) error {
+	var ns needles
+	for _, text := range texts {
+		if text == "" || len(text) > maxSearchBytes {
+			return usagef("the text to find has %d bytes: give between 1 and %d", len(text), maxSearchBytes)
+		}
+		ns = append(ns, newNeedle(text))
+	}
+	i := len(m.searches)
+	m.searches = append(m.searches, ns)
+	m.late = append(m.late, func(e *Entry) bool { return m.holds(&e.start, i, within) || m.holds(&e.end, i, within) })
+	return nil
+}
+
+// isSearched leaves out the ids, sizes and labels, which would match by chance
+// or in every record, and have filters of their own.
+func isSearched(name string) bool {
+	switch key := attribute.Key(name); key {
+	case telemetry.KeyTool, telemetry.KeyPrompt, telemetry.KeyRule, telemetry.KeyReason, telemetry.KeyMessage,
+		telemetry.KeySecrets, telemetry.KeyJob, telemetry.KeyLinkID:
+		return true
+	default:
+		return telemetry.Describe(key).Level > telemetry.Metadata
+	}
+}
+
+func (m *matcher) holds(r *record, search int, within func(name string) bool) bool {
+	if !r.exists() {
+		return false
+	}
+	// Most lines are ruled out whole, without finding their members.
+	ns := m.searches[search]
+	inLine := ns.in(readOnly(r.text[r.attributes : len(r.text)-hashLength]))
+	if !inLine && (r.source.streamed && r.source.found == nil || !strings.Contains(r.text, `{"sha256":"`)) {
+		return false
+	}
+	for name, value := range r.all() {
+		if strings.HasSuffix(name, telemetry.PayloadSuffix) {
+			if r.source.satisfies(value, m.searches, search) {
+				return true
+			}
+		} else if inLine && within(name) && ns.in(readOnly(value)) {
+			return true
+		}
+	}
+	return false
+}
+
+// needsContext reports whether entries must have their writer and nested records.
+func (m *matcher) needsContext() bool { return m.Scope != nil || m.Cwd != "" || m.Changed }
+
+// lists reports whether the query is for entries of e's kind.
+func (m *matcher) lists(e *Entry) bool {
+	switch {
+	case m.events != nil:
+		return m.events.match(e.Event())
+	case e.paired:
+		return m.Requests || e.Event() == EventCall
+	}
+	return m.records || m.Changed
+}
+
+// mayWant reports whether a call could be wanted once its end is known.
+func (m *matcher) mayWant(e *Entry) bool {
+	return m.also != nil || m.lists(e) && e.position() < m.before && passes(e, m.early)
+}
+
+// wants reports whether e is in the answer.
+func (m *matcher) wants(e *Entry) bool {
+	listed := m.lists(e)
+	hinting := !listed && m.Grep != "" && m.events == nil && !m.unlisted.Load()
+	matches := (listed || hinting) && e.position() < m.before && passes(e, m.early) && passes(e, m.late)
+	if !matches && (m.also == nil || !m.also(e)) || m.Scope != nil && !m.Scope.holds(e) {
+		return false
+	}
+	if hinting && matches {
+		m.unlisted.Store(true)
+		return false
+	}
+	e.incidental = !matches
+	return true
+}
+
+func passes(e *Entry, tests []func(*Entry) bool) bool {
+	for _, test := range tests {
+		if !test(e) {
+			return false
+		}
+	}
+	return true
+}
+
+// ranIn reports whether the entry's server or one of its commands ran in or under dir.
+func ranIn(e *Entry, dir string) bool {
+	under := func(r record) bool {
+		ran := r.get(telemetry.KeyDirectory)
+		if ran == "" {
+			return false
+		}
+		relative, err := filepath.Rel(dir, ran)
+		return err == nil && filepath.IsLocal(relative)
+	}
+	return e.writer != nil && under(*e.writer) || !e.paired && under(e.start) || slices.ContainsFunc(e.nested, under)
+}
+
+// A glob is the lower-case text between its stars.
+type glob []string
+
+func newGlob(pattern string) glob { return strings.Split(pattern, "*") }
+
+func (g glob) match(text string) bool {
+	text, ok := strings.CutPrefix(text, g[0])
+	if len(g) == 1 || !ok {
+		return ok && text == ""
+	}
+	for _, part := range g[1 : len(g)-1] {
+		if _, text, ok = strings.Cut(text, part); !ok {
+			return false
+		}
+	}
+	return strings.HasSuffix(text, g[len(g)-1])
+}
+
+type globs []glob
+
+func newGlobs(list, suffix string) (patterns globs) {
+	for _, pattern := range alternatives(list) {
+		patterns = append(patterns, newGlob(pattern+suffix))
+	}
+	if strings.Contains(list, ",") { // a name may have one too
+		patterns = append(patterns, newGlob(strings.ToLower(list)))
+	}
+	return patterns
+}
+
+// match is false for no text, so that * asks for an attribute to be there.
+func (patterns globs) match(text string) bool {
+	text = strings.ToLower(text)
+	return text != "" && slices.ContainsFunc(patterns, func(g glob) bool { return g.match(text) })
+}

@@ -1,0 +1,136 @@
+package query
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/tooltrail/tooltrail/telemetry"
+)
+
+// endPrefix marks a member of a call's end that its start has with another value.
+const endPrefix = "end."
+
+// A Field is one member of an entry. Its Value is JSON.
+type Field struct{ Name, Value string }
+
+// Fields appends the entry's members to fields. Those of a call's two records
+// are merged: what both have is given once, or if it differs, again for the end
+// under a name that starts with "end.". The salt is left out.
+func (e *Entry) Fields(fields []Field) []Field {
+	base := len(fields)
+	for name, value := range members(e.first().text) {
+		if name != "salt" {
+			fields = append(fields, Field{name, value})
+		}
+	}
+	if !e.paired {
+		return fields
+	}
+	own := fields[base:]
+	own[1].Value = `"` + EventCall + `"`
+	if e.Event() == EventRequest {
+		own[1].Value = `"` + EventRequest + `"`
+	}
+	switch {
+	case !e.end.exists():
+		return append(fields, Field{string(telemetry.KeyOutcome), strconv.Quote(string(e.Outcome()))})
+	case !e.start.exists():
+		for i := max(len(own)-2, 0); i < len(own); i++ {
+			own[i].Name = endPrefix + own[i].Name // seq and hash
+		}
+		fields = append(fields, Field{endPrefix + "time", own[0].Value})
+		fields[base].Value = `"` + e.stamp() + `"`
+		return fields
+	}
+	return e.mergeEnd(fields, base)
+}
+
+func (e *Entry) mergeEnd(fields []Field, base int) []Field {
+	count, next := len(fields)-base, 0
+	for name, value := range members(e.end.text) {
+		// Both records have their members in the same order, as a rule.
+		start, i := fields[base:base+count], next
+		if i >= count || start[i].Name != name {
+			i = slices.IndexFunc(start, func(f Field) bool { return f.Name == name })
+		}
+		switch next = i + 1; {
+		case name == "salt" || name == "event":
+		case name == "time":
+			fields = append(fields, Field{endPrefix + "time", value})
+		case i < 0:
+			fields = append(fields, Field{name, value})
+		case name == "severity":
+			start[i].Value = value
+		case name == string(telemetry.KeySecrets):
+			start[i].Value = union(start[i].Value, value)
+		case value != start[i].Value:
+			fields = append(fields, Field{endPrefix + name, value})
+		}
+	}
+	return fields
+}
+
+func union(array, other string) string {
+	items := slices.Collect(elements(array))
+	for item := range elements(other) {
+		if !slices.Contains(items, item) {
+			items = append(items, item)
+		}
+	}
+	return "[" + strings.Join(items, ",") + "]"
+}
+
+// WholeFields is Fields with each payload in the place of its reference. One
+// that cannot be read keeps its reference, and the query's Coverage tells of it.
+func (e *Entry) WholeFields(fields []Field) []Field {
+	base := len(fields)
+	fields = e.Fields(fields)
+	for i := base; i < len(fields); i++ {
+		f := &fields[i]
+		name, large := strings.CutSuffix(f.Name, telemetry.PayloadSuffix)
+		if !large {
+			continue
+		}
+		from := e.start.source
+		if e.end.exists() && !strings.Contains(e.start.text, f.Value) {
+			from = e.end.source
+		}
+		if value, err := from.payload(f.Value); err != nil {
+			from.trail.miss(err)
+		} else {
+			f.Name, f.Value = name, value
+		}
+	}
+	return fields
+}
+
+// Text is a string's text, and any other value as JSON.
+func (f Field) Text() string { return plain(f.Value) }
+
+// AppendObject appends fields as a JSON object. A value that damage has made
+// invalid becomes a string.
+func AppendObject(out []byte, fields []Field) []byte {
+	out = append(out, '{')
+	for i, f := range fields {
+		if i > 0 {
+			out = append(out, ',')
+		}
+		out = append(append(append(out, '"'), f.Name...), '"', ':')
+		if isValid(f.Value) {
+			out = append(out, f.Value...)
+		} else {
+			out, _ = jsontext.AppendQuote(out, f.Value) // invalid UTF-8 is replaced, as wanted
+		}
+	}
+	return append(out, '}')
+}
+
+func isValid(value string) bool {
+	if len(value) > 1 && value[0] == '"' && strings.IndexByte(value[1:], '"') == len(value)-2 && !strings.Contains(value, `\`) {
+		return true // most are this plain, and a full check would take longer than all else
+	}
+	return jsontext.Value(readOnly(value)).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+}

@@ -1,0 +1,162 @@
+package query
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tooltrail/tooltrail/telemetry"
+	"github.com/tooltrail/tooltrail/telemetry/redact"
+)
+
+// maxSearchBytes is more than a private key takes.
+const maxSearchBytes = 64 << 10
+
+// A Filter is what people and models ask for, as they type it. Its zero value
+// selects all tool calls, and each field that is set narrows that down.
+//
+// Names are globs, in which * stands for any text, and case does not matter.
+// Several, separated by commas, match what any of them does.
+type Filter struct {
+	Since   string `json:"since,omitempty" jsonschema:"Start of the time range: 2h, 3d, yesterday, 2027-01-31 or an RFC 3339 time."`
+	Until   string `json:"until,omitempty" jsonschema:"End of the time range, in the same forms. A day is included whole."`
+	Server  string `json:"server,omitempty" jsonschema:"Server name. Here and in other names, * stands for any text and commas separate alternatives."`
+	Tool    string `json:"tool,omitempty" jsonschema:"Tool name."`
+	User    string `json:"user,omitempty" jsonschema:"User name."`
+	Client  string `json:"client,omitempty" jsonschema:"Client name."`
+	Session string `json:"session,omitempty" jsonschema:"Session id, or its start."`
+	Cwd     string `json:"cwd,omitempty" jsonschema:"Absolute path of the folder in or under which the server or command ran."`
+	Address string `json:"address,omitempty" jsonschema:"The caller's IP address, or a CIDR range."`
+	Outcome string `json:"outcome,omitempty" jsonschema:"ok, error, denied, timeout, cancelled, interrupted, input_required, task, running or unknown. failed means error, denied, timeout or interrupted."`
+	Trace   string `json:"trace,omitempty" jsonschema:"Trace id, or its start."`
+	Machine string `json:"machine,omitempty" jsonschema:"Name of the remote worker; * for any."`
+	Changed bool   `json:"changed,omitempty" jsonschema:"Only calls that changed files, or may have."`
+	Grep    string `json:"grep,omitempty" jsonschema:"Text to find in arguments, results and errors, in either case. Not a pattern. Masked secrets are not found."`
+	Event   string `json:"event,omitempty" jsonschema:"List records with this event name instead of calls: auth.failure, link for all link events, or * for all."`
+}
+
+// A Query is a Filter, and what the program adds to it.
+type Query struct {
+	Filter
+	// Scope, if set, hides all that lies outside it.
+	Scope *Scope
+	// Secret selects every record that holds one of these, such as those of [SecretForms].
+	Secret []string
+	// Requests adds the requests that are not tool calls.
+	Requests bool
+	// Archives adds cold storage to the hot log.
+	Archives bool
+	// Progress, if set, is told how many bytes of archives have been read.
+	Progress func(done, total int64)
+
+	id      string // the start of an entry's
+	records bool   // adds the records that are no request's start or end
+	// also selects more entries within the scope, and has them marked as incidental.
+	also func(*Entry) bool
+}
+
+// A Scope is one user's own records of one server.
+type Scope struct {
+	Server  string
+	BuiltIn bool
+	// Workspace is the fingerprint that the server's writer records give.
+	Workspace string
+	// User counts only together with Transport: on stdio it is an account of
+	// this machine, and on HTTP whatever a token says.
+	User, Transport string
+}
+
+// For narrows a server's scope to what peer may read. It is nil for an auditor.
+func (s Scope) For(peer telemetry.Peer) *Scope {
+	if peer.Auditor {
+		return nil
+	}
+	s.User, s.Transport = peer.User, peer.Transport
+	return &s
+}
+
+func (s *Scope) holds(e *Entry) bool {
+	r, w := e.first(), e.writer
+	return w != nil && s.Transport != "" &&
+		r.get(telemetry.KeyServer) == s.Server && r.get(telemetry.KeyUser) == s.User && r.get(telemetry.KeyTransport) == s.Transport &&
+		(w.get(telemetry.KeyBuiltIn) == "true") == s.BuiltIn && w.get(telemetry.KeyWorkspace) == s.Workspace
+}
+
+// SecretForms returns what stands for a secret in the trail that masker wrote:
+// its fingerprint, those of its parts, as of the password in a URL, and the
+// secret itself, for where it was not recognised.
+func SecretForms(masker *redact.Masker, secret string) []string {
+	forms := []string{secret, masker.Fingerprint(secret)}
+	var parts redact.Findings
+	masker.Text(secret, &parts)
+	for _, part := range parts {
+		if !slices.Contains(forms, part.Fingerprint) {
+			forms = append(forms, part.Fingerprint)
+		}
+	}
+	return forms
+}
+
+// ErrUsage is wrapped by the errors that a different query would avoid.
+var ErrUsage = errors.New("invalid query")
+
+type usageError string
+
+func (e usageError) Error() string      { return string(e) }
+func (usageError) Is(target error) bool { return target == ErrUsage }
+
+func usagef(format string, args ...any) error { return usageError(fmt.Sprintf(format, args...)) }
+
+// timeRange is zero at an open end.
+func (f *Filter) timeRange(now time.Time) (since, until time.Time, err error) {
+	since, _, sinceErr := parseTime(f.Since, now)
+	_, until, untilErr := parseTime(f.Until, now)
+	if err = cmp.Or(sinceErr, untilErr); err == nil && !until.IsZero() && until.Before(since) {
+		err = usagef("since (%s) is later than until (%s): swap them", f.Since, f.Until)
+	}
+	return since, until, err
+}
+
+func parseOutcomes(text string) (outcomes []telemetry.Outcome, err error) {
+	known := []telemetry.Outcome{
+		telemetry.OK, telemetry.Error, telemetry.Denied, telemetry.Timeout, telemetry.Cancelled, telemetry.Interrupted,
+		telemetry.InputRequired, telemetry.Task, telemetry.Running, telemetry.Unknown,
+	}
+	for _, name := range alternatives(text) {
+		before := len(outcomes)
+		for _, outcome := range known {
+			if name == string(outcome) || name == "failed" && outcome.Failed() {
+				outcomes = append(outcomes, outcome)
+			}
+		}
+		if len(outcomes) == before {
+			return nil, usagef("%q is not an outcome: use failed or one of %s", name, strings.Trim(fmt.Sprint(known), "[]"))
+		}
+	}
+	return outcomes, nil
+}
+
+// alternatives splits a list at its commas, in lower case.
+func alternatives(text string) (list []string) {
+	for item := range strings.SplitSeq(strings.ToLower(text), ",") {
+		if item = strings.TrimSpace(item); item != "" {
+			list = append(list, item)
+		}
+	}
+	return list
+}
+
+// A cursor is the position of a page's oldest entry.
+func formatCursor(position int64) string { return strconv.FormatInt(position, 36) }
+
+func parseCursor(text string) (int64, error) {
+	position, err := strconv.ParseInt(text, 36, 64)
+	if err != nil {
+		return 0, usagef("%q is not a cursor: use the one that came with the page before", text)
+	}
+	return position, nil
+}
