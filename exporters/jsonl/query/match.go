@@ -50,6 +50,9 @@ func newMatcher(q Query) (m *matcher, err error) {
 	if outcomes != nil {
 		m.late = append(m.late, func(e *Entry) bool { return slices.Contains(outcomes, e.Outcome()) })
 	}
+	if q.Except != "" {
+		m.early = append(m.early, func(e *Entry) bool { return e.ID() != q.Except })
+	}
 	if q.Cwd != "" {
 		m.late = append(m.late, func(e *Entry) bool { return ranIn(e, q.Cwd) })
 	}

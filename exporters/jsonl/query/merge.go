@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/tooltrail/tooltrail/telemetry"
 )
@@ -133,4 +134,19 @@ func isValid(value string) bool {
 		return true // most are this plain, and a full check would take longer than all else
 	}
 	return jsontext.Value(readOnly(value)).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+}
+
+// Parts sorts WholeFields into what tooltrail says of the entry, and the
+// content that a caller or a server wrote.
+func (e *Entry) Parts() (attributes, content []Field) {
+	for _, f := range e.WholeFields(nil) {
+		switch name := strings.TrimPrefix(f.Name, endPrefix); {
+		case slices.Contains([]string{"time", "event", "severity", "trace_id", "span_id", "seq", "hash"}, name),
+			telemetry.Describe(attribute.Key(name)).Level == telemetry.Metadata:
+			attributes = append(attributes, f)
+		default:
+			content = append(content, f)
+		}
+	}
+	return attributes, content
 }

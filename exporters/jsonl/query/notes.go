@@ -3,17 +3,17 @@ package query
 import (
 	"fmt"
 
-	"github.com/dustin/go-humanize"
-	"github.com/dustin/go-humanize/english"
-
 	"github.com/tooltrail/tooltrail/telemetry/redact"
 )
 
 const noteTime = "2006-01-02 15:04 MST"
 
-// Count writes a number of things, as in "1 call" and "1,200 calls".
+// Count writes a number of things, as in "1 call" and "2 calls".
 func Count(n int, thing string) string {
-	return humanize.Comma(int64(n)) + " " + english.PluralWord(n, thing, "")
+	if n != 1 {
+		thing += "s"
+	}
+	return fmt.Sprint(n, " ", thing)
 }
 
 // Notes says in sentences what the answer to q may lack. They are worded for

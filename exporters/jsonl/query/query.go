@@ -48,6 +48,8 @@ type Query struct {
 	Secret []string
 	// Requests adds the requests that are not tool calls.
 	Requests bool
+	// Except is the id of an entry to leave out, such as the call that is asking.
+	Except string
 	// Archives adds cold storage to the hot log.
 	Archives bool
 	// Progress, if set, is told how many bytes of archives have been read.

@@ -1,0 +1,107 @@
+package audit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/tooltrail/tooltrail/exporters/jsonl/query"
+)
+
+const (
+	pageBytes = 8 << 10
+	maxEvents = 50
+)
+
+type showInput struct {
+	ID     string `json:"id" jsonschema:"The call's id, or its first few digits."`
+	Name   string `json:"name,omitempty" jsonschema:"The name of one item of content, to get only that."`
+	Offset int    `json:"offset,omitempty" jsonschema:"With name: the next_offset of the page before."`
+}
+
+type showOutput struct {
+	Call       query.Row         `json:"call"`
+	Attributes map[string]string `json:"attributes,omitempty" jsonschema:"Who called, what was decided, and ids."`
+	Content    []excerpt         `json:"content" jsonschema:"The arguments, and the result or error."`
+	Events     []query.Row       `json:"events,omitempty" jsonschema:"What was recorded within the call, oldest first. Each id can be shown in turn."`
+	Notes      []string          `json:"notes,omitempty"`
+}
+
+// An excerpt is one page of a value.
+type excerpt struct {
+	Name       string `json:"name"`
+	Text       string `json:"text" jsonschema:"JSON, or a page of it."`
+	Size       int    `json:"size" jsonschema:"Of the whole value, in bytes."`
+	NextOffset int    `json:"next_offset,omitempty" jsonschema:"Set if there is more."`
+}
+
+func (c Config) show(ctx context.Context, _ *mcp.CallToolRequest, in showInput) (*mcp.CallToolResult, *showOutput, error) {
+	trail, q, err := c.open(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer trail.Close()
+	detail, err := trail.Show(ctx, q, in.ID)
+	if missing, ok := errors.AsType[*query.NotFoundError](err); ok {
+		notes := missing.Notes(q, true)
+		if q.Scope != nil {
+			notes = append(notes, scopeNote)
+		}
+		return nil, nil, fmt.Errorf("%w; take one from audit_tail. %s", err, strings.Join(notes, " "))
+	} else if err != nil {
+		return nil, nil, err
+	}
+	out := &showOutput{Call: detail.Row(q), Content: []excerpt{}}
+	attributes, content := detail.Parts()
+	if in.Name != "" {
+		return nil, out, out.addPage(content, in.Name, in.Offset)
+	}
+	if in.Offset != 0 {
+		return nil, nil, errors.New("offset needs name, to say which item of content it is in")
+	}
+	out.Attributes = map[string]string{}
+	for _, f := range attributes {
+		out.Attributes[f.Name] = f.Text()
+	}
+	for _, f := range content {
+		out.Content = append(out.Content, excerptOf(f, 0))
+	}
+	for _, e := range detail.Events[:min(len(detail.Events), maxEvents)] {
+		out.Events = append(out.Events, e.Row(q))
+	}
+	if len(detail.Events) > maxEvents {
+		out.Notes = append(out.Notes, fmt.Sprintf(`There are more events: use audit_search with {"trace":%q,"event":"*"}.`, detail.Trace()))
+	}
+	return nil, out, nil
+}
+
+func (out *showOutput) addPage(content []query.Field, name string, offset int) error {
+	var names []string
+	for _, f := range content {
+		switch {
+		case f.Name != name:
+			names = append(names, f.Name)
+		case offset < 0 || offset >= len(f.Value):
+			return fmt.Errorf("offset %d is outside %s, which has %d bytes", offset, name, len(f.Value))
+		default:
+			out.Content = append(out.Content, excerptOf(f, offset))
+			return nil
+		}
+	}
+	return fmt.Errorf("the call has no content named %q: it has %q", name, names)
+}
+
+func excerptOf(f query.Field, offset int) excerpt {
+	end := offset + pageBytes
+	if end >= len(f.Value) {
+		return excerpt{Name: f.Name, Text: f.Value[offset:], Size: len(f.Value)}
+	}
+	for back := 0; back < utf8.UTFMax && !utf8.RuneStart(f.Value[end]); back++ {
+		end--
+	}
+	return excerpt{Name: f.Name, Text: f.Value[offset:end], Size: len(f.Value), NextOffset: end}
+}
