@@ -17,6 +17,7 @@ const (
 	EventTaskEnd      = "task.end"
 
 	EventWriter         = "writer"
+	EventListenStart    = "listen.start"
 	EventSessionStart   = "session.start"
 	EventSessionEnd     = "session.end"
 	EventServerStart    = "server.start"

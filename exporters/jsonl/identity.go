@@ -13,6 +13,9 @@ import (
 	"github.com/go-json-experiment/json"
 )
 
+// ErrNewerFormat says that a later version wrote the folder, which is left untouched.
+var ErrNewerFormat = errors.New("upgrade tooltrail")
+
 // identity is the content of trail.json.
 type identity struct {
 	Format int    `json:"format"`
@@ -30,7 +33,7 @@ func readIdentity(dir string) (id identity, err error) {
 		return id, fmt.Errorf("%s is damaged, so the folder's format is unknown; restore it, or remove it if the format is %d: %w", path, Format, err)
 	}
 	if id.Format > Format {
-		return id, fmt.Errorf("the trail in %s has format %d and this tooltrail knows format %d: upgrade tooltrail", dir, id.Format, Format)
+		return id, fmt.Errorf("the trail in %s has format %d and this version knows format %d: %w", dir, id.Format, Format, ErrNewerFormat)
 	}
 	return id, nil
 }

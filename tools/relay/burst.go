@@ -23,6 +23,8 @@ type burst struct {
 	// address and port, if set, are where that request came from.
 	address string
 	port    int
+	// onTimeout, if set, takes the place of the sinks when a call passes Relay.Timeout.
+	onTimeout timeoutFunc
 
 	batch    *telemetry.Batch
 	messages []message
@@ -39,8 +41,7 @@ type burst struct {
 // A passage is a frame that is to be passed on.
 type passage struct {
 	frame
-	isBatch  bool
-	requests []*request
+	isBatch bool
 	// recorded says that the frame starts a call, which needs its record first.
 	recorded bool
 }
@@ -75,7 +76,10 @@ func (b *burst) take(data []byte) {
 		b.reject(data, len(data), messages, isBatch, refusal{codeParse, err.Error()})
 		return
 	}
-	messages := b.messages[first:]
+	b.takeScanned(data, b.messages[first:], isBatch)
+}
+
+func (b *burst) takeScanned(data []byte, messages []message, isBatch bool) {
 	for i := range messages {
 		if flaw := messages[i].flaw; flaw != "" {
 			b.reject(data, len(data), messages, isBatch, refusal{codeInvalidRequest, flaw})
@@ -87,7 +91,7 @@ func (b *burst) take(data []byte) {
 			_ = b.flush() // a sink that fails now fails again at the next flush
 		}
 	}
-	b.pass(passage{frame: frame{data, messages}, isBatch: isBatch})
+	b.pass(passage{frame: frame{data: data, messages: messages}, isBatch: isBatch})
 }
 
 func (b *burst) pass(p passage) {
@@ -123,22 +127,17 @@ func (b *burst) pass(p passage) {
 // tooLarge takes what is known of a message past the limit.
 func (b *burst) tooLarge(o *outline) {
 	messages, isBatch, _ := scan(nil, o.text)
-	b.reject(nil, o.size, messages, isBatch, refusal{CodeTooLarge, fmt.Sprintf("it is larger than %d bytes (--max-message-bytes)", b.relay.maxMessageBytes())})
+	b.reject(nil, o.size, messages, isBatch, b.relay.tooLarge())
+}
+
+func (r *Relay) tooLarge() refusal {
+	return refusal{CodeTooLarge, fmt.Sprintf("it is larger than %d bytes (--max-message-bytes)", r.maxMessageBytes())}
 }
 
 // reject records a frame that is not passed on. Whoever would wait for it in
 // vain gets an error: the sender of a request, or the asker of a reply.
 func (b *burst) reject(data []byte, size int, messages []message, isBatch bool, why refusal) {
-	why.reason = fmt.Sprintf("a message from the %s was not passed on: %s", b.from, why.reason)
-	attrs := []attribute.KeyValue{telemetry.KeyReason.String(why.reason), telemetry.KeySize.Int(size)}
-	if len(messages) == 1 && messages[0].isRequest() {
-		attrs = append(attrs, telemetry.KeyMethod.String(text(messages[0].method)), telemetry.KeyRequestID.String(keyOf(messages[0].id).text))
-	}
-	if data != nil {
-		attrs = append(attrs, telemetry.KeyText.String(string(data)))
-	}
-	b.batch.Event(b.context(), telemetry.EventMessageInvalid, attrs...)
-
+	why = b.noteRejected(data, size, messages, why)
 	var ids [][]byte
 	answersSomething := false
 	for i := range messages {
@@ -156,6 +155,20 @@ func (b *burst) reject(data []byte, size int, messages []message, isBatch bool, 
 	b.refuse(ids, isBatch, func(int) refusal { return why })
 }
 
+// noteRejected adds the message.invalid record, and returns why in full.
+func (b *burst) noteRejected(data []byte, size int, messages []message, why refusal) refusal {
+	why.reason = fmt.Sprintf("a message from the %s was not passed on: %s", b.from, why.reason)
+	attrs := []attribute.KeyValue{telemetry.KeyReason.String(why.reason), telemetry.KeySize.Int(size)}
+	if len(messages) == 1 && messages[0].isRequest() {
+		attrs = append(attrs, telemetry.KeyMethod.String(text(messages[0].method)), telemetry.KeyRequestID.String(keyOf(messages[0].id).text))
+	}
+	if data != nil {
+		attrs = append(attrs, telemetry.KeyText.String(string(data)))
+	}
+	b.batch.Event(b.context(), telemetry.EventMessageInvalid, attrs...)
+	return why
+}
+
 // refuse answers requests with errors, as a batch if they came as one.
 func (b *burst) refuse(ids [][]byte, isBatch bool, why func(i int) refusal) {
 	if len(ids) == 0 {
@@ -167,7 +180,7 @@ func (b *burst) refuse(ids [][]byte, isBatch bool, why func(i int) refusal) {
 	}
 	data := replies[0]
 	if isBatch {
-		data = slices.Concat([]byte("["), bytes.Join(replies, []byte(",")), []byte("]"))
+		data = jsonArray(replies)
 	}
 	b.replies = append(b.replies, frameOf(data))
 }
@@ -203,7 +216,7 @@ func (b *burst) commit() {
 	if len(b.requests) == 0 {
 		return
 	}
-	if closed := b.activate(b.requests); closed != nil {
+	if closed := b.activate(b.requests, b.onTimeout); closed != nil {
 		result := telemetry.Result{Outcome: telemetry.Interrupted, Code: closed.code, Reason: closed.reason, Content: closed.object()}
 		b.withdraw(*closed, func(p *passage) bool { return len(p.requests) > 0 }, func(call *telemetry.Call) { b.batch.End(call, &result) })
 		_ = b.batch.Commit() // the journal counts and reports a failure

@@ -80,7 +80,7 @@ func (b *burst) reviewTools(r *request, list []byte) {
 		}
 	}
 	if len(shown) < len(all) {
-		b.edits = append(b.edits, edit{list, slices.Concat([]byte("["), bytes.Join(shown, []byte(",")), []byte("]"))})
+		b.edits = append(b.edits, edit{list, jsonArray(shown)})
 	}
 	if len(changed) > 0 {
 		b.afterCommit = append(b.afterCommit, func() { relay.rememberTools(changed) })

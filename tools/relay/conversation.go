@@ -21,10 +21,18 @@ const (
 func (s side) other() side    { return 1 - s }
 func (s side) String() string { return [...]string{"client", "server"}[s] }
 
+// Reasons why a conversation closes.
+const (
+	clientEnded  = "the client ended the session"
+	serverEnded  = "the server ended"
+	shuttingDown = "tooltrail is shutting down"
+)
+
 // A frame is what travels as one line or body: a message, or a batch.
 type frame struct {
 	data     []byte
-	messages []message // as scanned, before any edit
+	messages []message  // as scanned, before any edit
+	requests []*request // those of them that await a reply
 }
 
 // frameOf makes a frame of JSON that tooltrail wrote.
@@ -33,7 +41,8 @@ func frameOf(data []byte) frame {
 	return frame{data: data, messages: messages}
 }
 
-// A sink takes frames to one side. It must not keep them.
+// A sink takes frames to one side. Of a frame it may keep only data that is
+// larger than readBytes.
 type sink func(frames []frame) error
 
 // A conversation is the requests between one client and its server, within
@@ -98,6 +107,16 @@ func (c *conversation) identify(m *message, from side) (peer telemetry.Peer, ope
 	return c.peer, opens
 }
 
+// beginSession makes the conversation a session, once the server has named it.
+func (c *conversation) beginSession(id string) {
+	c.mu.Lock()
+	c.peer.Session, c.isSession, c.began = id, true, time.Now()
+	c.mu.Unlock()
+	batch := c.relay.Recorder.NewBatch()
+	batch.StartSession(c.currentPeer())
+	_ = batch.Commit() // the journal counts and reports a failure
+}
+
 func (c *conversation) currentPeer() telemetry.Peer {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -139,7 +158,7 @@ func (c *conversation) removeLocked(r *request) {
 }
 
 // activate makes requests answerable, unless the conversation has closed.
-func (c *conversation) activate(requests []*request) (closed *refusal) {
+func (c *conversation) activate(requests []*request, onTimeout timeoutFunc) (closed *refusal) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.closed != nil {
@@ -148,7 +167,7 @@ func (c *conversation) activate(requests []*request) (closed *refusal) {
 	for _, r := range requests {
 		r.live = true
 		if timeout := c.relay.Timeout; timeout > 0 && r.method == telemetry.MethodCallTool && r.from == client {
-			r.timer = time.AfterFunc(timeout, func() { c.timeOut(r) })
+			r.timer = time.AfterFunc(timeout, func() { c.timeOut(r, onTimeout) })
 		}
 	}
 	return nil
@@ -192,11 +211,19 @@ func (c *conversation) awaits(requests []*request) (open []*request) {
 	return open
 }
 
-func (c *conversation) timeOut(r *request) {
+// A timeoutFunc tells the client and the server that a call has timed out.
+type timeoutFunc func(replies []frame, cancellation frame)
+
+func (c *conversation) timeOut(r *request, tell timeoutFunc) {
 	why := refusal{CodeTimeout, fmt.Sprintf("the call took longer than %v (--timeout) and was cancelled", c.relay.Timeout)}
-	if replies := c.fail([]*request{r}, why, telemetry.Result{Outcome: telemetry.Timeout}); replies != nil {
+	replies, cancel := c.fail([]*request{r}, why, telemetry.Result{Outcome: telemetry.Timeout}), cancellation(r.key.json(), why.reason)
+	switch {
+	case replies == nil:
+	case tell != nil:
+		tell(replies, cancel)
+	default:
 		// Either side may be gone, which its own reader will notice.
-		go func() { _ = c.to[server]([]frame{cancellation(r.key.json(), why.reason)}) }()
+		go func() { _ = c.to[server]([]frame{cancel}) }()
 		_ = c.to[client](replies)
 	}
 }

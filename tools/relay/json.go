@@ -140,6 +140,10 @@ func quote(text string) []byte {
 	return quoted
 }
 
+func jsonArray(values [][]byte) []byte {
+	return slices.Concat([]byte("["), bytes.Join(values, []byte(",")), []byte("]"))
+}
+
 // An edit replaces a slice of a message, which may be empty.
 type edit struct{ old, new []byte }
 

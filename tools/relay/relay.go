@@ -1,7 +1,7 @@
 // Package relay stands between an MCP client and a server. It scans each
 // message once, decides and records it, and passes its bytes on.
 //
-// A call's way through: a transport (stdio.go, listen.go) hands what it has read
+// A call's way through: a transport (stdio.go, front.go) hands what it has read
 // to a burst (burst.go). The burst scans it (message.go), starts or ends calls
 // (request.go, reply.go), commits their records, and only then gives the bytes
 // to the other side's sink.
@@ -27,7 +27,7 @@ const (
 )
 
 // A Relay carries traffic to one Server. Set its fields, then call ServeStdio
-// or Listen.
+// or give it to a Front.
 type Relay struct {
 	Server   Server
 	Recorder *telemetry.Recorder

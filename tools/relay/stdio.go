@@ -48,10 +48,10 @@ func (r *Relay) ServeStdio(stdio Stdio) (status int, err error) {
 		close(inputEnded)
 		link.stop(nil)
 	}()
-	serverEnded := make(chan int)
-	go func() { serverEnded <- link.run(c) }()
+	exited := make(chan int)
+	go func() { exited <- link.run(c) }()
 
-	reason := "the server ended"
+	reason := serverEnded
 	for {
 		select {
 		case signal := <-stdio.Signals:
@@ -59,7 +59,7 @@ func (r *Relay) ServeStdio(stdio Stdio) (status int, err error) {
 			link.stop(signal)
 		case <-inputEnded:
 			inputEnded, reason = nil, "the client closed its end, and the server was stopped"
-		case status = <-serverEnded:
+		case status = <-exited:
 			if replies := c.close(reason); replies != nil {
 				_ = out.send(replies) // the client may be gone
 			}

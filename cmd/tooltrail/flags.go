@@ -1,0 +1,68 @@
+package main
+
+import (
+	"time"
+
+	"github.com/tooltrail/tooltrail/telemetry"
+)
+
+// A flag in a group whose key ends in "settings" is a setting: it is also read
+// from the environment and the config file.
+
+// globals are what every command has.
+type globals struct {
+	Config             path `group:"trail settings" placeholder:"FILE" help:"The config file (default: ~/.tooltrail/config.yaml)."`
+	Dir                path `group:"trail settings" placeholder:"DIR" help:"The trail's folder, shared by any number of processes (default: ~/.tooltrail)."`
+	FingerprintKeyFile path `group:"trail settings" placeholder:"FILE" help:"The key for secrets' fingerprints, to share one across machines (default: the trail's own)."`
+
+	settings settings
+}
+
+// recordFlags say what is recorded, and where.
+type recordFlags struct {
+	Name                 string           `help:"The server's name in records, filters and policy (default: from the command or URL)."`
+	File                 telemetry.Level  `default:"full" placeholder:"LEVEL" help:"What the file gets: off, metadata, arguments or full (default: full)."`
+	Stderr               *telemetry.Level `placeholder:"LEVEL" help:"What stderr gets (default: metadata, or arguments with --file off)."`
+	OTLP                 telemetry.Level  `name:"otlp" default:"metadata" placeholder:"LEVEL" help:"What the collector gets (default: metadata)."`
+	OTLPEndpoint         string           `name:"otlp-endpoint" placeholder:"URL" help:"The collector's base URL. The standard OTEL_* variables work too."`
+	OTLPProtocol         string           `name:"otlp-protocol" placeholder:"PROTOCOL" help:"http/protobuf (the default) or grpc."`
+	OTLPHeader           []string         `name:"otlp-header" sep:"none" placeholder:"'K: V'" help:"A header for the collector. V may hold {env:NAME} or {file:PATH}."`
+	MaxAuditLogBytes     byteSize         `default:"20MB" placeholder:"SIZE" help:"The hot log's records; their payloads may take five times as much (default: 20MB)."`
+	MaxAuditArchiveBytes byteSize         `default:"512MB" placeholder:"SIZE" help:"Archives; the oldest go first. 0 makes none (default: 512MB)."`
+	Sync                 syncInterval     `default:"1s" placeholder:"TIME" help:"How soon records reach the disk itself, or always (default: 1s)."`
+	OnAuditFailure       string           `default:"refuse" enum:"refuse,continue" help:"refuse a call that cannot be recorded, or continue and count it."`
+}
+
+// relayFlags say how calls are relayed.
+type relayFlags struct {
+	Propagate       string        `default:"auto" enum:"auto,always,off" help:"Put the call's span into _meta.traceparent: auto (when spans are exported), always or off."`
+	Timeout         time.Duration `placeholder:"TIME" help:"Cancel a tool call that takes longer, such as 30s (default: none)."`
+	MaxMessageBytes byteSize      `default:"128MB" placeholder:"SIZE" help:"Refuse larger messages (default: 128MB)."`
+	Policy          path          `placeholder:"FILE" help:"Allow and deny rules."`
+}
+
+// targetFlags choose a server to wrap.
+type targetFlags struct {
+	URL          string   `name:"url" help:"A Streamable HTTP server, in place of a command."`
+	Header       []string `sep:"none" placeholder:"'K: V'" help:"A header for --url. V may hold {env:NAME} or {file:PATH}."`
+	ServerStderr string   `default:"discard" enum:"discard,record" help:"discard the server's stderr, or record it, masked."`
+}
+
+// listenFlags put Streamable HTTP in place of stdio.
+type listenFlags struct {
+	Listen        string        `placeholder:"ADDR" help:"Serve Streamable HTTP at /mcp on this address, such as 127.0.0.1:8080."`
+	Auth          string        `default:"token" enum:"token,oidc,upstream,none" help:"How callers authenticate: token, oidc, upstream or none."`
+	OIDCIssuer    string        `name:"oidc-issuer" placeholder:"URL" help:"With --auth oidc, who issues the tokens."`
+	OIDCAudience  string        `name:"oidc-audience" placeholder:"NAME" help:"With --auth oidc, whom the tokens must be for."`
+	OIDCUserClaim string        `name:"oidc-user-claim" placeholder:"CLAIM" help:"With --auth oidc, the claim that names the user (default: sub)."`
+	AuditorUser   []string      `placeholder:"USER" help:"A user who may read everyone's records."`
+	AllowedOrigin []string      `placeholder:"ORIGIN" help:"A web origin that may call."`
+	AllowedHost   []string      `placeholder:"HOST" help:"A host name by which the listener may be reached."`
+	TrustedProxy  []string      `placeholder:"CIDR" help:"A proxy whose X-Forwarded-For is believed."`
+	PublicURL     string        `name:"public-url" placeholder:"URL" help:"The base URL at which clients reach the listener."`
+	TLSCert       path          `name:"tls-cert" placeholder:"FILE" help:"Serve TLS with this certificate."`
+	TLSKey        path          `name:"tls-key" placeholder:"FILE" help:"The certificate's key."`
+	MaxSessions   int           `default:"256" help:"How many sessions may be open."`
+	SessionIdle   time.Duration `default:"30m" placeholder:"TIME" help:"End a session that is unused for this long (default: 30m)."`
+	DrainTimeout  time.Duration `default:"20s" placeholder:"TIME" help:"After SIGTERM, how long calls in flight may take (default: 20s)."`
+}

@@ -1,0 +1,4 @@
+package main
+
+// handleJobControl does nothing: Windows has no Ctrl-Z.
+func handleJobControl(*recording) {}

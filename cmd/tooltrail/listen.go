@@ -1,0 +1,238 @@
+package main
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/tooltrail/tooltrail/telemetry"
+	"github.com/tooltrail/tooltrail/tools/access"
+	"github.com/tooltrail/tooltrail/tools/relay"
+)
+
+// Limits on connections. None of them bounds how long a call may take.
+const (
+	headerTimeout  = 10 * time.Second
+	idleTimeout    = 2 * time.Minute
+	maxHeaderBytes = 64 << 10
+	// minTokenLength keeps a token from being guessed.
+	minTokenLength = 16
+)
+
+// A listener is the HTTP side of wrap or serve.
+type listener struct {
+	*listenFlags
+	recording *recording
+	socket    net.Listener
+	guard     *access.Guard
+	front     *relay.Front
+	// mux has every path but the probes. Host and Origin are checked before it;
+	// a handler that needs a user is wrapped in guard.Authenticate.
+	mux *http.ServeMux
+	// url is the base at which clients reach the listener.
+	url     string
+	notices []string
+}
+
+// listen opens the socket. More can be added to mux until serve is called.
+func (f *listenFlags) listen(g *globals, r *relay.Relay, recording *recording) (*listener, error) {
+	if f.MaxSessions < 1 || f.SessionIdle <= 0 {
+		return nil, usagef("--max-sessions and --session-idle must be above 0")
+	}
+	l := &listener{listenFlags: f, recording: recording, mux: http.NewServeMux()}
+	if err := l.openSocket(); err != nil {
+		return nil, err
+	}
+	if err := l.prepareGuard(g); err != nil {
+		return nil, errors.Join(err, l.socket.Close())
+	}
+	l.front = &relay.Front{Relay: r, MaxSessions: f.MaxSessions, SessionIdle: f.SessionIdle}
+	l.mux.HandleFunc("/", relay.NotFound)
+	if f.Auth == access.ModeUpstream {
+		l.front.Upstream = l.guard.Observe
+		for _, pattern := range relay.AuthorizationPaths {
+			l.mux.HandleFunc(pattern, l.front.ServeAuthorization)
+		}
+	}
+	if metadata := l.guard.Metadata(); metadata != nil {
+		l.mux.Handle("/.well-known/oauth-protected-resource", metadata)
+		l.mux.Handle("/.well-known/oauth-protected-resource/", metadata)
+	}
+	l.mux.Handle("/mcp", l.guard.Authenticate(l.front))
+	l.mux.Handle("/mcp/{$}", l.guard.Authenticate(l.front))
+	return l, nil
+}
+
+func (l *listener) openSocket() error {
+	tlsConfig, err := l.tlsConfig()
+	if err != nil {
+		return err
+	}
+	if l.socket, err = net.Listen("tcp", l.Listen); err != nil {
+		return fmt.Errorf("--listen needs a free address, such as 127.0.0.1:8080: %w", err)
+	}
+	l.url = "http://" + l.socket.Addr().String()
+	if tlsConfig != nil {
+		l.socket, l.url = tls.NewListener(l.socket, tlsConfig), "https://"+l.socket.Addr().String()
+	}
+	if l.PublicURL != "" {
+		l.url = strings.TrimSuffix(l.PublicURL, "/")
+	}
+	return nil
+}
+
+func (l *listener) tlsConfig() (*tls.Config, error) {
+	if l.TLSCert == "" && l.TLSKey == "" {
+		return nil, nil
+	}
+	load := func() (*tls.Certificate, error) {
+		certificate, err := tls.LoadX509KeyPair(string(l.TLSCert), string(l.TLSKey))
+		if err != nil {
+			return nil, usagef("--tls-cert and --tls-key must name a certificate and its key in PEM: %w", err)
+		}
+		return &certificate, nil
+	}
+	first, err := load()
+	current := reloading(l.recording, first, load)
+	return &tls.Config{
+		MinVersion: tls.VersionTLS12, NextProtos: []string{"h2", "http/1.1"},
+		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return current(), nil },
+	}, err
+}
+
+func (l *listener) prepareGuard(g *globals) (err error) {
+	l.guard = &access.Guard{
+		Mode: l.Auth, Issuer: l.OIDCIssuer, Audience: l.OIDCAudience, UserClaim: l.OIDCUserClaim, PublicURL: l.PublicURL,
+		Auditors: l.AuditorUser, AllowedOrigins: l.AllowedOrigin, AllowedHosts: l.AllowedHost, TrustedProxies: l.TrustedProxy,
+		Report: func(a access.Attempt) {
+			l.recording.Authenticated(telemetry.Peer{User: a.User, Address: a.Address, Transport: "tcp"}, a.OK, a.Reason, a.Count)
+		},
+		Warn: func(err error) { l.recording.Diagnose("%v", err) },
+	}
+	if l.Auth == access.ModeToken {
+		if l.guard.Tokens, err = l.tokens(g); err != nil {
+			return err
+		}
+	}
+	if err := l.guard.Prepare(l.socket.Addr()); err != nil {
+		return usageError{err}
+	}
+	return nil
+}
+
+// tokens returns the source of bearer tokens: the operator's own, and the config file's.
+func (l *listener) tokens(g *globals) (func() []access.Token, error) {
+	config := g.settings.config
+	own := strings.TrimSpace(os.Getenv("TOOLTRAIL_TOKEN"))
+	if own == "" && len(config.tokens) == 0 {
+		trail := l.recording.pipeline.Trail()
+		if trail == nil {
+			return nil, usagef("--listen needs a token, and with --file off there is no folder to keep one in: set TOOLTRAIL_TOKEN")
+		}
+		file := filepath.Join(trail.Dir, "token")
+		var err error
+		if own, err = access.TokenFile(file); err != nil {
+			return nil, err
+		}
+		l.notices = append(l.notices, "the bearer token is in "+file)
+	}
+	load := func() (tokens []access.Token, err error) {
+		if config.path != "" {
+			fresh, err := config.reread()
+			if err != nil {
+				return nil, err
+			}
+			if tokens, err = fresh.expandTokens(); err != nil {
+				return nil, err
+			}
+		}
+		if own != "" {
+			tokens = append(tokens, access.Token{User: userName(), Secret: own})
+		}
+		for _, token := range tokens {
+			if len(token.Secret) < minTokenLength {
+				return nil, fmt.Errorf("the token of %s has under %d characters: make one with openssl rand -hex 24", token.User, minTokenLength)
+			}
+			l.recording.Masker().Learn(token.Secret)
+		}
+		return tokens, nil
+	}
+	first, err := load()
+	if err != nil {
+		return nil, usageError{err}
+	}
+	return reloading(l.recording, first, load), nil
+}
+
+func (c *config) expandTokens() (tokens []access.Token, err error) {
+	for _, entry := range c.tokens {
+		token := access.Token{User: entry.User, Auditor: entry.Auditor}
+		if token.Secret, err = expandReferences(entry.Token); err != nil {
+			return nil, fmt.Errorf("%s: the token of %s: %w", c.path, entry.User, err)
+		}
+		tokens = append(tokens, token)
+	}
+	return tokens, nil
+}
+
+// serve answers requests until a signal comes, and then lets calls in flight finish.
+func (l *listener) serve() error {
+	signals := endingSignals()
+	screened := l.guard.Screen(l.mux)
+	server := &http.Server{
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path == "/healthz" || r.URL.Path == "/readyz" {
+				l.probe(w, r)
+			} else {
+				screened.ServeHTTP(w, r)
+			}
+		}),
+		ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
+		// It would write plain text to stderr, at a rate that any stranger could set.
+		ErrorLog: log.New(io.Discard, "", 0),
+	}
+	l.announce()
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(l.socket) }()
+	var err error
+	select {
+	case err = <-failed:
+	case <-signals:
+	}
+
+	ctx, giveUp := context.WithTimeout(context.Background(), l.DrainTimeout)
+	defer giveUp()
+	go func() { <-signals; giveUp() }()
+	l.front.Drain()
+	_ = server.Shutdown(ctx) // what is still running is interrupted next
+	l.front.Close()
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	_ = server.Shutdown(ctx) // time for those errors to reach their callers
+	l.guard.Close()
+	return errors.Join(err, server.Close())
+}
+
+func (l *listener) announce() {
+	message := "listening on " + l.socket.Addr().String() + " as " + l.url + "/mcp"
+	l.recording.Note(context.Background(), telemetry.EventListenStart,
+		telemetry.KeyMessage.String(strings.Join(append([]string{message}, l.notices...), "; ")))
+}
+
+// probe answers strangers too, so it does not say what is wrong.
+func (l *listener) probe(w http.ResponseWriter, r *http.Request) {
+	if r.URL.Path == "/readyz" && l.recording.pipeline.Ready() != nil {
+		http.Error(w, "calls cannot be recorded; see tooltrail's stderr", http.StatusServiceUnavailable)
+		return
+	}
+	fmt.Fprintln(w, "ok")
+}

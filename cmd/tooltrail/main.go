@@ -1,0 +1,88 @@
+// Command tooltrail is the flight recorder for MCP.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/alecthomas/kong"
+)
+
+type commands struct {
+	globals
+
+	Wrap    wrapCommand    `cmd:"" group:"record" help:"Record the calls to an MCP server."`
+	Serve   serveCommand   `cmd:"" group:"record" help:"Serve the built-in shell, file and audit tools."`
+	Verify  verifyCommand  `cmd:"" group:"read" help:"Check that the trail has not been changed."`
+	Version versionCommand `cmd:"" group:"setup" help:"Print the version."`
+}
+
+// groups titles the commands and the settings in help.
+var groups = []kong.Group{
+	{Key: "record", Title: "Record:"},
+	{Key: "read", Title: "Read the trail:"},
+	{Key: "setup", Title: "Set up:"},
+	{Key: "trail settings", Title: "Trail:"},
+	{Key: "record settings", Title: "Records:"},
+	{Key: "server settings", Title: "Server:"},
+	{Key: "listen settings", Title: "HTTP listener:"},
+}
+
+const description = `The flight recorder for MCP: it records every tool call between a client and a server.
+
+A setting can be a flag, TOOLTRAIL_<FLAG> in the environment, or a key in ~/.tooltrail/config.yaml.`
+
+// A usageError is a mistake in flags or settings. It gives exit status 2.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// exitStatus ends a command that has already said all there is to say.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+func main() { os.Exit(run(os.Args[1:])) }
+
+func newParser(cli *commands) *kong.Kong {
+	return kong.Must(cli, kong.Name("tooltrail"), kong.Description(description), kong.ExplicitGroups(groups),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true, FlagsLast: true, WrapUpperBound: 110}),
+		kong.Resolvers(&cli.settings))
+}
+
+func run(args []string) int {
+	if len(args) == 0 {
+		args = []string{"--help"}
+	} else if args[0] == "help" {
+		args = append(args[1:], "--help")
+	}
+	var cli commands
+	ctx, err := newParser(&cli).Parse(args)
+	if err != nil {
+		err = explainParse(err, &cli.settings)
+	} else {
+		err = ctx.Run(&cli.globals)
+	}
+
+	var status exitStatus
+	if err == nil || errors.As(err, &status) {
+		return int(status)
+	}
+	fmt.Fprintln(os.Stderr, "tooltrail:", maskMessage(err.Error()))
+	if errors.As(err, new(usageError)) {
+		return 2
+	}
+	return 1
+}
+
+func explainParse(err error, settings *settings) error {
+	if settings.err != nil {
+		return usageError{settings.err}
+	}
+	command := "tooltrail"
+	if parse, ok := errors.AsType[*kong.ParseError](err); ok && parse.Context != nil && parse.Context.Selected() != nil {
+		command += " " + parse.Context.Selected().Path()
+	}
+	return usagef("%w (see %s --help)", err, command)
+}

@@ -1,0 +1,144 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+
+	"github.com/tooltrail/tooltrail/exporters"
+	"github.com/tooltrail/tooltrail/exporters/jsonl"
+	"github.com/tooltrail/tooltrail/telemetry"
+	"github.com/tooltrail/tooltrail/telemetry/redact"
+)
+
+// minLogBytes keeps a segment larger than the few records that open it.
+const minLogBytes = 1024
+
+// A recording is the open destinations, and the recorder that feeds them.
+type recording struct {
+	*telemetry.Recorder
+	pipeline *exporters.Pipeline
+	// exportsSpans says that a collector gets spans.
+	exportsSpans bool
+}
+
+// source says what a process records, for its writer record.
+type source struct {
+	name string // unless --name gives one
+	// workspace is the absolute path of the built-in tools' folder, if any.
+	builtIn   bool
+	workspace string
+}
+
+func (f *recordFlags) stderrLevel() telemetry.Level {
+	switch {
+	case f.Stderr != nil:
+		return *f.Stderr
+	case f.File == telemetry.Off:
+		return telemetry.Arguments
+	}
+	return telemetry.Metadata
+}
+
+func (f *recordFlags) pipelineConfig(g *globals) (config exporters.Config, err error) {
+	config = exporters.Config{Stderr: os.Stderr, StderrLevel: f.stderrLevel()}
+	switch {
+	case f.File == telemetry.Off && config.StderrLevel == telemetry.Off:
+		return config, usagef("--file and --stderr are both off, so calls could not be recorded: turn one on")
+	case f.File == telemetry.Off:
+		return config, nil
+	case f.OTLP > f.File:
+		return config, usagef("--otlp %s is more than --file %s, from which it is sent: raise --file or lower --otlp", f.OTLP, f.File)
+	case f.MaxAuditLogBytes < minLogBytes:
+		return config, usagef("--max-audit-log-bytes is %d: give at least %d, or a unit as in 20MB", f.MaxAuditLogBytes, minLogBytes)
+	}
+	config.File = jsonl.Config{Level: f.File, MaxLogBytes: int64(f.MaxAuditLogBytes), MaxArchiveBytes: int64(f.MaxAuditArchiveBytes), Sync: time.Duration(f.Sync)}
+	if f.MaxAuditArchiveBytes == 0 {
+		config.File.MaxArchiveBytes = jsonl.NoArchives
+	}
+	config.File.Dir, err = g.dir()
+	return config, err
+}
+
+// open opens the destinations.
+func (f *recordFlags) open(g *globals, source source) (*recording, error) {
+	config, err := f.pipelineConfig(g)
+	if err != nil {
+		return nil, err
+	}
+	pipeline, err := exporters.Open(config)
+	if errors.Is(err, jsonl.ErrNewerFormat) {
+		return nil, err
+	} else if err != nil {
+		return nil, fmt.Errorf("the trail in %s cannot be written: %w; choose another folder with --dir, or record to stderr alone with --file off", config.File.Dir, err)
+	}
+	r := &recording{pipeline: pipeline}
+	if f.Name != "" {
+		source.name = f.Name
+	}
+	if err := r.start(g, source); err != nil {
+		return nil, errors.Join(err, pipeline.Close())
+	}
+	return r, nil
+}
+
+func (r *recording) start(g *globals, source source) error {
+	var trailKey []byte
+	if trail := r.pipeline.Trail(); trail != nil {
+		trailKey = trail.Key()
+	}
+	masker, err := g.masker(trailKey)
+	if err != nil {
+		return err
+	}
+	masker.LearnEnv(os.Environ())
+	masker.LearnArgs(os.Args)
+
+	writer := []attribute.KeyValue{telemetry.KeyPID.Int(os.Getpid())}
+	if dir, err := os.Getwd(); err == nil {
+		writer = append(writer, telemetry.KeyDirectory.String(masker.Text(dir, nil)))
+	}
+	if source.builtIn {
+		writer = append(writer, telemetry.KeyBuiltIn.Bool(true), telemetry.KeyWorkspace.String(masker.Fingerprint(source.workspace)))
+	}
+	r.pipeline.Identify(masker.Text(source.name, nil), writer...)
+	r.Recorder, err = telemetry.NewRecorder(r.pipeline.Connect(telemetry.Config{Server: source.name, Masker: masker}))
+	return err
+}
+
+// masker returns the masker that the settings describe. Its key is trailKey,
+// unless --fingerprint-key-file gives one.
+func (g *globals) masker(trailKey []byte) (*redact.Masker, error) {
+	key, mask := trailKey, g.settings.config.mask
+	if g.FingerprintKeyFile != "" {
+		var err error
+		if key, err = jsonl.ReadKey(string(g.FingerprintKeyFile)); err != nil {
+			return nil, usagef("--fingerprint-key-file: %w", err)
+		} else if len(key) < 16 {
+			return nil, usagef("--fingerprint-key-file: %s has under 16 characters; make a key with: openssl rand -hex 32", g.FingerprintKeyFile)
+		}
+	}
+	masker, err := redact.New(redact.Config{Key: key, Names: mask.Names, Patterns: mask.Patterns, ExemptNames: mask.ExemptNames})
+	if err != nil {
+		return nil, usagef("%s: mask: %w", g.settings.config.path, err)
+	}
+	return masker, nil
+}
+
+// maskMessage masks an error that is printed as plain text, since clients keep stderr.
+func maskMessage(message string) string {
+	masker, _ := redact.New(redact.Config{}) // only a pattern can make it fail
+	masker.LearnEnv(os.Environ())
+	masker.LearnArgs(os.Args)
+	return masker.Text(message, nil)
+}
+
+// suspend runs stop, which stops the process, outside all locks that others wait for.
+func (r *recording) suspend(stop func()) { jsonl.Suspend(stop) }
+
+// close finishes the trail. What fails by then has been reported as a record
+// where one could be written, and must not change the server's exit status.
+func (r *recording) close() { _ = r.pipeline.Close() }

@@ -1,0 +1,94 @@
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/tooltrail/tooltrail/telemetry"
+	"github.com/tooltrail/tooltrail/tools/access"
+	"github.com/tooltrail/tooltrail/tools/relay"
+)
+
+// servingFlags are what wrap and serve have in common.
+type servingFlags struct {
+	Record recordFlags `embed:"" group:"record settings"`
+	Relay  relayFlags  `embed:"" group:"server settings"`
+	HTTP   listenFlags `embed:"" group:"listen settings"`
+}
+
+// loadPolicy comes before the trail is opened, so that a mistake leaves nothing behind.
+func (f *relayFlags) loadPolicy() (*access.Policy, error) {
+	switch {
+	case f.Timeout < 0:
+		return nil, usagef("--timeout is negative: give a time such as 30s")
+	case f.MaxMessageBytes == 0:
+		return nil, usagef("--max-message-bytes is 0, so no message could pass: give a size such as 128MB")
+	case f.Policy == "":
+		return nil, nil
+	}
+	policy, err := access.LoadPolicy(string(f.Policy))
+	if err != nil {
+		return nil, usageError{err}
+	}
+	return policy, nil
+}
+
+// withRelay opens the destinations and calls use with a relay that lacks only its server.
+func withRelay(g *globals, record *recordFlags, flags *relayFlags, source source, use func(*relay.Relay, *recording) error) error {
+	policy, err := flags.loadPolicy()
+	if err != nil {
+		return err
+	}
+	// A closed stdout or stderr must be an error to handle, not the end. Ignoring
+	// the signal would do that too, but servers would inherit it.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	recording, err := record.open(g, source)
+	if err != nil {
+		return err
+	}
+	defer recording.close()
+	handleJobControl(recording)
+	if policy != nil {
+		policy.OnReload = func(hash string, err error) { notePolicy(recording.Recorder, hash, err) }
+		notePolicy(recording.Recorder, policy.Hash(), nil)
+	}
+	return use(&relay.Relay{
+		Recorder:        recording.Recorder,
+		Trail:           recording.pipeline.Trail(),
+		Policy:          policy,
+		Propagate:       flags.Propagate == "always" || flags.Propagate == "auto" && recording.exportsSpans,
+		Timeout:         flags.Timeout,
+		MaxMessageBytes: int(flags.MaxMessageBytes),
+		RunUnrecorded:   record.OnAuditFailure == "continue",
+	}, recording)
+}
+
+func notePolicy(recorder *telemetry.Recorder, hash string, err error) {
+	inForce := telemetry.KeyPolicyHash.String(hash)
+	if err != nil {
+		recorder.Note(context.Background(), telemetry.EventPolicyRejected, inForce, telemetry.KeyReason.String(err.Error()))
+	} else {
+		recorder.Note(context.Background(), telemetry.EventPolicyLoaded, inForce)
+	}
+}
+
+// endingSignals starts catching the signals that end a server.
+func endingSignals() <-chan os.Signal {
+	signals := make(chan os.Signal, 4)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	return signals
+}
+
+// serveStdio relays for the client that started this process.
+func serveStdio(r *relay.Relay, auditor bool) error {
+	status, err := r.ServeStdio(relay.Stdio{In: os.Stdin, Out: os.Stdout, User: userName(), Auditor: auditor, Signals: endingSignals()})
+	if err == nil && status != 0 {
+		return exitStatus(status)
+	}
+	return err
+}

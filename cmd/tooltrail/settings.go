@@ -1,0 +1,113 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+
+	"github.com/alecthomas/kong"
+)
+
+// otherVariables are further names under which a setting is read.
+var otherVariables = map[string]string{
+	"max-audit-log-bytes":     "LOCAL_SHELL_MCP_MAX_AUDIT_LOG_BYTES",
+	"max-audit-archive-bytes": "LOCAL_SHELL_MCP_MAX_AUDIT_ARCHIVE_BYTES",
+}
+
+// settings is a kong.Resolver that gives a setting with no flag its value from
+// the environment, or else from the config file.
+type settings struct {
+	config *config
+	// origins says where each resolved setting came from: a variable, or file:line.
+	origins map[string]string
+	// err keeps the error that kong would bury under a flag's name.
+	err error
+}
+
+func isSetting(flag *kong.Flag) bool {
+	return flag.Group != nil && strings.HasSuffix(flag.Group.Key, "settings")
+}
+
+func variableFor(flag string) string {
+	return "TOOLTRAIL_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
+}
+
+func (*settings) Validate(*kong.Application) error { return nil }
+
+func (s *settings) Resolve(ctx *kong.Context, _ *kong.Path, flag *kong.Flag) (any, error) {
+	if s.config == nil {
+		if s.config, s.err = loadConfigFor(ctx); s.err != nil {
+			return nil, s.err
+		}
+		s.origins = map[string]string{}
+	}
+	if !isSetting(flag) {
+		return nil, nil
+	}
+	value, origin := s.lookup(flag)
+	if value == nil {
+		return nil, nil
+	}
+	if err := check(flag, value); err != nil {
+		s.err = fmt.Errorf("%s: %w", origin, err)
+		return nil, s.err
+	}
+	s.origins[flag.Name] = origin
+	return value, nil
+}
+
+func (s *settings) lookup(flag *kong.Flag) (value any, origin string) {
+	for _, variable := range []string{variableFor(flag.Name), otherVariables[flag.Name]} {
+		if value := os.Getenv(variable); value != "" {
+			return value, variable
+		}
+	}
+	entry, ok := s.config.values[flag.Name]
+	if !ok {
+		return nil, ""
+	}
+	// Clients start servers anywhere, so a path is relative to the file that gives it.
+	if name, ok := entry.value.(string); ok && flag.Target.Type() == reflect.TypeFor[path]() && !filepath.IsAbs(name) && !strings.HasPrefix(name, "~") {
+		entry.value = filepath.Join(filepath.Dir(s.config.path), name)
+	}
+	return entry.value, fmt.Sprintf("%s:%d", s.config.path, entry.line)
+}
+
+// check parses a value as kong is about to, so that an error can name its origin.
+func check(flag *kong.Flag, value any) error {
+	if _, isList := value.([]any); isList && !flag.IsSlice() {
+		return fmt.Errorf("%s takes one value, not a list", flag.Name)
+	}
+	if text, _ := value.(string); flag.Enum != "" && !flag.EnumMap()[text] {
+		return fmt.Errorf("%q is not a value of %s: use %s", text, flag.Name, strings.Join(flag.EnumSlice(), " or "))
+	}
+	trial := *flag.Value
+	return trial.Parse(kong.Scan().PushTyped(value, kong.FlagValueToken), reflect.New(flag.Target.Type()).Elem())
+}
+
+func loadConfigFor(ctx *kong.Context) (*config, error) {
+	var file path
+	if err := file.UnmarshalText([]byte(os.Getenv(variableFor("config")))); err != nil {
+		return nil, err
+	}
+	for _, step := range ctx.Path {
+		if step.Flag != nil && step.Flag.Name == "config" {
+			file = ctx.FlagValue(step.Flag).(path)
+		}
+	}
+	named := file != ""
+	if !named && file.UnmarshalText([]byte("~/.tooltrail/config.yaml")) != nil {
+		return &config{}, nil // no home, no config
+	}
+	known := map[string]bool{}
+	_ = kong.Visit(ctx.Model, func(node kong.Visitable, next kong.Next) error { // the visitor cannot fail
+		if flag, ok := node.(*kong.Flag); ok && isSetting(flag) && flag.Name != "config" {
+			known[flag.Name] = true
+		}
+		return next(nil)
+	})
+	c := &config{path: string(file), named: named, known: known}
+	return c, c.load()
+}

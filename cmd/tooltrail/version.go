@@ -1,0 +1,31 @@
+package main
+
+import (
+	"fmt"
+	"runtime"
+	"runtime/debug"
+
+	"github.com/tooltrail/tooltrail/exporters/jsonl"
+)
+
+// releaseVersion is set when a release is linked.
+var releaseVersion string
+
+func version() string {
+	if releaseVersion != "" {
+		return releaseVersion
+	}
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
+		return info.Main.Version
+	}
+	return "devel"
+}
+
+type versionCommand struct{}
+
+func (versionCommand) Help() string { return "Example:\n\n\ttooltrail version" }
+
+func (versionCommand) Run() error {
+	_, err := fmt.Printf("tooltrail %s (trail format %d, %s, %s/%s)\n", version(), jsonl.Format, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+	return err
+}

@@ -1,0 +1,141 @@
+package main
+
+import (
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/tooltrail/tooltrail/tools/relay"
+)
+
+type wrapCommand struct {
+	Target targetFlags `embed:"" group:"server settings"`
+	servingFlags
+	Command []string `arg:"" optional:"" passthrough:"partial" help:"The server's command and its arguments, after --."`
+}
+
+func (*wrapCommand) Help() string {
+	return `Examples:
+
+	tooltrail wrap -- npx -y @modelcontextprotocol/server-filesystem ~/notes
+	tooltrail wrap --url https://wiki.example/mcp --header 'Authorization: Bearer {env:WIKI_TOKEN}'
+	tooltrail wrap --listen 127.0.0.1:8080 --otlp-endpoint http://localhost:4318 -- ./server`
+}
+
+func (c *wrapCommand) Run(g *globals) error {
+	target, err := c.Target.choose(g, c.Command)
+	if err != nil {
+		return err
+	}
+	if c.HTTP.Listen != "" && c.HTTP.Auth == "upstream" && target.url == nil {
+		return usagef("--auth upstream leaves authentication to an HTTP server, so it needs --url")
+	}
+	return withRelay(g, &c.Record, &c.Relay, source{name: target.name()}, func(r *relay.Relay, recording *recording) error {
+		r.Server = target.server(recording)
+		if c.HTTP.Listen == "" {
+			return serveStdio(r, false)
+		}
+		listener, err := c.HTTP.listen(g, r, recording)
+		if err != nil {
+			return err
+		}
+		return listener.serve()
+	})
+}
+
+// A target is the server to wrap: a command or a URL.
+type target struct {
+	*targetFlags
+	command []string
+	url     *url.URL
+	header  http.Header
+}
+
+func (f *targetFlags) choose(g *globals, command []string) (*target, error) {
+	if len(command) > 0 && command[0] == "--" {
+		command = command[1:]
+	}
+	t := &target{targetFlags: f, command: command}
+	switch urlIsFlag := g.settings.origins["url"] == ""; {
+	case len(command) > 0 && f.URL != "" && urlIsFlag:
+		return nil, usagef("there is both a command and --url: give one of them")
+	case len(command) > 0:
+		return t, nil
+	case f.URL == "":
+		return nil, usagef("there is no server to wrap: give its command after --, or its --url")
+	}
+	var err error
+	if t.url, err = url.Parse(f.URL); err != nil || t.url.Host == "" || t.url.Scheme != "http" && t.url.Scheme != "https" {
+		return nil, usagef("--url is not an HTTP address: write it as https://host/mcp")
+	}
+	t.header, err = parseHeaders("--header", f.Header)
+	return t, err
+}
+
+func (t *target) server(recording *recording) relay.Server {
+	if t.url == nil {
+		return &relay.Command{Args: t.command, RecordStderr: t.ServerStderr == "record"}
+	}
+	learn := func(header http.Header) http.Header {
+		for name, values := range header {
+			for _, value := range values {
+				recording.Masker().LearnNamed(name, value)
+			}
+		}
+		return header
+	}
+	headers := reloading(recording, learn(t.header), func() (http.Header, error) {
+		header, err := parseHeaders("--header", t.Header)
+		return learn(header), err
+	})
+	return &relay.Endpoint{URL: t.url, Header: headers}
+}
+
+// Words that come before a server's own name on its command line.
+var (
+	launchers = []string{
+		"npx", "npm", "pnpm", "pnpx", "yarn", "bun", "bunx", "deno", "node", "tsx", "uv", "uvx", "pipx", "python", "py",
+		"docker", "podman", "go", "java", "dotnet", "env", "sh", "bash", "cmd", "run", "exec", "dlx", "tool", "c",
+	}
+	flagsWithValues = []string{
+		"-e", "--env", "--env-file", "-v", "--volume", "--mount", "-p", "--name", "--network", "-w", "-u", "--user",
+		"--from", "--with", "--python", "--directory", "--project", "--package", "-r", "--require", "-c",
+	}
+	// genericNames say less than the folder that they are in.
+	genericNames = []string{"index", "main", "server", "cli", "app", "dist", "build", "src", "bin", "lib", ".", ".."}
+)
+
+// name is the server's default name: its host, or its package or program.
+func (t *target) name() string {
+	if t.url != nil {
+		return t.url.Hostname()
+	}
+	for i, arg := range t.command {
+		if strings.HasPrefix(arg, "-") || strings.Contains(arg, "=") || i > 0 && slices.Contains(flagsWithValues, t.command[i-1]) {
+			continue
+		}
+		if name := programName(arg); name != "" && !slices.Contains(launchers, strings.TrimRight(name, "0123456789.")) {
+			return name
+		}
+	}
+	return programName(t.command[0])
+}
+
+func programName(arg string) (name string) {
+	for _, part := range slices.Backward(strings.FieldsFunc(arg, func(c rune) bool { return c == '/' || c == '\\' })) {
+		if version := strings.IndexAny(part[1:], "@:"); version >= 0 {
+			part = part[:version+1]
+		}
+		for _, extension := range []string{".js", ".mjs", ".cjs", ".ts", ".py", ".jar", ".dll", ".exe", ".cmd", ".bat", ".sh"} {
+			part = strings.TrimSuffix(part, extension)
+		}
+		if name == "" || !slices.Contains(genericNames, part) {
+			name = part
+		}
+		if !slices.Contains(genericNames, name) {
+			break
+		}
+	}
+	return name
+}

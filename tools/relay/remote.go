@@ -1,0 +1,315 @@
+package relay
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"net/http"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tooltrail/tooltrail/telemetry"
+)
+
+const (
+	// orderPatience is how long later messages wait for a notification to be accepted.
+	orderPatience = 5 * time.Second
+	// A broken stream is resumed after the server's retry time, or else
+	// defaultRetry, and given up after maxResumes failures in a row.
+	defaultRetry = time.Second
+	maxResumes   = 5
+)
+
+// A remote is the link from a stdio client to an Endpoint. It does what the
+// HTTP transport asks of a client: sessions, streams and mirrored headers.
+type remote struct {
+	*Endpoint
+	c        *conversation
+	ready    chan struct{} // closed once c is set
+	ctx      context.Context
+	abort    context.CancelFunc
+	stopping chan struct{}
+	stopOnce sync.Once
+	running  sync.WaitGroup
+	slots    chan struct{} // bounds the POSTs in flight
+	renewing sync.Mutex
+
+	mu        sync.Mutex
+	session   string
+	protocol  string
+	handshake [][]byte        // initialize and notifications/initialized, to open another session
+	barrier   <-chan struct{} // closed once the last message whose order matters has arrived
+	cancels   map[idKey]context.CancelFunc
+}
+
+// A post is one frame on its way.
+type post struct {
+	frame
+	stateless bool
+	// arrived lets later messages go.
+	arrived func()
+}
+
+func (e *Endpoint) connect(*Relay, telemetry.Peer) (link, error) {
+	r := &remote{Endpoint: e, ready: make(chan struct{}), stopping: make(chan struct{}), slots: make(chan struct{}, 2*maxPending), cancels: map[idKey]context.CancelFunc{}}
+	r.ctx, r.abort = context.WithCancel(context.Background())
+	return r, nil
+}
+
+func (r *remote) run(c *conversation) int {
+	r.c = c
+	close(r.ready)
+	<-r.stopping
+	finished := make(chan struct{})
+	go func() {
+		deadline := time.After(exitGrace)
+		c.waitIdle(exitGrace)
+		r.mu.Lock()
+		barrier := r.barrier
+		r.mu.Unlock()
+		if barrier != nil {
+			select {
+			case <-barrier:
+			case <-deadline:
+			}
+		}
+		close(finished)
+	}()
+	select {
+	case <-finished:
+	case <-r.ctx.Done():
+	}
+	r.mu.Lock()
+	r.abort() // under the lock, so that no POST starts after it
+	r.mu.Unlock()
+	r.running.Wait()
+	if header := r.sessionHeader(); header.Get(headerSession) != "" {
+		r.notify(http.MethodDelete, header, nil)
+	}
+	return 0
+}
+
+func (r *remote) stop(signal os.Signal) {
+	r.stopOnce.Do(func() { close(r.stopping) })
+	if signal != nil {
+		r.abort()
+	}
+}
+
+func (r *remote) send(frames []frame) error {
+	<-r.ready
+	for _, f := range frames {
+		r.slots <- struct{}{}
+		p := &post{frame: frameOf(bytes.Clone(f.data))}
+		if p.requests = slices.Clone(f.requests); !r.start(p) {
+			<-r.slots
+		}
+	}
+	return nil
+}
+
+// start sends p in the background, and reports whether it did.
+func (r *remote) start(p *post) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.ctx.Err() != nil {
+		return false
+	}
+	m := &p.messages[0]
+	if m.is(methodCancelled) && r.handshake == nil {
+		// The stateless transport has no such message: disconnecting cancels.
+		if cancel := r.cancels[keyOf(member(m.params, "requestId"))]; cancel != nil {
+			cancel()
+		}
+		return false
+	}
+	ctx, cancel := context.WithCancel(r.ctx)
+	key, after := keyOf(m.id), r.barrier
+	if p.stateless = text(m.protocol) >= firstStateless && m.isRequest(); p.stateless {
+		r.cancels[key] = cancel
+	}
+	if p.arrived = func() {}; m.is(methodInitialize) || !m.isRequest() {
+		arrived := make(chan struct{})
+		r.barrier, p.arrived = arrived, sync.OnceFunc(func() { close(arrived) })
+	}
+	if m.is(methodInitialize) {
+		r.handshake, r.session, r.protocol = [][]byte{p.data}, "", ""
+	}
+	r.running.Go(func() {
+		defer func() { p.arrived(); cancel(); <-r.slots }()
+		if after != nil {
+			<-after
+		}
+		if !m.isRequest() {
+			defer time.AfterFunc(orderPatience, p.arrived).Stop()
+		}
+		r.exchange(ctx, p)
+	})
+	return true
+}
+
+func (r *remote) sessionHeader() http.Header {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	header := http.Header{"Accept": {typeJSON + ", " + typeEvents}}
+	if r.session != "" {
+		header.Set(headerSession, r.session)
+	}
+	if r.protocol != "" {
+		header.Set(headerProtocol, r.protocol)
+	}
+	return header
+}
+
+func (r *remote) post(ctx context.Context, p *post) (response *http.Response, session string, err error) {
+	header := r.sessionHeader()
+	header.Set("Content-Type", typeJSON)
+	if m := &p.messages[0]; p.stateless {
+		header.Del(headerSession)
+		for _, mirror := range append(r.c.relay.mirrors(m), mirror{headerProtocol, m.protocol}) {
+			if mirror.value != nil {
+				header.Set(mirror.header, mirror.encoded())
+			}
+		}
+	}
+	session = header.Get(headerSession)
+	response, err = r.do(ctx, http.MethodPost, header, p.data)
+	return response, session, err
+}
+
+// exchange sends one frame and relays all that comes of it.
+func (r *remote) exchange(ctx context.Context, p *post) {
+	m := &p.messages[0]
+	response, session, err := r.post(ctx, p)
+	if err == nil && response.StatusCode == http.StatusNotFound && session != "" && r.renew(session) {
+		closeAll(response.Body) // the server no longer knew the session, so nothing ran
+		response, _, err = r.post(ctx, p)
+	}
+	if err != nil {
+		if ctx.Err() == nil {
+			why, result := r.unreachable(err)
+			r.fail(p, why, result)
+		}
+		return
+	}
+	defer response.Body.Close()
+	b := r.c.newBurst(server)
+	if m.is(methodInitialize) {
+		b.onward = func(frames []frame) error {
+			r.noteHandshake(response, frames, p.arrived)
+			return r.c.to[client](frames)
+		}
+	}
+	if m.is("notifications/initialized") && response.StatusCode/100 == 2 {
+		r.listen(p.data)
+	}
+	if response.StatusCode == http.StatusOK && mediaType(response.Header) == typeEvents {
+		r.follow(ctx, b, response, p)
+	} else {
+		r.relayBody(b, response, p)
+	}
+	if p.stateless {
+		r.mu.Lock()
+		delete(r.cancels, keyOf(m.id))
+		r.mu.Unlock()
+	}
+}
+
+func (r *remote) relayBody(b *burst, response *http.Response, p *post) {
+	body, o, err := readBody(response.Body, response.ContentLength, b.relay.maxMessageBytes())
+	switch {
+	case err != nil:
+		if r.ctx.Err() == nil {
+			why, result := r.unreachable(err)
+			r.fail(p, why, result)
+		}
+		return
+	case o != nil:
+		b.tooLarge(o)
+	case mediaType(response.Header) == typeJSON && len(body) > 0 && (response.StatusCode/100 == 2 || answers(body)):
+		b.take(oneLine(body))
+	}
+	_ = b.flush() // the sink towards the client never fails
+	if response.StatusCode/100 != 2 || len(p.requests) > 0 {
+		why, result := r.badResponse(response, body)
+		r.fail(p, why, result)
+	}
+}
+
+// fail answers what is left unanswered of p. A notification has nobody to answer.
+func (r *remote) fail(p *post, why refusal, result telemetry.Result) {
+	if len(p.requests) == 0 {
+		r.c.relay.Recorder.Note(r.c.context(), telemetry.EventMessageInvalid,
+			telemetry.KeyReason.String("a message from the client was not delivered: "+why.reason), telemetry.KeySize.Int(len(p.data)))
+	} else if replies := r.c.fail(p.requests, why, result); replies != nil {
+		_ = r.c.to[client](replies) // never fails
+	}
+}
+
+// follow relays an event stream, and resumes it while p, if given, lacks a reply.
+func (r *remote) follow(ctx context.Context, b *burst, response *http.Response, p *post) {
+	var lastID string
+	retry, session := defaultRetry, r.sessionHeader().Get(headerSession)
+	open := func() bool { return p == nil || len(r.c.awaits(p.requests)) > 0 }
+	for failures := 0; ; failures++ {
+		if response != nil {
+			events := newEventReader(response.Body, b.relay.maxMessageBytes())
+			for e, err := events.next(); err == nil; e, err = events.next() {
+				b.takeEvent(e, oneLine)
+				_ = b.flush() // the sink towards the client never fails
+				lastID, retry, failures = cmp.Or(e.id, lastID), cmp.Or(e.retry, retry), 0
+			}
+			closeAll(response.Body)
+		}
+		if ctx.Err() != nil || !open() {
+			return
+		}
+		if p != nil && (lastID == "" || p.stateless || failures == maxResumes) {
+			r.fail(p, streamEnded, telemetry.Result{Outcome: telemetry.Interrupted})
+			return
+		}
+		if response != nil || failures > 0 {
+			select {
+			case <-ctx.Done():
+			case <-time.After(min(retry<<min(failures, maxResumes), time.Minute)):
+			}
+		}
+		var refused bool
+		if response, refused = r.get(ctx, session, lastID); refused && p == nil {
+			return
+		} else if refused {
+			lastID = ""
+		}
+	}
+}
+
+// get opens a GET stream. If it is refused, asking again is no use.
+func (r *remote) get(ctx context.Context, session, lastID string) (_ *http.Response, refused bool) {
+	header := r.sessionHeader()
+	if header.Set("Accept", typeEvents); lastID != "" {
+		header.Set(headerLastEvent, lastID)
+	}
+	if header.Get(headerSession) != session && session != "" {
+		return nil, true
+	}
+	response, err := r.do(ctx, http.MethodGet, header, nil)
+	if err != nil {
+		return nil, false
+	}
+	if response.StatusCode == http.StatusOK && mediaType(response.Header) == typeEvents {
+		return response, false
+	}
+	closeAll(response.Body)
+	return nil, response.StatusCode < http.StatusInternalServerError && response.StatusCode != http.StatusConflict
+}
+
+// takeEvent takes the message in an event, if it has one.
+func (b *burst) takeEvent(e *event, prepare func([]byte) []byte) {
+	if e.outline != nil {
+		b.tooLarge(e.outline)
+	} else if len(bytes.TrimSpace(e.data)) > 0 {
+		b.take(prepare(e.data))
+	}
+}

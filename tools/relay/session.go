@@ -1,0 +1,290 @@
+package relay
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+)
+
+const (
+	// maxKeptStreams is how many ended streams a session keeps for resumption.
+	maxKeptStreams = 64
+	// firstPriming is the first revision whose clients expect an event with no data.
+	firstPriming = "2025-11-25"
+)
+
+// A session is an HTTP client's own connection to a stdio server. It does what
+// the HTTP transport asks of a server: it puts each message on the right stream.
+type session struct {
+	c       *conversation
+	link    link
+	dropped *dropCounter
+
+	mu       sync.Mutex
+	unasked  *stream // for GET
+	open     []*route
+	routes   map[idKey]*route
+	progress map[idKey]*route
+	kept     []*stream
+	streams  int
+}
+
+// A route leads from a request to the stream of its POST.
+type route struct {
+	stream    *stream
+	id, token idKey
+	// quiet says that the client takes only the reply there.
+	quiet bool
+}
+
+func (x *exchange) serveSession() {
+	if x.r.Header.Get(headerSession) == "" {
+		x.openSession()
+		return
+	}
+	t := x.findSession()
+	if t == nil {
+		return
+	}
+	defer x.release(t)
+	switch s := t.session; {
+	case x.peer.Protocol != "" && x.peer.Protocol != s.c.currentPeer().Protocol && !slices.Contains(sessionRevisions, x.peer.Protocol):
+		x.reject(http.StatusBadRequest, refusal{codeInvalidRequest, "its MCP-Protocol-Version header names no revision that has sessions"})
+	case x.r.Method == http.MethodDelete:
+		x.end(t, clientEnded)
+		x.w.WriteHeader(http.StatusNoContent)
+	case x.r.Method == http.MethodGet:
+		s.resume(x)
+	default:
+		s.post(x)
+	}
+}
+
+var sessionRevisions = []string{"2024-11-05", "2025-03-26", "2025-06-18", firstPriming}
+
+func (x *exchange) openSession() {
+	switch m := x.only(); {
+	case x.r.Method != http.MethodPost:
+		x.w.Header().Set("Allow", "POST")
+		x.refuse(http.StatusMethodNotAllowed, refusal{codeInvalidRequest, "without a session only POST is allowed; " + oldTransport})
+		return
+	case len(x.messages) == 0 || m.flaw != "":
+		x.submit(x.Relay.newConversation(x.peer, false), nil) // which says what is wrong
+		return
+	case !m.is(methodInitialize) || m.id == nil:
+		x.reject(http.StatusBadRequest, refusal{codeInvalidRequest, "it has no Mcp-Session-Id: send initialize first, or use revision " + firstStateless})
+		return
+	}
+	x.peer.Session = rand.Text()
+	t := x.acquire(tenantKey{x.peer.User, x.peer.Session}, true)
+	if t == nil {
+		x.overloaded()
+		return
+	}
+	defer x.release(t)
+	if !x.open(t, func() error { return x.startSession(t) }) {
+		return
+	}
+	accepted := false
+	if s := t.session.submit(x, true); s != nil {
+		x.respond(x.r.Context(), s, nil, func(reply item) int {
+			if accepted = reply.code == 0; accepted {
+				x.w.Header().Set(headerSession, x.peer.Session)
+			}
+			return http.StatusOK
+		})
+	}
+	if !accepted {
+		x.end(t, "the session was not initialized")
+	}
+}
+
+func (x *exchange) startSession(t *tenant) error {
+	link, err := x.Relay.Server.connect(x.Relay, x.peer)
+	if err != nil {
+		return err
+	}
+	c := x.Relay.newConversation(x.peer, true)
+	s := &session{c: c, link: link, unasked: &stream{awaited: -1}, routes: map[idKey]*route{}, progress: map[idKey]*route{}}
+	s.dropped = &dropCounter{recorder: x.Relay.Recorder, ctx: c.context(), reason: "notifications from the server were not passed on: the client was not reading them"}
+	c.to = [2]sink{client: s.deliver, server: link.send}
+	t.session, t.stop = s, s.stop
+	front := x.Front
+	front.running.Go(func() {
+		link.run(c)
+		front.end(t, serverEnded)
+		s.dropped.report()
+	})
+	return nil
+}
+
+func (s *session) stop(reason string) {
+	_ = s.deliver(s.c.close(reason)) // never fails
+	s.link.stop(nil)
+	s.unasked.finish()
+}
+
+// submit passes a POST's messages on, and returns the stream for their replies.
+// It returns nil if the POST has been answered.
+func (s *session) submit(x *exchange, quiet bool) (replies *stream) {
+	passed := x.submit(s.c, func(frames []frame) error {
+		replies = s.expect(&frames[0], quiet)
+		return s.link.send(frames)
+	})
+	if passed && replies == nil {
+		x.w.WriteHeader(http.StatusAccepted)
+	}
+	return replies
+}
+
+func (s *session) post(x *exchange) {
+	accept := x.r.Header.Get("Accept")
+	quiet := !strings.Contains(accept, typeEvents)
+	replies := s.submit(x, quiet)
+	switch {
+	case replies == nil:
+	case quiet:
+		x.respond(x.r.Context(), replies, nil, func(item) int { return http.StatusOK })
+	default:
+		s.send(x.r.Context(), x, replies, -1)
+	}
+}
+
+// send answers with a stream that can be resumed.
+func (s *session) send(ctx context.Context, x *exchange, stream *stream, from int) {
+	reader := stream.attach(from)
+	defer stream.detach(reader)
+	x.startEvents()
+	if from < 0 && stream != s.unasked && s.c.currentPeer().Protocol >= firstPriming {
+		_ = writeEvent(x.w, eventID(stream, 0), []byte{}) // the flush that follows fails too
+	}
+	x.sendEvents(ctx, stream, reader, true)
+}
+
+// resume answers a GET: with the stream that Last-Event-ID names, or else the one for what is unasked.
+func (s *session) resume(x *exchange) {
+	stream, from := s.unasked, -1
+	if last := x.r.Header.Get(headerLastEvent); last != "" {
+		var id int
+		_, err := fmt.Sscanf(last, "%d-%d", &id, &from)
+		if stream = s.find(id); err != nil || stream == nil {
+			x.refuse(http.StatusBadRequest, refusal{codeInvalidRequest, "the stream that Last-Event-ID names is no longer kept"})
+			return
+		}
+	}
+	ctx, cancel := context.WithCancel(x.r.Context())
+	defer cancel()
+	if stream == s.unasked {
+		defer context.AfterFunc(x.draining, cancel)()
+	}
+	s.send(ctx, x, stream, from)
+}
+
+func (s *session) find(id int) *stream {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	streams := append([]*stream{s.unasked}, s.kept...)
+	for _, r := range s.open {
+		streams = append(streams, r.stream)
+	}
+	if i := slices.IndexFunc(streams, func(stream *stream) bool { return stream.id == id }); i >= 0 {
+		return streams[i]
+	}
+	return nil
+}
+
+// expect makes routes for a frame's requests, and drops those of the requests that it cancels.
+func (s *session) expect(f *frame, quiet bool) (replies *stream) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(f.requests) > 0 {
+		s.streams++
+		replies = &stream{id: s.streams, awaited: len(f.requests)}
+	}
+	for i := range f.messages {
+		m := &f.messages[i]
+		if m.is(methodCancelled) {
+			s.settleLocked(s.routes[keyOf(member(m.params, "requestId"))])
+		}
+		if !m.isRequest() {
+			continue
+		}
+		r := &route{stream: replies, id: keyOf(m.id), token: keyOf(m.progressToken), quiet: quiet}
+		s.routes[r.id], s.open = r, append(s.open, r)
+		if m.progressToken != nil && !quiet {
+			s.progress[r.token] = r
+		}
+	}
+	// The session may have ended since these were recorded, with no route yet for its errors.
+	if len(s.c.awaits(f.requests)) < len(f.requests) {
+		for _, request := range f.requests {
+			replies.add(frameOf(refusal{CodeInterrupted, "the session has ended"}.reply(request.key.json())))
+			s.settleLocked(s.routes[request.key])
+		}
+	}
+	return replies
+}
+
+func (s *session) settleLocked(r *route) {
+	if r == nil {
+		return
+	}
+	delete(s.routes, r.id)
+	if s.progress[r.token] == r {
+		delete(s.progress, r.token)
+	}
+	s.open = slices.DeleteFunc(s.open, func(other *route) bool { return other == r })
+	if s.kept = append(s.kept, r.stream); len(s.kept) > maxKeptStreams {
+		s.kept = slices.Delete(s.kept, 0, 1)
+	}
+	r.stream.settle()
+}
+
+// deliver is the sink towards the client.
+func (s *session) deliver(frames []frame) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, f := range frames {
+		var answered []*route
+		for i := range f.messages {
+			if m := &f.messages[i]; m.isReply() && s.routes[keyOf(m.id)] != nil {
+				answered = append(answered, s.routes[keyOf(m.id)])
+			}
+		}
+		switch m := &f.messages[0]; {
+		case len(answered) > 0:
+			answered[0].stream.add(f)
+		case m.isReply(): // late or unpaired, and recorded as such: no stream awaits it
+		case !s.streamForLocked(m).add(f):
+			s.dropped.add()
+		}
+		for _, r := range answered {
+			s.settleLocked(s.routes[r.id])
+		}
+	}
+	return nil
+}
+
+// streamForLocked picks the stream for a request or notification. Over stdio,
+// only progress says which call it belongs to, so others go with the newest.
+func (s *session) streamForLocked(m *message) *stream {
+	if m.is(methodProgress) {
+		if r := s.progress[keyOf(member(m.params, "progressToken"))]; r != nil {
+			return r.stream
+		}
+	}
+	method := text(m.method)
+	if (strings.HasSuffix(method, "/list_changed") || method == "notifications/resources/updated") && s.unasked.attached() {
+		return s.unasked
+	}
+	for _, r := range slices.Backward(s.open) {
+		if !r.quiet {
+			return r.stream
+		}
+	}
+	return s.unasked
+}

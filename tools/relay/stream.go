@@ -1,0 +1,214 @@
+package relay
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+)
+
+const (
+	// maxQueuedBytes is how far a client may fall behind before its stream
+	// loses notifications. Replies and requests are never dropped.
+	maxQueuedBytes = 8 << 20
+	// maxReplayBytes is how much that was already sent a stream keeps, in case it never arrived.
+	maxReplayBytes = 64 << 10
+	keepAlive      = 15 * time.Second
+)
+
+// A stream holds what a stdio server has said for one HTTP response. Adding to
+// it never waits, so that one slow client holds up no other.
+type stream struct {
+	id int
+
+	mu     sync.Mutex
+	items  []item
+	base   int // the number of items[0]
+	sent   int // the number of the first item not yet given to a reader
+	queued int // the bytes from there on
+	// awaited is how many replies are still to come, or -1 for a stream that never ends.
+	awaited int
+	reader  *streamReader
+}
+
+type item struct {
+	data  []byte
+	reply bool
+	code  int64 // of an error reply
+}
+
+// A streamReader is a response's hold on a stream. A later one takes it over.
+type streamReader struct{ wake chan struct{} }
+
+// add queues a frame, and reports whether there was room.
+func (s *stream) add(f frame) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	m := &f.messages[0]
+	if m.id == nil && s.queued > maxQueuedBytes {
+		return false
+	}
+	if len(f.data) <= readBytes {
+		f.data = bytes.Clone(f.data) // a larger one has memory of its own
+	}
+	s.items = append(s.items, item{data: bytes.TrimRight(f.data, "\r"), reply: m.isReply(), code: errorCode(m.failure)})
+	s.queued += len(s.items[len(s.items)-1].data)
+	s.wakeLocked()
+	return true
+}
+
+// settle notes that one reply has been added, or will not come.
+func (s *stream) settle() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.awaited--
+	s.wakeLocked()
+}
+
+// finish ends the stream after what it holds.
+func (s *stream) finish() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.awaited = 0
+	s.wakeLocked()
+}
+
+func (s *stream) wakeLocked() {
+	if s.reader != nil {
+		select {
+		case s.reader.wake <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// attach starts reading at the item with that number, or with -1, where the last reader stopped.
+func (s *stream) attach(from int) *streamReader {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.wakeLocked()
+	for from >= 0 && s.sent > max(from, s.base) {
+		s.sent--
+		s.queued += len(s.items[s.sent-s.base].data)
+	}
+	s.reader = &streamReader{wake: make(chan struct{}, 1)}
+	return s.reader
+}
+
+func (s *stream) detach(r *streamReader) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.reader == r {
+		s.reader = nil
+	}
+}
+
+func (s *stream) attached() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.reader != nil
+}
+
+// take returns the items not yet sent and the number of the first, and whether they are the last.
+func (s *stream) take(r *streamReader) (items []item, first int, last bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.reader != r {
+		return nil, 0, true
+	}
+	items, first = slices.Clone(s.items[s.sent-s.base:]), s.sent
+	s.sent, s.queued = s.base+len(s.items), 0
+	keep, size := len(s.items), 0
+	for ; keep > 0 && size+len(s.items[keep-1].data) <= maxReplayBytes; keep-- {
+		size += len(s.items[keep-1].data)
+	}
+	s.items, s.base = slices.Delete(s.items, 0, keep), s.base+keep
+	return items, first, s.awaited == 0
+}
+
+// respond answers with the stream's replies as plain JSON if they are all that
+// comes within patience, and otherwise with events. It reports whether the
+// client stayed to the end.
+func (x *exchange) respond(ctx context.Context, s *stream, patience <-chan time.Time, status func(item) int) (complete bool) {
+	reader := s.attach(-1)
+	defer s.detach(reader)
+	var items []item
+	for waiting := true; waiting; {
+		more, _, last := s.take(reader)
+		items = append(items, more...)
+		switch {
+		case slices.ContainsFunc(items, func(i item) bool { return !i.reply }):
+			waiting = false
+		case last:
+			x.writeReplies(items, status)
+			return true
+		default:
+			select {
+			case <-reader.wake:
+			case <-patience:
+				waiting = false
+			case <-ctx.Done():
+				return false
+			}
+		}
+	}
+	x.startEvents()
+	for _, item := range items {
+		_ = writeEvent(x.w, []byte("event: message\n"), item.data) // the flush that follows fails too
+	}
+	return x.sendEvents(ctx, s, reader, false)
+}
+
+func (x *exchange) writeReplies(items []item, status func(item) int) {
+	switch {
+	case len(items) == 0: // the request was cancelled
+		x.w.WriteHeader(http.StatusAccepted)
+	case len(items) == 1 && (!x.isBatch || items[0].data[0] == '['):
+		x.writeJSON(status(items[0]), items[0].data)
+	default:
+		var replies [][]byte
+		for _, item := range items {
+			if batch := elements(item.data); batch != nil {
+				replies = append(replies, batch...)
+			} else {
+				replies = append(replies, item.data)
+			}
+		}
+		x.writeJSON(http.StatusOK, jsonArray(replies))
+	}
+}
+
+// sendEvents sends items as they come, with ids if the stream can be resumed.
+func (x *exchange) sendEvents(ctx context.Context, s *stream, reader *streamReader, resumable bool) (complete bool) {
+	ticker := time.NewTicker(keepAlive)
+	defer ticker.Stop()
+	for {
+		items, first, last := s.take(reader)
+		for i, item := range items {
+			fields := []byte("event: message\n")
+			if resumable {
+				fields = append(fields, eventID(s, first+i+1)...)
+			}
+			_ = writeEvent(x.w, fields, item.data) // the flush that follows fails too
+		}
+		if last {
+			return true // ending the response flushes it
+		}
+		if x.flush() != nil {
+			return false
+		}
+		select {
+		case <-reader.wake:
+		case <-ticker.C:
+			_ = writeEvent(x.w, []byte(":\n"), nil)
+		case <-ctx.Done():
+			return false
+		}
+	}
+}
+
+// eventID is the field that says: to resume, go on with this item of this stream.
+func eventID(s *stream, next int) []byte { return fmt.Appendf(nil, "id: %d-%d\n", s.id, next) }
