@@ -41,6 +41,8 @@ func (s *scan) container(n meaning, i int, style char) {
 			} else if current.strength != never {
 				s.value(current, p, r)
 			}
+		} else if c.r == '{' && s.at(s.skip(c.next, whitespace)).r == '{' {
+			open = 0 // a table in source code
 		} else if c.r == '[' || c.r == '{' {
 			open++
 		} else if c.r == ']' || c.r == '}' {

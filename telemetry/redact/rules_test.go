@@ -110,6 +110,7 @@ func TestEvidenceInText(t *testing.T) {
 		"password = getPassword()", "    self.password = password\n", "token: string;", "password: string\n", "password: SecretStr\n",
 		"connect(password=password, token=self.token)", "Password: cfg.Password,", "token := lexer.Next()", "if password == other {",
 		"  password: process.env.PW\n", "  password: z.string()\n", "    password=args.password\n", "password: %",
+		`"go/token": {{"NewFileSet", Func}}`,
 		"echo $TOKEN; PASSWORD=$PASSWORD API_KEY=${API_KEY} TOKEN=$(cat f) SECRET=<secret> PASSWORD= run",
 		"token: ${{ secrets.DEPLOY }}\npassword: \"{{ vault_password }}\"",
 		`url = "https://a?token=" + token + "&b"`, `fmt.Printf("password=%s\n", p)`, `input("Password: ")`,
