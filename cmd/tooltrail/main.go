@@ -12,10 +12,12 @@ import (
 type commands struct {
 	globals
 
-	Wrap    wrapCommand    `cmd:"" group:"record" help:"Record the calls to an MCP server."`
-	Serve   serveCommand   `cmd:"" group:"record" help:"Serve the built-in shell, file and audit tools."`
-	Verify  verifyCommand  `cmd:"" group:"read" help:"Check that the trail has not been changed."`
-	Version versionCommand `cmd:"" group:"setup" help:"Print the version."`
+	Wrap      wrapCommand      `cmd:"" group:"record" help:"Record the calls to an MCP server."`
+	Serve     serveCommand     `cmd:"" group:"record" help:"Serve the built-in shell, file and audit tools."`
+	Verify    verifyCommand    `cmd:"" group:"read" help:"Check that the trail has not been changed."`
+	Install   installCommand   `cmd:"" group:"setup" help:"Put tooltrail in front of the servers in your clients' config files."`
+	Uninstall uninstallCommand `cmd:"" group:"setup" help:"Undo install."`
+	Version   versionCommand   `cmd:"" group:"setup" help:"Print the version."`
 }
 
 // groups titles the commands and the settings in help.
