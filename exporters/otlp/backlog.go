@@ -3,6 +3,7 @@ package otlp
 import (
 	"context"
 	"errors"
+	"maps"
 	"os"
 	"time"
 
@@ -27,6 +28,10 @@ type Backlog struct {
 	More    bool
 	// Since is the time of the oldest.
 	Since time.Time
+	// Unfinished is how many calls of dead writers still await their spans.
+	Unfinished int
+	// Moving says that a running writer has not yet had time to deliver them.
+	Moving bool
 }
 
 // Backlogs lists the destinations for which the trail in dir has undelivered
@@ -45,7 +50,7 @@ func Backlogs(dir string) ([]Backlog, error) {
 		if err != nil {
 			return nil, err
 		}
-		if backlog.Records > 0 {
+		if backlog.Records+backlog.Unfinished > 0 {
 			backlogs = append(backlogs, backlog)
 		}
 	}
@@ -81,6 +86,13 @@ func (l ledger) backlog() (Backlog, error) {
 		}
 		b.More = read >= countedRecords && b.Records > 0
 	}
+	for _, m := range markers {
+		if jsonl.Alive(l.dir, m.writer) {
+			b.Moving = time.Since(b.Since) < 10*gatherTime
+			maps.DeleteFunc(c.Open, func(_ uint64, s *openSpan) bool { return s.Writer == m.writer })
+		}
+	}
+	b.Unfinished = len(c.Open)
 	return b, follower.Err()
 }
 

@@ -37,12 +37,13 @@ type Config struct {
 	Endpoint string
 	// Protocol is ProtocolHTTP, the default, or ProtocolGRPC.
 	Protocol string
-	// Headers go with every request, each as "Name: value" or "Name=value".
-	Headers []string
+	// Header goes with every request.
+	Header http.Header
 	// Level is how much of each record is sent. The default is Metadata.
 	Level telemetry.Level
-	// NoMetrics is for a process that serves no calls.
-	NoMetrics bool
+	// OnDemand is for a process that serves no calls and only ships. It has no
+	// metrics, delivers only when asked, and returns outages in place of recording them.
+	OnDemand bool
 	// Warn is told of variables that are ignored and, until Attach, of outages
 	// and losses. The default is OpenTelemetry's error handler.
 	Warn func(error)
@@ -141,33 +142,43 @@ func (s *settings) client(sig signal) (*client, error) {
 		}
 		if inEnvironment != nil && inEnvironment.Host != c.url.Host {
 			// The environment's credentials are for the environment's collector.
-			return c, s.finish(c)
+			return s.finish(c), nil
 		}
 	}
 	if c.url == nil {
 		return nil, nil
 	}
 	s.read(sig, "HEADERS", func(value string, _ bool) error { return c.setEncodedHeaders(value) })
-	return c, s.finish(c)
+	return s.finish(c), nil
 }
 
-func (s *settings) finish(c *client) error {
-	for _, header := range s.Headers {
-		if err := setHeader(c.header, header); err != nil {
-			return fmt.Errorf("an OTLP header is wrong: %w", err)
-		}
+func (s *settings) finish(c *client) *client {
+	for name, values := range s.Header {
+		c.header[http.CanonicalHeaderKey(name)] = values
 	}
 	c.gzip = s.choose(c.signal, "COMPRESSION", "none", "gzip") == "gzip"
 	s.read(c.signal, "TIMEOUT", func(value string, _ bool) error {
-		ms, err := strconv.ParseUint(value, 10, 31)
-		if err != nil || ms == 0 {
-			return errors.New("use a number of milliseconds above zero")
-		}
-		c.timeout = time.Duration(ms) * time.Millisecond
-		return nil
+		timeout, err := parseMilliseconds(value)
+		c.timeout = cmp.Or(timeout, c.timeout)
+		return err
 	})
+	if c.signal == metricSignal { // the SDK reads these, and says nothing of a wrong one
+		for _, name := range []string{"OTEL_METRIC_EXPORT_INTERVAL", "OTEL_METRIC_EXPORT_TIMEOUT"} {
+			if _, err := parseMilliseconds(getenv(name)); err != nil && getenv(name) != "" {
+				s.ignore(name, err)
+			}
+		}
+	}
 	c.connect(s.tls(c.signal))
-	return nil
+	return c
+}
+
+func parseMilliseconds(value string) (time.Duration, error) {
+	ms, err := strconv.ParseUint(value, 10, 31)
+	if err != nil || ms == 0 {
+		return 0, errors.New("use a number of milliseconds above zero")
+	}
+	return time.Duration(ms) * time.Millisecond, nil
 }
 
 func (s *settings) setURL(c *client, text string, base bool) error {
@@ -204,23 +215,14 @@ func (c *client) setEncodedHeaders(list string) error {
 		if strings.TrimSpace(decoded) == "" {
 			continue
 		}
-		if err := setHeader(header, decoded); err != nil {
-			return err
+		name, value, paired := strings.Cut(decoded, "=")
+		if name = strings.TrimSpace(name); !paired || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+			return errors.New("write the headers as name=value,name=value")
 		}
+		header.Set(name, strings.TrimSpace(value))
 	}
 	c.header = header
 	return nil
-}
-
-func setHeader(header http.Header, text string) error {
-	if i := strings.IndexAny(text, ":="); i >= 0 {
-		name, value := strings.TrimSpace(text[:i]), strings.TrimSpace(text[i+1:])
-		if httpguts.ValidHeaderFieldName(name) && httpguts.ValidHeaderFieldValue(value) {
-			header.Set(name, value)
-			return nil
-		}
-	}
-	return errors.New("write each header as Name=value, on one line")
 }
 
 func (s *settings) tls(sig signal) *tls.Config {

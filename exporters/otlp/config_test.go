@@ -5,6 +5,7 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"fmt"
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -41,7 +42,7 @@ func TestSettings(t *testing.T) {
 		"own endpoint":      {env: "_ENDPOINT=http://a _LOGS_ENDPOINT=https://b/in?x=1", want: "https://b/in?x=1 map[]"},
 		"grpc":              {env: "_ENDPOINT=a:4317 _PROTOCOL=grpc", want: "https://a:4317/opentelemetry.proto.collector.logs.v1.LogsService/Export map[]"},
 		"grpc insecure":     {env: "_ENDPOINT=a:4317 _PROTOCOL=grpc _INSECURE=TRUE", want: "http://a:4317/opentelemetry.proto.collector.logs.v1.LogsService/Export map[]"},
-		"headers":           {env: "_ENDPOINT=http://a _HEADERS=k=Basic%20x+y=,l=a:b,", config: Config{Headers: []string{"L: m=n"}}, want: "http://a/v1/logs map[K:[Basic x+y=] L:[m=n]]"},
+		"headers":           {env: "_ENDPOINT=http://a _HEADERS=k=Basic%20x+y=,l=a:b,", config: Config{Header: http.Header{"l": {"m=n"}}}, want: "http://a/v1/logs map[K:[Basic x+y=] L:[m=n]]"},
 		"same collector":    {env: "_HEADERS=k=v", config: Config{Endpoint: "http://b"}, want: "http://b/v1/logs map[K:[v]]"},
 		"another collector": {env: "_ENDPOINT=http://a _HEADERS=k=v", config: Config{Endpoint: "http://b"}, want: "http://b/v1/logs map[]"},
 		"signal off":        {env: "_ENDPOINT=http://a OTEL_LOGS_EXPORTER=none", want: "off"},
@@ -50,7 +51,6 @@ func TestSettings(t *testing.T) {
 		"bad variable":      {env: "_ENDPOINT=a:4318", want: "off", warnings: 1},
 		"bad endpoint":      {config: Config{Endpoint: "localhost:4318"}, want: "the OTLP endpoint is wrong"},
 		"bad protocol":      {config: Config{Endpoint: "http://a", Protocol: "udp"}, want: `"udp" is not an OTLP protocol`},
-		"bad header":        {config: Config{Endpoint: "http://a", Headers: []string{"a: b\nc: d"}}, want: "an OTLP header is wrong"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			setenv(t, strings.Fields(test.env)...)

@@ -75,7 +75,7 @@ func TestRecordsGoOnlyWhereTheirWriterSends(t *testing.T) {
 	t.Parallel()
 	c, file := newCollector(t), inTempDir(t)
 	other, more := c.config(), c.config()
-	other.Headers, more.Level = []string{"X-Tenant: other"}, telemetry.Full
+	other.Header, more.Level = http.Header{"X-Tenant": {"other"}}, telemetry.Full
 	c.fail(always(http.StatusServiceUnavailable))
 	for server, config := range map[string]Config{"private": {}, "tenant": other, "discreet": c.config()} {
 		w := newWriter(t, file, server, config)
@@ -103,6 +103,9 @@ func TestNextWriterSendsWhatAKilledOneLeft(t *testing.T) {
 	killed.flush(t)
 	killed.call(2, `{}`)
 	killed.kill()
+	if backlog := must(Backlogs(file.Dir))[0]; backlog.Records != 4 || backlog.Unfinished != 1 || backlog.Moving {
+		t.Errorf("the backlog is %+v", backlog)
+	}
 	newWriter(t, file, "next", c.config())
 	eventually(t, "the spans arrive unasked", func() bool {
 		c.mu.Lock()

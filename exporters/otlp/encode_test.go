@@ -149,6 +149,7 @@ func FuzzLine(f *testing.F) {
 	const ids = `","severity":"INFO","trace_id":"` + someTrace + `","span_id":"` + someParent + `",`
 	f.Add(head+`start`+ids+`"gen_ai.tool.call.arguments":{"a":["\\\"",1.5]},"seq":1}`, head+`end`+ids+`"error.type":"x","tooltrail.error.content":{"message":"m"}}`)
 	f.Add(head+`start`+ids+`"a":"`+"\xff"+`"}`, head+`end`+ids+`"a":,"b"}`)
+	f.Add(head+`start`+ids+`"a":"b"é}`, "")
 	f.Fuzz(func(t *testing.T, first, second string) {
 		e := newEncoder(&client{}, &client{})
 		e.only = &route{Level: telemetry.Full}

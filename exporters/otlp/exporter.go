@@ -50,7 +50,8 @@ type source interface {
 type Exporter struct {
 	level                 telemetry.Level
 	logs, traces, metrics *client // nil for a signal that is off
-	samples               bool    // the environment chooses a sampler
+	onDemand              bool
+	samples               bool // the environment chooses a sampler
 	reporter              reporter
 	pipeline              *exporters.Pipeline      // nil until Attach
 	meters                *sdkmetric.MeterProvider // likewise
@@ -88,14 +89,14 @@ func New(config Config) (*Exporter, error) {
 	if err := cmp.Or(logsErr, tracesErr, metricsErr); err != nil {
 		return nil, err
 	}
-	if config.NoMetrics {
+	if config.OnDemand {
 		metrics = nil
 	}
 	if cmp.Or(logs, traces, metrics) == nil {
 		return nil, nil
 	}
 	e := &Exporter{
-		level: max(config.Level, telemetry.Metadata), logs: logs, traces: traces, metrics: metrics, samples: traces != nil && s.samples(),
+		level: max(config.Level, telemetry.Metadata), logs: logs, traces: traces, metrics: metrics, onDemand: config.OnDemand, samples: traces != nil && s.samples(),
 		reporter: reporter{warn: config.Warn, down: map[string]bool{}, losses: map[string]*loss{}},
 		turn:     make(chan struct{}, 1), wake: make(chan struct{}, 1), hurry: make(chan struct{}, 1),
 	}
@@ -119,8 +120,10 @@ func (e *Exporter) start(open func() source) {
 		e.turn <- struct{}{}
 		e.source = open()
 		<-e.turn
-		nudge(e.wake) // for what another process left
-		go e.run()
+		if !e.onDemand {
+			nudge(e.wake) // for what another process left
+			go e.run()
+		}
 	})
 }
 
@@ -207,11 +210,17 @@ func (e *Exporter) round(ctx context.Context, last bool) error {
 		if err == nil {
 			e.oldest.Store(0)
 		}
-		if isOutage(err) && !last {
-			e.reporter.outcome("OTLP records", e.source.consequence(), err)
+		if !last {
+			e.report(err)
 		}
 		return err
 	})
+}
+
+func (e *Exporter) report(err error) {
+	if e.source != nil && !e.onDemand && (err == nil || isOutage(err)) {
+		e.reporter.outcome("OTLP records", e.source.consequence(), err)
+	}
 }
 
 // inTurn runs do while nothing else is being delivered, unless the collector
@@ -310,8 +319,8 @@ func (e *Exporter) Shutdown(ctx context.Context) error {
 		if q, ok := e.source.(*queue); ok && err != nil {
 			q.discard()
 		}
-		if e.source != nil && err != nil && isOutage(err) {
-			e.reporter.outcome("OTLP records", e.source.consequence(), err)
+		if err != nil {
+			e.report(err)
 		}
 		e.finished = true
 	})

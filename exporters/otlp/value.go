@@ -110,7 +110,7 @@ func appendDouble(out []byte, f float64) []byte {
 
 // unquote returns the text of a JSON string, and nil for any other value.
 func unquote(value []byte) []byte {
-	if len(value) < len(`""`) || value[0] != '"' {
+	if len(value) < len(`""`) || value[0] != '"' || value[len(value)-1] != '"' {
 		return nil
 	}
 	if bytes.IndexByte(value, '\\') < 0 {
