@@ -82,20 +82,15 @@ type Command struct {
 
 // StartCommand writes a command.start record within the call in ctx, and
 // returns a context with the command's span. If the record cannot be written,
-// the command must not run.
+// the command must not run, unless the settings allow that.
 func (r *Recorder) StartCommand(ctx context.Context, executable string, attrs ...attribute.KeyValue) (context.Context, *Command, error) {
 	b, labels := r.NewBatch(), r.labelsFrom(ctx)
 	c := &Command{recorder: r, name: KeyExecutable.String(r.name(executable, &b.found)), started: time.Now()}
 	b.add(c.name)
 	b.addMasked(attrs)
-	var span trace.Span
-	c.ctx, span = b.startSpan(ctx, c.name.Value.AsString(), labels, clientKind)
+	c.ctx, _ = b.startSpan(ctx, c.name.Value.AsString(), labels, clientKind)
 	b.emit(c.ctx, labels, EventCommandStart, Severity(EventCommandStart), c.started)
-	if err := b.Commit(); err != nil {
-		span.End()
-		return ctx, nil, err
-	}
-	return c.ctx, c, nil
+	return c.ctx, c, b.Commit()
 }
 
 // End writes the command.end record and ends the span.

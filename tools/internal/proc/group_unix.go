@@ -19,7 +19,9 @@ type group struct {
 }
 
 func (t *Tree) start() error {
-	t.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	if t.cmd.SysProcAttr == nil || !t.cmd.SysProcAttr.Setsid { // a new session is a new group too
+		t.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	}
 	watchdog.start()
 	if err := t.cmd.Start(); err != nil {
 		return err

@@ -1,0 +1,37 @@
+// Package toolkit is what the built-in tools have in common: how a tool is
+// declared, the workspace, and the rule that nothing happens unrecorded.
+package toolkit
+
+import (
+	"context"
+	"fmt"
+
+	"go.opentelemetry.io/otel/attribute"
+
+	"github.com/tooltrail/tooltrail/exporters/jsonl"
+	"github.com/tooltrail/tooltrail/telemetry"
+)
+
+// A Kit is what a tool works with.
+type Kit struct {
+	*telemetry.Recorder
+	Workspace *Workspace
+	// Trail keeps state between runs. It is nil if the file is off.
+	Trail *jsonl.Trail
+	// RunUnrecorded lets a tool act although that could not be recorded.
+	RunUnrecorded bool
+}
+
+// Before records what is about to be done. If it fails, that must not be done.
+func (k *Kit) Before(ctx context.Context, event string, attrs ...attribute.KeyValue) error {
+	return k.Refusal(k.Event(ctx, event, attrs...))
+}
+
+// Refusal turns a failure to record into the reason not to act, or into nil if
+// the settings say to act anyway.
+func (k *Kit) Refusal(err error) error {
+	if err == nil || k.RunUnrecorded {
+		return nil
+	}
+	return fmt.Errorf("nothing was done, because it could not be recorded: %w", err)
+}

@@ -1,0 +1,183 @@
+package shell
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+
+	"github.com/tooltrail/tooltrail/telemetry"
+	"github.com/tooltrail/tooltrail/tools/internal/proc"
+)
+
+// drainTime is how long output is read once a command's tree is gone. Only a
+// process that escaped the tree can write for that long.
+const drainTime = 500 * time.Millisecond
+
+// A command is one run of a command line. Shell.start fills in all after stderr.
+type command struct {
+	commandInput
+	timeout        time.Duration // 0 for none
+	stdout, stderr *capture
+
+	shell   *Shell
+	record  *telemetry.Command
+	tree    *proc.Tree
+	pipes   []*proc.Output
+	copying sync.WaitGroup
+	started time.Time
+}
+
+// An ending is how a command ended.
+type ending struct {
+	outcome telemetry.Outcome
+	code    int
+	lasted  time.Duration
+}
+
+func (s *Shell) name() string { return filepath.Base(s.program) }
+
+// start records a command and then starts it. If that succeeds, call wait.
+func (s *Shell) start(ctx context.Context, c *command) (err error) {
+	if strings.TrimSpace(c.Command) == "" || strings.Contains(c.Command, "\x00") {
+		return errors.New("command is empty or has a NUL character: give a command line, such as ls -l")
+	}
+	dir, err := s.directory(c.Cwd)
+	if err != nil {
+		return err
+	}
+	if err := s.admit(); err != nil {
+		return err
+	}
+	defer func() {
+		if err != nil {
+			s.running.Done()
+		}
+	}()
+	c.shell = s
+	ctx, c.record, err = s.kit.StartCommand(ctx, s.name(), telemetry.KeyCommandLine.String(c.Command), telemetry.KeyDirectory.String(dir))
+	if err := s.kit.Refusal(err); err != nil {
+		return err
+	}
+	if err = c.spawn(dir, append(slices.Clip(s.env), "TRACEPARENT="+telemetry.Traceparent(ctx))); err != nil {
+		c.record.End(telemetry.Error, telemetry.KeyReason.String("it could not be started"), telemetry.KeyText.String(err.Error()))
+	}
+	return err
+}
+
+func (s *Shell) admit() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closing.Err() != nil {
+		return errors.New("the server is shutting down")
+	}
+	s.running.Add(1)
+	return nil
+}
+
+func (s *Shell) directory(cwd string) (string, error) {
+	if !filepath.IsAbs(cwd) {
+		cwd = filepath.Join(s.kit.Workspace.Dir, cwd)
+	}
+	if info, err := os.Stat(cwd); err != nil || !info.IsDir() {
+		return "", fmt.Errorf("cwd %q is not a folder: give one that exists, or leave it out", cwd)
+	}
+	return cwd, nil
+}
+
+func (c *command) spawn(dir string, env []string) error {
+	cmd := shellCommand(c.shell.program, c.Command)
+	cmd.Dir, cmd.Env = dir, append(env, "PWD="+dir)
+	stdout, err := c.pipe(c.stdout)
+	if err != nil {
+		return err
+	}
+	defer stdout.Close() // the child has its own copy
+	cmd.Stdout, cmd.Stderr = stdout, stdout
+	if c.stderr != nil {
+		stderr, err := c.pipe(c.stderr)
+		if err != nil {
+			return err
+		}
+		defer stderr.Close()
+		cmd.Stderr = stderr
+	}
+	c.started = time.Now()
+	if c.tree, err = proc.Start(cmd); errors.Is(err, syscall.E2BIG) {
+		return errors.New("the command line is too long for this system: put it in a file with file_write, and run that")
+	}
+	return err
+}
+
+// pipe returns a file whose content goes to into, until all its copies are closed.
+func (c *command) pipe(into *capture) (*os.File, error) {
+	output, write, err := proc.NewOutput()
+	if err != nil {
+		return nil, err
+	}
+	c.pipes = append(c.pipes, output)
+	c.copying.Go(func() {
+		defer output.Close()
+		_, _ = io.Copy(into, output) // however it ends, nothing more comes
+	})
+	return write, nil
+}
+
+// wait ends the command when ctx or its time ends, and with it all that it started.
+func (c *command) wait(ctx context.Context) ending {
+	defer c.shell.running.Done()
+	var timeUp <-chan time.Time
+	if c.timeout > 0 {
+		timeUp = time.After(c.timeout)
+	}
+	end := ending{outcome: telemetry.OK}
+	select {
+	case <-c.tree.Exited():
+	case <-timeUp:
+		end.outcome = telemetry.Timeout
+	case <-ctx.Done():
+		end.outcome = telemetry.Cancelled
+	case <-c.shell.closing.Done():
+		end.outcome = telemetry.Interrupted
+	}
+	c.tree.Stop(0)
+	c.drain()
+	var signal string
+	end.code, signal = c.tree.Status()
+	if end.lasted = time.Since(c.started); end.code != 0 && end.outcome == telemetry.OK {
+		end.outcome = telemetry.Error
+	}
+	attrs := []attribute.KeyValue{
+		telemetry.KeyPID.Int(c.tree.PID()), telemetry.KeyExitCode.Int(end.code), telemetry.KeyStdoutSize.Int64(c.stdout.total()),
+	}
+	if c.stderr != nil {
+		attrs = append(attrs, telemetry.KeyStderrSize.Int64(c.stderr.total()))
+	}
+	if signal != "" {
+		attrs = append(attrs, telemetry.KeySignal.String(signal))
+	}
+	c.record.End(end.outcome, attrs...)
+	return end
+}
+
+func (c *command) drain() {
+	for _, pipe := range c.pipes {
+		pipe.Ended()
+	}
+	cut := time.AfterFunc(drainTime, func() {
+		for _, pipe := range c.pipes {
+			_ = pipe.Close() // it may have ended
+		}
+	})
+	defer cut.Stop()
+	c.copying.Wait()
+}
