@@ -1,0 +1,297 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+)
+
+const (
+	inFlight = 32
+	// The names of tooltrail's rows.
+	standard = "tooltrail"
+	withOTLP = "tooltrail, OTLP"
+)
+
+var scenarios = []struct {
+	name string
+	run  func(*bench) error
+}{
+	{"calls", (*bench).smallCalls}, {"latency", (*bench).latency}, {"large", (*bench).largeResults}, {"content", (*bench).content},
+	{"huge", (*bench).hugeMessage}, {"start", (*bench).startUp}, {"writers", (*bench).manyWriters}, {"http", (*bench).httpToHTTP},
+	{"pairings", (*bench).pairings},
+}
+
+func (b *bench) tooltrail(name string, flags ...string) contender {
+	return contender{name, slices.Concat([]string{b.Tooltrail, "wrap", "--dir", "{dir}"}, flags)}
+}
+
+// stdioContenders are the floor, tooltrail as it comes, any variants of it, and the other wrappers.
+func (b *bench) stdioContenders(variants ...contender) []contender {
+	return slices.Concat([]contender{{"floor", []string{b.self, "as-copier"}}, b.tooltrail(standard, "--")}, variants, parseContenders(b.Wrapper))
+}
+
+// connect starts a wrapper around the server, and shakes hands through it.
+func (b *bench) connect(c contender, dir string, serverArgs ...string) (*child, error) {
+	child, err := start(c.command(append([]string{b.self, "as-server"}, serverArgs...), "{dir}", dir, "{otlp}", b.collector.URL), dir)
+	if err != nil {
+		return nil, err
+	}
+	return child, child.handshake()
+}
+
+func micros(d time.Duration, per int) float64 { return d.Seconds() * 1e6 / float64(per) }
+
+func (b *bench) smallCalls() error {
+	policy := filepath.Join(b.scratch, "policy.yaml")
+	rules := "default: allow\nrules:\n"
+	for i := range 100 {
+		rules += fmt.Sprintf("  - {name: rule-%d, tool: \"tool_%d_*\", effect: deny}\n", i, i)
+	}
+	if err := os.WriteFile(policy, []byte(rules), 0o600); err != nil {
+		return err
+	}
+	contenders := b.stdioContenders(b.tooltrail(withOTLP, "--otlp-endpoint", "{otlp}", "--"), b.tooltrail("tooltrail, 100 rules", "--policy", policy, "--"))
+	t, err := b.compare(fmt.Sprintf("%d calls with 200 bytes of source text each way, %d in flight", b.Calls, inFlight), contenders,
+		[]column{{"CPU a call, µs", true}, {"1,000 calls a second", true}, {"peak MB", false}, {"spans delivered, %", false}}, b.measureCalls)
+	if err == nil {
+		b.target("CPU a call in floors", t.ratio(standard, 0), 3)
+		b.target("the same with OTLP", t.ratio(withOTLP, 0), 5.5)
+		b.target("resident MB", max(t.medians[standard][2], t.medians[withOTLP][2]), 30)
+	}
+	return err
+}
+
+func (b *bench) measureCalls(c contender, dir string) ([]float64, error) {
+	b.collector.spans.Store(0)
+	child, err := b.connect(c, dir)
+	if err != nil {
+		return nil, err
+	}
+	began := time.Now()
+	if _, err := child.call("echo", b.corpus.snippets, b.Calls, inFlight); err != nil {
+		return nil, err
+	}
+	rate, peak := float64(b.Calls)/time.Since(began).Seconds()/1000, child.peakMB()
+	cpu, err := child.finish(true)
+	if err == nil && c.name == withOTLP { // what the exit left for later is part of the cost
+		ship := exec.Command(b.Tooltrail, "ship", "--dir", dir, "--otlp-endpoint", b.collector.URL)
+		ship.Env = child.cmd.Env
+		if err = ship.Run(); err == nil {
+			cpu += ship.ProcessState.UserTime() + ship.ProcessState.SystemTime()
+		}
+	}
+	return []float64{micros(cpu, b.Calls), rate, peak, 100 * float64(b.collector.spans.Load()) / float64(b.Calls)}, err
+}
+
+func (b *bench) latency() error {
+	calls := b.Calls / 10
+	t, err := b.compare("One call at a time", b.stdioContenders(), []column{{"median round trip, µs", true}, {"CPU a call, µs", true}},
+		func(c contender, dir string) ([]float64, error) {
+			child, err := b.connect(c, dir)
+			if err != nil {
+				return nil, err
+			}
+			trip, err := child.call("echo", b.corpus.snippets, calls, 1)
+			cpu, finishErr := child.finish(true)
+			return []float64{micros(trip, 1), micros(cpu, calls)}, errors.Join(err, finishErr)
+		})
+	if err == nil {
+		b.target("round trip in floors", t.ratio(standard, 0), 1.5)
+	}
+	return err
+}
+
+// compareResults measures calls that each return size bytes, all different.
+func (b *bench) compareResults(kind string, size, calls int) (table, error) {
+	file := filepath.Join(b.scratch, "result.json")
+	if err := os.WriteFile(file, b.corpus.result(kind, size), 0o600); err != nil {
+		return table{}, err
+	}
+	return b.compare(fmt.Sprintf("%d results of %d MiB: %s", calls, size>>20, kind), b.stdioContenders(),
+		[]column{{"median round trip, µs", true}, {"CPU a call, µs", true}, {"peak MB", false}},
+		func(c contender, dir string) ([]float64, error) {
+			child, err := b.connect(c, dir, file)
+			if err != nil {
+				return nil, err
+			}
+			trip, err := child.call("large", b.corpus.snippets, calls, 1)
+			peak := child.peakMB()
+			cpu, finishErr := child.finish(true)
+			return []float64{micros(trip, 1), micros(cpu, calls), peak}, errors.Join(err, finishErr)
+		})
+}
+
+func (b *bench) largeResults() error {
+	t, err := b.compareResults("code", 1<<20, 200)
+	if err == nil {
+		b.target("round trip in floors", t.ratio(standard, 0), 4)
+	}
+	return err
+}
+
+func (b *bench) content() error {
+	for _, kind := range contentKinds {
+		for _, size := range []int{1 << 20, 10 << 20} {
+			if _, err := b.compareResults(kind, size, 40<<20/size); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (b *bench) hugeMessage() error {
+	const size = 100e6
+	t, err := b.compareResults("code", size, 1)
+	if err == nil {
+		b.target("memory in message sizes", t.medians[standard][2]*1e6/size, 3)
+	}
+	return err
+}
+
+func (b *bench) startUp() error {
+	full := filepath.Join(b.scratch, "full")
+	if _, err := b.measureCalls(b.tooltrail(standard, "--"), full); err != nil {
+		return err
+	}
+	const withFull = "tooltrail, full trail"
+	contenders := b.stdioContenders(contender{withFull, []string{b.Tooltrail, "wrap", "--dir", full, "--"}})
+	t, err := b.compare("From launch to the reply to initialize", contenders, []column{{"ms", false}}, func(c contender, dir string) ([]float64, error) {
+		child, err := b.connect(c, dir)
+		if err != nil {
+			return nil, err
+		}
+		took := time.Since(child.started)
+		_, err = child.finish(false)
+		return []float64{took.Seconds() * 1000}, err
+	})
+	if err == nil {
+		b.target("ms added", max(t.medians[standard][0], t.medians[withFull][0])-t.medians[t.floor][0], 15)
+	}
+	return err
+}
+
+func (b *bench) manyWriters() error {
+	const ten = "ten writers"
+	contenders := []contender{b.tooltrail("one writer", "--"), b.tooltrail(ten, "--")}
+	t, err := b.compare("Writers on one folder", contenders, []column{{"1,000 calls a second in all", true}}, func(c contender, dir string) (_ []float64, err error) {
+		children := make([]*child, 1)
+		if c.name == ten {
+			children = make([]*child, 10)
+		}
+		for i := range children {
+			if children[i], err = b.connect(c, dir); err != nil {
+				return nil, err
+			}
+		}
+		began, errs := time.Now(), make([]error, len(children))
+		var callers sync.WaitGroup
+		for i, child := range children {
+			callers.Go(func() { _, errs[i] = child.call("echo", b.corpus.snippets, b.Calls/len(children), inFlight) })
+		}
+		callers.Wait()
+		rate := float64(b.Calls) / time.Since(began).Seconds() / 1000
+		for _, child := range children {
+			_, err := child.finish(false)
+			errs = append(errs, err)
+		}
+		return []float64{rate}, errors.Join(errs...)
+	})
+	if err == nil {
+		b.target("share of the rate lost, %", 100*(1-t.ratio(ten, 0)), 30)
+	}
+	return err
+}
+
+// withHTTPServer runs use with the URL of a running server.
+func (b *bench) withHTTPServer(use func(url string) error) error {
+	address, err := freeAddress()
+	if err != nil {
+		return err
+	}
+	server, err := start([]string{b.self, "as-http-server", address}, b.scratch)
+	if err != nil {
+		return err
+	}
+	defer func() { server.kill(); _, _ = server.wait() }() // which reports the kill
+	if err := awaitListener(address); err != nil {
+		return err
+	}
+	return use("http://" + address + "/mcp")
+}
+
+var httpColumns = []column{{"CPU a call, µs", true}, {"1,000 calls a second", true}, {"peak MB", false}}
+
+// measureHTTP measures a contender that has HTTP on either side, or on both.
+func (b *bench) measureHTTP(url string) func(contender, string) ([]float64, error) {
+	calls := b.Calls / 4
+	return func(c contender, dir string) ([]float64, error) {
+		address, err := freeAddress()
+		if err != nil {
+			return nil, err
+		}
+		child, err := start(c.command(nil, "{dir}", dir, "{url}", url, "{listen}", address), dir)
+		if err != nil {
+			return nil, err
+		}
+		listens := strings.Contains(strings.Join(c.args, " "), "{listen}")
+		call := func() (err error) {
+			if err = child.handshake(); err == nil {
+				_, err = child.call("echo", b.corpus.snippets, calls, inFlight)
+			}
+			return err
+		}
+		if listens {
+			client := &httpClient{url: "http://" + address + "/mcp", Client: http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: inFlight}}}
+			call = func() error {
+				defer client.CloseIdleConnections()
+				return client.call(b.corpus.snippets, calls, inFlight)
+			}
+			err = awaitListener(address)
+		}
+		began := time.Now()
+		err = errors.Join(err, call())
+		rate, peak := float64(calls)/time.Since(began).Seconds()/1000, child.peakMB()
+		if !listens {
+			err = errors.Join(err, child.in.Close())
+		} else if child.cmd.Process.Signal(syscall.SIGTERM) != nil {
+			child.kill()
+		}
+		cpu, _ := child.wait() // the signal may be its exit status
+		return []float64{micros(cpu, calls), rate, peak}, err
+	}
+}
+
+func (b *bench) httpToHTTP() error {
+	return b.withHTTPServer(func(url string) error {
+		contenders := slices.Concat([]contender{
+			{"ReverseProxy", []string{b.self, "as-reverse-proxy", "{listen}", "{url}"}},
+			b.tooltrail(standard, "--listen", "{listen}", "--url", "{url}"),
+		}, parseContenders(b.Proxy))
+		t, err := b.compare("HTTP to HTTP", contenders, httpColumns, b.measureHTTP(url))
+		if err == nil {
+			b.target("CPU a call in ReverseProxy's", t.ratio(standard, 0), 1)
+		}
+		return err
+	})
+}
+
+func (b *bench) pairings() error {
+	return b.withHTTPServer(func(url string) error {
+		_, err := b.compare("Between transports (a stdio server's own CPU included)", []contender{
+			b.tooltrail("stdio to stdio", "--", b.self, "as-server"),
+			b.tooltrail("stdio to HTTP", "--url", "{url}"),
+			b.tooltrail("HTTP to stdio", "--listen", "{listen}", "--", b.self, "as-server"),
+		}, httpColumns, b.measureHTTP(url))
+		return err
+	})
+}
