@@ -77,7 +77,11 @@ func (b *burst) decide(v *verdict) {
 	})
 	record.Decision = telemetry.Decision{WouldDeny: d.WouldDeny, Reason: d.Reason, Rule: d.Rule, Source: d.Source, PolicyHash: d.PolicyHash}
 	if !d.Allow {
-		v.refusal = &refusal{CodeDenied, "the request was not run, by policy: " + d.Reason}
+		grounds := d.Reason
+		if d.Rule != "" {
+			grounds += " (rule " + d.Rule + ")"
+		}
+		v.refusal = &refusal{CodeDenied, "the request was not run, by policy: " + grounds}
 	}
 }
 
