@@ -20,17 +20,15 @@ type globals struct {
 
 // recordFlags say what is recorded, and where.
 type recordFlags struct {
-	Name                 string           `help:"The server's name in records, filters and policy (default: from the command or URL)."`
-	File                 telemetry.Level  `default:"full" placeholder:"LEVEL" help:"What the file gets: off, metadata, arguments or full (default: full)."`
-	Stderr               *telemetry.Level `placeholder:"LEVEL" help:"What stderr gets (default: metadata, or arguments with --file off)."`
-	OTLP                 telemetry.Level  `name:"otlp" default:"metadata" placeholder:"LEVEL" help:"What the collector gets (default: metadata)."`
-	OTLPEndpoint         string           `name:"otlp-endpoint" placeholder:"URL" help:"The collector's base URL. The standard OTEL_* variables work too."`
-	OTLPProtocol         string           `name:"otlp-protocol" placeholder:"PROTOCOL" help:"http/protobuf (the default) or grpc."`
-	OTLPHeader           []string         `name:"otlp-header" sep:"none" placeholder:"'K: V'" help:"A header for the collector. V may hold {env:NAME} or {file:PATH}."`
-	MaxAuditLogBytes     byteSize         `default:"20MB" placeholder:"SIZE" help:"The hot log's records; their payloads may take five times as much (default: 20MB)."`
-	MaxAuditArchiveBytes byteSize         `default:"512MB" placeholder:"SIZE" help:"Archives; the oldest go first. 0 makes none (default: 512MB)."`
-	Sync                 syncInterval     `default:"1s" placeholder:"TIME" help:"How soon records reach the disk itself, or always (default: 1s)."`
-	OnAuditFailure       string           `default:"refuse" enum:"refuse,continue" help:"refuse a call that cannot be recorded, or continue and count it."`
+	Name   string           `help:"The server's name in records, filters and policy (default: from the command or URL)."`
+	File   telemetry.Level  `default:"full" placeholder:"LEVEL" help:"What the file gets: off, metadata, arguments or full (default: full)."`
+	Stderr *telemetry.Level `placeholder:"LEVEL" help:"What stderr gets (default: metadata, or arguments with --file off)."`
+	OTLP   telemetry.Level  `name:"otlp" default:"metadata" placeholder:"LEVEL" help:"What the collector gets (default: metadata)."`
+	collectorFlags
+	MaxAuditLogBytes     byteSize     `default:"20MB" placeholder:"SIZE" help:"The hot log's records; their payloads may take five times as much (default: 20MB)."`
+	MaxAuditArchiveBytes byteSize     `default:"512MB" placeholder:"SIZE" help:"Archives; the oldest go first. 0 makes none (default: 512MB)."`
+	Sync                 syncInterval `default:"1s" placeholder:"TIME" help:"How soon records reach the disk itself, or always (default: 1s)."`
+	OnAuditFailure       string       `default:"refuse" enum:"refuse,continue" help:"refuse a call that cannot be recorded, or continue and count it."`
 }
 
 // relayFlags say how calls are relayed.

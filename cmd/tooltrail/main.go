@@ -14,6 +14,7 @@ type commands struct {
 
 	Wrap      wrapCommand      `cmd:"" group:"record" help:"Record the calls to an MCP server."`
 	Serve     serveCommand     `cmd:"" group:"record" help:"Serve the built-in shell, file and audit tools."`
+	Ship      shipCommand      `cmd:"" group:"record" help:"Deliver what the collector still lacks, then exit."`
 	Verify    verifyCommand    `cmd:"" group:"read" help:"Check that the trail has not been changed."`
 	Install   installCommand   `cmd:"" group:"setup" help:"Put tooltrail in front of the servers in your clients' config files."`
 	Uninstall uninstallCommand `cmd:"" group:"setup" help:"Undo install."`

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tooltrail/tooltrail/exporters"
 	"github.com/tooltrail/tooltrail/exporters/jsonl"
+	"github.com/tooltrail/tooltrail/exporters/otlp"
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/telemetry/redact"
 )
@@ -20,9 +21,9 @@ const minLogBytes = 1024
 // A recording is the open destinations, and the recorder that feeds them.
 type recording struct {
 	*telemetry.Recorder
-	pipeline *exporters.Pipeline
-	// exportsSpans says that a collector gets spans.
-	exportsSpans bool
+	pipeline  *exporters.Pipeline
+	collector *otlp.Exporter // nil without one
+	warnings  *otelWarnings
 }
 
 // source says what a process records, for its writer record.
@@ -31,6 +32,7 @@ type source struct {
 	// workspace is the absolute path of the built-in tools' folder, if any.
 	builtIn   bool
 	workspace string
+	shipsOnly bool // it serves no calls
 }
 
 func (f *recordFlags) stderrLevel() telemetry.Level {
@@ -69,18 +71,21 @@ func (f *recordFlags) open(g *globals, source source) (*recording, error) {
 	if err != nil {
 		return nil, err
 	}
-	pipeline, err := exporters.Open(config)
+	r := &recording{warnings: catchOTelWarnings()}
+	if r.collector, err = f.collector(otlp.Config{Level: f.OTLP, OnDemand: source.shipsOnly}); err != nil {
+		return nil, err
+	}
+	r.pipeline, err = exporters.Open(config)
 	if errors.Is(err, jsonl.ErrNewerFormat) {
 		return nil, err
 	} else if err != nil {
 		return nil, fmt.Errorf("the trail in %s cannot be written: %w; choose another folder with --dir, or record to stderr alone with --file off", config.File.Dir, err)
 	}
-	r := &recording{pipeline: pipeline}
 	if f.Name != "" {
 		source.name = f.Name
 	}
 	if err := r.start(g, source); err != nil {
-		return nil, errors.Join(err, pipeline.Close())
+		return nil, errors.Join(err, r.pipeline.Close())
 	}
 	return r, nil
 }
@@ -104,8 +109,9 @@ func (r *recording) start(g *globals, source source) error {
 	if source.builtIn {
 		writer = append(writer, telemetry.KeyBuiltIn.Bool(true), telemetry.KeyWorkspace.String(masker.Fingerprint(source.workspace)))
 	}
-	r.pipeline.Identify(masker.Text(source.name, nil), writer...)
-	r.Recorder, err = telemetry.NewRecorder(r.pipeline.Connect(telemetry.Config{Server: source.name, Masker: masker}))
+	if r.Recorder, err = r.collector.Attach(r.pipeline, telemetry.Config{Server: source.name, Masker: masker}, writer...); err == nil {
+		r.warnings.recordWith(r.Recorder)
+	}
 	return err
 }
 
@@ -137,8 +143,14 @@ func maskMessage(message string) string {
 }
 
 // suspend runs stop, which stops the process, outside all locks that others wait for.
-func (r *recording) suspend(stop func()) { jsonl.Suspend(stop) }
+func (r *recording) suspend(stop func()) {
+	r.collector.Suspend(func() { jsonl.Suspend(stop) })
+}
 
 // close finishes the trail. What fails by then has been reported as a record
 // where one could be written, and must not change the server's exit status.
-func (r *recording) close() { _ = r.pipeline.Close() }
+func (r *recording) close() {
+	r.warnings.close()
+	r.collector.Close()
+	_ = r.pipeline.Close()
+}

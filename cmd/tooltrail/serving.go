@@ -58,7 +58,7 @@ func withRelay(g *globals, record *recordFlags, flags *relayFlags, source source
 		Recorder:        recording.Recorder,
 		Trail:           recording.pipeline.Trail(),
 		Policy:          policy,
-		Propagate:       flags.Propagate == "always" || flags.Propagate == "auto" && recording.exportsSpans,
+		Propagate:       flags.Propagate == "always" || flags.Propagate == "auto" && recording.collector.ExportsSpans(),
 		Timeout:         flags.Timeout,
 		MaxMessageBytes: int(flags.MaxMessageBytes),
 		RunUnrecorded:   record.OnAuditFailure == "continue",

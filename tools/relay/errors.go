@@ -3,12 +3,14 @@ package relay
 import (
 	"fmt"
 	"strconv"
+
+	"github.com/tooltrail/tooltrail/telemetry"
 )
 
 // The JSON-RPC codes of tooltrail's own errors. MCP reserves -32768 to -32000.
 const (
-	CodeDenied      = -31001 // by policy, or with the rest of its batch
-	CodeUnrecorded  = -31002 // the start record could not be written
+	CodeDenied      = -31001                   // by policy, or with the rest of its batch
+	CodeUnrecorded  = telemetry.CodeUnrecorded // the start record could not be written
 	CodeTimeout     = -31003
 	CodeInterrupted = -31004 // the server or the connection went away
 	CodeTooLarge    = -31005

@@ -1,0 +1,80 @@
+package main
+
+import (
+	"sync"
+
+	"github.com/go-logr/logr"
+	"go.opentelemetry.io/otel"
+
+	"github.com/tooltrail/tooltrail/exporters/otlp"
+	"github.com/tooltrail/tooltrail/telemetry"
+)
+
+// collectorFlags say where OTLP goes.
+type collectorFlags struct {
+	OTLPEndpoint string   `name:"otlp-endpoint" placeholder:"URL" help:"The collector's base URL. The standard OTEL_* variables work too."`
+	OTLPProtocol string   `name:"otlp-protocol" placeholder:"PROTOCOL" help:"http/protobuf (the default) or grpc."`
+	OTLPHeader   []string `name:"otlp-header" sep:"none" placeholder:"'K: V'" help:"A header for the collector. V may hold {env:NAME} or {file:PATH}."`
+}
+
+// collector completes config and returns its exporter, which is nil if no collector is set.
+func (f *collectorFlags) collector(config otlp.Config) (*otlp.Exporter, error) {
+	if config.Level == telemetry.Off {
+		return nil, nil
+	}
+	header, err := parseHeaders("--otlp-header", f.OTLPHeader)
+	if err != nil {
+		return nil, err
+	}
+	config.Endpoint, config.Protocol, config.Header = f.OTLPEndpoint, f.OTLPProtocol, header
+	exporter, err := otlp.New(config)
+	if err != nil {
+		return nil, usageError{err}
+	}
+	return exporter, nil
+}
+
+// maxOTelWarnings bounds what OpenTelemetry can add to the trail.
+const maxOTelWarnings = 32
+
+// otelWarnings turns what OpenTelemetry would print as plain text into
+// diagnostics, each once. They are queued, because one may arise before there
+// is a recorder, or in the middle of a write.
+type otelWarnings struct {
+	mu      sync.Mutex
+	seen    map[string]bool // nil once closed
+	queue   chan string
+	writing sync.WaitGroup
+}
+
+func catchOTelWarnings() *otelWarnings {
+	w := &otelWarnings{seen: map[string]bool{}, queue: make(chan string, maxOTelWarnings)}
+	otel.SetErrorHandler(w)
+	otel.SetLogger(logr.Discard()) // it quotes the values of variables, credentials too
+	return w
+}
+
+func (w *otelWarnings) Handle(err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if text := err.Error(); w.seen != nil && !w.seen[text] && len(w.seen) < maxOTelWarnings {
+		w.seen[text] = true
+		w.queue <- text
+	}
+}
+
+func (w *otelWarnings) recordWith(recorder *telemetry.Recorder) {
+	w.writing.Go(func() {
+		for text := range w.queue {
+			recorder.Diagnose("%s", text)
+		}
+	})
+}
+
+func (w *otelWarnings) close() {
+	w.mu.Lock()
+	w.seen = nil
+	close(w.queue)
+	w.mu.Unlock()
+	w.writing.Wait()
+}
