@@ -42,7 +42,7 @@ exporters:
   file/traces: {path: %q, format: proto}
   file/metrics: {path: %q, format: proto}
 service:
-  telemetry: {metrics: {level: none}}
+  telemetry: {metrics: {level: none}, logs: {level: warn}}
   pipelines:
     logs: {receivers: [otlp], exporters: [file/logs]}
     traces: {receivers: [otlp], exporters: [file/traces]}
