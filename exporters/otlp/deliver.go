@@ -66,12 +66,20 @@ func (e *Exporter) isFinal(ctx context.Context, c *client, failed *failure) bool
 		if c == other {
 			other = e.traces
 		}
-		if other != nil {
+		if other != nil && c.sharesBase(other) { // or else its own address may be mistyped
 			_, empty := other.send(ctx, nil)
 			return empty == nil
 		}
 	}
 	return false
+}
+
+// sharesBase reports whether two clients' URLs come from one base URL.
+func (c *client) sharesBase(other *client) bool {
+	if c.grpc || other.grpc {
+		return c.grpc == other.grpc && c.address() == other.address()
+	}
+	return c.url.String() == other.url.JoinPath("..", c.name).String()
 }
 
 // loseItems notes that lost of a batch's first count items will never arrive.

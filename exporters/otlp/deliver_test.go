@@ -283,6 +283,20 @@ func TestCollectorThatTakesOnlySpans(t *testing.T) {
 	expectNoBacklog(t, file.Dir)
 }
 
+func TestOneMistypedEndpointLosesNothing(t *testing.T) {
+	c, file := newCollector(t), inTempDir(t)
+	c.fail(func(w http.ResponseWriter, signal string, _ []byte) bool {
+		return signal == "log" && always(http.StatusNotFound)(w, "", nil)
+	})
+	setenv(t, "_ENDPOINT="+c.url, "_LOGS_ENDPOINT="+c.url+"/v1/log")
+	w := newWriter(t, file, "files", Config{})
+	w.call(1, `{}`)
+	w.exit()
+	if backlogs := must(Backlogs(file.Dir)); len(backlogs) != 1 || len(written(file.Dir, telemetry.EventTrailGap)) > 0 {
+		t.Errorf("the backlog is %+v", backlogs)
+	}
+}
+
 func TestSilentCollectorHoldsUpNothing(t *testing.T) {
 	t.Parallel()
 	c, file := newCollector(t), inTempDir(t)
@@ -322,10 +336,8 @@ func TestPruning(t *testing.T) {
 				w := newWriter(t, file, "files", config)
 				w.call(100, `{}`)
 				w.exit()
-				if delivered && config.Endpoint != "" { // its own may have been overtaken
-					c.records = nil
-				}
 			}
+			c.records = nil // the first writer's own may have been overtaken
 			c.fail(nil)
 			newWriter(t, file, "files", c.config()).exit()
 			if gaps := c.events(telemetry.EventTrailGap); (len(gaps) == 0) != delivered {

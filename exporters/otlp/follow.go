@@ -1,6 +1,7 @@
 package otlp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -13,8 +14,14 @@ import (
 	"github.com/tooltrail/tooltrail/exporters/jsonl"
 )
 
-// lockPatience is how long a round waits for another process's to end.
-const lockPatience = 200 * time.Millisecond
+const (
+	// lockPatience is how long a round waits for another process's to end.
+	lockPatience = 200 * time.Millisecond
+	// saveInterval is how often a long round saves its cursor, and so how much a kill makes it repeat.
+	saveInterval = 250 * time.Millisecond
+	// readLines ends a batch that other destinations' records keep from filling.
+	readLines = 20_000
+)
 
 var errBusy = errors.New("another process is delivering to this collector")
 
@@ -86,19 +93,13 @@ func (t *tail) drainLocked(ctx context.Context, last bool) error {
 	defer follower.Close()
 	if rewound {
 		t.synced = 0
-	}
-	t.encoder.resume(t.ledger.id, c)
-	for more := true; more; rewound = false {
-		var missing int
-		if missing, more = t.read(ctx, follower, c, rewound); follower.Err() != nil {
-			return follower.Err()
-		}
-		if !more {
-			t.encoder.forget(gone)
-		}
-		if err := t.commit(ctx, follower, c, missing); err != nil {
+		if err := t.ledger.save(c); err != nil { // or a failure would pair the old place with new progress
 			return err
 		}
+	}
+	t.encoder.resume(t.ledger.id, c)
+	if err := t.deliverAll(ctx, follower, c, gone, rewound); err != nil {
+		return err
 	}
 	var errs []error
 	for _, m := range markers {
@@ -123,20 +124,43 @@ func (t *tail) goneWriters(markers []marker, c *cursor, last bool) map[string]bo
 	return gone
 }
 
+// deliverAll delivers batch after batch to the end of the trail. The cursor is
+// saved only past what the collector has settled.
+func (t *tail) deliverAll(ctx context.Context, follower *jsonl.Follower, c *cursor, gone map[string]bool, rewound bool) error {
+	for saved, more := time.Now(), true; more; {
+		var missing int
+		if missing, more = t.read(follower, c, rewound); follower.Err() != nil {
+			return follower.Err()
+		}
+		if !more {
+			t.encoder.forget(gone)
+		}
+		err := cmp.Or(ctx.Err(), t.sync(follower, c.Seq))
+		if err == nil {
+			err = t.deliver(ctx)
+		}
+		if err != nil {
+			return errors.Join(err, t.save(t.ledger.cursor()))
+		}
+		t.reporter.lose(missing, "they were pruned or damaged before delivery; the count includes any that were for other destinations", "")
+		if !more || missing > 0 || time.Since(saved) >= saveInterval {
+			if err := t.save(c); err != nil {
+				return err
+			}
+			saved = time.Now()
+		}
+	}
+	return nil
+}
+
 // read fills a batch and moves c past it. It returns how many records were
 // missing on the way, and whether the trail has more.
-func (t *tail) read(ctx context.Context, follower *jsonl.Follower, c *cursor, rewound bool) (missing int, more bool) {
+func (t *tail) read(follower *jsonl.Follower, c *cursor, rewound bool) (missing int, more bool) {
 	var last line.Link
-	defer func() {
-		if last.Seq > 0 {
-			c.Hash = string(last.Hash[:])
-		}
-	}()
-	// Other destinations' records fill no batch, so the count bounds the time between saves.
-	for count := 0; !t.encoder.full() && count < 50_000 && (count%1024 != 0 || ctx.Err() == nil); count++ {
+	for count := 0; count < readLines && !t.encoder.full(); count++ {
 		text, link := follower.Next()
-		if text == nil {
-			return missing + t.encoder.takeDamaged(), false
+		if more = text != nil; !more {
+			break
 		}
 		if !rewound || c.Seq > 0 {
 			missing += int(link.Seq - c.Seq - 1)
@@ -144,35 +168,31 @@ func (t *tail) read(ctx context.Context, follower *jsonl.Follower, c *cursor, re
 		c.Seq, last = link.Seq, link
 		t.encoder.add(text, link.Seq)
 	}
-	return missing + t.encoder.takeDamaged(), true
+	if last.Seq > 0 {
+		c.Hash = string(last.Hash[:])
+	}
+	return missing + t.encoder.takeDamaged(), more
 }
 
-// commit delivers the batch that was read, and only then saves c.
-func (t *tail) commit(ctx context.Context, follower *jsonl.Follower, c *cursor, missing int) error {
-	// A record that power loss could still take away would be a false anchor for `verify --head`.
-	if !t.encoder.empty() && c.Seq > t.synced {
-		written := t.written.Load()
-		if err := follower.Sync(); err != nil {
-			return err
-		}
-		t.synced = max(c.Seq, written)
+// sync makes the batch's records durable. One that power loss could still take
+// away would be a false anchor for `verify --head`.
+func (t *tail) sync(follower *jsonl.Follower, through uint64) error {
+	if t.encoder.empty() || through <= t.synced {
+		return nil
 	}
-	before := c.Logs + c.Spans
-	err := t.deliver(ctx)
+	written := t.written.Load()
+	err := follower.Sync()
 	if err == nil {
-		t.reporter.lose(missing, "they were pruned or damaged before delivery; the count includes any that were for other destinations", "")
-	} else {
-		c = t.ledger.cursor()
-	}
-	t.reporter.recordLosses(gapInterval) // before the cursor passes them
-	c.Logs, c.Spans = t.encoder.logs.settledThrough(), t.encoder.spans.settledThrough()
-	if err == nil || c.Logs+c.Spans != before {
-		err = errors.Join(err, t.ledger.save(c))
-	}
-	if err == nil {
-		err = ctx.Err()
+		t.synced = max(through, written)
 	}
 	return err
+}
+
+// save saves c, with how far each signal is settled.
+func (t *tail) save(c *cursor) error {
+	t.reporter.recordLosses(gapInterval) // before the cursor passes them
+	c.Logs, c.Spans = t.encoder.logs.settledThrough(), t.encoder.spans.settledThrough()
+	return t.ledger.save(c)
 }
 
 // resume makes the encoder go on from a cursor, whose maps it then keeps up to date.

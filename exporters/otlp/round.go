@@ -1,0 +1,168 @@
+package otlp
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"time"
+
+	"github.com/tooltrail/tooltrail/exporters/internal/line"
+)
+
+// start begins delivery from the source that open returns, the first time it is called.
+func (e *Exporter) start(open func() source) {
+	e.starting.Do(func() {
+		e.turn <- struct{}{}
+		e.source = open()
+		<-e.turn
+		if !e.onDemand {
+			nudge(e.wake) // for what another process left
+			go e.run()
+		}
+	})
+}
+
+func (e *Exporter) take(lines []line.Line) {
+	e.source.take(lines)
+	added := int64(len(lines))
+	now := e.waiting.Add(added)
+	if now == added {
+		nudge(e.wake)
+	}
+	if now >= gatherLines && now-added < gatherLines {
+		nudge(e.hurry)
+	}
+}
+
+func nudge(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// run sleeps until there are lines, and then tries until they are delivered.
+func (e *Exporter) run() {
+	for {
+		select {
+		case <-e.wake:
+		case <-e.closing.Done():
+			return
+		}
+		select {
+		case <-time.After(gatherTime):
+		case <-e.hurry:
+		case <-e.closing.Done():
+			return
+		}
+		for retry := firstRetry; ; {
+			err := e.round(context.Background(), false)
+			if err == nil {
+				break
+			}
+			wait := gatherTime
+			if isOutage(err) {
+				wait, retry = max(retry/2+rand.N(retry/2), retryAfterOf(err)), min(2*retry, lastRetry)
+			}
+			if !sleep(e.closing, wait) {
+				return
+			}
+		}
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+var errInterrupted = errors.New("delivery was interrupted")
+
+func isOutage(err error) bool { return !errors.Is(err, errBusy) && !errors.Is(err, errInterrupted) }
+
+func retryAfterOf(err error) time.Duration {
+	if failed, ok := errors.AsType[*failure](err); ok {
+		return failed.after
+	}
+	return 0
+}
+
+// round makes one attempt to deliver all that is waiting.
+func (e *Exporter) round(ctx context.Context, last bool) error {
+	return e.inTurn(ctx, func(ctx context.Context) error {
+		if e.source == nil || e.finished {
+			return nil
+		}
+		e.waiting.Store(0)
+		err := e.source.drain(ctx, last)
+		if errors.Is(ctx.Err(), context.Canceled) && err != nil {
+			return errInterrupted
+		}
+		if errors.Is(err, context.DeadlineExceeded) {
+			err = e.tooSlow()
+		} else if err == nil {
+			e.oldest.Store(0)
+		}
+		if !last {
+			e.report(err)
+		}
+		return err
+	})
+}
+
+func (e *Exporter) tooSlow() error {
+	return &failure{summary: e.Address() + " did not take everything in time"}
+}
+
+func (e *Exporter) report(err error) {
+	if e.source != nil && !e.onDemand && (err == nil || isOutage(err)) {
+		e.reporter.outcome("OTLP records", e.source.consequence(), err)
+	}
+}
+
+// inTurn runs do while nothing else is being delivered, unless the collector
+// has asked for a pause.
+func (e *Exporter) inTurn(ctx context.Context, do func(context.Context) error) error {
+	select {
+	case e.turn <- struct{}{}:
+		defer func() { <-e.turn }()
+	case <-ctx.Done():
+		return e.tooSlow()
+	}
+	if pause := time.Until(e.notBefore); pause > 0 {
+		return &failure{summary: e.Address() + " has asked for a pause", after: pause}
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	e.interrupt.Store(&cancel)
+	err := do(ctx)
+	e.notBefore = time.Now().Add(retryAfterOf(err))
+	e.reporter.recordLosses(gapInterval)
+	return err
+}
+
+func (e *Exporter) interruptRound() {
+	if cancel := e.interrupt.Load(); cancel != nil {
+		(*cancel)()
+	}
+}
+
+// Suspend runs stop, which stops the process, while this process keeps no
+// other from delivering. The Exporter may be nil.
+func (e *Exporter) Suspend(stop func()) {
+	for e != nil {
+		e.interruptRound()
+		select {
+		case e.turn <- struct{}{}:
+			defer func() { <-e.turn }()
+			stop()
+			return
+		case <-time.After(10 * time.Millisecond): // a round began just now
+		}
+	}
+	stop()
+}
