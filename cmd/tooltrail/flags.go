@@ -63,4 +63,6 @@ type listenFlags struct {
 	MaxSessions   int           `default:"256" help:"How many sessions may be open."`
 	SessionIdle   time.Duration `default:"30m" placeholder:"TIME" help:"End a session that is unused for this long (default: 30m)."`
 	DrainTimeout  time.Duration `default:"20s" placeholder:"TIME" help:"After SIGTERM, how long calls in flight may take (default: 20s)."`
+
+	Page pageFlags `embed:""`
 }

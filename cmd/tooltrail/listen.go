@@ -49,6 +49,9 @@ func (f *listenFlags) listen(g *globals, r *relay.Relay, recording *recording) (
 		return nil, usagef("--max-sessions and --session-idle must be above 0")
 	}
 	l := &listener{listenFlags: f, recording: recording, mux: http.NewServeMux()}
+	if err := f.Page.check(); err != nil {
+		return nil, err
+	}
 	if err := l.openSocket(); err != nil {
 		return nil, err
 	}
@@ -69,6 +72,7 @@ func (f *listenFlags) listen(g *globals, r *relay.Relay, recording *recording) (
 	}
 	l.mux.Handle("/mcp", l.guard.Authenticate(l.front))
 	l.mux.Handle("/mcp/{$}", l.guard.Authenticate(l.front))
+	l.mountPage()
 	return l, nil
 }
 

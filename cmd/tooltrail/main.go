@@ -7,6 +7,8 @@ import (
 	"os"
 
 	"github.com/alecthomas/kong"
+
+	"github.com/tooltrail/tooltrail/exporters/jsonl/query"
 )
 
 type commands struct {
@@ -15,9 +17,15 @@ type commands struct {
 	Wrap      wrapCommand      `cmd:"" group:"record" help:"Record the calls to an MCP server."`
 	Serve     serveCommand     `cmd:"" group:"record" help:"Serve the built-in shell, file and audit tools."`
 	Ship      shipCommand      `cmd:"" group:"record" help:"Deliver what the collector still lacks, then exit."`
+	Log       logCommand       `cmd:"" group:"read" help:"List calls, or other records."`
+	Show      showCommand      `cmd:"" group:"read" help:"Show one call in full."`
+	Report    reportCommand    `cmd:"" group:"read" help:"Sum up calls, and list what needs attention."`
+	Export    exportCommand    `cmd:"" group:"read" help:"Write calls as JSON lines or CSV."`
+	UI        uiCommand        `cmd:"" name:"ui" group:"read" help:"Serve a web page of the trail."`
 	Verify    verifyCommand    `cmd:"" group:"read" help:"Check that the trail has not been changed."`
 	Install   installCommand   `cmd:"" group:"setup" help:"Put tooltrail in front of the servers in your clients' config files."`
 	Uninstall uninstallCommand `cmd:"" group:"setup" help:"Undo install."`
+	Policy    policyCommand    `cmd:"" group:"setup" help:"Check a policy, and try it on a call or on the trail."`
 	Version   versionCommand   `cmd:"" group:"setup" help:"Print the version."`
 }
 
@@ -26,6 +34,7 @@ var groups = []kong.Group{
 	{Key: "record", Title: "Record:"},
 	{Key: "read", Title: "Read the trail:"},
 	{Key: "setup", Title: "Set up:"},
+	{Key: "filters", Title: "Filters:"},
 	{Key: "trail settings", Title: "Trail:"},
 	{Key: "record settings", Title: "Records:"},
 	{Key: "server settings", Title: "Server:"},
@@ -73,7 +82,7 @@ func run(args []string) int {
 		return int(status)
 	}
 	fmt.Fprintln(os.Stderr, "tooltrail:", maskMessage(err.Error()))
-	if errors.As(err, new(usageError)) {
+	if errors.As(err, new(usageError)) || errors.Is(err, query.ErrUsage) {
 		return 2
 	}
 	return 1

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tooltrail/tooltrail/exporters"
 	"github.com/tooltrail/tooltrail/exporters/jsonl"
+	"github.com/tooltrail/tooltrail/exporters/jsonl/query"
 	"github.com/tooltrail/tooltrail/exporters/otlp"
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/telemetry/redact"
@@ -24,6 +25,8 @@ type recording struct {
 	pipeline  *exporters.Pipeline
 	collector *otlp.Exporter // nil without one
 	warnings  *otelWarnings
+	// scope tells this server's records from those of others.
+	scope query.Scope
 }
 
 // source says what a process records, for its writer record.
@@ -106,8 +109,10 @@ func (r *recording) start(g *globals, source source) error {
 	if dir, err := os.Getwd(); err == nil {
 		writer = append(writer, telemetry.KeyDirectory.String(masker.Text(dir, nil)))
 	}
+	r.scope = query.Scope{Server: masker.Text(source.name, nil), BuiltIn: source.builtIn}
 	if source.builtIn {
-		writer = append(writer, telemetry.KeyBuiltIn.Bool(true), telemetry.KeyWorkspace.String(masker.Fingerprint(source.workspace)))
+		r.scope.Workspace = masker.Fingerprint(source.workspace)
+		writer = append(writer, telemetry.KeyBuiltIn.Bool(true), telemetry.KeyWorkspace.String(r.scope.Workspace))
 	}
 	if r.Recorder, err = r.collector.Attach(r.pipeline, telemetry.Config{Server: source.name, Masker: masker}, writer...); err == nil {
 		r.warnings.recordWith(r.Recorder)

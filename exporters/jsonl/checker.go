@@ -21,6 +21,7 @@ type checker struct {
 	chainer *line.Chainer
 	wanted  []byte // the head that was asked for; nil once it is found
 	isLog   bool
+	resumes uint64 // if not 0, the seq of a first record whose predecessor is not read
 
 	file        string
 	firstInFile uint64
@@ -99,6 +100,7 @@ func (c *checker) checkRecord(record []byte) (link line.Link, ok bool) {
 		} else {
 			c.misfit = false
 		}
+	case c.Records == 1 && link.Seq == c.resumes:
 	case c.isLog && c.Records == 1:
 		c.note("the log starts at seq %d", link.Seq)
 	case link.Seq-c.head.Seq-1 > c.unreadable && len(c.holes) < maxHoles:

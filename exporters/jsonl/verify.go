@@ -23,6 +23,8 @@ import (
 type VerifyOptions struct {
 	// Head is a hash, or the start of one, that the chain must hold.
 	Head string
+	// HotOnly leaves out the archives, and so trusts the hot log's first record.
+	HotOnly bool
 	// Progress is called after each file, with the bytes on disk done and in all.
 	Progress func(done, total int64)
 }
@@ -69,11 +71,14 @@ func Verify(dir string, options VerifyOptions) (*Report, error) {
 	if snapshot.ID == "" && len(segments) == 0 {
 		return nil, fmt.Errorf("there is no trail in %s: name its folder with --dir", dir)
 	}
+	c := newChecker(options.Head)
+	if options.HotOnly && len(snapshot.Archives) > 0 {
+		segments, c.resumes = snapshot.Hot, snapshot.Archives[len(snapshot.Archives)-1].Last+1
+	}
 	var done, total int64
 	for _, segment := range segments {
 		total += segment.Size()
 	}
-	c := newChecker(options.Head)
 	for _, segment := range segments {
 		c.checkSegment(segment)
 		if done += segment.Size(); options.Progress != nil && total > 0 {

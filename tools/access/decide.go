@@ -11,6 +11,9 @@ const (
 
 var governedMethods = []string{methodCallTool, methodReadResource, methodGetPrompt}
 
+// Governs reports whether requests of a method are subject to policy.
+func Governs(method string) bool { return slices.Contains(governedMethods, method) }
+
 // A Request is what a policy knows about a call.
 type Request struct {
 	Server, User, Method string
@@ -85,7 +88,7 @@ func (s *ruleSet) decide(req Request, steps *[]Step) Decision {
 }
 
 func (s *ruleSet) firstMatch(req *Request, steps *[]Step) Decision {
-	if !slices.Contains(governedMethods, req.Method) {
+	if !Governs(req.Method) {
 		return Decision{Allow: true, Reason: "the method is not subject to policy"}
 	}
 	foldedName := fold(req.Name)

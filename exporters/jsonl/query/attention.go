@@ -95,7 +95,7 @@ func (w *watch) addCall(e *Entry, outcome telemetry.Outcome) {
 	if outcome == telemetry.Unknown {
 		filter := same()
 		filter.Outcome = string(outcome)
-		w.note(e, 1, Finding{Kind: KindGap, Title: target(e) + " has no known outcome", Detail: "its writer died before the call ended", Filter: filter})
+		w.note(e, 1, Finding{Kind: KindGap, Title: target(e) + " has no known outcome", Detail: cmp.Or(e.end.get(telemetry.KeyReason), "its writer died before the call ended"), Filter: filter})
 	}
 	if machine := e.machine(); machine != "" {
 		w.note(e, 1, Finding{Kind: KindWorker, Title: "Calls ran on the remote worker " + machine, Filter: Filter{Machine: machine}})

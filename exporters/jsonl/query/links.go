@@ -59,7 +59,7 @@ func (w linkWatch) findings() (list []Finding) {
 			Kind: KindLink, Count: 1, Time: link.Created, ID: w.created[id], Filter: Filter{Event: "link", Grep: id},
 			Title: "A link to " + cmp.Or(link.Path, "a file") + " is live",
 			Detail: fmt.Sprintf("link %s, %s so far, expires %s", id,
-				Count(max(link.Downloads, w.downloads[id]), "download"), link.Expires.Local().Format(noteTime)),
+				Count(max(link.Downloads, w.downloads[id]), "download"), link.Expires.Local().Format(NoteTime)),
 		})
 	}
 	return list

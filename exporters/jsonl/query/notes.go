@@ -6,7 +6,8 @@ import (
 	"github.com/tooltrail/tooltrail/telemetry/redact"
 )
 
-const noteTime = "2006-01-02 15:04 MST"
+// NoteTime is how notes and findings write a time.
+const NoteTime = "2006-01-02 15:04 MST"
 
 // Count writes a number of things, as in "1 call" and "2 calls".
 func Count(n int, thing string) string {
@@ -20,7 +21,7 @@ func Count(n int, thing string) string {
 // the command line, which alone can read everything.
 func (c Coverage) Notes(q Query, empty bool) (notes []string) {
 	add := func(format string, args ...any) { notes = append(notes, fmt.Sprintf(format, args...)) }
-	from := c.From.Local().Format(noteTime)
+	from := c.From.Local().Format(NoteTime)
 	switch {
 	case c.Archives > 0 && c.From.IsZero():
 		add("The hot log is empty. Older records are in %s, which tooltrail log --archives reads.", Count(c.Archives, "archive"))

@@ -103,6 +103,12 @@ func SecretForms(masker *redact.Masker, secret string) []string {
 	return forms
 }
 
+// Check returns the error that running the query would, if it is not valid.
+func (q Query) Check() error {
+	_, err := newMatcher(q)
+	return err
+}
+
 // ErrUsage is wrapped by the errors that a different query would avoid.
 var ErrUsage = errors.New("invalid query")
 

@@ -27,6 +27,18 @@ type Detail struct {
 	Spans []Span
 }
 
+// JSON returns the entry with its payloads, and its events under "events".
+func (d *Detail) JSON() []byte {
+	var events []string
+	for _, e := range d.Events {
+		events = append(events, view(AppendObject(nil, e.WholeFields(nil))))
+	}
+	return AppendObject(nil, append(d.WholeFields(nil), Field{"events", "[" + strings.Join(events, ",") + "]"}))
+}
+
+// Coverage tells what could not be read of the entry so far.
+func (d *Detail) Coverage() Coverage { return Coverage{Unreadable: d.first().source.trail.misses} }
+
 // A Span is one bar of a trace's waterfall.
 type Span struct {
 	Row

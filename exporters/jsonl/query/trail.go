@@ -37,6 +37,9 @@ func Open(dir string) (*Trail, error) {
 	return t, err
 }
 
+// Exists reports whether anything has ever been recorded in the folder.
+func (t *Trail) Exists() bool { return t.snapshot.ID != "" || len(t.snapshot.Segments()) > 0 }
+
 // Close releases the trail's files.
 func (t *Trail) Close() { t.snapshot.Close() }
 

@@ -1,0 +1,172 @@
+// Package present lays recorded values out for people, in a form that both the
+// terminal and the web page draw.
+package present
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"go.opentelemetry.io/otel/attribute"
+
+	"github.com/tooltrail/tooltrail/exporters/jsonl/query"
+	"github.com/tooltrail/tooltrail/telemetry"
+)
+
+// maxIndent keeps a deeply nested value from growing by the square of its depth.
+const maxIndent = 24
+
+// A Section is one value that a caller or a server wrote.
+type Section struct {
+	Title string `json:"title"`
+	Size  int    `json:"size"`
+	Lines []Line `json:"lines"`
+	// Cut says that Lines stops short of the value's end.
+	Cut bool `json:"cut,omitzero"`
+}
+
+// A Line is a member, an element or a block of text. Members keep their order
+// and their repeats, and numbers their digits.
+type Line struct {
+	Depth int    `json:"depth,omitzero"`
+	Name  string `json:"name,omitempty"` // "-" for an element
+	Text  string `json:"text,omitempty"` // empty for what opens an object or an array
+	// Literal says that Text is JSON and not a string's content.
+	Literal bool `json:"literal,omitzero"`
+	// Media is the type of an image or a sound, whose base64 is in Text.
+	Media string `json:"media,omitempty"`
+}
+
+// Sections lays out an entry's content, each value within budget bytes.
+func Sections(content []query.Field, budget int) []Section {
+	sections := make([]Section, len(content))
+	for i, f := range content {
+		o := outliner{budget: budget}
+		if key := attribute.Key(f.Name); key == telemetry.KeyResult || key == telemetry.KeyErrorContent {
+			o.result(f.Value)
+		} else {
+			o.value(f.Value, 0, "")
+		}
+		sections[i] = Section{Title: title(f.Name), Size: len(f.Value), Lines: o.lines, Cut: o.cut}
+	}
+	return sections
+}
+
+func title(name string) string {
+	base, unread := strings.CutSuffix(name, telemetry.PayloadSuffix)
+	if unread {
+		return title(base) + " (its payload cannot be read)"
+	}
+	return cmp.Or(map[attribute.Key]string{
+		telemetry.KeyArguments: "Arguments", telemetry.KeyParams: "Parameters", telemetry.KeyInputResponses: "Answers",
+		telemetry.KeyResult: "Result", telemetry.KeyRequestResult: "Result", telemetry.KeyErrorContent: "Error",
+		telemetry.KeyResourceURI: "Resource", telemetry.KeyText: "Text", telemetry.KeyURL: "URL",
+		telemetry.KeyCommandLine: "Command", telemetry.KeyCommandArgs: "Command", telemetry.KeyDirectory: "Directory",
+		telemetry.KeyFilesChanged: "Files changed", telemetry.KeyFilePath: "File",
+		telemetry.KeyDefinition: "Definition", telemetry.KeyPreviousDefinition: "Previous definition",
+	}[attribute.Key(name)], name)
+}
+
+type outliner struct {
+	lines  []Line
+	budget int
+	cut    bool
+}
+
+// add reports whether there is room for more.
+func (o *outliner) add(line Line) bool {
+	const overhead = 64 // so that the number of lines is bounded too
+	if o.cut = o.cut || o.budget <= 0; o.cut {
+		return false
+	}
+	if len(line.Text)+len(line.Name) > o.budget {
+		line.Text, line.Name, line.Media, o.cut = telemetry.Cut(line.Text, o.budget), telemetry.Cut(line.Name, o.budget), "", true
+	}
+	line.Depth = min(line.Depth, maxIndent)
+	o.lines, o.budget = append(o.lines, line), o.budget-len(line.Text)-len(line.Name)-overhead
+	return !o.cut
+}
+
+func lenient() jsontext.Options {
+	return json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+}
+
+// result shows a tool's content blocks as what they are, and then the result's
+// other members. One of any other shape is shown as any value is.
+func (o *outliner) result(value string) {
+	var result struct {
+		Content []jsontext.Value `json:"content"`
+		Rest    jsontext.Value   `json:",embed"`
+	}
+	if json.Unmarshal([]byte(value), &result) != nil || len(result.Content) == 0 {
+		o.value(value, 0, "")
+		return
+	}
+	for _, raw := range result.Content {
+		var block struct {
+			Type     string `json:"type"`
+			Text     string `json:"text"`
+			Data     string `json:"data"`
+			MIMEType string `json:"mimeType"`
+		}
+		switch err := json.Unmarshal(raw, &block, json.RejectUnknownMembers(true)); {
+		case err == nil && block.Text != "" && block.Data == "":
+			o.add(Line{Text: block.Text})
+		case err == nil && block.Data != "" && block.MIMEType != "" && block.Text == "":
+			o.add(Line{Text: block.Data, Media: block.MIMEType})
+		default:
+			o.value(string(raw), 0, "-")
+		}
+	}
+	if len(result.Rest) > len("{}") {
+		o.value(string(result.Rest), 0, "")
+	}
+}
+
+// value adds a JSON value. An object or array without a name gets no line of its own.
+func (o *outliner) value(value string, depth int, name string) {
+	decoder := jsontext.NewDecoder(strings.NewReader(value), lenient())
+	if err := o.next(decoder, depth, name); err != nil {
+		o.add(Line{Text: value, Literal: true}) // damaged
+	}
+}
+
+func (o *outliner) next(decoder *jsontext.Decoder, depth int, name string) error {
+	token, err := decoder.ReadToken()
+	if err != nil {
+		return err
+	}
+	kind := token.Kind()
+	if kind != '{' && kind != '[' {
+		line := Line{Depth: depth, Name: name, Text: token.String(), Literal: kind != '"'}
+		if line.Text == "" {
+			line.Text, line.Literal = `""`, true
+		}
+		o.add(line)
+		return nil
+	}
+	closer := kind + 2 // } and ]
+	if decoder.PeekKind() == closer {
+		o.add(Line{Depth: depth, Name: name, Text: string([]byte{byte(kind), byte(closer)}), Literal: true})
+	} else if name != "" {
+		o.add(Line{Depth: depth, Name: name})
+		depth++
+	}
+	for !o.cut && decoder.PeekKind() != closer {
+		name = "-"
+		if kind == '{' {
+			if token, err = decoder.ReadToken(); err != nil {
+				return err
+			}
+			name = cmp.Or(token.String(), `""`)
+		}
+		if err := o.next(decoder, depth, name); err != nil {
+			return err
+		}
+	}
+	if !o.cut {
+		_, err = decoder.ReadToken()
+	}
+	return err
+}

@@ -1,0 +1,92 @@
+package terminal
+
+import (
+	"encoding/csv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"go.opentelemetry.io/otel/attribute"
+
+	"github.com/tooltrail/tooltrail/exporters/jsonl/query"
+	"github.com/tooltrail/tooltrail/telemetry"
+)
+
+// maxCell is under the 32,767 characters that Excel keeps in a cell. A longer
+// one spills into the rows below.
+const maxCell = 32_000
+
+// sheetColumns are titles, each with the attributes that can fill it.
+var sheetColumns = [...]struct {
+	title string
+	keys  []attribute.Key
+}{
+	{"duration_ms", []attribute.Key{telemetry.KeyDuration}},
+	{"user", []attribute.Key{telemetry.KeyUser}},
+	{"client", []attribute.Key{telemetry.KeyClient}},
+	{"address", []attribute.Key{telemetry.KeyAddress}},
+	{"session", []attribute.Key{telemetry.KeySession}},
+	{"machine", []attribute.Key{telemetry.KeyMachine}},
+	{"decision", []attribute.Key{telemetry.KeyDecision}},
+	{"rule", []attribute.Key{telemetry.KeyRule}},
+	{"trace_id", []attribute.Key{"trace_id"}},
+	{"arguments", []attribute.Key{telemetry.KeyArguments, telemetry.KeyParams}},
+	{"result", []attribute.Key{telemetry.KeyResult, telemetry.KeyRequestResult, telemetry.KeyErrorContent}},
+}
+
+// A Sheet prints entries as CSV.
+type Sheet struct {
+	writer *csv.Writer
+	fields []query.Field
+}
+
+// NewSheet prints the header. The rows go out when p is flushed.
+func NewSheet(p *Printer) *Sheet {
+	s := &Sheet{writer: csv.NewWriter(p.out)} // which it uses as its own buffer
+	header := []string{"time", "id", "event", "server", "tool", "outcome", "summary", "error"}
+	for _, column := range sheetColumns {
+		header = append(header, column.title)
+	}
+	_ = s.writer.Write(header) // the next write fails too
+	return s
+}
+
+// Add prints an entry's row.
+func (s *Sheet) Add(e *query.Entry) error {
+	row := e.Row(query.Query{})
+	cells := []string{
+		row.Time.UTC().Format("2006-01-02T15:04:05.000000Z"), row.ID, row.Event, row.Server, row.Tool, string(row.Outcome), row.Summary, row.Error,
+	}
+	s.fields = e.WholeFields(s.fields[:0])
+	for _, column := range sheetColumns {
+		cells = append(cells, s.valueOf(column.keys))
+	}
+	for i, cell := range cells {
+		cells[i] = inertCell(cell)
+	}
+	return s.writer.Write(cells)
+}
+
+func (s *Sheet) valueOf(keys []attribute.Key) string {
+	for _, key := range keys {
+		for _, f := range s.fields {
+			if f.Name == string(key) {
+				return f.Text()
+			}
+		}
+	}
+	return ""
+}
+
+// inertCell keeps a spreadsheet from running text as a formula. Where the
+// list separator is a semicolon, what follows one starts a cell too.
+func inertCell(text string) string {
+	parts := strings.Split(telemetry.Cut(Clean(text), maxCell), ";")
+	for i, part := range parts {
+		first, _ := utf8.DecodeRuneInString(strings.TrimLeftFunc(part, func(r rune) bool { return unicode.IsSpace(r) || r == '"' }))
+		if strings.ContainsRune("=+-@＝＋－＠", first) {
+			parts[i] = "'" + part
+		}
+	}
+	return strings.Join(parts, ";")
+}

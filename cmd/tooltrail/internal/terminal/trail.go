@@ -1,0 +1,222 @@
+package terminal
+
+import (
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/present"
+	"github.com/tooltrail/tooltrail/exporters/jsonl/query"
+	"github.com/tooltrail/tooltrail/telemetry"
+)
+
+const (
+	// shortID has enough digits to tell millions of calls apart, all but always.
+	shortID = 10
+	// maxFindings is how many of each kind a report lists.
+	maxFindings = 20
+)
+
+// RowTable starts the table of log.
+func (p *Printer) RowTable() *Table {
+	return p.Table("ID", "TIME", "SERVER", "TOOL", "OUTCOME", "TOOK>", "DETAIL")
+}
+
+// Cells lays a row out for RowTable.
+func Cells(row query.Row) []Cell {
+	name := Cell{row.Tool, Bold}
+	if row.Event != query.EventCall && row.Event != query.EventRequest {
+		name = Cell{row.Event, Cyan}
+	}
+	if row.Machine != "" {
+		row.Server += "@" + row.Machine
+	}
+	cells := []Cell{
+		{row.ID[:shortID], Faint}, {Text: clock(row.Time)}, {Text: row.Server}, name,
+		{string(row.Outcome), outcomeStyle(row.Outcome)}, {Text: took(row)}, {Text: row.Summary},
+	}
+	switch {
+	case row.Files != "":
+		cells = append(cells, Cell{"→ " + string(row.Change) + ": " + row.Files, Yellow})
+	case row.Change != "":
+		cells = append(cells, Cell{"→ " + string(row.Change), Faint})
+	case row.Error != "":
+		cells = append(cells, Cell{"→ " + row.Error, Red})
+	}
+	return cells
+}
+
+func clock(at time.Time) string { return at.Local().Format(time.DateTime) }
+
+func took(row query.Row) string {
+	if row.DurationMS == nil {
+		return ""
+	}
+	return duration(*row.DurationMS)
+}
+
+func outcomeStyle(outcome telemetry.Outcome) Style {
+	switch {
+	case outcome == telemetry.OK:
+		return Green
+	case outcome.Failed():
+		return Red
+	}
+	return Yellow
+}
+
+// Detail prints an entry in full.
+func (p *Printer) Detail(d *query.Detail) {
+	row := d.Row(query.Query{})
+	cells := Cells(row)
+	p.Line(cells[2], Cell{Text: " "}, cells[3], Cell{Text: "  "}, cells[4], Cell{Text: "  "}, cells[5])
+	p.Line()
+	attributes, content := d.Parts()
+	facts := []present.Fact{{Label: "ID", Value: row.ID}, {Label: "Time", Value: row.Time.Local().Format("2006-01-02 15:04:05.000 MST")}}
+	for _, fact := range append(facts, present.Facts(d)...) {
+		p.Line(Cell{fact.Label + strings.Repeat(" ", 11-len(fact.Label)), Faint}, Cell{Text: fact.Value})
+	}
+	p.differences("", d.Difference())
+	for _, section := range present.Sections(content, math.MaxInt) {
+		p.heading(section.Title)
+		p.outline("  ", section.Lines)
+	}
+	if len(d.Events) > 0 {
+		p.heading("Events")
+	}
+	for _, e := range d.Events {
+		p.Line(Cell{"  +" + duration(float64(e.Time().Sub(row.Time))/float64(time.Millisecond)) + " ", Faint}, Cell{e.Event(), Cyan})
+		own, content := e.Parts()
+		p.fields("    ", present.Particulars(own, d.Entry))
+		for _, section := range present.Sections(content, math.MaxInt) {
+			p.Line(Cell{"    " + section.Title + ":", Faint})
+			p.outline("      ", section.Lines)
+		}
+	}
+	p.heading("Attributes")
+	p.fields("  ", attributes)
+}
+
+func (p *Printer) heading(title string) {
+	p.Line()
+	p.Line(Cell{title, Bold})
+}
+
+func (p *Printer) fields(indent string, fields []query.Field) {
+	for _, f := range fields {
+		p.Line(Cell{indent + f.Name + ": ", Faint}, Cell{Text: f.Text()})
+	}
+}
+
+// outline sets recorded lines off by a bar, so that none can pass for one of ours.
+func (p *Printer) outline(margin string, lines []present.Line) {
+	for _, line := range lines {
+		indent, name := margin+strings.Repeat("  ", line.Depth), line.Name
+		if name != "" && name != "-" {
+			name += ":"
+		}
+		if line.Media != "" {
+			line.Text = "(" + line.Media + ", " + size(int64(len(line.Text))*3/4) + "; --json has the data)"
+		}
+		text := CleanLines(strings.TrimSuffix(line.Text, "\n"))
+		if len(text) == 1 {
+			if name != "" && text[0] != "" {
+				name += " "
+			}
+			p.write(indent+Clean(name), Cyan)
+			p.write(text[0]+"\n", Plain)
+			continue
+		}
+		if name != "" {
+			p.Line(Cell{indent + name, Cyan})
+			indent += "  "
+		}
+		for _, each := range text {
+			p.write(indent+"│ ", Faint)
+			p.write(each+"\n", Plain)
+		}
+	}
+}
+
+func (p *Printer) differences(indent string, list []query.Difference) {
+	for _, d := range list {
+		if d.Before != "" {
+			p.Line(Cell{indent + "- " + d.Path + ": " + d.Before, Red})
+		}
+		if d.After != "" {
+			p.Line(Cell{indent + "+ " + d.Path + ": " + d.After, Green})
+		}
+	}
+}
+
+// Report prints a report.
+func (p *Printer) Report(r *query.Report) {
+	var rows [][]Cell
+	for _, tool := range r.Tools {
+		rows = append(rows, statsCells(Cell{Text: tool.Server}, Cell{Text: tool.Tool}, tool.Stats))
+	}
+	if len(rows) == 0 {
+		p.Linef("No calls.")
+	} else {
+		rows = append(rows, statsCells(Cell{"all", Bold}, Cell{}, r.Total))
+	}
+	p.Table("SERVER", "TOOL", "CALLS>", "ERRORS>", "DENIED>", "P50>", "P95>", "MAX>").Print(rows)
+	if len(r.Attention) == 0 {
+		p.Line()
+		p.Linef("Nothing in the records that were read needs attention.")
+		return
+	}
+	p.heading("Needs attention")
+	listed := map[query.Kind]int{}
+	for i, f := range r.Attention {
+		switch listed[f.Kind]++; {
+		case listed[f.Kind] <= maxFindings || f.Kind == query.KindLink:
+			p.finding(f)
+		case i+1 == len(r.Attention) || r.Attention[i+1].Kind != f.Kind:
+			p.Line(kindCell(f.Kind), Cell{"and " + strconv.Itoa(listed[f.Kind]-maxFindings) + " more, which --json lists", Faint})
+		}
+	}
+}
+
+func statsCells(server, tool Cell, s query.Stats) []Cell {
+	count := func(n int, style Style) Cell {
+		if n == 0 {
+			style = Faint
+		}
+		return Cell{strconv.Itoa(n), style}
+	}
+	cells := []Cell{server, tool, count(s.Calls, Plain), count(s.Errors, Red), count(s.Denied, Yellow)}
+	for _, ms := range []float64{s.P50, s.P95, s.Max} {
+		if s.Max == 0 {
+			cells = append(cells, Cell{"-", Faint})
+		} else {
+			cells = append(cells, Cell{Text: duration(ms)})
+		}
+	}
+	return cells
+}
+
+const findingIndent = "              "
+
+func kindCell(kind query.Kind) Cell {
+	return Cell{("  " + string(kind) + findingIndent)[:len(findingIndent)], Yellow}
+}
+
+func (p *Printer) finding(f query.Finding) {
+	if f.Count > 1 {
+		f.Title += " (" + strconv.Itoa(f.Count) + "×)"
+	}
+	p.Line(kindCell(f.Kind), Cell{Text: f.Title})
+	var when, show string
+	if !f.Time.IsZero() {
+		when = clock(f.Time)
+	}
+	if f.ID != "" {
+		show = "tooltrail show " + f.ID[:shortID]
+	}
+	about := slices.DeleteFunc([]string{f.Detail, when, show}, func(text string) bool { return text == "" })
+	p.Line(Cell{findingIndent + strings.Join(about, " · "), Faint})
+	p.differences(findingIndent, f.Difference)
+}

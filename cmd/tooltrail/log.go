@@ -1,0 +1,95 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/terminal"
+	"github.com/tooltrail/tooltrail/exporters/jsonl/query"
+	"github.com/tooltrail/tooltrail/telemetry"
+)
+
+type logCommand struct {
+	Filters  filterFlags `embed:"" group:"filters"`
+	Limit    int         `short:"n" default:"100" placeholder:"N" help:"List the latest N; 0 lists all (default: 100)."`
+	Follow   bool        `short:"f" help:"Go on listing calls as they happen."`
+	Archives bool        `help:"Read the archives as well as the hot log."`
+	JSON     bool        `name:"json" help:"Print one JSON object for each call, its two records merged."`
+}
+
+func (*logCommand) Help() string {
+	return `Examples:
+
+	tooltrail log -f
+	tooltrail log --since yesterday --outcome failed
+	tooltrail log --changed --cwd .
+	tooltrail log --grep 'rm -rf' --archives
+	tooltrail log --event auth.failure
+	printf %s "$API_KEY" | tooltrail log --secret`
+}
+
+func (c *logCommand) Run(g *globals) error {
+	open := c.Filters.read
+	switch {
+	case c.Limit < 0:
+		return usagef("--limit is negative: give a number of calls, or 0 for all")
+	case c.Follow && c.Filters.Until != "":
+		return usagef("--follow goes on past --until: give one of them")
+	case c.Follow:
+		open = c.Filters.await
+	}
+	r, err := open(g, c.Archives)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	page, err := r.Latest(context.Background(), r.query, c.Limit, "")
+	if r.clearProgress(); err != nil {
+		return err
+	}
+	slices.Reverse(page.Entries)
+	list := c.lister(r)
+	if err := list(page.Entries); err != nil {
+		return err
+	}
+	if err := r.finish(page.Coverage, len(page.Entries) == 0, c.notes(page)...); !c.Follow {
+		return err
+	}
+	return r.Trail.Follow(context.Background(), r.query, list)
+}
+
+// lister returns what prints entries, a batch at a time.
+func (c *logCommand) lister(r *reading) func([]*query.Entry) error {
+	table, printJSON := r.out.RowTable(), r.jsonPrinter((*query.Entry).Fields)
+	return func(entries []*query.Entry) error {
+		var rows [][]terminal.Cell
+		for _, e := range entries {
+			switch {
+			case !c.JSON:
+				rows = append(rows, terminal.Cells(e.Row(r.query)))
+			case c.Follow && e.Outcome() == telemetry.Running: // its one object comes when it ends
+			default:
+				_ = printJSON(e) // Flush reports a failure
+			}
+		}
+		table.Print(rows)
+		return r.out.Flush()
+	}
+}
+
+func (c *logCommand) notes(page *query.Page) []string {
+	switch {
+	case c.Follow:
+		return nil
+	case page.Next != "":
+		return []string{fmt.Sprintf("These are the latest %d. There are more: --limit 0 lists all.", c.Limit)}
+	case len(page.Entries) > 0:
+		return nil
+	case c.Filters.Secret:
+		return []string{"No record has this secret, masked or not. One that was encoded, split or masked with another key would not be found."}
+	case page.From.IsZero():
+		return []string{"Nothing matches."}
+	}
+	return []string{"Nothing matches in the records since " + page.From.Local().Format(query.NoteTime) + "."}
+}

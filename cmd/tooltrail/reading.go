@@ -1,0 +1,156 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/term"
+
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/terminal"
+	"github.com/tooltrail/tooltrail/exporters/jsonl"
+	"github.com/tooltrail/tooltrail/exporters/jsonl/query"
+)
+
+// maxSecretInput is how much of stdin --secret reads. The query refuses that much.
+const maxSecretInput = 1 << 20
+
+// filterFlags select entries of the trail. They are no settings: a forgotten
+// variable must not narrow an answer.
+type filterFlags struct {
+	Since   string   `placeholder:"TIME" help:"From this time: 2h, 3d, yesterday, monday, 14:30, 2027-01-31."`
+	Until   string   `placeholder:"TIME" help:"Up to this time. A day is included whole."`
+	Server  []string `sep:"none" placeholder:"NAME" help:"This server. In names, * is any text, case is ignored, and commas or repeats give alternatives."`
+	Tool    []string `sep:"none" placeholder:"NAME" help:"This tool."`
+	User    []string `sep:"none" placeholder:"NAME" help:"This user."`
+	Client  []string `sep:"none" placeholder:"NAME" help:"This client."`
+	Session []string `sep:"none" placeholder:"ID" help:"This session; the start of its id will do."`
+	Cwd     path     `placeholder:"DIR" help:"Servers and commands that ran in or under this folder."`
+	Address []string `sep:"none" placeholder:"IP" help:"Callers at this address, or in this CIDR range."`
+	Outcome []string `sep:"none" placeholder:"OUTCOME" help:"ok, error, denied, timeout, cancelled, interrupted, input_required, task, running, unknown, or failed for any failure."`
+	Trace   []string `sep:"none" placeholder:"ID" help:"This trace; the start of its id will do."`
+	Machine []string `sep:"none" placeholder:"NAME" help:"Calls that ran on this remote worker; '*' for any."`
+	Changed bool     `help:"Calls that changed files, or may have."`
+	Grep    string   `placeholder:"TEXT" help:"This text, in either case, in arguments, results or errors, however large."`
+	Secret  bool     `help:"Read a secret from stdin, and find every record that had it, in archives too."`
+	Event   []string `sep:"none" placeholder:"NAME" help:"Records of this event in place of calls: auth.failure, link for all link events, '*' for all."`
+}
+
+func (f *filterFlags) filter() (query.Filter, error) {
+	either := func(values []string) string { return strings.Join(values, ",") }
+	filter := query.Filter{
+		Since: f.Since, Until: f.Until, Server: either(f.Server), Tool: either(f.Tool), User: either(f.User), Client: either(f.Client),
+		Session: either(f.Session), Address: either(f.Address), Outcome: either(f.Outcome), Trace: either(f.Trace), Machine: either(f.Machine),
+		Changed: f.Changed, Grep: f.Grep, Event: either(f.Event),
+	}
+	var err error
+	if f.Cwd != "" {
+		filter.Cwd, err = filepath.Abs(string(f.Cwd))
+	}
+	return filter, err
+}
+
+// A reading is an open trail, a query of it, and where the answer goes.
+type reading struct {
+	*query.Trail
+	dir   string
+	query query.Query
+	out   *terminal.Printer
+	// clearProgress must be called before anything is printed.
+	clearProgress func()
+}
+
+// read opens the trail, which the caller must close. A mistyped --dir must not
+// read as a quiet trail, so only the default folder may be without one.
+func (f *filterFlags) read(g *globals, archives bool) (*reading, error) {
+	r, err := f.await(g, archives)
+	if err == nil && !r.Exists() && g.Dir != "" {
+		r.Close()
+		return nil, fmt.Errorf("there is no trail in %s: name its folder with --dir", r.dir)
+	}
+	return r, err
+}
+
+// await is read for a trail that may be yet to come.
+func (f *filterFlags) await(g *globals, archives bool) (r *reading, err error) {
+	r = &reading{query: query.Query{Archives: archives || f.Secret}, out: terminal.NewPrinter(os.Stdout)}
+	r.query.Progress, r.clearProgress = terminal.Progress(os.Stderr)
+	if r.query.Filter, err = f.filter(); err != nil {
+		return nil, err
+	}
+	if r.dir, err = g.dir(); err != nil {
+		return nil, err
+	}
+	if err = r.query.Check(); err == nil && f.Secret {
+		r.query.Secret, err = readSecret(g, r.dir)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if r.Trail, err = query.Open(r.dir); err != nil {
+		return nil, fmt.Errorf("read the trail in %s: %w", r.dir, err)
+	}
+	return r, nil
+}
+
+// readSecret takes the secret from stdin, so that it stays out of the shell's
+// history and the list of processes.
+func readSecret(g *globals, dir string) ([]string, error) {
+	key, err := jsonl.ReadKey(jsonl.KeyPath(dir))
+	if errors.Is(err, fs.ErrNotExist) && g.FingerprintKeyFile == "" {
+		return nil, fmt.Errorf("--secret needs the key of the trail's fingerprints, and there is none in %s: name the trail with --dir, or the key with --fingerprint-key-file", dir)
+	} else if err != nil && g.FingerprintKeyFile == "" {
+		return nil, err
+	}
+	masker, err := g.masker(key)
+	if err != nil {
+		return nil, err
+	}
+	var input []byte
+	if stdin := int(os.Stdin.Fd()); term.IsTerminal(stdin) {
+		fmt.Fprint(os.Stderr, "Secret (not shown): ")
+		input, err = term.ReadPassword(stdin)
+		fmt.Fprintln(os.Stderr)
+	} else {
+		input, err = io.ReadAll(io.LimitReader(os.Stdin, maxSecretInput))
+	}
+	secret := strings.TrimSpace(strings.TrimPrefix(string(input), "\ufeff"))
+	if err == nil && secret == "" {
+		err = usagef(`--secret reads the secret from stdin, which was empty: try printf %%s "$TOKEN" | tooltrail log --secret`)
+	}
+	return query.SecretForms(masker, secret), err
+}
+
+// finish flushes the answer and says on stderr what it may lack. An answer that
+// lacks what could not be read is a failure.
+func (r *reading) finish(coverage query.Coverage, empty bool, notes ...string) error {
+	r.clearProgress()
+	err := r.out.Flush()
+	if !r.Exists() {
+		notes = []string{"Nothing is recorded in " + r.dir + " yet. Put tooltrail in front of your servers with tooltrail install, or wrap one with tooltrail wrap -- COMMAND."}
+	}
+	stderr := terminal.NewPrinter(os.Stderr)
+	for _, note := range append(notes, coverage.Notes(r.query, empty)...) {
+		stderr.Line(terminal.Cell{Text: note, Style: terminal.Faint})
+	}
+	_ = stderr.Flush() // there is nowhere else to say so
+	if err == nil && len(coverage.Unreadable) > 0 {
+		return exitStatus(1)
+	}
+	return err
+}
+
+// jsonPrinter returns what prints an entry as a line of JSON, with the fields that fields gives.
+func (r *reading) jsonPrinter(fields func(*query.Entry, []query.Field) []query.Field) func(*query.Entry) error {
+	var members []query.Field
+	var line []byte
+	return func(e *query.Entry) error {
+		members = fields(e, members[:0])
+		line = query.AppendObject(line[:0], members)
+		return r.out.JSON(line)
+	}
+}

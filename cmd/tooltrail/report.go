@@ -1,0 +1,48 @@
+package main
+
+import (
+	"context"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/tooltrail/tooltrail/exporters/jsonl/query"
+)
+
+type reportCommand struct {
+	Filters  filterFlags `embed:"" group:"filters"`
+	Archives bool        `help:"Read the archives as well as the hot log."`
+	JSON     bool        `name:"json" help:"Print the report as one JSON object."`
+}
+
+func (*reportCommand) Help() string {
+	return `Gives calls, errors and latency by server and tool. Then it lists secrets that passed from one
+server to another, changed tool definitions, live links, failed logins, denials, gaps and workers.
+
+Examples:
+
+	tooltrail report --since 24h
+	tooltrail report --server github --archives`
+}
+
+func (c *reportCommand) Run(g *globals) error {
+	r, err := c.Filters.read(g, c.Archives)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	report, err := r.Report(context.Background(), r.query, query.ReportOptions{})
+	if r.clearProgress(); err != nil {
+		return err
+	}
+	if c.JSON {
+		text, err := json.Marshal(report, jsontext.AllowInvalidUTF8(true))
+		if err != nil {
+			return err
+		}
+		_ = r.out.JSON(text) // finish reports a failure
+	} else {
+		r.out.Report(report)
+	}
+	return r.finish(report.Coverage, report.Total.Calls == 0)
+}

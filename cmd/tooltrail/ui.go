@@ -1,0 +1,95 @@
+package main
+
+import (
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/web"
+	"github.com/tooltrail/tooltrail/telemetry/redact"
+	"github.com/tooltrail/tooltrail/tools/access"
+)
+
+// pageFlags are for the web page, wherever it is served.
+type pageFlags struct {
+	TraceURL string `name:"trace-url" placeholder:"URL" help:"Link each call on the page to Jaeger or Grafana, as in http://localhost:16686/trace/{trace_id}."`
+}
+
+func (f *pageFlags) check() error {
+	u, err := url.Parse(f.TraceURL)
+	if f.TraceURL != "" && (err != nil || u.Scheme != "http" && u.Scheme != "https" || !strings.Contains(f.TraceURL, web.TracePlaceholder)) {
+		return usagef("--trace-url must be an HTTP address with %[1]s in it, such as http://localhost:16686/trace/%[1]s", web.TracePlaceholder)
+	}
+	return nil
+}
+
+type uiCommand struct {
+	Port uint16    `help:"The port to listen on, at 127.0.0.1 (default: any free one)."`
+	Page pageFlags `embed:"" group:"trail settings"`
+}
+
+func (*uiCommand) Help() string {
+	return `Prints a link that holds a token for this run. Whoever has it can read the whole trail.
+
+Examples:
+
+	tooltrail ui
+	tooltrail ui --port 7700 --trace-url 'http://localhost:16686/trace/{trace_id}'`
+}
+
+func (c *uiCommand) Run(g *globals) error {
+	dir, err := g.dir()
+	if err != nil {
+		return err
+	}
+	if err := c.Page.check(); err != nil {
+		return err
+	}
+	socket, err := net.Listen("tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(int(c.Port))))
+	if err != nil {
+		return fmt.Errorf("--port needs a free port: %w", err)
+	}
+	defer socket.Close()
+	token := access.Token{User: userName(), Secret: redact.NewToken(), Auditor: true}
+	guard := &access.Guard{Tokens: func() []access.Token { return []access.Token{token} }}
+	if err := guard.Prepare(socket.Addr()); err != nil {
+		return err
+	}
+	mux := http.NewServeMux()
+	mux.Handle("/{$}", http.RedirectHandler("ui/", http.StatusFound))
+	(&web.Page{Dir: dir, TraceURL: c.Page.TraceURL, Authenticate: guard.Authenticate}).Mount(mux)
+	server := &http.Server{Handler: guard.Screen(mux), ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes}
+	signals, failed := endingSignals(), make(chan error, 1)
+	go func() { failed <- server.Serve(socket) }()
+	// A fragment is not sent to any server, so the token stays out of logs.
+	fmt.Printf("http://%s/ui/#token=%s\n", socket.Addr(), token.Secret)
+	fmt.Fprintln(os.Stderr, "Open that link to see the trail. Ctrl-C stops serving it.")
+	select {
+	case err = <-failed:
+		return err
+	case <-signals:
+		return server.Close()
+	}
+}
+
+// mountPage serves the page at /ui, where there is a trail to show and a token
+// that says whose records a visitor may read.
+func (l *listener) mountPage() {
+	var absent string
+	switch trail := l.recording.pipeline.Trail(); {
+	case trail == nil:
+		absent = "there is no trail to show with --file off"
+	case l.Auth != access.ModeToken && l.Auth != access.ModeOIDC:
+		absent = "the page needs --auth token or oidc; or run tooltrail ui on this machine"
+	default:
+		(&web.Page{Dir: trail.Dir, TraceURL: l.Page.TraceURL, Authenticate: l.guard.Authenticate, Scope: l.recording.scope}).Mount(l.mux)
+		return
+	}
+	for _, pattern := range []string{"/ui", "/ui/"} {
+		l.mux.HandleFunc(pattern, func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "tooltrail: "+absent, http.StatusNotFound) })
+	}
+}
