@@ -1,0 +1,50 @@
+import { h } from "./dom.js";
+import { clock, duration, fullDay } from "./format.js";
+import { emptyState, isCall, nameOf, notes, outcomeBadge, recorded } from "./parts.js";
+import { changed, param } from "./route.js";
+
+/** @import {Entries, Row} from "./types.js" */
+
+/** @param {Entries} entries */
+export function activity({ rows, next, notes: remarks }) {
+  const paging = h("nav", { class: "paging", "aria-label": "Pages", "data-key": "paging" },
+    param("cursor") && h("a", { class: "button", href: changed({ cursor: "" }) }, "Back to the newest"),
+    next && h("a", { class: "button", href: changed({ cursor: next }) }, "Older"));
+  if (rows.length === 0) return [emptyState(), paging, notes(remarks)];
+
+  let day = "";
+  const items = rows.flatMap((row) => {
+    const first = day !== (day = fullDay(row.time));
+    return [first && h("h2", { class: "day", "data-key": day }, day), rowLink(row)];
+  });
+  const titles = ["Time", "Server", "Tool", "Arguments", "Outcome", "Took"];
+  const head = h("div", { class: "row head", "aria-hidden": "true", "data-key": "head" }, titles.map((title) => h("span", {}, title)));
+  return [h("div", { class: "card rows", "data-key": "rows", "data-list": true }, head, items), paging, notes(remarks)];
+}
+
+/** @param {Row} row */
+function rowLink(row) {
+  return h("a", { class: "row", href: changed({ id: row.id }), "data-key": row.id, "aria-current": row.id === param("id") && "true" },
+    h("time", { datetime: row.time }, clock(row.time)),
+    h("span", "server", row.server, row.machine && ` @ ${row.machine}`),
+    h("span", isCall(row) ? "tool" : "tool event", nameOf(row)),
+    h("span", "summary",
+      h("code", {}, recorded(row.summary ?? "")),
+      row.error && h("small", row.outcome === "denied" ? "warn" : "bad", recorded(row.error)),
+      row.change && h("small", row.files ? "warn" : "", row.change, row.files && `: ${row.files}`)),
+    outcomeBadge(row.outcome),
+    h("span", "took", duration(row.duration_ms)));
+}
+
+/**
+ * Moves the focus up or down the list, and returns the row that has it.
+ * @param {number} step
+ */
+export function moveFocus(step) {
+  const rows = [...document.querySelectorAll("a.row")].filter((row) => row instanceof HTMLAnchorElement);
+  const focused = rows.findIndex((row) => row === document.activeElement);
+  const from = focused >= 0 ? focused : rows.findIndex((row) => row.ariaCurrent);
+  const row = rows.at(Math.max(0, Math.min(from + step, rows.length - 1)));
+  row?.focus();
+  return row;
+}

@@ -1,0 +1,63 @@
+import { h, svg } from "./dom.js";
+import { moment } from "./format.js";
+import { changed } from "./route.js";
+
+/** @import {Filter, Stats, Timeline} from "./types.js" */
+
+/**
+ * @typedef {object} Chart
+ * @property {string} title
+ * @property {string} figure
+ * @property {string} remark
+ * @property {{tone: string, value: (s: Stats) => number}[]} series  Stacked, from the bottom.
+ * @property {(n: number) => string} format
+ * @property {(s: Stats) => string} describe
+ * @property {Filter} filter  What a click on it narrows the activity to.
+ */
+
+const height = 100;
+
+/**
+ * A figure over a bar chart. Each bar leads to the calls of its time.
+ * @param {Chart} chart
+ * @param {Timeline} timeline
+ */
+export function chartCard(chart, timeline) {
+  const { buckets, step_ms: step } = timeline;
+  const from = Date.parse(timeline.from);
+  const peak = Math.max(...buckets.map((s) => chart.series.reduce((sum, part) => sum + part.value(s), 0)));
+  const slots = Math.max(buckets.length, 24); // so that a few bars are not drawn as slabs
+  const when = (/** @type {number} */ i) => moment(from + i * step, step < 60_000);
+
+  const bars = buckets.flatMap((stats, i) => stack(chart, stats, i, peak));
+  const targets = buckets.map((stats, i) => {
+    const range = { since: new Date(from + i * step).toISOString(), until: new Date(from + (i + 1) * step - 1).toISOString() };
+    const tip = h("span", i < slots / 2 ? "tip" : "tip left", h("b", {}, when(i)), chart.describe(stats));
+    // The figure's link and the time filters do the same by keyboard.
+    return stats.calls > 0 ? h("a", { href: changed({ view: "activity", ...chart.filter, ...range }), tabindex: -1 }, tip) : h("span");
+  });
+  return h("section", { class: "card chart", "data-key": chart.title },
+    h("h2", {}, chart.title),
+    h("p", "figure", h("a", { href: changed({ view: "activity", ...chart.filter }), "data-key": `all ${chart.title}` }, chart.figure), h("span", {}, chart.remark)),
+    h("div", { class: "plot", "aria-hidden": "true", "--slots": slots },
+      peak > 0 && h("span", "peak", chart.format(peak)),
+      svg("svg", { viewBox: `0 0 ${slots} ${height}`, preserveAspectRatio: "none" }, bars),
+      h("div", "targets", targets)),
+    h("p", "axis", h("span", {}, when(0)), h("span", {}, when(slots))));
+}
+
+/**
+ * @param {Chart} chart
+ * @param {Stats} stats
+ * @param {number} x
+ * @param {number} peak
+ */
+function stack(chart, stats, x, peak) {
+  let top = height;
+  return chart.series.map(({ tone, value }) => {
+    if (value(stats) <= 0) return null;
+    const tall = Math.max((value(stats) / peak) * height, 2);
+    top -= tall;
+    return svg("rect", { class: tone, x: x + 0.14, width: 0.72, y: top, height: tall });
+  });
+}

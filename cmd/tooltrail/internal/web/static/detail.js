@@ -1,0 +1,100 @@
+import { request } from "./api.js";
+import { h } from "./dom.js";
+import { duration, moment, size } from "./format.js";
+import { differences, isCall, nameOf, outcomeBadge, recorded, toneOf } from "./parts.js";
+import { activityOf, changed } from "./route.js";
+
+/** @import {Child} from "./dom.js" */
+/** @import {Detail, FullRecord, Line, Section, Span} from "./types.js" */
+
+/** @param {Detail} detail */
+export function detailView({ record, facts, difference, events, spans, trace_url: traceURL }) {
+  const save = h("button", { type: "button" }, "Save JSON");
+  save.addEventListener("click", () => void download(record.id).catch(() => (save.textContent = "Could not save")));
+  return [
+    h("header", { "data-key": "header" },
+      h("div", {},
+        h("h2", {}, h("span", "server", record.server), " ", nameOf(record)),
+        h("p", {}, outcomeBadge(record.outcome), record.duration_ms !== undefined && h("span", {}, duration(record.duration_ms)),
+          h("time", { datetime: record.time, title: record.time }, moment(record.time, true)), h("code", {}, record.id))),
+      save, closeLink()),
+    !isCall(record) && record.sections.length === 0 && part("Summary", "", h("div", "value", recorded(record.summary ?? "", true))),
+    difference.length > 0 && part("What changed", "", differences(difference)),
+    ...record.sections.map((section) => part(section.title, size(section.size), value(section))),
+    isCall(record) && record.sections.length === 0 && part("Content", "", h("p", "none", "None was recorded.")),
+    spans.length > 0 && part("Trace", traceURL && h("a", { href: traceURL, target: "_blank", rel: "noreferrer" }, `Open in ${new URL(traceURL).host} ↗`), waterfall(spans, record.id)),
+    events.length > 0 && part("Events", "", h("ol", "events", events.map((event) => nestedEvent(event, record.time)))),
+    facts.length > 0 && part("About", "", pairs(facts.map(({ label, value, filter }) => [label, filter ? h("a", { href: activityOf(filter) }, value) : value]))),
+    h("details", "attributes", h("summary", {}, "All attributes"), pairs(record.attributes)),
+  ];
+}
+
+/** @param {string} message */
+export function detailError(message) {
+  return [h("header", {}, h("div", {}, h("h2", {}, "This cannot be shown")), closeLink()),
+    part("Why", "", h("p", {}, `${message}. For a call that has left the hot log, use `, h("code", {}, "tooltrail show --archives"), "."))];
+}
+
+const closeLink = () => h("a", { class: "button icon", href: changed({ id: "" }), "aria-label": "Close", title: "Close (Esc)", "data-key": "close" }, "✕");
+
+/** @param {string} title @param {Child} aside @param {Child} body */
+const part = (title, aside, body) => h("section", { "data-key": title }, h("h3", {}, title, h("span", {}, aside)), body);
+
+/** @param {[string, Child][]} list */
+const pairs = (list) => h("dl", {}, list.flatMap(([name, text]) => [h("dt", {}, name), h("dd", {}, text)]));
+
+/** @param {string} id */
+async function download(id) {
+  const href = URL.createObjectURL(await (await request(`entries/${id}/json`)).blob());
+  h("a", { href, download: `${id}.json` }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+/** @param {Section} section */
+function value(section) {
+  return h("div", { class: "value", tabindex: 0 }, section.lines.map(line),
+    section.cut && h("p", "none", "The rest is in the JSON that Save gives."));
+}
+
+/** @param {Line} line */
+function line({ depth, name, text = "", literal, media }) {
+  // Only types that cannot hold a script are drawn.
+  if (media && /^image\/(png|jpeg|gif|webp)$/.test(media)) return h("img", { src: `data:${media};base64,${text}`, alt: "An image that the tool returned" });
+  if (media) return h("p", "none", `${media}, ${size(Math.floor((text.length * 3) / 4))}`);
+  const block = text.trimEnd().includes("\n");
+  return h("div", { class: block ? "line block" : "line", "--depth": depth },
+    name && h("span", "name", name === "-" ? "–" : name),
+    h("span", literal ? "text literal" : "text", recorded(text, true)));
+}
+
+/** @param {FullRecord} event @param {string} since */
+function nestedEvent(event, since) {
+  return h("li", {},
+    h("p", {}, h("b", {}, event.event), h("span", {}, `+${duration(Math.max(Date.parse(event.time) - Date.parse(since), 0))}`)),
+    event.sections.map((section) => h("div", "nested", h("span", {}, section.title), value(section))),
+    event.attributes.length > 0 && h("p", "particulars", event.attributes.map(([name, text]) => h("span", {}, `${name.replace(/^(tooltrail|process)\./, "")} `, h("code", {}, text)))));
+}
+
+/**
+ * Milliseconds since the epoch, with the microseconds that Date drops.
+ * @param {string} time
+ */
+const precise = (time) => Date.parse(time.replace(/\.\d+/, "")) + 1000 * Number(/\.\d+/.exec(time) ?? 0);
+
+/** @param {Span[]} spans @param {string} current */
+function waterfall(spans, current) {
+  const startOf = (/** @type {Span} */ span) => precise(span.time);
+  const endOf = (/** @type {Span} */ span) => (span.outcome === "running" ? Date.now() : startOf(span) + (span.duration_ms ?? 0));
+  const from = Math.min(...spans.map(startOf));
+  const whole = Math.max(...spans.map((span) => endOf(span) - from), 0.001);
+  /** @type {Map<string | undefined, number>} */
+  const depths = new Map();
+  return h("div", "waterfall", spans.map((span) => {
+    const depth = Math.min((depths.get(span.parent) ?? -1) + 1, 6);
+    depths.set(span.span_id, depth);
+    return h("a", { href: changed({ id: span.id }), title: span.summary, "aria-current": span.id === current && "true", "--depth": depth },
+      h("span", "label", isCall(span) ? h("span", "server", span.server, " ") : h("span", "server", "$ "), span.tool),
+      h("span", "track", h("i", { class: toneOf(span.outcome), "--from": (startOf(span) - from) / whole, "--share": (endOf(span) - startOf(span)) / whole })),
+      h("span", "took", span.duration_ms === undefined ? span.outcome : duration(span.duration_ms)));
+  }));
+}

@@ -1,0 +1,67 @@
+// Small pieces that several views share.
+
+import { h } from "./dom.js";
+import { activityOf, changed, filters } from "./route.js";
+
+/** @import {Child} from "./dom.js" */
+/** @import {Difference, Row} from "./types.js" */
+
+/** @param {Row} row */
+export const isCall = (row) => row.event === "tool.call" || row.event === "request";
+
+/** @param {Row} row */
+export const nameOf = (row) => (isCall(row) ? (row.tool ?? "") : row.event);
+
+/** @param {string | undefined} outcome */
+export function toneOf(outcome) {
+  if (outcome === "ok" || outcome === "running") return outcome;
+  if (outcome === "error" || outcome === "timeout" || outcome === "interrupted") return "bad";
+  return outcome === "denied" ? "warn" : "neutral";
+}
+
+/** @param {string | undefined} outcome */
+export function outcomeBadge(outcome) {
+  return outcome ? h("span", `outcome ${toneOf(outcome)}`, outcome.replace("_", " ")) : h("span");
+}
+
+/**
+ * Recorded text, with each masked secret marked.
+ * @param {string} text
+ * @param {boolean} [linked]  Let each lead to the other calls that had it.
+ * @returns {Child[]}
+ */
+export function recorded(text, linked = false) {
+  return text.split(/(\[REDACTED:[a-z0-9-]+:[0-9a-f]{12}\])/).map((part, i) => {
+    if (i % 2 === 0) return part;
+    const [kind, fingerprint] = part.slice("[REDACTED:".length, -1).split(":");
+    const label = `${kind} ${fingerprint}`;
+    if (!linked) return h("span", "masked", label);
+    return h("a", { class: "masked", href: activityOf({ grep: fingerprint }), title: "A masked secret. List every call that had it." }, label);
+  });
+}
+
+/** @param {Difference[]} list */
+export function differences(list) {
+  const side = (/** @type {"del" | "ins"} */ tag, /** @type {string | undefined} */ value) => value && h(tag, {}, recorded(value));
+  return h("div", "difference", list.flatMap((d) => [h("span", "path", d.path), side("del", d.before), side("ins", d.after)]));
+}
+
+/** @param {string[]} list */
+export const notes = (list) => h("div", { class: "notes", "data-key": "notes" }, list.map((note) => h("p", {}, note)));
+
+/** What stands in for a view with no calls. */
+export function emptyState() {
+  if (filters().size > 0) {
+    const cleared = changed(Object.fromEntries([...filters().keys()].map((name) => [name, ""])));
+    return h("div", { class: "card notice", "data-key": "empty" },
+      h("h2", {}, "Nothing matches these filters"),
+      h("p", {}, h("a", { href: cleared }, "Clear the filters"), " to see all that is in the hot log."));
+  }
+  const step = (/** @type {string} */ text, /** @type {string} */ command) => h("li", {}, text, h("pre", {}, command));
+  return h("div", { class: "card notice", "data-key": "empty" },
+    h("h2", {}, "No calls yet"),
+    h("p", {}, "Calls appear here as they happen, once a server runs behind tooltrail."),
+    h("ol", {},
+      step("Put it in front of your clients' servers, then restart the client:", "tooltrail install"),
+      step("Or wrap one server by hand, in the client's config:", "tooltrail wrap -- npx -y @modelcontextprotocol/server-memory")));
+}

@@ -1,0 +1,58 @@
+// The page's state is its URL's query, so that any view can be shared, reloaded and gone back to.
+
+/** @import {Filter} from "./types.js" */
+
+/** The filters, with the labels of their chips. */
+export const filterLabels = {
+  grep: "Text", server: "Server", tool: "Tool", outcome: "Outcome", changed: "Changed files", since: "Since", until: "Until",
+  user: "User", client: "Client", session: "Session", trace: "Trace", cwd: "Folder", address: "Address", machine: "Worker", event: "Records",
+};
+
+/** @param {string} name */
+export const param = (name) => new URLSearchParams(location.search).get(name) ?? "";
+
+/** The filters that are set. */
+export function filters() {
+  return new URLSearchParams([...new URLSearchParams(location.search)].filter(([name, value]) => value && Object.hasOwn(filterLabels, name)));
+}
+
+/**
+ * The address of this view with some changes. An empty value removes a parameter.
+ * @param {Filter} changes
+ * @param {URLSearchParams} [params]
+ */
+export function changed(changes, params = new URLSearchParams(location.search)) {
+  if (!Object.keys(changes).every((name) => name === "id" || name === "cursor")) params.delete("cursor");
+  for (const [name, value] of Object.entries(changes)) {
+    if (value) params.set(name, String(value));
+    else params.delete(name);
+  }
+  return params.size > 0 ? `?${params}` : "./";
+}
+
+/**
+ * The address of the activity that one filter alone selects.
+ * @param {Filter} filter
+ */
+export const activityOf = (filter) => changed({ view: "activity", ...filter }, new URLSearchParams());
+
+/**
+ * @param {string} address
+ * @param {boolean} [replace]  Leave no step in the history.
+ */
+export function go(address, replace = false) {
+  if (new URL(address, location.href).href === location.href) return;
+  if (replace) history.replaceState(null, "", address);
+  else history.pushState(null, "", address);
+  dispatchEvent(new PopStateEvent("popstate"));
+}
+
+/** Follows the page's own links without loading it again. */
+export function interceptLinks() {
+  document.addEventListener("click", (event) => {
+    const link = event.target instanceof Element && event.target.closest("a[href]");
+    if (!(link instanceof HTMLAnchorElement) || link.target || link.download || event.metaKey || event.ctrlKey || event.shiftKey) return;
+    event.preventDefault();
+    go(link.href);
+  });
+}
