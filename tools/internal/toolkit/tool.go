@@ -75,6 +75,7 @@ func schemaOf[T any]() *jsonschema.Schema {
 	if err != nil {
 		panic(err) // a mistake in T's declaration
 	}
+	schema.Type, schema.Types = "object", nil // a pointer would add null, for which clients reject the whole list
 	if schema.Properties == nil {
 		schema.Properties = map[string]*jsonschema.Schema{}
 	}
