@@ -241,9 +241,11 @@ func (c *Call) Peer() Peer { return c.labels.subject.Peer }
 
 // Traceparent names the call's span in W3C form. Where no spans are exported
 // the caller's sampling stands, or the server would be told to drop its own.
-func (c *Call) Traceparent() string {
+func (c *Call) Traceparent() string { return c.traceparentOf(c.ctx) }
+
+func (c *Call) traceparentOf(ctx context.Context) string {
 	if c.recorder.config.Traces != nil || c.parentUnsampled {
-		return Traceparent(c.ctx)
+		return Traceparent(ctx)
 	}
-	return Traceparent(trace.ContextWithSpanContext(c.ctx, c.span.SpanContext().WithTraceFlags(trace.FlagsSampled)))
+	return Traceparent(trace.ContextWithSpanContext(ctx, trace.SpanContextFromContext(ctx).WithTraceFlags(trace.FlagsSampled)))
 }

@@ -106,7 +106,14 @@ var (
 var (
 	KeyFilesChanged      = jsonKey("tooltrail.files.changed", Arguments)
 	KeyFilesChangedCount = key("tooltrail.files.count", Metadata)
+	KeyFilesPartial      = key("tooltrail.files.partial", Metadata)    // not all that should be watched could be
+	KeyFilesConcurrent   = key("tooltrail.files.concurrent", Metadata) // other commands and writes meanwhile
 	KeyFilePath          = key("file.path", Arguments)
+	KeyFileSize          = key("file.size", Metadata)
+	KeyFileHash          = key("tooltrail.file.sha256", Arguments) // short content can be guessed from it
+	KeyFileHashBefore    = key("tooltrail.file.sha256_before", Arguments)
+	KeyTimeout           = key("tooltrail.timeout_s", Metadata)
+	KeyMaxDownloads      = key("tooltrail.link.max_downloads", Metadata)
 	KeyJob               = key("tooltrail.job.id", Metadata)
 	KeyLinkID            = key("tooltrail.link.id", Metadata)
 	KeyExpires           = key("tooltrail.expires", Metadata) // RFC 3339

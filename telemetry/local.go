@@ -55,6 +55,15 @@ func PeerFrom(ctx context.Context) Peer {
 	return Peer{}
 }
 
+// OnwardTraceparent is [Call.Traceparent] for the span in ctx, to hand to a
+// command or a worker.
+func OnwardTraceparent(ctx context.Context) string {
+	if c, ok := ctx.Value(callKey{}).(*Call); ok {
+		return c.traceparentOf(ctx)
+	}
+	return Traceparent(ctx)
+}
+
 // localFrom returns a throwaway outside a Local call, so that tools need not check.
 func localFrom(ctx context.Context) *localCall {
 	if c, ok := ctx.Value(callKey{}).(*Call); ok && c.local != nil {

@@ -3,19 +3,24 @@
 package tools
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
+	"net/http"
 	"sync"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/tooltrail/tooltrail/telemetry"
+	"github.com/tooltrail/tooltrail/tools/access"
 	"github.com/tooltrail/tooltrail/tools/audit"
-	"github.com/tooltrail/tooltrail/tools/internal/proc"
+	"github.com/tooltrail/tooltrail/tools/files"
 	"github.com/tooltrail/tooltrail/tools/internal/toolkit"
+	"github.com/tooltrail/tooltrail/tools/links"
 	"github.com/tooltrail/tooltrail/tools/relay"
 	"github.com/tooltrail/tooltrail/tools/shell"
+	"github.com/tooltrail/tooltrail/tools/workers"
 )
 
 // Config configures the built-in server.
@@ -25,62 +30,102 @@ type Config struct {
 	// Workspace is the absolute path of the tools' folder. Without one there
 	// are only the audit tools.
 	Workspace string
+	// Private lists files and folders that the file and link tools refuse,
+	// besides the trail's own.
+	Private []string
+	// Withheld, if set, says for each command what it does not inherit.
+	Withheld func() shell.Withheld
 }
 
 // A Server is the built-in tools. What they start belongs to the process, and
 // outlasts the session that started it.
 type Server struct {
 	config Config
+	relay  *relay.Relay
 	kit    *toolkit.Kit
-	shell  *shell.Shell
-	mcp    func() *mcp.Server
+	mcp    *mcp.Server
+	// registered makes the tools' schemas wait until they are needed.
+	registered sync.Once
+
+	// Each is nil if its tools are not offered.
+	shell *shell.Shell
+	links *links.Service
+	hub   *workers.Hub
 }
 
 // New returns the built-in server, and makes it r's. Close it before the trail.
 func New(r *relay.Relay, config Config) (*Server, error) {
-	s := &Server{config: config, kit: &toolkit.Kit{Recorder: r.Recorder, Trail: r.Trail, RunUnrecorded: r.RunUnrecorded}}
+	s := &Server{config: config, relay: r, kit: &toolkit.Kit{Recorder: r.Recorder, Trail: r.Trail, RunUnrecorded: r.RunUnrecorded}}
 	if config.Workspace != "" {
+		if r.Trail != nil {
+			config.Private = append([]string{r.Trail.Dir}, config.Private...)
+		}
 		var err error
-		if s.kit.Workspace, err = toolkit.OpenWorkspace(config.Workspace); err != nil {
+		if s.kit.Workspace, err = toolkit.NewWorkspace(config.Workspace, config.Private); err != nil {
 			return nil, err
 		}
-		s.shell = shell.New(s.kit, proc.Environ())
+		if config.Withheld == nil {
+			config.Withheld = func() shell.Withheld { return shell.Withheld{} }
+		}
+		s.shell = shell.New(s.kit, config.Withheld)
 	}
-	s.mcp = sync.OnceValue(s.assemble)
-	r.Server = relay.Local(s.serve)
+	s.mcp = mcp.NewServer(&mcp.Implementation{Name: "tooltrail", Version: config.Version},
+		&mcp.ServerOptions{Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}}})
+	s.mcp.AddReceivingMiddleware(s.prepare)
+	r.Server = relay.Local(func(ctx context.Context, in io.ReadCloser, out io.WriteCloser) error {
+		return s.mcp.Run(ctx, newConnection(in, out))
+	})
 	return s, nil
 }
 
-// Close ends all commands and records that.
+// Listen adds links and workers to a server that has a workspace, and a trail to
+// keep them in. Call it before serving. Clients reach mux at baseURL, through
+// the guard's screen.
+func (s *Server) Listen(mux *http.ServeMux, guard *access.Guard, baseURL string) {
+	if s.kit.Workspace == nil || s.kit.Trail == nil {
+		return
+	}
+	s.links = links.New(s.kit, guard, baseURL)
+	mux.Handle(links.Pattern, s.links)
+	s.hub = workers.NewHub(workers.Registry{Recorder: s.kit.Recorder, Trail: s.kit.Trail}, guard, cmp.Or(s.relay.MaxMessageBytes, relay.DefaultMaxMessageBytes))
+	mux.Handle(workers.Path, s.hub)
+}
+
+// Close ends all commands and connections, and returns once that is recorded.
 func (s *Server) Close() {
+	if s.hub != nil {
+		s.hub.Close()
+		s.links.Close()
+	}
 	if s.shell != nil {
 		s.shell.Close()
 	}
 }
 
-func (s *Server) assemble() *mcp.Server {
-	server := mcp.NewServer(&mcp.Implementation{Name: "tooltrail", Version: s.config.Version},
-		&mcp.ServerOptions{Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}}})
-	server.AddReceivingMiddleware(s.enterCall)
+func (s *Server) register() {
 	trail := audit.Config{Server: s.kit.Server(), Workspace: s.kit.Masker().Fingerprint(s.config.Workspace)}
 	if s.kit.Trail != nil {
 		trail.Dir = s.kit.Trail.Dir
 	}
-	audit.Register(server, trail)
-	if s.shell != nil {
-		s.shell.Register(toolkit.Set{Server: server})
+	audit.Register(s.mcp, trail)
+	set := toolkit.Set{Server: s.mcp}
+	if s.hub != nil {
+		s.links.Register(set)
+		s.hub.Register(set)
+		set.Forward = s.hub.Forward
 	}
-	return server
+	if s.shell != nil {
+		s.shell.Register(set)
+		files.Register(set, s.kit)
+	}
 }
 
-// serve is a relay.Local.
-func (s *Server) serve(ctx context.Context, in io.ReadCloser, out io.WriteCloser) error {
-	return s.mcp().Run(ctx, &mcp.IOTransport{Reader: in, Writer: out, MaxLineLength: -1})
-}
-
-// enterCall puts a tool's events within the call that the relay has recorded.
-func (s *Server) enterCall(next mcp.MethodHandler) mcp.MethodHandler {
+// prepare puts a tool's events within the call that the relay has recorded.
+func (s *Server) prepare(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
+		if method == telemetry.MethodCallTool || method == "tools/list" {
+			s.registered.Do(s.register)
+		}
 		if method == telemetry.MethodCallTool {
 			traceparent, _ := req.GetParams().GetMeta()["traceparent"].(string)
 			var live bool

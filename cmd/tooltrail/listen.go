@@ -89,7 +89,7 @@ func (l *listener) openSocket() error {
 		l.socket, l.url = tls.NewListener(l.socket, tlsConfig), "https://"+l.socket.Addr().String()
 	}
 	if l.PublicURL != "" {
-		l.url = strings.TrimSuffix(l.PublicURL, "/")
+		l.url = strings.TrimSuffix(strings.TrimRight(l.PublicURL, "/"), "/mcp")
 	}
 	return nil
 }

@@ -16,6 +16,7 @@ type commands struct {
 
 	Wrap      wrapCommand      `cmd:"" group:"record" help:"Record the calls to an MCP server."`
 	Serve     serveCommand     `cmd:"" group:"record" help:"Serve the built-in shell, file and audit tools."`
+	Worker    workerCommand    `cmd:"" group:"record" help:"Run the built-in tools for a remote server, or invite a machine to."`
 	Ship      shipCommand      `cmd:"" group:"record" help:"Deliver what the collector still lacks, then exit."`
 	Log       logCommand       `cmd:"" group:"read" help:"List calls, or other records."`
 	Show      showCommand      `cmd:"" group:"read" help:"Show one call in full."`

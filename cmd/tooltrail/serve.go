@@ -3,9 +3,12 @@ package main
 import (
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/tooltrail/tooltrail/tools"
 	"github.com/tooltrail/tooltrail/tools/relay"
+	"github.com/tooltrail/tooltrail/tools/shell"
 )
 
 // builtInName is the built-in server's name in records, unless --name gives one.
@@ -36,12 +39,8 @@ func (c *serveCommand) Run(g *globals) error {
 	if err != nil {
 		return err
 	}
-	return withRelay(g, &c.Record, &c.Relay, source{name: builtInName, builtIn: true, workspace: workspace}, func(r *relay.Relay, recording *recording) error {
-		server, err := tools.New(r, tools.Config{Version: version(), Workspace: workspace})
-		if err != nil {
-			return err
-		}
-		defer server.Close()
+	config := tools.Config{Workspace: workspace, Private: []string{string(c.HTTP.TLSKey)}}
+	return withTools(g, &c.Record, &c.Relay, config, func(r *relay.Relay, recording *recording, server *tools.Server) error {
 		if c.HTTP.Listen == "" {
 			return serveStdio(r, c.Auditor)
 		}
@@ -49,8 +48,53 @@ func (c *serveCommand) Run(g *globals) error {
 		if err != nil {
 			return err
 		}
+		server.Listen(listener.mux, listener.guard, listener.url)
 		return listener.serve()
 	})
+}
+
+// withTools is withRelay with the built-in server behind the relay.
+func withTools(g *globals, record *recordFlags, flags *relayFlags, config tools.Config, use func(*relay.Relay, *recording, *tools.Server) error) error {
+	// The default folder has other servers' trail and tokens, whatever --dir is.
+	dir, _ := g.dir()                   // without a home there is none
+	defaultDir, _ := new(globals).dir() // likewise
+	config.Private = append(config.Private, dir, defaultDir, g.settings.config.path, string(g.FingerprintKeyFile), string(flags.Policy))
+	config.Private = slices.DeleteFunc(config.Private, func(path string) bool { return path == "" })
+	config.Version = version()
+	return withRelay(g, record, flags, source{name: builtInName, builtIn: true, workspace: config.Workspace}, func(r *relay.Relay, recording *recording) error {
+		config.Withheld = reloading(recording, withheld(g.settings.config, record), func() (shell.Withheld, error) {
+			if g.settings.config.path == "" {
+				return withheld(g.settings.config, record), nil
+			}
+			fresh, err := g.settings.config.reread()
+			return withheld(fresh, record), err
+		})
+		server, err := tools.New(r, config)
+		if err != nil {
+			return usageError{err}
+		}
+		defer server.Close()
+		return use(r, recording, server)
+	})
+}
+
+// withheld finds the tokens and collector headers that the settings know of.
+func withheld(config *config, record *recordFlags) (w shell.Withheld) {
+	texts, secrets := slices.Clone(record.OTLPHeader), []string{os.Getenv("TOOLTRAIL_TOKEN")}
+	for _, token := range config.tokens {
+		secret, _ := expandReferences(token.Token) // if it is not there, it cannot leak
+		texts, secrets = append(texts, token.Token), append(secrets, secret)
+	}
+	for _, reference := range strings.Split(strings.Join(texts, " "), "{env:")[1:] {
+		name, _, _ := strings.Cut(reference, "}")
+		w.Variables = append(w.Variables, name)
+	}
+	for _, secret := range secrets {
+		if secret = strings.TrimSpace(secret); len(secret) >= minTokenLength {
+			w.Secrets = append(w.Secrets, secret)
+		}
+	}
+	return w
 }
 
 // findWorkspace returns the one path by which a workspace is known, however it was named.

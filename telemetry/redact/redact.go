@@ -14,6 +14,7 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"regexp"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"unsafe"
@@ -24,6 +25,12 @@ const TokenPrefix = "ttk_"
 
 // NewToken returns a random, URL-safe token that is masked by its shape.
 func NewToken() string { return TokenPrefix + rand.Text() }
+
+// IsToken reports whether text has the form of one from NewToken.
+func IsToken(text string) bool {
+	random, ok := strings.CutPrefix(text, TokenPrefix)
+	return ok && len(random) >= 26 && strings.Trim(random, "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567") == ""
+}
 
 // Config adjusts the built-in rules. The zero value is ready to use.
 type Config struct {

@@ -148,10 +148,27 @@ func (g *Guard) baseURL(r *http.Request) string {
 	if g.publicBase != "" {
 		return g.publicBase
 	}
-	if peer, _ := parseHop(r.RemoteAddr); r.TLS != nil || g.trusts(peer) && r.Header.Get("X-Forwarded-Proto") == "https" {
+	if g.overTLS(r) {
 		return "https://" + r.Host
 	}
 	return "http://" + r.Host
+}
+
+func (g *Guard) overTLS(r *http.Request) bool {
+	peer, _ := parseHop(r.RemoteAddr)
+	return r.TLS != nil || g.trusts(peer) && r.Header.Get("X-Forwarded-Proto") == "https"
+}
+
+// Confidential reports whether a request came over TLS or from this machine.
+func (g *Guard) Confidential(r *http.Request) bool {
+	client, _ := netip.ParseAddr(g.locate(r).Address)
+	return g.overTLS(r) || client.IsLoopback()
+}
+
+// Refused reports a request that a handler with secrets of its own has turned
+// away. The reason must be a fixed phrase.
+func (g *Guard) Refused(r *http.Request, reason string) {
+	g.attempts.note(Attempt{Address: CallerFrom(r.Context()).Address, Reason: reason})
 }
 
 // hostName reduces host[:port] to the name, in lower case.

@@ -16,6 +16,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/tooltrail/tooltrail/telemetry"
+	"github.com/tooltrail/tooltrail/tools/internal/changes"
 	"github.com/tooltrail/tooltrail/tools/internal/proc"
 )
 
@@ -23,14 +24,17 @@ import (
 // process that escaped the tree can write for that long.
 const drainTime = 500 * time.Millisecond
 
-// A command is one run of a command line. Shell.start fills in all after stderr.
+// A command is one run of a command line. Shell.start fills in all after attrs.
 type command struct {
 	commandInput
-	timeout        time.Duration // 0 for none
-	stdout, stderr *capture
+	timeout        time.Duration        // 0 for none
+	stdout, stderr *capture             // without stderr, stdout takes both
+	attrs          []attribute.KeyValue // for both its records
 
 	shell   *Shell
 	record  *telemetry.Command
+	watch   *changes.Watch
+	others  func() int // ends the command's part in the workspace
 	tree    *proc.Tree
 	pipes   []*proc.Output
 	copying sync.WaitGroup
@@ -46,7 +50,8 @@ type ending struct {
 
 func (s *Shell) name() string { return filepath.Base(s.program) }
 
-// start records a command and then starts it. If that succeeds, call wait.
+// start records a command and then starts it. If that succeeds, call wait and
+// then running.Done.
 func (s *Shell) start(ctx context.Context, c *command) (err error) {
 	if strings.TrimSpace(c.Command) == "" || strings.Contains(c.Command, "\x00") {
 		return errors.New("command is empty or has a NUL character: give a command line, such as ls -l")
@@ -64,12 +69,28 @@ func (s *Shell) start(ctx context.Context, c *command) (err error) {
 		}
 	}()
 	c.shell = s
-	ctx, c.record, err = s.kit.StartCommand(ctx, s.name(), telemetry.KeyCommandLine.String(c.Command), telemetry.KeyDirectory.String(dir))
-	if err := s.kit.Refusal(err); err != nil {
+	c.others = s.kit.Workspace.Begin()
+	c.watch = changes.Start(s.kit.Workspace.Dir, s.kit.Workspace.Private)
+	if err = c.run(ctx, dir); err != nil {
+		c.others()
+	}
+	return err
+}
+
+func (c *command) run(ctx context.Context, dir string) (err error) {
+	if ctx.Err() != nil {
+		return errors.New("the call ended before its command began")
+	}
+	kit, attrs := c.shell.kit, append(slices.Clip(c.attrs), telemetry.KeyCommandLine.String(c.Command), telemetry.KeyDirectory.String(dir))
+	if c.timeout > 0 {
+		attrs = append(attrs, telemetry.KeyTimeout.Float64(c.timeout.Seconds()))
+	}
+	ctx, c.record, err = kit.StartCommand(ctx, c.shell.name(), attrs...)
+	if err := kit.Refusal(err); err != nil {
 		return err
 	}
-	if err = c.spawn(dir, append(slices.Clip(s.env), "TRACEPARENT="+telemetry.Traceparent(ctx))); err != nil {
-		c.record.End(telemetry.Error, telemetry.KeyReason.String("it could not be started"), telemetry.KeyText.String(err.Error()))
+	if err = c.spawn(dir, append(c.shell.withheld().environ(), "TRACEPARENT="+telemetry.OnwardTraceparent(ctx))); err != nil {
+		c.record.End(telemetry.Error, append(c.attrs, telemetry.KeyReason.String("it could not be started"), telemetry.KeyText.String(err.Error()))...)
 	}
 	return err
 }
@@ -134,7 +155,6 @@ func (c *command) pipe(into *capture) (*os.File, error) {
 
 // wait ends the command when ctx or its time ends, and with it all that it started.
 func (c *command) wait(ctx context.Context) ending {
-	defer c.shell.running.Done()
 	var timeUp <-chan time.Time
 	if c.timeout > 0 {
 		timeUp = time.After(c.timeout)
@@ -145,7 +165,9 @@ func (c *command) wait(ctx context.Context) ending {
 	case <-timeUp:
 		end.outcome = telemetry.Timeout
 	case <-ctx.Done():
-		end.outcome = telemetry.Cancelled
+		if end.outcome = telemetry.Cancelled; !errors.Is(context.Cause(ctx), context.Canceled) {
+			end.outcome = telemetry.Interrupted // with its session
+		}
 	case <-c.shell.closing.Done():
 		end.outcome = telemetry.Interrupted
 	}
@@ -156,17 +178,24 @@ func (c *command) wait(ctx context.Context) ending {
 	if end.lasted = time.Since(c.started); end.code != 0 && end.outcome == telemetry.OK {
 		end.outcome = telemetry.Error
 	}
-	attrs := []attribute.KeyValue{
-		telemetry.KeyPID.Int(c.tree.PID()), telemetry.KeyExitCode.Int(end.code), telemetry.KeyStdoutSize.Int64(c.stdout.total()),
-	}
+	c.recordEnd(end, signal)
+	return end
+}
+
+func (c *command) recordEnd(end ending, signal string) {
+	attrs := append(c.attrs, telemetry.KeyPID.Int(c.tree.PID()), telemetry.KeyExitCode.Int(end.code), telemetry.KeyStdoutSize.Int64(c.stdout.total()))
 	if c.stderr != nil {
 		attrs = append(attrs, telemetry.KeyStderrSize.Int64(c.stderr.total()))
 	}
 	if signal != "" {
 		attrs = append(attrs, telemetry.KeySignal.String(signal))
 	}
+	attrs = append(attrs, c.watch.Finish().Attributes()...)
+	c.watch = nil // an ended job is kept, and this is large
+	if others := c.others(); others > 0 {
+		attrs = append(attrs, telemetry.KeyFilesConcurrent.Int(others))
+	}
 	c.record.End(end.outcome, attrs...)
-	return end
 }
 
 func (c *command) drain() {

@@ -24,19 +24,23 @@ const (
 
 // A Shell runs the commands of all sessions.
 type Shell struct {
-	kit     *toolkit.Kit
-	program string
-	env     []string
+	kit      *toolkit.Kit
+	program  string
+	withheld func() Withheld
 
 	closing context.Context
 	close   context.CancelFunc
-	mu      sync.Mutex
-	running sync.WaitGroup
+	running sync.WaitGroup // commands whose records are not all written
+
+	mu sync.Mutex
+	// Both are by user.
+	jobs        map[string][]*job
+	runningJobs map[string]int
 }
 
-// New returns a Shell whose commands get the environment env.
-func New(kit *toolkit.Kit, env []string) *Shell {
-	s := &Shell{kit: kit, program: findShell(), env: env}
+// New returns a Shell. It calls withheld for each command.
+func New(kit *toolkit.Kit, withheld func() Withheld) *Shell {
+	s := &Shell{kit: kit, program: findShell(), withheld: withheld, jobs: map[string][]*job{}, runningJobs: map[string]int{}}
 	s.closing, s.close = context.WithCancel(context.Background())
 	return s
 }
@@ -57,6 +61,7 @@ func (s *Shell) Register(set toolkit.Set) {
 			"Each call has a new shell, with no input and no terminal. Of long output you get the start and the end. " +
 			"Whatever the command leaves running is ended: use job_start for servers and long tasks.",
 	}, s.runShell)
+	s.registerJobs(set)
 }
 
 type commandInput struct {
@@ -91,6 +96,7 @@ func (s *Shell) runShell(ctx context.Context, in runInput) (*runOutput, error) {
 	if err := s.start(ctx, c); err != nil {
 		return nil, err
 	}
+	defer s.running.Done()
 	end := c.wait(ctx)
 	if end.outcome == telemetry.Timeout || end.outcome == telemetry.Interrupted {
 		telemetry.SetOutcome(ctx, end.outcome)

@@ -188,6 +188,8 @@ func changeIn(r *record) Change {
 	case telemetry.EventCommandEnd, telemetry.EventJobEnded:
 		if r.number(telemetry.KeyFilesChangedCount) > 0 {
 			return Changed
+		} else if r.get(telemetry.KeyFilesPartial) == "true" {
+			return MayHaveChanged
 		}
 	}
 	return ""

@@ -1,6 +1,7 @@
 package toolkit
 
 import (
+	"cmp"
 	"context"
 	stdjson "encoding/json"
 	"errors"
@@ -115,7 +116,10 @@ func splitArguments(data []byte, schema *jsonschema.Schema) (arguments, error) {
 		}
 	}
 	maps.DeleteFunc(a.values, func(_ string, value jsontext.Value) bool { return value.Kind() == 'n' })
-	for name := range a.values {
+	for name, value := range a.values {
+		if value.Kind() == '0' && value.Format(jsontext.CanonicalizeRawFloats(true)) == nil {
+			a.values[name] = value // to JSON Schema, 10.0 is an integer
+		}
 		if schema.Properties[name] == nil {
 			known := strings.Join(slices.Sorted(maps.Keys(schema.Properties)), ", ")
 			return a, fmt.Errorf("there is no argument %.64q: this tool takes [%s]", name, known)
@@ -156,5 +160,5 @@ func (a arguments) decode(into any) error {
 
 func (a arguments) wrongType(name string) error {
 	property := a.schema.Properties[name]
-	return fmt.Errorf("the argument %s must be of type %s. %s", name, property.Type, property.Description)
+	return fmt.Errorf("the argument %s must be of type %s. %s", name, cmp.Or(property.Type, strings.Join(property.Types, " or ")), property.Description)
 }

@@ -4,6 +4,8 @@ package toolkit
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -34,4 +36,11 @@ func (k *Kit) Refusal(err error) error {
 		return nil
 	}
 	return fmt.Errorf("nothing was done, because it could not be recorded: %w", err)
+}
+
+// Hash is the hex SHA-256 of data. Tokens are kept only in this form, which can
+// also be compared in variable time.
+func Hash[T string | []byte](data T) string {
+	sum := sha256.Sum256([]byte(data))
+	return hex.EncodeToString(sum[:])
 }

@@ -1,0 +1,129 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"crypto/x509"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/tooltrail/tooltrail/telemetry"
+	"github.com/tooltrail/tooltrail/tools"
+	"github.com/tooltrail/tooltrail/tools/relay"
+	"github.com/tooltrail/tooltrail/tools/workers"
+)
+
+type workerCommand struct {
+	Join   workerJoinCommand   `cmd:"" default:"withargs" help:"On the remote machine: connect to a server, and run its calls here. The word join may be left out."`
+	Invite workerInviteCommand `cmd:"" help:"On the server's machine: print a one-time invite."`
+	Revoke workerRevokeCommand `cmd:"" help:"On the server's machine: turn a worker away for good."`
+}
+
+func (*workerCommand) Help() string {
+	return `Examples:
+
+	tooltrail worker invite builder
+	tooltrail worker https://tools.example:8443 --workspace ~/build --invite INVITE
+	tooltrail worker revoke builder`
+}
+
+type workerJoinCommand struct {
+	Server    string      `arg:"" name:"url" help:"The address of a tooltrail serve --listen. It must be https, unless it is on this machine."`
+	Workspace path        `required:"" placeholder:"DIR" help:"The folder in which the shell and file tools work."`
+	Invite    string      `env:"TOOLTRAIL_INVITE" help:"What tooltrail worker invite printed. It is needed only the first time."`
+	CAFile    path        `name:"ca-file" placeholder:"FILE" help:"Trust only these certificates, in PEM, to vouch for the server."`
+	Record    recordFlags `embed:"" group:"record settings"`
+	Relay     relayFlags  `embed:"" group:"server settings"`
+}
+
+func (*workerJoinCommand) Help() string {
+	return `Examples:
+
+	tooltrail worker https://tools.example:8443 --workspace ~/build --invite INVITE
+	tooltrail worker https://tools.example:8443 --workspace ~/build --policy rules.yaml`
+}
+
+func (c *workerJoinCommand) Run(g *globals) (err error) {
+	worker := &workers.Worker{Invite: c.Invite}
+	if worker.URL, err = workers.ParseURL(c.Server); err != nil {
+		return usageError{err}
+	}
+	if c.CAFile != "" {
+		pem, err := os.ReadFile(string(c.CAFile))
+		if err != nil {
+			return usagef("--ca-file: %w", err)
+		}
+		if worker.Roots = x509.NewCertPool(); !worker.Roots.AppendCertsFromPEM(bytes.TrimPrefix(pem, []byte("\ufeff"))) {
+			return usagef("--ca-file: %s holds no certificate in PEM", c.CAFile)
+		}
+	}
+	if worker.Workspace, err = findWorkspace(c.Workspace); err != nil {
+		return err
+	} else if worker.Workspace == "" {
+		return usagef("--workspace is empty: name the folder in which the tools are to work")
+	}
+	return withTools(g, &c.Record, &c.Relay, tools.Config{Workspace: worker.Workspace}, func(r *relay.Relay, _ *recording, _ *tools.Server) error {
+		ctx, stop := context.WithCancel(context.Background())
+		defer stop()
+		signals := endingSignals()
+		go func() { <-signals; stop() }()
+		worker.Relay = r
+		return worker.Run(ctx)
+	})
+}
+
+// registryFlags are what the commands have that change who may be a worker.
+type registryFlags struct {
+	Worker string      `arg:"" name:"name" help:"The worker's name, which the tools take as machine."`
+	Record recordFlags `embed:"" group:"record settings"`
+}
+
+func (f *registryFlags) withRegistry(g *globals, use func(context.Context, workers.Registry) error) error {
+	if err := workers.CheckName(f.Worker); err != nil {
+		return usageError{err}
+	}
+	if f.Record.File == telemetry.Off {
+		return usagef("workers are kept in the trail's folder, so they cannot be had with --file off")
+	}
+	f.Record.Stderr = new(telemetry.Off) // a person is reading it
+	recording, err := f.Record.open(g, source{name: builtInName})
+	if err != nil {
+		return err
+	}
+	defer recording.close()
+	ctx := recording.WithPeer(context.Background(), telemetry.Peer{User: userName()})
+	return use(ctx, workers.Registry{Recorder: recording.Recorder, Trail: recording.pipeline.Trail()})
+}
+
+type workerInviteCommand struct {
+	registryFlags
+	TTL time.Duration `name:"ttl" default:"15m" placeholder:"TIME" help:"How long the invite can be used (default: 15m)."`
+}
+
+func (*workerInviteCommand) Help() string {
+	return "Give it the server's --dir, if that is not the default.\n\nExample:\n\n\ttooltrail worker invite builder --ttl 1h"
+}
+
+func (c *workerInviteCommand) Run(g *globals) error {
+	if c.TTL <= 0 {
+		return usagef("--ttl must be above 0: give a time such as 15m")
+	}
+	return c.withRegistry(g, func(ctx context.Context, registry workers.Registry) error {
+		invite, err := registry.Invite(ctx, c.Worker, time.Now().Add(c.TTL))
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(os.Stderr, "Within %v, run this on %s, with the server's URL and the invite below:\n  tooltrail worker URL --workspace DIR --invite INVITE\n", c.TTL, c.Worker)
+		_, err = fmt.Println(invite)
+		return err
+	})
+}
+
+type workerRevokeCommand struct{ registryFlags }
+
+func (*workerRevokeCommand) Help() string { return "Example:\n\n\ttooltrail worker revoke builder" }
+
+func (c *workerRevokeCommand) Run(g *globals) error {
+	return c.withRegistry(g, func(ctx context.Context, registry workers.Registry) error { return registry.Revoke(ctx, c.Worker) })
+}

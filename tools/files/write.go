@@ -1,0 +1,142 @@
+package files
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"strings"
+
+	"go.opentelemetry.io/otel/attribute"
+
+	"github.com/tooltrail/tooltrail/exporters/jsonl"
+	"github.com/tooltrail/tooltrail/telemetry"
+	"github.com/tooltrail/tooltrail/tools/internal/changes"
+	"github.com/tooltrail/tooltrail/tools/internal/toolkit"
+)
+
+type writeInput struct {
+	pathInput
+	Content  string `json:"content" jsonschema:"All that the file is to hold."`
+	Encoding string `json:"encoding,omitempty" jsonschema:"base64, if the content is in that form. By default it is text."`
+}
+
+type writeOutput struct {
+	Path       string `json:"path"`
+	Size       int    `json:"size"`
+	Hash       string `json:"sha256"`
+	HashBefore string `json:"sha256_before,omitempty" jsonschema:"Missing if the file is new."`
+}
+
+func (in writeInput) decode() ([]byte, error) {
+	switch strings.ToLower(in.Encoding) {
+	case "", "utf-8", "utf8", "text":
+		return []byte(in.Content), nil
+	case encodingBase64:
+		content, err := base64.StdEncoding.DecodeString(in.Content)
+		if err != nil {
+			return nil, fmt.Errorf("content is not base64, so leave encoding out if it is text: %w", err)
+		}
+		return content, nil
+	}
+	return nil, fmt.Errorf("encoding is %.32q: give base64, or leave it out for text", in.Encoding)
+}
+
+// write gets the new content ready, records the write, and only then makes it.
+func (t *tools) write(ctx context.Context, in writeInput) (out writeOutput, err error) {
+	content, err := in.decode()
+	if err != nil {
+		return out, err
+	}
+	if strings.HasSuffix(in.Path, "/") {
+		return out, fmt.Errorf("%q names a folder: add the file's name", in.Path)
+	}
+	place, err := t.kit.Workspace.Locate(in.Path)
+	if err != nil {
+		return out, err
+	}
+	defer place.Root.Close()
+	defer t.kit.Workspace.Begin()()
+	out = writeOutput{Path: place.Name, Size: len(content), Hash: toolkit.Hash(content)}
+	staged, err := stage(place, content)
+	if err != nil {
+		return out, toolkit.Explain(in.Path, err)
+	}
+	defer func() { _ = place.Root.Remove(staged) }() // if it is still there
+
+	t.replacing.Lock()
+	defer t.replacing.Unlock()
+	if out.HashBefore, err = hashOf(place); err != nil {
+		return out, err
+	}
+	if ctx.Err() != nil {
+		return out, errors.New("the call ended before the file was written")
+	}
+	if err := t.record(ctx, out); err != nil {
+		return out, err
+	}
+	if err := place.Root.MkdirAll(path.Dir(place.Name), 0o777); err != nil {
+		return out, toolkit.Explain(in.Path, err)
+	}
+	return out, toolkit.Explain(in.Path, place.Root.Rename(staged, place.Name))
+}
+
+func (t *tools) record(ctx context.Context, out writeOutput) error {
+	attrs := []attribute.KeyValue{telemetry.KeyFilePath.String(out.Path), telemetry.KeyFileSize.Int(out.Size), telemetry.KeyFileHash.String(out.Hash)}
+	change := changes.Changes{Created: []string{out.Path}}
+	if out.HashBefore != "" {
+		attrs, change = append(attrs, telemetry.KeyFileHashBefore.String(out.HashBefore)), changes.Changes{Changed: change.Created}
+	}
+	return t.kit.Before(ctx, telemetry.EventFileWritten, append(attrs, change.Attributes()...)...)
+}
+
+// stage writes a durable file that can be renamed to place, in the nearest folder that exists.
+func stage(place toolkit.Place, content []byte) (name string, err error) {
+	dir := path.Dir(place.Name)
+	for ; dir != "."; dir = path.Dir(dir) {
+		if _, err := place.Root.Stat(dir); err == nil {
+			break
+		}
+	}
+	mode := fs.FileMode(0o666)
+	old, err := place.Root.Stat(place.Name)
+	if err == nil {
+		mode = 0o600 // until it has the old file's
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return "", err
+	}
+	name = path.Join(dir, ".tooltrail-"+jsonl.NewID())
+	file, err := place.Root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if err != nil {
+		return "", err
+	}
+	if _, err = file.Write(content); err == nil && old != nil {
+		keepOwner(file, old)
+		err = file.Chmod(old.Mode().Perm())
+	}
+	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
+		_ = place.Root.Remove(name) // the first failure is the one to tell
+	}
+	return name, err
+}
+
+// hashOf is empty if there is no file. It opens the file for writing too,
+// because a rename would replace even one that is read-only.
+func hashOf(place toolkit.Place) (string, error) {
+	file, _, err := place.OpenFile(os.O_RDWR)
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", nil
+	} else if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	hash := sha256.New()
+	_, err = io.Copy(hash, file)
+	return hex.EncodeToString(hash.Sum(nil)), toolkit.Explain(place.Name, err)
+}

@@ -1,0 +1,82 @@
+package changes
+
+import (
+	"path"
+	"slices"
+	"strings"
+)
+
+// maxIgnoreBytes is the size past which a .gitignore is not read.
+const maxIgnoreBytes = 64 << 10
+
+// rules are lines of .gitignore files, outermost first. They are applied to
+// folders only: an ignored file, such as .env, costs little and matters much.
+type rules []rule
+
+type rule struct {
+	negated bool
+	// A rule has either a pattern for a name at any depth, or one for each part
+	// of a path from the folder called base.
+	name  string
+	base  string
+	parts []string
+}
+
+// with adds the rules of the .gitignore in dir.
+func (r rules) with(dir, text string) rules {
+	r = slices.Clip(r) // other folders share it
+	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
+		if line = strings.TrimRight(line, " \r\n"); line == "" || line[0] == '#' {
+			continue
+		}
+		var next rule
+		line, next.negated = strings.CutPrefix(line, "!")
+		line = strings.ReplaceAll(strings.TrimSuffix(line, "/"), "[!", "[^")
+		if !strings.Contains(line, "/") {
+			next.name = line
+		} else if next.parts = strings.Split(strings.TrimPrefix(line, "/"), "/"); dir != "." {
+			next.base = dir + "/"
+		}
+		r = append(r, next)
+	}
+	return r
+}
+
+func (r rules) ignore(dir string) bool {
+	name := path.Base(dir)
+	for _, rule := range slices.Backward(r) {
+		if rule.parts == nil && matchName(rule.name, name) ||
+			rule.parts != nil && matchParts(rule.parts, strings.Split(strings.TrimPrefix(dir, rule.base), "/")) {
+			return !rule.negated
+		}
+	}
+	return false
+}
+
+func matchName(pattern, name string) bool {
+	matched, _ := path.Match(pattern, name) // as in git, a malformed pattern matches nothing
+	return matched
+}
+
+// matchParts lets ** stand for any number of names, or at the end for at least
+// one. Only the latest ** is ever tried again, which keeps it from taking long.
+func matchParts(patterns, names []string) bool {
+	p, n, retryP, retryN := 0, 0, -1, 0
+	for n < len(names) {
+		switch {
+		case p < len(patterns) && patterns[p] == "**":
+			if p++; p == len(patterns) {
+				return true
+			}
+			retryP, retryN = p, n
+		case p < len(patterns) && matchName(patterns[p], names[n]):
+			p, n = p+1, n+1
+		case retryP >= 0:
+			retryN++
+			p, n = retryP, retryN
+		default:
+			return false
+		}
+	}
+	return p == len(patterns)
+}

@@ -1,0 +1,203 @@
+// Package links shares files through URLs that expire. A link serves a copy,
+// made when it was created and kept with the trail's state.
+package links
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+	"golang.org/x/time/rate"
+
+	"github.com/tooltrail/tooltrail/exporters/jsonl"
+	"github.com/tooltrail/tooltrail/telemetry"
+	"github.com/tooltrail/tooltrail/tools/access"
+	"github.com/tooltrail/tooltrail/tools/internal/toolkit"
+)
+
+const (
+	// stateName holds an array of Link, and copiesName a file for each, named by its id.
+	stateName, copiesName = "links.json", "links"
+	// sweepInterval is how soon the links of other processes are noticed.
+	sweepInterval = time.Minute
+)
+
+// A Link is one entry of the trail's state file links.json.
+type Link struct {
+	ID string `json:"id"`
+	// TokenHash is the hex SHA-256 of the secret in the URL.
+	TokenHash string `json:"token_sha256"`
+	// Server, Workspace (a fingerprint) and User say whose it is.
+	Server    string `json:"server"`
+	Workspace string `json:"workspace"`
+	User      string `json:"user"`
+	// Path is relative to the workspace, and masked.
+	Path    string    `json:"path"`
+	Size    int64     `json:"size"`
+	Created time.Time `json:"created"`
+	Expires time.Time `json:"expires"`
+	// MaxDownloads is 0 for no limit.
+	MaxDownloads int `json:"max_downloads,omitzero"`
+	Downloads    int `json:"downloads"`
+	// Traceparent names the call that created it.
+	Traceparent string `json:"traceparent"`
+}
+
+func (l Link) usedUp() bool { return l.MaxDownloads > 0 && l.Downloads >= l.MaxDownloads }
+
+func (l Link) dead() bool { return l.usedUp() || !time.Now().Before(l.Expires) }
+
+// Live lists the links of the trail in dir that work now, oldest first.
+func Live(dir string) (links []Link, err error) {
+	err = jsonl.ReadState(dir, stateName, &links)
+	return slices.DeleteFunc(links, Link.dead), err
+}
+
+// A Service makes, serves and ends links.
+type Service struct {
+	kit       *toolkit.Kit
+	guard     *access.Guard
+	baseURL   string
+	workspace string // its fingerprint
+
+	changed  chan struct{} // wakes the sweeper
+	stop     context.CancelFunc
+	sweeping sync.WaitGroup
+
+	// mu keeps a change of the state and its record together.
+	mu       sync.Mutex
+	limiters map[string]*rate.Limiter // by link id
+}
+
+// New starts a Service, whose kit must have a trail. Serve it at Pattern under baseURL.
+func New(kit *toolkit.Kit, guard *access.Guard, baseURL string) *Service {
+	s := &Service{
+		kit: kit, guard: guard, baseURL: baseURL, workspace: kit.Masker().Fingerprint(kit.Workspace.Dir),
+		changed: make(chan struct{}, 1), limiters: map[string]*rate.Limiter{},
+	}
+	var ctx context.Context
+	ctx, s.stop = context.WithCancel(context.Background())
+	s.sweeping.Go(func() { s.sweepUntil(ctx) })
+	return s
+}
+
+// Close stops the Service. Its links stay, for the next one.
+func (s *Service) Close() {
+	s.stop()
+	s.sweeping.Wait()
+}
+
+func (s *Service) copyPath(id string) string {
+	return jsonl.StatePath(s.kit.Trail.Dir, copiesName+"/"+id)
+}
+
+var errNoLink = errors.New("there is no such link")
+
+func (s *Service) update(change func(links []Link) ([]Link, error)) error {
+	var links []Link
+	return s.kit.Trail.UpdateState(stateName, &links, func() (err error) {
+		links, err = change(links)
+		return err
+	})
+}
+
+// removeLocked takes the links that which selects out of the state. If there
+// are none, it returns errNoLink.
+func (s *Service) removeLocked(which func(Link) bool) (removed []Link, err error) {
+	err = s.update(func(links []Link) (kept []Link, err error) {
+		for _, link := range links {
+			if which(link) {
+				removed = append(removed, link)
+			} else {
+				kept = append(kept, link)
+			}
+		}
+		if removed == nil {
+			return nil, errNoLink
+		}
+		return kept, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, link := range removed {
+		delete(s.limiters, link.ID)
+	}
+	return removed, nil
+}
+
+// within returns a context whose events belong to the call that created the link.
+func (s *Service) within(link Link, peer telemetry.Peer) context.Context {
+	return s.kit.WithPeer(telemetry.WithTraceparent(context.Background(), link.Traceparent, ""), peer)
+}
+
+func (l Link) attributes(more ...attribute.KeyValue) []attribute.KeyValue {
+	return append([]attribute.KeyValue{telemetry.KeyLinkID.String(l.ID), telemetry.KeyFilePath.String(l.Path)}, more...)
+}
+
+func (s *Service) sweepUntil(ctx context.Context) {
+	for {
+		select {
+		case <-time.After(s.sweep()):
+		case <-s.changed:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (s *Service) wakeSweeper() {
+	select {
+	case s.changed <- struct{}{}:
+	default:
+	}
+}
+
+// sweep ends dead links, and returns how long it is until the next may die.
+func (s *Service) sweep() time.Duration {
+	var links []Link
+	if jsonl.ReadState(s.kit.Trail.Dir, stateName, &links) != nil {
+		return sweepInterval // the tools and downloads tell of it
+	}
+	if slices.ContainsFunc(links, Link.dead) {
+		s.mu.Lock()
+		s.expireLocked()
+		s.mu.Unlock()
+	}
+	s.removeStrayCopies(links)
+	next := sweepInterval
+	for _, link := range slices.DeleteFunc(links, Link.dead) {
+		next = min(next, time.Until(link.Expires))
+	}
+	return next
+}
+
+func (s *Service) expireLocked() {
+	expired, _ := s.removeLocked(Link.dead) // or the next sweep will; they are dead all the same
+	for _, link := range expired {
+		reason := "its time was up"
+		if link.usedUp() {
+			reason = "it reached max_downloads"
+		}
+		_ = os.Remove(s.copyPath(link.ID)) // or it is a stray
+		s.kit.Note(s.within(link, telemetry.Peer{User: link.User}), telemetry.EventLinkExpired, link.attributes(telemetry.KeyReason.String(reason))...)
+	}
+}
+
+// removeStrayCopies clears up after a process that was killed. A recent copy
+// may belong to a link that is still being made.
+func (s *Service) removeStrayCopies(links []Link) {
+	copies, _ := os.ReadDir(s.copyPath("")) // there may be none
+	for _, file := range copies {
+		if slices.ContainsFunc(links, func(link Link) bool { return link.ID == file.Name() }) {
+			continue
+		}
+		if info, err := file.Info(); err == nil && time.Since(info.ModTime()) > 10*time.Minute {
+			_ = os.Remove(s.copyPath(file.Name())) // or the next sweep will
+		}
+	}
+}
