@@ -99,7 +99,7 @@ func TestOnlyAnAuditorReadsOthersCalls(t *testing.T) {
 		others[who] = call.ID()
 	}
 	same := func(*telemetry.Peer) {}
-	record(f.Writer, "another user", func(p *telemetry.Peer) { p.User = "Ada" })
+	record(f.Writer, "another user", func(p *telemetry.Peer) { p.User = "Dev" })
 	record(f.Writer, "a token with the same name", func(p *telemetry.Peer) { p.Transport = "tcp" })
 	record(builtIn(t, f.dir, "shell", "bbbb"), "another workspace", same)
 	record(builtIn(t, f.dir, "other", "aaaa"), "another server", same)
@@ -151,7 +151,7 @@ func TestShowPagesALargeResultAndIsNotRecordedAgain(t *testing.T) {
 	result := `{"text":"` + strings.Repeat("né€", 9000) + `"}`
 	id := f.Call("read", `{"path":"a"}`, result)
 	var out showOutput
-	if failure := f.ask("audit_show", `{"id":"`+id[:8]+`"}`, &out); failure != "" || len(out.Content) != 2 || out.Attributes["user.name"] != "ada" {
+	if failure := f.ask("audit_show", `{"id":"`+id[:8]+`"}`, &out); failure != "" || len(out.Content) != 2 || out.Attributes["user.name"] != "dev" {
 		t.Fatalf("got %+v, %s", out, failure)
 	}
 	page := out.Content[1]

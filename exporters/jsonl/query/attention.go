@@ -128,7 +128,7 @@ func (w *watch) addRecord(e *Entry) {
 }
 
 // target names what an entry is a call to.
-func target(e *Entry) string { return e.Get(telemetry.KeyServer) + " " + e.name() }
+func target(e *Entry) string { return e.Get(telemetry.KeyServer) + "/" + e.name() }
 
 func (w *watch) note(e *Entry, count int, f Finding) {
 	key := f.Title + "\x00" + f.Detail

@@ -109,7 +109,7 @@ func valueEnd(text string, i int) int {
 			if depth--; depth <= 0 {
 				return i + 1 + depth
 			}
-		case ',', ' ', '\t':
+		case ',', ' ', '\t', '\n', '\r':
 			if depth == 0 {
 				return i
 			}

@@ -159,7 +159,19 @@ func (e *Entry) failure() string {
 	for block := range elements(member(content, "content")) {
 		text = cmp.Or(text, plain(member(block, "text")))
 	}
+	if strings.HasPrefix(text, "{") { // a tool's structured result, such as a command's
+		text = cmp.Or(plain(member(text, "error")), plain(member(text, "message")), exitOf(text), text)
+	}
 	return brief(cmp.Or(text, e.last().get(telemetry.KeyReason), e.Get(telemetry.KeyReason), e.last().get(telemetry.KeyErrorType)), summaryBytes)
+}
+
+// exitOf tells how a command ended, given the result of the tool that ran it.
+func exitOf(result string) string {
+	code := member(result, "exit_code")
+	if code == "" {
+		return ""
+	}
+	return strings.TrimSuffix("exit code "+code+": "+strings.TrimSpace(plain(member(result, "stderr"))), ": ")
 }
 
 // changedFiles lists the paths that the entry's records name as changed.

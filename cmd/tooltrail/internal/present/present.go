@@ -3,6 +3,7 @@
 package present
 
 import (
+	"bytes"
 	"cmp"
 	"strings"
 
@@ -94,10 +95,14 @@ func lenient() jsontext.Options {
 
 // result shows a tool's content blocks as what they are, and then the result's
 // other members. One of any other shape is shown as any value is.
+//
+// Most tools give their answer twice, as text and as structured content. Where
+// the two say the same, it is shown once.
 func (o *outliner) result(value string) {
 	var result struct {
-		Content []jsontext.Value `json:"content"`
-		Rest    jsontext.Value   `json:",embed"`
+		Content    []jsontext.Value `json:"content"`
+		Structured jsontext.Value   `json:"structuredContent"`
+		Rest       jsontext.Value   `json:",embed"`
 	}
 	if json.Unmarshal([]byte(value), &result) != nil || len(result.Content) == 0 {
 		o.value(value, 0, "")
@@ -111,17 +116,33 @@ func (o *outliner) result(value string) {
 			MIMEType string `json:"mimeType"`
 		}
 		switch err := json.Unmarshal(raw, &block, json.RejectUnknownMembers(true)); {
+		case err == nil && block.Data == "" && sameJSON(block.Text, result.Structured):
+			o.value(string(result.Structured), 0, "")
+			result.Structured = nil
 		case err == nil && block.Text != "" && block.Data == "":
 			o.add(Line{Text: block.Text})
+			if wrapped, _ := json.Marshal(map[string]string{"content": block.Text}); sameJSON(string(wrapped), result.Structured) {
+				result.Structured = nil
+			}
 		case err == nil && block.Data != "" && block.MIMEType != "" && block.Text == "":
 			o.add(Line{Text: block.Data, Media: block.MIMEType})
 		default:
 			o.value(string(raw), 0, "-")
 		}
 	}
+	if result.Structured != nil {
+		o.value(string(result.Structured), 0, "structuredContent")
+	}
 	if len(result.Rest) > len("{}") {
 		o.value(string(result.Rest), 0, "")
 	}
+}
+
+// sameJSON ignores spacing, escapes and the order of members, but not a number's digits.
+func sameJSON(text string, value jsontext.Value) bool {
+	a, aErr := jsontext.AppendFormat(nil, text, jsontext.ReorderRawObjects(true))
+	b, bErr := jsontext.AppendFormat(nil, value, jsontext.ReorderRawObjects(true))
+	return aErr == nil && bErr == nil && bytes.Equal(a, b)
 }
 
 // value adds a JSON value. An object or array without a name gets no line of its own.

@@ -28,7 +28,7 @@ type Writer struct {
 // closed with the test.
 func Open(tb testing.TB, config jsonl.Config, server string, writer ...attribute.KeyValue) *Writer {
 	tb.Helper()
-	w := &Writer{tb: tb, Peer: telemetry.Peer{Session: jsonl.NewID(), User: "ada", Client: "editor", Transport: "pipe", Protocol: "2025-11-25"}}
+	w := &Writer{tb: tb, Peer: telemetry.Peer{Session: jsonl.NewID(), User: "dev", Client: "editor", Transport: "pipe", Protocol: "2025-11-25"}}
 	var err error
 	w.pipeline, err = exporters.Open(exporters.Config{File: config})
 	w.must(err)

@@ -10,6 +10,7 @@ import { changed } from "./route.js";
  * @property {string} figure
  * @property {string} remark
  * @property {{tone: string, value: (s: Stats) => number}[]} series  Stacked, from the bottom.
+ * @property {boolean} [logarithmic]  For values that one outlier would flatten.
  * @property {(n: number) => string} format
  * @property {(s: Stats) => string} describe
  * @property {Filter} filter  What a click on it narrows the activity to.
@@ -40,7 +41,7 @@ export function chartCard(chart, timeline) {
     h("h2", {}, chart.title),
     h("p", "figure", h("a", { href: changed({ view: "activity", ...chart.filter }), "data-key": `all ${chart.title}` }, chart.figure), h("span", {}, chart.remark)),
     h("div", { class: "plot", "aria-hidden": "true", "--slots": slots },
-      peak > 0 && h("span", "peak", chart.format(peak)),
+      peak > 0 && h("span", "peak", chart.format(peak), chart.logarithmic && ", log scale"),
       svg("svg", { viewBox: `0 0 ${slots} ${height}`, preserveAspectRatio: "none" }, bars),
       h("div", "targets", targets)),
     h("p", "axis", h("span", {}, when(0)), h("span", {}, when(slots))));
@@ -53,10 +54,12 @@ export function chartCard(chart, timeline) {
  * @param {number} peak
  */
 function stack(chart, stats, x, peak) {
-  let top = height;
+  const scale = chart.logarithmic ? Math.log1p : Number;
+  let [top, sum] = [height, 0];
   return chart.series.map(({ tone, value }) => {
     if (value(stats) <= 0) return null;
-    const tall = Math.max((value(stats) / peak) * height, 2);
+    const below = scale(sum);
+    const tall = Math.max(((scale((sum += value(stats))) - below) / scale(peak)) * height, 1.5);
     top -= tall;
     return svg("rect", { class: tone, x: x + 0.14, width: 0.72, y: top, height: tall });
   });

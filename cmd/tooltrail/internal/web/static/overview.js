@@ -43,7 +43,7 @@ function charts({ total, tools }) {
     series: [{ tone: "bad", value: (s) => s.errors }, { tone: "warn", value: (s) => s.denied }],
     describe: (s) => `${count(s.errors, "error")}, ${number(s.denied)} denied`,
   }, {
-    title: "Latency", figure: latency(total, total.p50_ms), filter: {}, format: duration,
+    title: "Latency", figure: latency(total, total.p50_ms), filter: {}, format: duration, logarithmic: true,
     remark: `median, and ${latency(total, total.p95_ms)} at p95`,
     series: [{ tone: "cool", value: (s) => s.p50_ms }, { tone: "cool faint", value: (s) => s.p95_ms - s.p50_ms }],
     describe: (s) => `median ${latency(s, s.p50_ms)}, p95 ${latency(s, s.p95_ms)}`,
