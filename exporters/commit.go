@@ -98,15 +98,15 @@ func (p *Pipeline) writeLocked(lines []line.Line) error {
 	if p.closed {
 		return errors.New("the trail is closed")
 	}
+	if len(lines) == 0 && p.lost == 0 {
+		return nil
+	}
 	all := lines
 	if p.lost > 0 {
 		all = append([]line.Line{p.gap(p.primaryName(), p.lost, p.failure.Error())}, all...)
 	}
 	if p.identity != nil {
 		all = append([]line.Line{p.note(telemetry.EventWriter, p.identity[1:]...)}, all...)
-	}
-	if len(all) == 0 {
-		return nil
 	}
 	if err := p.appendPrimary(all); err != nil {
 		p.countLostLocked(lines, err)

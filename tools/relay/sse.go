@@ -45,7 +45,10 @@ func (r *eventReader) next() (*event, error) {
 		if err != nil {
 			return nil, err
 		}
-		if len(piece) == 0 && ended {
+		isFirst := len(e.fields) == 0 && !hasData
+		if len(piece) == 0 && isFirst {
+			continue
+		} else if len(piece) == 0 {
 			if e.id = id; hasData {
 				e.data, e.outline = r.data.finish([]byte{})
 			}
@@ -63,7 +66,7 @@ func (r *eventReader) next() (*event, error) {
 			}
 			continue
 		}
-		isComment, isFirst := len(name) == 0, len(e.fields) == 0 && !hasData
+		isComment := len(name) == 0
 		if ended && len(e.fields) < maxFieldBytes {
 			e.fields = append(append(e.fields, piece...), '\n')
 			if string(name) == "id" && bytes.IndexByte(value, 0) < 0 {

@@ -1,0 +1,23 @@
+package main
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestDefaultServerName(t *testing.T) {
+	for command, want := range map[string]string{
+		"npx -y @modelcontextprotocol/server-filesystem@1.2 /notes": "server-filesystem",
+		"uvx --from git+https://example.test/x mcp-server-git":      "mcp-server-git",
+		"node /srv/weather/dist/index.js":                           "weather",
+		"python3.12 -m notes_server":                                "notes_server",
+		"docker run -i -e TOKEN -v a:/b example/wiki-mcp:2":         "wiki-mcp",
+		`cmd /c npx.cmd C:\servers\mail.js`:                         "mail",
+		"./server --port 1":                                         "server",
+		"node":                                                      "node",
+	} {
+		if got := (&target{command: strings.Fields(command)}).name(); got != want {
+			t.Errorf("%s: got %q, want %q", command, got, want)
+		}
+	}
+}

@@ -1,0 +1,109 @@
+//go:build unix
+
+package main_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+)
+
+func detach(cmd *exec.Cmd, ownSession bool) {
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: ownSession}
+}
+
+// state is a process's state letter, or "" if it is gone.
+func state(pid int) string {
+	if stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid)); err == nil {
+		return strings.Trim(strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))[0], "Z")
+	}
+	output, _ := exec.Command("ps", "-o", "stat=", "-p", fmt.Sprint(pid)).Output()
+	return strings.Trim(fmt.Sprintf("%.1s", strings.TrimSpace(string(output))), "Z")
+}
+
+func TestNoDescendantOutlivesTheWrapper(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		ownSession int
+		end        func(*wrapper)
+	}{
+		"end of input":   {0, func(w *wrapper) { w.finish() }},
+		"SIGTERM":        {0, func(w *wrapper) { must(w.t, w.Process.Signal(syscall.SIGTERM)) }},
+		"SIGKILL":        {0, func(w *wrapper) { must(w.t, w.Process.Kill()) }},
+		"server's exit":  {0, func(w *wrapper) { w.call(2, "exit", args{}) }},
+		"in own session": {1, func(w *wrapper) { w.finish() }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			if c.ownSession == 1 && runtime.GOOS != "linux" {
+				t.Skip("only Linux lists a process's children")
+			}
+			w := newHome(t).wrap()
+			var reply struct{ Result []int }
+			must(t, json.Unmarshal([]byte(w.call(1, "spawn", args{"n": c.ownSession})), &reply))
+			if state(reply.Result[1]) == "" {
+				t.Fatal("the grandchild is not running")
+			}
+			c.end(w)
+			eventually(t, "the tree to end", func() bool { return state(reply.Result[0])+state(reply.Result[1]) == "" })
+		})
+	}
+}
+
+func TestASignalIsPassedOnAndCallsEndAsInterrupted(t *testing.T) {
+	h := newHome(t)
+	w := h.wrap()
+	w.send(1, "sleep", args{"n": 60_000})
+	w.call(2, "echo", args{})
+	must(t, w.Process.Signal(syscall.SIGINT))
+	contains(t, w.reply(), `"id":1`, "-31004")
+	contains(t, fmt.Sprint("status ", w.finish(), events(h.trail(), "tool.call.end")[1]), "status 130", `"interrupted"`)
+}
+
+func TestAWriterStoppedByCtrlZHoldsUpNoOther(t *testing.T) {
+	h := newHome(t)
+	flags := []string{"--max-audit-log-bytes", "64KiB", "--stderr", "off"}
+	stopped, other := h.wrap(flags...), h.wrap(flags...)
+	stopped.call("first", "echo", args{})
+	var load sync.WaitGroup
+	done := make(chan struct{})
+	load.Go(func() {
+		for n := 0; ; n++ {
+			select {
+			case <-done:
+				return
+			default:
+				flood(t, stopped, fmt.Sprint("z", n), 64)
+			}
+		}
+	})
+	for round := range scaled(15, 300) {
+		time.Sleep(time.Duration(round%7) * time.Millisecond)
+		must(t, stopped.Process.Signal(syscall.SIGTSTP))
+		eventually(t, "it to stop", func() bool { return state(stopped.Process.Pid) == "T" })
+		flood(t, other, fmt.Sprint("o", round), 150) // enough to need the archive lock too
+		must(t, stopped.Process.Signal(syscall.SIGCONT))
+		eventually(t, "it to go on", func() bool { return state(stopped.Process.Pid) != "T" })
+		time.Sleep(2 * time.Millisecond)
+	}
+	close(done)
+	load.Wait()
+	contains(t, fmt.Sprint(stopped.finish(), other.finish(), h.run("verify")), "0 0status 0")
+}
+
+func TestSIGTERMLetsHTTPCallsFinish(t *testing.T) {
+	h := newHome(t, "TOOLTRAIL_TOKEN="+testToken)
+	w, url := h.listen()
+	result := make(chan string)
+	go func() { result <- post(url, testToken, "sleep", args{"n": 500}) }()
+	eventually(t, "the call", func() bool { return len(events(h.trail(), "tool.call.start")) == 1 })
+	must(t, w.Process.Signal(syscall.SIGTERM))
+	contains(t, fmt.Sprint(<-result, " status ", w.finish()), "200 ", "awake", "status 0")
+	contains(t, h.trail(), "server.exit")
+}

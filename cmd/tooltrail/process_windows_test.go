@@ -1,0 +1,5 @@
+package main_test
+
+import "os/exec"
+
+func detach(*exec.Cmd, bool) {}

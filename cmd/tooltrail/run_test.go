@@ -1,0 +1,4 @@
+package main
+
+// Run is main, for the tests that run tooltrail as a process.
+var Run = run

@@ -1,0 +1,60 @@
+package main_test
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func TestAFlagBeatsTheEnvironmentWhichBeatsTheFile(t *testing.T) {
+	h := newHome(t)
+	h.write(".tooltrail/config.yaml", "\ufeff# saved on Windows\r\nname: from-file\r\nfile: off\r\nallowed-host:\r\n  - a\r\n")
+	name := func(flags ...string) string {
+		return h.run(append(append([]string{"wrap"}, flags...), mock[2:]...)...)
+	}
+	contains(t, name(), "status 0", `"from-file"`, `"salt"`)
+	h.env = []string{"TOOLTRAIL_NAME=from-variable"}
+	contains(t, name(), `"from-variable"`)
+	contains(t, name("--name", "from-flag"), `"from-flag"`)
+}
+
+func TestAPathInTheFileIsRelativeToIt(t *testing.T) {
+	h := newHome(t)
+	config := h.write("etc/tooltrail.yaml", "dir: trail\n")
+	h.wrap("--config", config).finish()
+	contains(t, h.run("verify", "--dir", "~/etc/trail"), "status 0")
+}
+
+func TestMistakesNameTheirCauseAndRemedy(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct{ flags, env, config, want string }{
+		{flags: "--file loud", want: `status 2: |--file|"loud"|off, metadata, arguments or full`},
+		{flags: "--file off --stderr off", want: "status 2: |both off"},
+		{flags: "--file metadata --otlp full", want: "status 2: |--otlp full|--file metadata"},
+		{flags: "--max-audit-log-bytes 1,5GB", want: "status 2: |20MB or 20MiB"},
+		{flags: "--url http://127.0.0.1:1", want: "status 2: |both a command and --url"},
+		{flags: "--listen 127.0.0.1:0 --file off", want: "status 2: |TOOLTRAIL_TOKEN"},
+		{flags: "--listen 127.0.0.1:0 --auth upstream", want: "status 2: |--url"},
+		{flags: "--config ~/none.yaml", want: "status 2: |none.yaml"},
+		{flags: "--policy ~/.tooltrail/config.yaml", config: "name: x\n", want: "status 2: |config.yaml:1:1"},
+		{flags: "--dir ~/.tooltrail/config.yaml/trail", config: "name: x\n", want: "status 1: |--dir|--file off"},
+		{env: "TOOLTRAIL_SYNC=soon", want: "status 2: |TOOLTRAIL_SYNC|always"},
+		{env: "LOCAL_SHELL_MCP_MAX_AUDIT_LOG_BYTES=lots", want: "status 2: |LOCAL_SHELL_MCP_MAX_AUDIT_LOG_BYTES|not a size"},
+		{config: "\non-audit-failure: ignore\n", want: "status 2: |config.yaml:2|refuse or continue"},
+		{config: "max_audit_log_bytes: 5MB\n", want: "status 2: |config.yaml:1:1|write it as max-audit-log-bytes"},
+		{config: "mask:\n  name: [x]\n", want: `status 2: |config.yaml:2:3|"name"|names`},
+		{config: "file: full\nfile: off\n", want: "status 2: |already set on line 1"},
+		{config: "mask: {patterns: ['(']}\n", want: "status 2: |config.yaml|mask"},
+	} {
+		t.Run(c.flags+c.env+c.config, func(t *testing.T) {
+			h := newHome(t, strings.Fields(c.env)...)
+			if c.config != "" {
+				h.write(filepath.Join(".tooltrail", "config.yaml"), c.config)
+			}
+			got := h.run(append(append([]string{"wrap"}, strings.Fields(c.flags)...), mock...)...)
+			if contains(t, got, strings.Split(c.want, "|")...); strings.Count(got, "\n") != 1 {
+				t.Fatalf("want one message, got %q", got)
+			}
+		})
+	}
+}
