@@ -6,6 +6,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/present"
 	"github.com/tooltrail/tooltrail/exporters/jsonl/query"
 )
 
@@ -31,7 +32,7 @@ func (c *reportCommand) Run(g *globals) error {
 		return err
 	}
 	defer r.Close()
-	report, err := r.Report(context.Background(), r.query, query.ReportOptions{})
+	report, err := r.Report(context.Background(), r.query, query.ReportOptions{Findings: present.LiveLinks(r.dir, nil)})
 	if r.clearProgress(); err != nil {
 		return err
 	}

@@ -3,7 +3,6 @@ package query
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -48,25 +47,10 @@ type Finding struct {
 type watch struct {
 	found   map[string]*Finding // by title and detail
 	secrets secretWatch
-	links   linkWatch
-}
-
-func newWatch(links []Link) *watch {
-	return &watch{found: map[string]*Finding{}, secrets: secretWatch{}, links: newLinkWatch(links)}
-}
-
-// bearsOnOthers picks what findings need even if the filter leaves it out:
-// where a secret came from, and the fate of links.
-func bearsOnOthers(e *Entry) bool {
-	if !e.paired && strings.HasPrefix(e.Event(), "link.") {
-		return true
-	}
-	return strings.Contains(e.last().text, string(telemetry.KeySecrets))
 }
 
 func (w *watch) add(e *Entry, outcome telemetry.Outcome) {
 	w.secrets.add(e)
-	w.links.add(e)
 	switch {
 	case e.incidental:
 	case e.paired:
@@ -144,9 +128,9 @@ func findingAt(e *Entry, count int, f Finding) *Finding {
 	return &f
 }
 
-func (w *watch) findings(c Coverage) []Finding {
-	list := slices.Concat(w.secrets.findings(), w.links.findings())
-	for f := range maps.Values(w.found) {
+func (w *watch) findings(c Coverage, known []Finding) []Finding {
+	list := slices.Concat(w.secrets.findings(), known)
+	for _, f := range w.found {
 		list = append(list, *f)
 	}
 	if c.DamagedLines > 0 {

@@ -164,9 +164,9 @@ func (e *Entry) change() Change {
 			change = c
 		}
 		switch r.event() {
-		case telemetry.EventCommandStart, telemetry.EventJobStarted:
+		case telemetry.EventCommandStart:
 			unfinished++
-		case telemetry.EventCommandEnd, telemetry.EventJobEnded:
+		case telemetry.EventCommandEnd:
 			unfinished--
 		}
 	}
@@ -182,15 +182,12 @@ func (e *Entry) change() Change {
 }
 
 func changeIn(r *record) Change {
-	switch r.event() {
-	case telemetry.EventFileWritten:
+	switch event := r.event(); {
+	case event != telemetry.EventCommandEnd && event != telemetry.EventFileWritten:
+	case r.number(telemetry.KeyFilesChangedCount) > 0:
 		return Changed
-	case telemetry.EventCommandEnd, telemetry.EventJobEnded:
-		if r.number(telemetry.KeyFilesChangedCount) > 0 {
-			return Changed
-		} else if r.get(telemetry.KeyFilesPartial) == "true" {
-			return MayHaveChanged
-		}
+	case r.get(telemetry.KeyFilesPartial) == "true":
+		return MayHaveChanged
 	}
 	return ""
 }

@@ -100,7 +100,7 @@ func (j *joiner) keepContext(r record) bool {
 	case telemetry.EventCommandEnd:
 		span = j.commands[r.span()]
 		delete(j.commands, r.span())
-	case telemetry.EventFileWritten, telemetry.EventJobStarted, telemetry.EventJobEnded:
+	case telemetry.EventFileWritten:
 	default:
 		return false
 	}

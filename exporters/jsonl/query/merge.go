@@ -27,10 +27,10 @@ func (e *Entry) Fields(fields []Field) []Field {
 			fields = append(fields, Field{name, value})
 		}
 	}
-	if !e.paired {
+	own := fields[base:]
+	if !e.paired || len(own) < 2 { // the latter only after damage
 		return fields
 	}
-	own := fields[base:]
 	own[1].Value = `"` + EventCall + `"`
 	if e.Event() == EventRequest {
 		own[1].Value = `"` + EventRequest + `"`
@@ -39,7 +39,7 @@ func (e *Entry) Fields(fields []Field) []Field {
 	case !e.end.exists():
 		return append(fields, Field{string(telemetry.KeyOutcome), strconv.Quote(string(e.Outcome()))})
 	case !e.start.exists():
-		for i := max(len(own)-2, 0); i < len(own); i++ {
+		for i := len(own) - 2; i < len(own); i++ {
 			own[i].Name = endPrefix + own[i].Name // seq and hash
 		}
 		fields = append(fields, Field{endPrefix + "time", own[0].Value})
@@ -119,21 +119,34 @@ func AppendObject(out []byte, fields []Field) []byte {
 		if i > 0 {
 			out = append(out, ',')
 		}
-		out = append(append(append(out, '"'), f.Name...), '"', ':')
-		if isValid(f.Value) {
-			out = append(out, f.Value...)
+		if isPlain(f.Name) {
+			out = append(append(append(out, '"'), f.Name...), '"', ':')
 		} else {
-			out, _ = jsontext.AppendQuote(out, f.Value) // invalid UTF-8 is replaced, as wanted
+			out = append(appendValid(out, `"`+f.Name+`"`), ':')
 		}
+		out = appendValid(out, f.Value)
 	}
 	return append(out, '}')
 }
 
-func isValid(value string) bool {
-	if len(value) > 1 && value[0] == '"' && strings.IndexByte(value[1:], '"') == len(value)-2 && !strings.Contains(value, `\`) {
-		return true // most are this plain, and a full check would take longer than all else
+func appendValid(out []byte, value string) []byte {
+	// Most are plain strings, and a full check of those would take longer than all else.
+	if last := len(value) - 1; last > 0 && value[0] == '"' && value[last] == '"' && isPlain(value[1:last]) ||
+		jsontext.Value(readOnly(value)).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) {
+		return append(out, value...)
 	}
-	return jsontext.Value(readOnly(value)).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	out, _ = jsontext.AppendQuote(out, value) // invalid UTF-8 is replaced, as wanted
+	return out
+}
+
+// isPlain reports whether text needs no escapes in a JSON string.
+func isPlain(text string) bool {
+	for i := range len(text) {
+		if c := text[i]; c < ' ' || c == '"' || c == '\\' {
+			return false
+		}
+	}
+	return true
 }
 
 // Parts sorts WholeFields into what tooltrail says of the entry, and the

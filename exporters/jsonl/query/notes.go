@@ -39,6 +39,9 @@ func (c Coverage) Notes(q Query, empty bool) (notes []string) {
 	case q.Grep != "" && empty:
 		add("A text search finds neither content that was not recorded nor masked secrets. To find a secret, give it to tooltrail log --secret.")
 	}
+	if q.Changed && empty {
+		add("What a command changes outside its workspace, in .git or in an ignored folder is not seen, and a server's word that a tool is read-only is believed.")
+	}
 	if c.DamagedLines > 0 {
 		add("%s could not be read. tooltrail verify says where.", Count(c.DamagedLines, "damaged line"))
 	}

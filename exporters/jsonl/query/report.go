@@ -90,18 +90,20 @@ func (s *Stats) finish() {
 type ReportOptions struct {
 	// Buckets asks for a timeline of at most so many steps.
 	Buckets int
-	// Links are the links known to be live, which may be older than any record.
-	Links []Link
+	// Findings are listed with the report's own. They are for what records alone
+	// cannot tell, such as which links are live.
+	Findings []Finding
 }
 
 // Report sums up what a query selects, with the records that are no calls.
 func (t *Trail) Report(ctx context.Context, q Query, options ReportOptions) (*Report, error) {
-	q.records, q.also = true, bearsOnOthers
+	// A secret may have come from a call that the filter leaves out.
+	q.records, q.also = true, func(e *Entry) bool { return mentionsSecrets(e.last()) }
 	m, err := newMatcher(q)
 	if err != nil {
 		return nil, err
 	}
-	report, watch := new(Report), newWatch(options.Links)
+	report, watch := new(Report), &watch{found: map[string]*Finding{}, secrets: secretWatch{}}
 	tools := map[[2]string]*ToolStats{}
 	var samples []sample
 	for e := range t.newWalk(ctx, m).newestFirst {
@@ -121,7 +123,7 @@ func (t *Trail) Report(ctx context.Context, q Query, options ReportOptions) (*Re
 	report.Total.finish()
 	report.Tools = busiestFirst(tools)
 	report.Coverage = t.coverage(m, true)
-	report.Attention = watch.findings(report.Coverage)
+	report.Attention = watch.findings(report.Coverage, options.Findings)
 	if len(samples) > 0 {
 		report.Timeline = newTimeline(samples, m.since, m.until, options.Buckets)
 	}

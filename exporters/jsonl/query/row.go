@@ -2,7 +2,6 @@ package query
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -130,9 +129,11 @@ func describe(r *record) string {
 		case telemetry.KeyServer, telemetry.KeyMethod, telemetry.KeyWriter, telemetry.KeySession, telemetry.KeyClientVersion,
 			telemetry.KeyPort, telemetry.KeyTransport, telemetry.KeyProtocol, telemetry.KeyReadOnly, telemetry.KeyRequestID,
 			telemetry.KeyParentSpan, telemetry.KeySampled, telemetry.KeyOutcome, telemetry.KeyDuration, telemetry.KeyResource,
-			telemetry.KeyDefinitionHash, telemetry.KeyDefinition, telemetry.KeyPreviousDefinition:
-		case telemetry.KeyUser, telemetry.KeyClient, telemetry.KeyTool:
-			if r.ids == 0 || r.event() == telemetry.EventToolsChanged { // within a call, the call says so
+			telemetry.KeyFilesChanged, telemetry.KeyDefinitionHash, telemetry.KeyDefinition, telemetry.KeyPreviousDefinition:
+		case telemetry.KeyTool:
+			parts = slices.Insert(parts, 0, plain(value))
+		case telemetry.KeyUser, telemetry.KeyClient, telemetry.KeyAddress:
+			if r.ids == 0 || r.event() == telemetry.EventLinkDownloaded { // otherwise its call says so
 				parts = append(parts, shortName(name)+"="+plain(value))
 			}
 		default:
@@ -143,10 +144,11 @@ func describe(r *record) string {
 }
 
 func shortName(key string) string {
-	for _, prefix := range []string{"tooltrail.", "process.", "gen_ai."} {
+	key = strings.TrimSuffix(key, ".name")
+	for _, prefix := range []string{"tooltrail.", "process.", "gen_ai.", "client."} {
 		key = strings.TrimPrefix(key, prefix)
 	}
-	return strings.TrimSuffix(key, ".name")
+	return key
 }
 
 // failure is the gist of why an entry failed.
@@ -177,12 +179,9 @@ func exitOf(result string) string {
 // changedFiles lists the paths that the entry's records name as changed.
 func (e *Entry) changedFiles() (paths []string) {
 	for _, r := range append([]record{e.start}, e.nested...) {
-		if r.exists() && r.event() == telemetry.EventFileWritten {
-			paths = append(paths, r.get(telemetry.KeyFilePath))
-		}
 		listed := pathsIn(r.inline(telemetry.KeyFilesChanged))
 		if count := int(r.number(telemetry.KeyFilesChangedCount)); count > 3 || count > len(listed) {
-			paths = append(paths, fmt.Sprintf("%d files", count))
+			paths = append(paths, Count(count, "file"))
 		}
 		paths = append(paths, listed...)
 	}

@@ -30,8 +30,7 @@ type sighting struct {
 
 func (w secretWatch) add(e *Entry) {
 	// In a request of the server's, it is the parameters that the server wrote.
-	if !strings.Contains(e.start.text, string(telemetry.KeySecrets)) && !strings.Contains(e.end.text, string(telemetry.KeySecrets)) ||
-		e.Get(telemetry.KeyFromServer) == "true" {
+	if !mentionsSecrets(&e.start) && !mentionsSecrets(&e.end) || e.Get(telemetry.KeyFromServer) == "true" {
 		return
 	}
 	seen := sighting{server: e.Get(telemetry.KeyServer), denied: e.Outcome() == telemetry.Denied, Finding: *findingAt(e, 1, Finding{Title: target(e)})}
@@ -53,6 +52,9 @@ func (w secretWatch) add(e *Entry) {
 		}
 	}
 }
+
+// mentionsSecrets is a quick test that may be true in error.
+func mentionsSecrets(r *record) bool { return strings.Contains(r.text, `secrets":["`) }
 
 func (w secretWatch) tracesOf(r *record) (traces []*secretTrace) {
 	for _, secret := range secretsIn(r) {

@@ -137,14 +137,14 @@ func FuzzMembersAgreeWithADecoder(f *testing.F) {
 func FuzzAnyLineIsSafeToRead(f *testing.F) {
 	const head = `{"time":"2027-01-01T10:00:00.000000Z","event":"`
 	ids := `,"trace_id":"` + strings.Repeat("a", 32) + `","span_id":"` + strings.Repeat("b", 16) + `"`
-	for _, seed := range []string{`tool.call.start","severity":"INFO"` + ids + `,"a":{"b":1}`, `tool.call.end","severity":"INFO"` + ids, `x"`, ``} {
+	for _, seed := range []string{`tool.call.start","severity":"INFO"` + ids + `,"a":{"b":1}`, `tool.call.end","severity":"INFO"` + ids, `x"`, "\x00", ``} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, middle string) {
 		m, _ := newMatcher(Query{Filter: Filter{Changed: true}})
 		use := func(e *Entry) {
 			e.Row(m.Query)
-			if object := AppendObject(nil, e.Fields(nil)); !isValid(string(object)) {
+			if object := AppendObject(nil, e.Fields(nil)); !json.Valid(object) {
 				t.Errorf("not JSON: %q", object)
 			}
 		}

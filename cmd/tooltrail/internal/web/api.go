@@ -31,7 +31,7 @@ func (p *Page) session(v *visit) (any, error) {
 }
 
 func (p *Page) report(v *visit) (any, error) {
-	report, err := v.trail.Report(v.Context(), v.query, query.ReportOptions{Buckets: chartBuckets})
+	report, err := v.trail.Report(v.Context(), v.query, query.ReportOptions{Buckets: chartBuckets, Findings: present.LiveLinks(p.Dir, v.query.Scope)})
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,38 @@
+package present
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/tooltrail/tooltrail/exporters/jsonl/query"
+	"github.com/tooltrail/tooltrail/telemetry"
+	"github.com/tooltrail/tooltrail/tools/links"
+)
+
+// LiveLinks lists the links within scope that work now. They come from the
+// trail's state, which outlasts its records, and no filter hides them.
+func LiveLinks(dir string, scope *query.Scope) (findings []query.Finding) {
+	live, err := links.Live(dir)
+	if err != nil {
+		return []query.Finding{{Kind: query.KindGap, Count: 1, Title: "It cannot be told which links are live", Detail: err.Error()}}
+	}
+	for _, link := range live {
+		if scope != nil && (!scope.BuiltIn || link.Server != scope.Server || link.Workspace != scope.Workspace || link.User != scope.User) {
+			continue
+		}
+		f := query.Finding{
+			Kind: query.KindLink, Count: 1, Time: link.Created, Filter: query.Filter{Event: "link", Grep: link.ID},
+			Title: "A link to " + cmp.Or(link.Path, "a file") + " is live",
+			Detail: fmt.Sprintf("link %s, %s so far, expires %s",
+				link.ID, query.Count(link.Downloads, "download"), link.Expires.Local().Format(query.NoteTime)),
+		}
+		if call := trace.SpanContextFromContext(telemetry.WithTraceparent(context.Background(), link.Traceparent, "")); call.IsValid() {
+			f.ID = call.SpanID().String()
+		}
+		findings = append(findings, f)
+	}
+	return findings
+}
