@@ -1,6 +1,8 @@
 package main
 
 import (
+	"fmt"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
@@ -48,9 +50,20 @@ func (c *serveCommand) Run(g *globals) error {
 		if err != nil {
 			return err
 		}
-		server.Listen(listener.mux, listener.guard, listener.url)
+		server.Listen(listener.mux, listener.guard, listener.linkBase())
 		return listener.serve()
 	})
+}
+
+// linkBase is the listener's URL, unless that has an address such as 0.0.0.0,
+// which nobody can visit.
+func (l *listener) linkBase() string {
+	address, _ := netip.ParseAddrPort(l.socket.Addr().String())
+	if l.PublicURL != "" || !address.Addr().IsUnspecified() {
+		return l.url
+	}
+	l.notices = append(l.notices, "links will name localhost, unless --public-url is set")
+	return strings.Replace(l.url, l.socket.Addr().String(), fmt.Sprint("localhost:", address.Port()), 1)
 }
 
 // withTools is withRelay with the built-in server behind the relay.

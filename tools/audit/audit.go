@@ -62,6 +62,11 @@ type Paging struct {
 	Cursor string `json:"cursor,omitempty" jsonschema:"The next_cursor of the page before, to go further back."`
 }
 
+type tailInput struct {
+	Lines int `json:"lines,omitempty" jsonschema:"The same as limit."`
+	Paging
+}
+
 type searchInput struct {
 	query.Filter
 	Paging
@@ -73,8 +78,9 @@ type listOutput struct {
 	Notes      []string    `json:"notes,omitempty" jsonschema:"What the list may lack."`
 }
 
-func (c Config) tail(ctx context.Context, req *mcp.CallToolRequest, in Paging) (*mcp.CallToolResult, *listOutput, error) {
-	return c.search(ctx, req, searchInput{Paging: in})
+func (c Config) tail(ctx context.Context, req *mcp.CallToolRequest, in tailInput) (*mcp.CallToolResult, *listOutput, error) {
+	in.Limit = cmp.Or(in.Lines, in.Limit)
+	return c.search(ctx, req, searchInput{Paging: in.Paging})
 }
 
 func (c Config) search(ctx context.Context, _ *mcp.CallToolRequest, in searchInput) (*mcp.CallToolResult, *listOutput, error) {

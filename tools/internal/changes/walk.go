@@ -130,7 +130,7 @@ func (w *walker) read(v *visit) {
 	entries, err := readEntries(dir, w.deadline)
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		return
-	} else if err != nil {
+	} else if err != nil && !errors.Is(err, fs.ErrNotExist) { // what has just gone is empty
 		v.state = unreadable
 		return
 	}

@@ -1,0 +1,169 @@
+//go:build unix
+
+package tools
+
+import (
+	"io"
+	"net/http"
+	"os"
+	"path"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/tooltrail/tooltrail/exporters/jsonl"
+	"github.com/tooltrail/tooltrail/tools/links"
+)
+
+// fetch takes headers as a name and then a value.
+func fetch(method, url string, headers ...string) (*http.Response, string) {
+	request := must(http.NewRequest(method, url, nil))
+	for i := 0; i < len(headers); i += 2 {
+		request.Header.Set(headers[i], headers[i+1])
+	}
+	response := must(http.DefaultClient.Do(request))
+	defer response.Body.Close()
+	return response, string(must(io.ReadAll(response.Body)))
+}
+
+func wantStatus(t *testing.T, url string, want int) {
+	t.Helper()
+	if response, body := fetch(http.MethodGet, url); response.StatusCode != want {
+		t.Errorf("got %d %q, want %d", response.StatusCode, body, want)
+	}
+}
+
+func (f *fixture) copies() int {
+	copies, _ := os.ReadDir(jsonl.StatePath(f.dir, "links"))
+	return len(copies)
+}
+
+func TestLinkServesTheFileAsItWas(t *testing.T) {
+	f := newFixture(t, Config{}, "").listen()
+	const name = "a \"b\"\r\né#?.html"
+	f.write(name, "<script>before</script>")
+	link := f.connect("ada").call("link_create", object{"path": name})
+	f.write(name, "after")
+
+	url := link.text("url")
+	response, body := fetch(http.MethodGet, url, "X-Forwarded-For", "192.0.2.7")
+	if h := response.Header; body != "<script>before</script>" || h.Get("Content-Type") != "application/octet-stream" ||
+		h.Get("Content-Disposition") != "attachment; filename*=utf-8''a%20%22b%22%0D%0A%C3%A9#%3F.html" {
+		t.Errorf("got %q with %v", body, h)
+	}
+	if _, part := fetch(http.MethodGet, url, "Range", "bytes=8-13"); part != "before" {
+		t.Errorf("the range is %q", part)
+	}
+	created := f.last("link.created").want(t, "tooltrail.link.id", link["id"], "tooltrail.file.sha256", hashOf(body))
+	f.nth("link.downloaded", 1).want(t, "tooltrail.link.id", link["id"], "client.address", "192.0.2.7", "trace_id", created["trace_id"])
+
+	token := path.Base(path.Dir(url))
+	wantStatus(t, strings.Replace(url, token, token+"A", 1), http.StatusNotFound)
+	f.last("auth.failure").want(t, "tooltrail.reason", "unknown or ended link")
+	state := string(must(os.ReadFile(jsonl.StatePath(f.dir, "links.json"))))
+	if !strings.Contains(f.String(), f.url+"/links/") || !strings.Contains(state, hashOf(token)) {
+		t.Fatal("the URL was not recorded, or its hash not kept")
+	}
+	if strings.Contains(f.String()+state, token[4:]) {
+		t.Error("the token is in a record or in the state")
+	}
+}
+
+func TestLinksAndRevocationsSurviveARestart(t *testing.T) {
+	f := newFixture(t, Config{}, "").listen()
+	f.write("a", "content")
+	ada, bob := f.connect("ada"), f.connect("bob")
+	kept, revoked := ada.call("link_create", object{"path": "a"}), ada.call("link_create", object{"path": "a"})
+	bob.call("link_list", nil).want(t, "links", "[]")
+	bob.refused("link_revoke", object{"id": kept["id"]}, "you have no live link")
+	ada.call("link_revoke", object{"id": revoked["id"]})
+	f.last("link.revoked").want(t, "tooltrail.link.id", revoked["id"], "user.name", "ada")
+	f.stop()
+
+	next := newFixture(t, Config{Workspace: f.workspace}, f.dir).listen()
+	wantStatus(t, strings.Replace(kept.text("url"), f.url, next.url, 1), http.StatusOK)
+	wantStatus(t, strings.Replace(revoked.text("url"), f.url, next.url, 1), http.StatusNotFound)
+	listed := next.connect("ada").call("link_list", nil)["links"].([]any)
+	object(listed[0].(map[string]any)).want(t, "id", kept["id"], "downloads", 1)
+	if live := must(links.Live(f.dir)); len(listed) != 1 || len(live) != 1 || f.copies() != 1 {
+		t.Errorf("%d links are listed, %d live, with %d copies", len(listed), len(live), f.copies())
+	}
+}
+
+func TestLinkExpiresUnasked(t *testing.T) {
+	f := newFixture(t, Config{}, "").listen()
+	f.write("a", "content")
+	link := f.connect("ada").call("link_create", object{"path": "a", "ttl_s": 0.05})
+	f.last("link.expired").want(t, "tooltrail.link.id", link["id"], "trace_id", f.last("link.created")["trace_id"])
+	wantStatus(t, link.text("url"), http.StatusNotFound)
+	if f.copies() != 0 {
+		t.Error("the copy is still there")
+	}
+}
+
+func TestMaxDownloadsHoldsAcrossListeners(t *testing.T) {
+	f := newFixture(t, Config{}, "").listen()
+	other := newFixture(t, Config{}, f.dir).listen()
+	f.write("a", "content")
+	url := f.connect("ada").call("link_create", object{"path": "a", "max_downloads": 3}).text("url")
+	if response, _ := fetch(http.MethodHead, url); response.ContentLength != 7 {
+		t.Errorf("HEAD gave %v", response)
+	}
+	var served atomic.Int32
+	var downloads sync.WaitGroup
+	for i := range 20 {
+		downloads.Go(func() {
+			if _, body := fetch(http.MethodGet, strings.Replace(url, f.url, []string{f.url, other.url}[i%2], 1), "Range", "bytes=0-0"); body == "content" {
+				served.Add(1)
+			}
+		})
+	}
+	downloads.Wait()
+	count := func(event string) int { return len(f.records(event)) + len(other.records(event)) }
+	eventually(t, "the link has expired", func() bool { return count("link.expired") > 0 })
+	if served.Load() != 3 || count("link.downloaded") != 3 || count("link.expired") != 1 {
+		t.Errorf("%d were served and %d recorded, with %d expiries", served.Load(), count("link.downloaded"), count("link.expired"))
+	}
+}
+
+func TestNoLinkOrDownloadUnrecorded(t *testing.T) {
+	f := newFixture(t, Config{}, "").listen()
+	f.write("a", "content")
+	c := f.connect("ada")
+	f.fail("link.created")
+	c.refused("link_create", object{"path": "a"}, "could not be recorded")
+	if c.call("link_list", nil).want(t, "links", "[]"); f.copies() != 0 {
+		t.Error("a copy was left")
+	}
+	f.fail("link.downloaded")
+	url := c.call("link_create", object{"path": "a", "max_downloads": 1}).text("url")
+	wantStatus(t, url, http.StatusServiceUnavailable)
+	f.fail("")
+	wantStatus(t, url, http.StatusOK)
+}
+
+func TestDownloadsCannotFloodTheTrail(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, Config{}, "").listen()
+	f.write("a", "content")
+	url := f.connect("ada").call("link_create", object{"path": "a"}).text("url")
+	for served := range 300 {
+		if response, _ := fetch(http.MethodGet, url); response.StatusCode == http.StatusTooManyRequests {
+			if recorded := len(f.records("link.downloaded")); served < 100 || recorded != served {
+				t.Errorf("%d were served and %d recorded", served, recorded)
+			}
+			return
+		}
+	}
+	t.Error("no download was turned away")
+}
+
+func TestLinksHaveABudget(t *testing.T) {
+	f := newFixture(t, Config{}, "").listen()
+	f.write("sparse", "")
+	if err := os.Truncate(f.path("sparse"), 3e9); err != nil {
+		t.Skip(err)
+	}
+	f.connect("ada").refused("link_create", object{"path": "sparse"}, "2 GB in all")
+}
