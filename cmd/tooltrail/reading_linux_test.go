@@ -1,0 +1,130 @@
+package main
+
+import (
+	"flag"
+	"fmt"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/tooltrail/tooltrail/exporters/jsonl"
+	"github.com/tooltrail/tooltrail/exporters/jsonl/query/trailtest"
+	"github.com/tooltrail/tooltrail/telemetry"
+)
+
+var (
+	benchArchives = flag.Int64("archive-bytes", 32e6, "the size of the archives that BenchmarkReading searches")
+	benchTrail    = flag.String("trail", "", "where BenchmarkReading keeps its trail between runs")
+)
+
+// BenchmarkReading times whole processes on a full hot log and on archives,
+// beside jq, zstd and grep doing the same:
+//
+//	go test ./cmd/tooltrail -run - -bench Reading -benchtime 5x -args -archive-bytes 512000000
+func BenchmarkReading(b *testing.B) {
+	bin, dir := b.TempDir(), *benchTrail
+	if out, err := exec.Command("go", "build", "-o", bin, ".").CombinedOutput(); err != nil {
+		b.Fatalf("%v: %s", err, out)
+	}
+	if dir == "" {
+		dir = b.TempDir()
+	}
+	fillTrail(b, dir)
+	const hot = " audit.*.jsonl audit.jsonl"
+	for _, c := range [][2]string{
+		{"start", `tooltrail version`},
+		{"last100", `tooltrail log`},
+		{"tool", `tooltrail log -n0 --json --tool write_file`},
+		{"tool/jq", `jq -c 'select(."gen_ai.tool.name" == "write_file")'` + hot},
+		{"outcome", `tooltrail log -n0 --json --outcome error`},
+		{"outcome/jq", `jq -c 'select(."tooltrail.outcome" == "error")'` + hot},
+		{"grep", `tooltrail log -n0 --json --grep 'rm -rf'`},
+		{"grep/jq", `jq -c 'select(any(.. | strings; contains("rm -rf")))'` + hot},
+		{"all", `tooltrail log -n0 --json --since 2000-01-01`},
+		{"all/jq", `jq -c 'select(.time > "2000")'` + hot},
+		{"changed", `tooltrail log -n0 --changed`},
+		{"report", `tooltrail report`},
+		{"archives/grep", `tooltrail log -n0 --archives --grep 'deploy --force'`},
+		{"archives/tool", `tooltrail log -n0 --archives --tool absent`},
+		{"archives/zstd-grep", `zstd -dc audit-archive/* | grep -F 'deploy --force' || true`},
+	} {
+		b.Run(c[0], func(b *testing.B) { timeCommand(b, dir, bin, c[1]) })
+	}
+}
+
+func timeCommand(b *testing.B, dir, bin, command string) {
+	if program := strings.Fields(command)[0]; program != "tooltrail" {
+		if _, err := exec.LookPath(program); err != nil {
+			b.Skip(err)
+		}
+	}
+	var cpu time.Duration
+	var peak int64
+	for b.Loop() {
+		cmd := exec.Command("sh", "-c", command)
+		cmd.Dir, cmd.Env = dir, []string{"PATH=" + bin + ":" + os.Getenv("PATH"), "HOME=" + bin, "TOOLTRAIL_DIR=" + dir}
+		if err := cmd.Run(); err != nil {
+			b.Fatal(err)
+		}
+		cpu += cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
+		peak = max(peak, int64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss))
+	}
+	b.ReportMetric(cpu.Seconds()*1000/float64(b.N), "cpu-ms/op")
+	b.ReportMetric(float64(peak)/1000, "peak-MB") // never less than this process's own, which a child starts from
+}
+
+// fillTrail writes calls whose results are pieces of Go's source, until the
+// archives have their size and the hot log is all but full.
+func fillTrail(b *testing.B, dir string) {
+	full := func() bool {
+		hot, _, archives := jsonl.Usage(dir)
+		return archives >= *benchArchives && hot > jsonl.DefaultMaxLogBytes*97/100
+	}
+	if full() {
+		return
+	}
+	source, random := goSource(b), rand.New(rand.NewPCG(1, 2))
+	text := func(size int) []byte {
+		at := random.IntN(len(source) - size)
+		quoted, _ := json.Marshal(strings.ToValidUTF8(source[at:at+size], ""))
+		return quoted
+	}
+	w := trailtest.Open(b, jsonl.Config{Dir: dir, MaxArchiveBytes: 2 * *benchArchives, Sync: time.Hour}, "files")
+	defer w.Close()
+	for i := 0; i%100 != 0 || !full(); i++ {
+		tool, outcome, size := []string{"read_file", "read_file", "list_directory", "search", "write_file"}[random.IntN(5)], telemetry.OK, random.IntN(1000)
+		if random.IntN(20) == 0 {
+			outcome = telemetry.Error
+		} else if random.IntN(200) == 0 {
+			size = 50_000
+		}
+		call := w.Start(telemetry.Request{Name: tool, ID: fmt.Sprint(i), ReadOnly: tool != "write_file", Arguments: fmt.Appendf(nil, `{"path":"src/file%d.go"}`, random.IntN(500))})
+		w.End(call, outcome, fmt.Sprintf(`{"content":[{"type":"text","text":%s}]}`, text(size)))
+	}
+}
+
+func goSource(b *testing.B) string {
+	root, err := exec.Command("go", "env", "GOROOT").Output()
+	var source strings.Builder
+	if err == nil {
+		err = filepath.WalkDir(filepath.Join(strings.TrimSpace(string(root)), "src", "net"), func(path string, _ fs.DirEntry, err error) error {
+			if strings.HasSuffix(path, ".go") {
+				text, _ := os.ReadFile(path) // one file more or less makes no difference
+				source.Write(text)
+			}
+			return err
+		})
+	}
+	if err != nil {
+		b.Fatal(err)
+	}
+	return source.String()
+}
