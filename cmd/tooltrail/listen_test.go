@@ -47,7 +47,8 @@ func describe(response *http.Response, err error) string {
 
 // post makes a stateless call.
 func post(url, token, tool string, arguments any, header ...string) string {
-	r, _ := http.NewRequest(http.MethodPost, url+"/mcp", strings.NewReader(request(1, tool, arguments)))
+	body := strings.Replace(request(1, tool, arguments), `"params":{`, `"params":{"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28"},`, 1)
+	r, _ := http.NewRequest(http.MethodPost, url+"/mcp", strings.NewReader(body))
 	header = append(header, "Content-Type", "application/json", "Mcp-Protocol-Version", "2026-07-28", "Mcp-Method", "tools/call", "Mcp-Name", tool, "Authorization", "Bearer "+token)
 	for i := 0; i < len(header); i += 2 {
 		r.Header.Set(header[i], header[i+1])

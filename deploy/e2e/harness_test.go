@@ -36,7 +36,7 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// build compiles the command in a folder, once for all tests, and returns its path.
+// build compiles the command in a folder or at an import path, once for all tests, and returns its path.
 func build(t testing.TB, folder string) string {
 	t.Helper()
 	programs.Lock()
@@ -50,6 +50,9 @@ func build(t testing.TB, folder string) string {
 	}
 	cmd := exec.Command("go", "build", "-o", path, ".")
 	cmd.Dir, cmd.Env = folder, append(os.Environ(), "CGO_ENABLED=0")
+	if strings.HasPrefix(folder, "github.com/") {
+		cmd.Dir, cmd.Args[len(cmd.Args)-1] = "", folder
+	}
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("build %s: %v\n%s", folder, err, out)
 	}

@@ -132,7 +132,7 @@ func TestListsAreBoundedAndPaged(t *testing.T) {
 		want = append(want, fmt.Sprint("m", i))
 	}
 	slices.Reverse(want)
-	got, next := f.list("audit_tail", `{"limit":100000}`)
+	got, next := f.list("audit_tail", `{"lines":100000}`)
 	if len(got) != maxLimit {
 		t.Fatalf("the first page has %d calls", len(got))
 	}
@@ -180,7 +180,7 @@ func TestBadArgumentsSayWhatToChange(t *testing.T) {
 		{"audit_search", `{"since":"a while"}`, "is not a time"},
 		{"audit_search", `{"outcome":"broken"}`, "is not an outcome"},
 		{"audit_search", `{"tols":"x"}`, "tols"},
-		{"audit_tail", `{"limit":-1}`, "give 1 to 100"},
+		{"audit_tail", `{"lines":-1}`, "give 1 to 100"},
 		{"audit_tail", `{"cursor":"?"}`, "is not a cursor"},
 		{"audit_show", `{"id":"*"}`, "is not an id"},
 		{"audit_show", `{"id":"` + id + `","name":"result"}`, "gen_ai.tool.call.result"},

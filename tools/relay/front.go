@@ -252,6 +252,10 @@ func refusalStatus(m *message) int {
 	return http.StatusOK
 }
 
+func (x *exchange) acceptsEvents() bool {
+	return strings.Contains(x.r.Header.Get("Accept"), typeEvents)
+}
+
 // startEvents sends the headers of an event stream.
 func (x *exchange) startEvents() {
 	header := x.w.Header()

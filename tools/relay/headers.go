@@ -55,7 +55,7 @@ type mirror struct {
 
 // mirrors lists the headers that a stateless request must have.
 func (r *Relay) mirrors(m *message) []mirror {
-	all := []mirror{{headerMethod, m.method}}
+	all := []mirror{{headerProtocol, m.protocol}, {headerMethod, m.method}}
 	switch {
 	case m.isCall():
 		all = append(all, mirror{headerName, m.target()})
@@ -114,11 +114,10 @@ func (r *Relay) checkMirrors(header http.Header, m *message) *refusal {
 	if !m.isRequest() {
 		return nil
 	}
-	all := r.mirrors(m)
-	if m.protocol != nil { // if it is absent, it is the server that must say so
-		all = append(all, mirror{headerProtocol, m.protocol})
+	if m.protocol == nil { // a stdio server would take it for an older revision's
+		return &refusal{codeInvalidParams, "its _meta lacks " + metaPrefix + "protocolVersion"}
 	}
-	for _, mirror := range all {
+	for _, mirror := range r.mirrors(m) {
 		if !mirror.matches(header) {
 			name := mirror.header
 			if strings.HasPrefix(name, headerParamPrefix) {

@@ -183,7 +183,7 @@ func TestStatelessCallersShareAProcessAndNothingElse(t *testing.T) {
 		numbers[tool] = string(member([]byte(server.hear()), "id"))
 	}
 	server.say(notify("notifications/message", `{"data":"whose?"}`), notify(methodProgress, `{"progressToken":`+numbers["a"]+`}`), reply(numbers["b"], `"for b"`), reply(numbers["a"], `"for a"`))
-	equal(t, <-results["b"], "200 "+reply("7", `"for b"`)+" <nil>")
+	equal(t, <-results["b"], "200 event: message\ndata: "+reply("7", `"for b"`)+"\n\n <nil>")
 	equal(t, <-results["a"], "200 event: message\ndata: "+notify(methodProgress, `{"progressToken":"p"}`)+"\n\nevent: message\ndata: "+reply("7", `"for a"`)+"\n\n <nil>")
 	equal(t, r.outcomes(2), "7=ok 7=ok")
 

@@ -168,7 +168,7 @@ func (r *remote) post(ctx context.Context, p *post) (response *http.Response, se
 	header.Set("Content-Type", typeJSON)
 	if m := &p.messages[0]; p.stateless {
 		header.Del(headerSession)
-		for _, mirror := range append(r.c.relay.mirrors(m), mirror{headerProtocol, m.protocol}) {
+		for _, mirror := range r.c.relay.mirrors(m) {
 			if mirror.value != nil {
 				header.Set(mirror.header, mirror.encoded())
 			}

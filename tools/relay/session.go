@@ -142,8 +142,7 @@ func (s *session) submit(x *exchange, quiet bool) (replies *stream) {
 }
 
 func (s *session) post(x *exchange) {
-	accept := x.r.Header.Get("Accept")
-	quiet := !strings.Contains(accept, typeEvents)
+	quiet := !x.acceptsEvents()
 	replies := s.submit(x, quiet)
 	switch {
 	case replies == nil:
@@ -160,7 +159,7 @@ func (s *session) send(ctx context.Context, x *exchange, stream *stream, from in
 	defer stream.detach(reader)
 	x.startEvents()
 	if from < 0 && stream != s.unasked && s.c.currentPeer().Protocol >= firstPriming {
-		_ = writeEvent(x.w, eventID(stream, 0), []byte{}) // the flush that follows fails too
+		_ = writeEvent(x.w, append(eventID(stream, 0), "retry: 1000\n"...), []byte{}) // the flush that follows fails too
 	}
 	x.sendEvents(ctx, stream, reader, true)
 }

@@ -129,9 +129,9 @@ func (s *stream) take(r *streamReader) (items []item, first int, last bool) {
 	return items, first, s.awaited == 0
 }
 
-// respond answers with the stream's replies as plain JSON if they are all that
-// comes within patience, and otherwise with events. It reports whether the
-// client stayed to the end.
+// respond waits for the stream's first item, or for patience to end, because an
+// error reply can set the status. It then answers with events, if the client
+// takes them. It reports whether the client stayed to the end.
 func (x *exchange) respond(ctx context.Context, s *stream, patience <-chan time.Time, status func(item) int) (complete bool) {
 	reader := s.attach(-1)
 	defer s.detach(reader)
@@ -142,10 +142,7 @@ func (x *exchange) respond(ctx context.Context, s *stream, patience <-chan time.
 		switch {
 		case slices.ContainsFunc(items, func(i item) bool { return !i.reply }):
 			waiting = false
-		case last:
-			x.writeReplies(items, status)
-			return true
-		default:
+		case !last:
 			select {
 			case <-reader.wake:
 			case <-patience:
@@ -153,6 +150,11 @@ func (x *exchange) respond(ctx context.Context, s *stream, patience <-chan time.
 			case <-ctx.Done():
 				return false
 			}
+		case len(items) == 1 && status(items[0]) == http.StatusOK && x.acceptsEvents():
+			waiting = false
+		default:
+			x.writeReplies(items, status)
+			return true
 		}
 	}
 	x.startEvents()
