@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 
 	"golang.org/x/term"
@@ -78,6 +79,10 @@ func (f *filterFlags) read(g *globals, archives bool) (*reading, error) {
 // await is read for a trail that may be yet to come.
 func (f *filterFlags) await(g *globals, archives bool) (r *reading, err error) {
 	r = &reading{query: query.Query{Archives: archives || f.Secret}, out: terminal.NewPrinter(os.Stdout)}
+	if !r.query.Archives {
+		// The hot log bounds the heap, and collecting it would take a quarter of the time.
+		debug.SetGCPercent(1000)
+	}
 	r.query.Progress, r.clearProgress = terminal.Progress(os.Stderr)
 	if r.query.Filter, err = f.filter(); err != nil {
 		return nil, err

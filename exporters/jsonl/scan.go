@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync"
 
 	"github.com/klauspost/compress/zstd"
 
@@ -65,12 +66,14 @@ func (s *Segment) Scan() *Scanner {
 	return scanner
 }
 
+var rangeReaders = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, scanBuffer/4) }}
+
 // ScanRange reads the lines of a hot segment that start at or after the offset
 // from and before to, so that adjoining ranges give each line once.
 func (s *Segment) ScanRange(from, to int64) *Scanner {
 	start := max(from-1, 0)
-	scanner := newScanner(io.NewSectionReader(s.file, start, s.size-start), scanBuffer/4)
-	scanner.until = to - start
+	scanner := &Scanner{reader: rangeReaders.Get().(*bufio.Reader), until: to - start}
+	scanner.reader.Reset(io.NewSectionReader(s.file, start, s.size-start))
 	if from > 0 && !scanner.Next() { // the rest of a line that belongs to the range before
 		scanner.offset = scanner.until
 	}
@@ -140,10 +143,14 @@ func (s *Scanner) Payload() *Payload { return s.payload }
 // Err says why the scan ended early, if it did.
 func (s *Scanner) Err() error { return s.err }
 
-// Close releases an archive.
+// Close releases an archive, or a range's buffer.
 func (s *Scanner) Close() {
 	for _, closer := range s.closers {
 		_ = closer.Close() // it was only read
+	}
+	if s.until > 0 && s.reader != nil {
+		rangeReaders.Put(s.reader)
+		s.reader = nil
 	}
 	s.closers = nil
 }

@@ -1,6 +1,7 @@
 package query
 
 import (
+	"encoding/binary"
 	"slices"
 	"strconv"
 	"strings"
@@ -139,14 +140,19 @@ func appendValid(out []byte, value string) []byte {
 	return out
 }
 
+func needsEscape(r rune) bool { return r < ' ' || r == '"' || r == '\\' }
+
 // isPlain reports whether text needs no escapes in a JSON string.
 func isPlain(text string) bool {
-	for i := range len(text) {
-		if c := text[i]; c < ' ' || c == '"' || c == '\\' {
-			return false
-		}
+	if len(text) < 8 {
+		return !strings.ContainsFunc(text, needsEscape)
 	}
-	return true
+	var marks uint64
+	for i := 0; i < len(text); i += 8 {
+		word := binary.LittleEndian.Uint64(readOnly(text)[min(i, len(text)-8):])
+		marks |= zeroBytes(word&(0xe0*lowBits)) | zeroBytes(word^'"'*lowBits) | zeroBytes(word^'\\'*lowBits)
+	}
+	return marks == 0
 }
 
 // Parts sorts WholeFields into what tooltrail says of the entry, and the

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"math/bits"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -30,15 +31,18 @@ const (
 // in what they escape. ASCII letters match in either case.
 type needle struct {
 	text []byte
-	// escape starts every escape that could stand for a part of the text.
-	escape []byte
+	// escapes are the starts of those that could stand for a part of the text.
+	escapes []needle
 }
 
 func newNeedle(text string) needle {
-	if strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r == '"' || r == '\\' }) {
-		return needle{[]byte(text), []byte(`\`)}
+	n := needle{text: []byte(text), escapes: []needle{{text: []byte(`\u`)}}}
+	if strings.ContainsFunc(text, needsEscape) {
+		n.escapes[0].text = []byte(`\`)
+	} else if strings.Contains(text, "/") {
+		n.escapes = append(n.escapes, needle{text: []byte(`\/`)})
 	}
-	return needle{[]byte(text), []byte(`\u`)}
+	return n
 }
 
 var scratch = sync.Pool{New: func() any { return new([]byte) }}
@@ -65,7 +69,8 @@ func (n *needle) in(text []byte) bool {
 }
 
 func (n *needle) mayHideIn(text []byte) bool {
-	return bytes.Contains(text, n.escape) || bytes.IndexByte(n.text, '/') >= 0 && bytes.Contains(text, []byte(`\/`))
+	first := bytes.IndexByte(text, '\\')
+	return first >= 0 && slices.ContainsFunc(n.escapes, func(escape needle) bool { return escape.spelledIn(text[first:]) })
 }
 
 // spelledIn tries eight places at a time for the needle's first and last byte.
@@ -77,21 +82,32 @@ func (n *needle) spelledIn(text []byte) bool {
 	first, last := uint64(n.text[0]|0x20)*lowBits, uint64(n.text[span]|0x20)*lowBits
 	heads, tails := text[:len(text)-span], text[span:]
 	i := 0
-	for ; i+8 <= len(heads) && i+8 <= len(tails); i += 8 {
-		differ := (binary.LittleEndian.Uint64(heads[i:i+8]) | caseBits ^ first) | (binary.LittleEndian.Uint64(tails[i:i+8]) | caseBits ^ last)
-		for zeros := (differ - lowBits) &^ differ & highBits; zeros != 0; zeros &= zeros - 1 {
-			if n.starts(text[i+bits.TrailingZeros64(zeros)/8:]) {
-				return true
-			}
+	for {
+		if i += skipUnlike(heads[i:], tails[i:], first, last); i == len(heads) {
+			return false
 		}
-	}
-	for ; i < len(heads); i++ {
 		if n.starts(text[i:]) {
 			return true
 		}
+		i++
 	}
-	return false
 }
+
+// skipUnlike counts the places at which heads and tails cannot have the bytes
+// that first and last repeat. It makes no calls, so that all stays in registers.
+func skipUnlike(heads, tails []byte, first, last uint64) int {
+	i := 0
+	for tails = tails[:len(heads)]; i < len(heads)-7; i += 8 {
+		head, tail := binary.LittleEndian.Uint64(heads[i:i+8:i+8]), binary.LittleEndian.Uint64(tails[i:i+8:i+8])
+		if alike := zeroBytes((head | caseBits ^ first) | (tail | caseBits ^ last)); alike != 0 {
+			return i + bits.TrailingZeros64(alike)/8
+		}
+	}
+	return i
+}
+
+// zeroBytes marks the lowest byte of word that is zero, if any is.
+func zeroBytes(word uint64) uint64 { return (word - lowBits) &^ word & highBits }
 
 func (n *needle) starts(text []byte) bool {
 	for i, want := range n.text {

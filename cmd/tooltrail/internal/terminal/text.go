@@ -1,6 +1,7 @@
 package terminal
 
 import (
+	"encoding/binary"
 	"fmt"
 	"strconv"
 	"strings"
@@ -54,7 +55,7 @@ func CleanLines(text string) []string {
 func AppendJSON(out, line []byte) []byte {
 	done := 0
 	for i := 0; i < len(line); i++ {
-		if line[i]-' ' < 0x7f-' ' || line[i] == '\t' { // a tab can only be between values
+		if i += printablePrefix(line[i:]); i == len(line) || line[i]-' ' < 0x7f-' ' || line[i] == '\t' { // a tab can only be between values
 			continue
 		}
 		r, size := utf8.DecodeRune(line[i:])
@@ -67,6 +68,18 @@ func AppendJSON(out, line []byte) []byte {
 		i += size - 1
 	}
 	return append(append(out, line[done:]...), '\n')
+}
+
+// printablePrefix skips printable ASCII, eight bytes at a time.
+func printablePrefix(text []byte) (n int) {
+	const ones = 0x0101010101010101
+	for ; n+8 <= len(text); n += 8 {
+		// A byte's high bit is set by the first if it is below a space, and by the others if it is above a tilde.
+		if word := binary.LittleEndian.Uint64(text[n:]); (word-' '*ones|(word+ones)|word)&(0x80*ones) != 0 {
+			break
+		}
+	}
+	return n
 }
 
 func runeWidth(r rune) int {
