@@ -14,6 +14,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -188,6 +189,10 @@ func (c client) call(tool string, arguments object) (output object) {
 	}
 	if text := result.Content[0].(*mcp.TextContent).Text; result.StructuredContent == nil || json.Unmarshal([]byte(text), &output) != nil {
 		c.t.Fatalf("%s: %s", tool, text)
+	}
+	var structured object
+	if err := json.Unmarshal(must(json.Marshal(result.StructuredContent)), &structured); err != nil || !reflect.DeepEqual(structured, output) {
+		c.t.Errorf("%s: the text and the structured content differ", tool)
 	}
 	return output
 }

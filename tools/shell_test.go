@@ -154,7 +154,7 @@ func TestJobsAreCountedAndEndWithTheServer(t *testing.T) {
 		c.call("job_start", object{"command": "exec sleep 60"})
 	}
 	c.refused("job_start", object{"command": "true"}, "32 jobs running")
-	if listed := len(c.call("job_list", nil)["jobs"].([]any)); listed > 64 || listed < 60 {
+	if listed := len(c.call("job_list", nil)["jobs"].([]any)); listed != 64 {
 		t.Errorf("%d jobs are listed", listed)
 	}
 	f.connect("bob").call("job_start", object{"command": "exec sleep 60"})

@@ -73,7 +73,8 @@ func New(r *relay.Relay, config Config) (*Server, error) {
 		&mcp.ServerOptions{Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}}})
 	s.mcp.AddReceivingMiddleware(s.prepare)
 	r.Server = relay.Local(func(ctx context.Context, in io.ReadCloser, out io.WriteCloser) error {
-		return s.mcp.Run(ctx, newConnection(in, out))
+		c := newConnection(in, out)
+		return s.mcp.Run(context.WithValue(ctx, connectionKey{}, c), c)
 	})
 	return s, nil
 }
@@ -126,13 +127,21 @@ func (s *Server) prepare(next mcp.MethodHandler) mcp.MethodHandler {
 		if method == telemetry.MethodCallTool || method == "tools/list" {
 			s.registered.Do(s.register)
 		}
-		if method == telemetry.MethodCallTool {
-			traceparent, _ := req.GetParams().GetMeta()["traceparent"].(string)
-			var live bool
-			if ctx, live = s.kit.Enter(ctx, traceparent); !live {
-				return nil, errors.New("the call was not run, because it had already ended")
-			}
+		call, isCall := req.(*mcp.CallToolRequest)
+		if !isCall {
+			return next(ctx, method, req)
 		}
-		return next(ctx, method, req)
+		traceparent, _ := call.Params.Meta["traceparent"].(string)
+		ctx, live := s.kit.Enter(ctx, traceparent)
+		if !live {
+			return nil, errors.New("the call was not run, because it had already ended")
+		}
+		result, err := next(ctx, method, req)
+		if result, ok := result.(*mcp.CallToolResult); ok && err == nil {
+			ctx.Value(connectionKey{}).(*connection).setAside(call.ID, result)
+		}
+		return result, err
 	}
 }
+
+type connectionKey struct{}

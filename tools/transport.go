@@ -36,8 +36,9 @@ type connection struct {
 
 // A request awaits its reply.
 type request struct {
-	id    jsontext.Value
-	batch *batch // or nil
+	id     jsontext.Value
+	batch  *batch         // or nil
+	output jsontext.Value // see setAside
 }
 
 // A batch gathers replies until none is missing.
@@ -174,7 +175,7 @@ func (c *connection) Write(_ context.Context, message jsonrpc.Message) error {
 	if r == nil {
 		return nil
 	}
-	data, err := encodeResponse(r.id, response)
+	data, err := r.encode(response)
 	if err != nil {
 		return err
 	}
@@ -187,12 +188,42 @@ func (c *connection) Write(_ context.Context, message jsonrpc.Message) error {
 	return c.send(data)
 }
 
-func encodeResponse(id jsontext.Value, response *jsonrpc.Response) ([]byte, error) {
-	start := []byte(`{"jsonrpc":"2.0","id":`)
-	if response.Error == nil {
-		return slices.Concat[[]byte](start, id, []byte(`,"result":`), response.Result, []byte("}")), nil
+// setAside takes a tool's encoded output out of its result, for encode to put
+// back both as structured content and as text. The SDK would scan it three
+// times more, which doubles the cost of a large one.
+func (c *connection) setAside(id jsonrpc.ID, result *mcp.CallToolResult) {
+	output, encoded := result.StructuredContent.(jsontext.Value)
+	if !encoded || len(result.Content) > 0 {
+		return
 	}
-	// Only the SDK knows the code of each of its errors.
+	result.StructuredContent = nil
+	number, _ := id.Raw().(int64)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if r := c.requests[number]; r != nil {
+		r.output = output
+	}
+}
+
+func (r *request) encode(response *jsonrpc.Response) ([]byte, error) {
+	data := make([]byte, 0, 128+len(r.id)+len(response.Result)+len(r.output)*9/4)
+	data = append(append(data, `{"jsonrpc":"2.0","id":`...), r.id...)
+	if response.Error != nil {
+		failure, err := encodeError(response)
+		return fmt.Appendf(data, `,"error":%s}`, failure), err
+	}
+	if r.output == nil {
+		return fmt.Appendf(data, `,"result":%s}`, response.Result), nil
+	}
+	before, after, _ := bytes.Cut(response.Result, []byte(`"content":[]`))
+	data = fmt.Appendf(data, `,"result":%s"content":[{"type":"text","text":`, before)
+	data, err := jsontext.AppendQuote(data, r.output)
+	data = append(append(data, `}],"structuredContent":`...), r.output...)
+	return append(append(data, after...), '}'), err
+}
+
+// encodeError goes by way of the SDK, which alone knows the code of each of its errors.
+func encodeError(response *jsonrpc.Response) ([]byte, error) {
 	data, err := jsonrpc.EncodeMessage(response)
 	if err != nil {
 		return nil, err
@@ -201,7 +232,7 @@ func encodeResponse(id jsontext.Value, response *jsonrpc.Response) ([]byte, erro
 		Error jsontext.Value `json:"error"`
 	}
 	err = decode(data, &wire)
-	return slices.Concat(start, id, []byte(`,"error":`), wire.Error, []byte("}")), err
+	return wire.Error, err
 }
 
 // countDown returns the batch's reply once nothing is missing from it.

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -20,9 +21,13 @@ import (
 	"github.com/tooltrail/tooltrail/tools/internal/proc"
 )
 
-// drainTime is how long output is read once a command's tree is gone. Only a
-// process that escaped the tree can write for that long.
-const drainTime = 500 * time.Millisecond
+const (
+	// lingerTime is how long processes may outlast their shell, as the tee in cmd > >(tee log) must.
+	lingerTime = 100 * time.Millisecond
+	// drainTime is how long output is read once a command's tree is gone. Only a
+	// process that escaped the tree can write for that long.
+	drainTime = 500 * time.Millisecond
+)
 
 // A command is one run of a command line. Shell.start fills in all after attrs.
 type command struct {
@@ -55,6 +60,9 @@ func (s *Shell) name() string { return filepath.Base(s.program) }
 func (s *Shell) start(ctx context.Context, c *command) (err error) {
 	if strings.TrimSpace(c.Command) == "" || strings.Contains(c.Command, "\x00") {
 		return errors.New("command is empty or has a NUL character: give a command line, such as ls -l")
+	}
+	if runtime.GOOS == "windows" && strings.Contains(strings.TrimSpace(c.Command), "\n") {
+		return errors.New("cmd.exe would run only the first line: join the lines with &&, or put them in a file with file_write")
 	}
 	dir, err := s.directory(c.Cwd)
 	if err != nil {
@@ -159,9 +167,10 @@ func (c *command) wait(ctx context.Context) ending {
 	if c.timeout > 0 {
 		timeUp = time.After(c.timeout)
 	}
-	end := ending{outcome: telemetry.OK}
+	end, grace := ending{outcome: telemetry.OK}, time.Duration(0)
 	select {
 	case <-c.tree.Exited():
+		grace = lingerTime
 	case <-timeUp:
 		end.outcome = telemetry.Timeout
 	case <-ctx.Done():
@@ -171,7 +180,7 @@ func (c *command) wait(ctx context.Context) ending {
 	case <-c.shell.closing.Done():
 		end.outcome = telemetry.Interrupted
 	}
-	c.tree.Stop(0)
+	c.tree.Stop(grace)
 	c.drain()
 	var signal string
 	end.code, signal = c.tree.Status()

@@ -104,59 +104,48 @@ func (s *Shell) startJob(ctx context.Context, in startInput) (jobStatus, error) 
 		return jobStatus{}, err
 	}
 	user := telemetry.PeerFrom(ctx).User
-	if err := s.reserveJob(user); err != nil {
-		return jobStatus{}, err
+	if !s.runningJobs.take(user, maxRunningJobs) {
+		return jobStatus{}, fmt.Errorf("you have %d jobs running, which is the limit: end one with job_stop", maxRunningJobs)
 	}
 	j := &job{id: jsonl.NewID(), ended: make(chan struct{})}
 	id := telemetry.KeyJob.String(j.id)
 	j.command = command{commandInput: in.commandInput, timeout: timeout, stdout: &capture{tailBytes: jobOutputBytes}}
 	j.attrs = append(j.attrs, id)
 	if err := s.start(ctx, &j.command); err != nil {
-		s.releaseJob(user)
+		s.runningJobs.give(user)
 		return jobStatus{}, err
 	}
 	s.kit.Note(ctx, telemetry.EventJobStarted, id, telemetry.KeyPID.Int(j.tree.PID()), telemetry.KeyCommandLine.String(in.Command))
 	// It is masked before it is cut, because a part of a secret would be recorded.
 	j.title = telemetry.Cut(s.kit.Masker().Text(in.Command, nil), 200)
 	ctx, j.stop = context.WithCancel(context.WithoutCancel(ctx))
-	s.mu.Lock()
-	s.jobs[user] = append(s.jobs[user], j)
-	s.mu.Unlock()
+	s.remember(user, j)
 	go func() {
 		defer s.running.Done()
 		defer j.stop()
 		j.end = j.wait(ctx)
 		s.kit.Note(ctx, telemetry.EventJobEnded, id, telemetry.KeyOutcome.String(string(j.end.outcome)),
 			telemetry.KeyExitCode.Int(j.end.code), telemetry.Duration(j.end.lasted))
-		s.releaseJob(user)
+		s.runningJobs.give(user)
 		close(j.ended)
 	}()
 	return j.status(), nil
 }
 
-// reserveJob counts one more running job, and forgets the oldest ended ones.
-func (s *Shell) reserveJob(user string) error {
+// remember adds a job to its user's, and forgets the oldest ended ones.
+func (s *Shell) remember(user string, j *job) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.runningJobs[user] == maxRunningJobs {
-		return fmt.Errorf("you have %d jobs running, which is the limit: end one with job_stop", maxRunningJobs)
-	}
-	excess := len(s.jobs[user]) - s.runningJobs[user] - maxEndedJobs + 1
-	s.jobs[user] = slices.DeleteFunc(s.jobs[user], func(j *job) bool {
-		if excess <= 0 || !j.hasEnded() {
-			return false
+	jobs, ended := append(s.jobs[user], j), 0
+	for i := len(jobs) - 1; i >= 0; i-- {
+		if !jobs[i].hasEnded() {
+			continue
 		}
-		excess--
-		return true
-	})
-	s.runningJobs[user]++
-	return nil
-}
-
-func (s *Shell) releaseJob(user string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.runningJobs[user]--
+		if ended++; ended > maxEndedJobs {
+			jobs = slices.Delete(jobs, i, i+1)
+		}
+	}
+	s.jobs[user] = jobs
 }
 
 func (s *Shell) jobsOf(ctx context.Context) []*job {

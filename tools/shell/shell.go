@@ -17,7 +17,9 @@ import (
 
 const (
 	defaultTimeoutSeconds = 120
-	maxTimeoutSeconds     = 30 * 24 * 3600
+	// maxCommands is how many calls of run_shell one user may have in flight.
+	maxCommands       = 128
+	maxTimeoutSeconds = 30 * 24 * 3600
 	// Of each stream, a result has this much of the start and of the end.
 	headBytes, tailBytes = 32 << 10, 32 << 10
 )
@@ -32,15 +34,41 @@ type Shell struct {
 	close   context.CancelFunc
 	running sync.WaitGroup // commands whose records are not all written
 
-	mu sync.Mutex
-	// Both are by user.
-	jobs        map[string][]*job
-	runningJobs map[string]int
+	// What each user has running.
+	commands, runningJobs quota
+
+	mu   sync.Mutex
+	jobs map[string][]*job // by user, oldest first
+}
+
+// A quota counts something for each user.
+type quota struct {
+	mu   sync.Mutex
+	used map[string]int
+}
+
+func (q *quota) take(user string, limit int) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.used[user] == limit {
+		return false
+	}
+	if q.used == nil {
+		q.used = map[string]int{}
+	}
+	q.used[user]++
+	return true
+}
+
+func (q *quota) give(user string) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.used[user]--
 }
 
 // New returns a Shell. It calls withheld for each command.
 func New(kit *toolkit.Kit, withheld func() Withheld) *Shell {
-	s := &Shell{kit: kit, program: findShell(), withheld: withheld, jobs: map[string][]*job{}, runningJobs: map[string]int{}}
+	s := &Shell{kit: kit, program: findShell(), withheld: withheld, jobs: map[string][]*job{}}
 	s.closing, s.close = context.WithCancel(context.Background())
 	return s
 }
@@ -91,6 +119,11 @@ func (s *Shell) runShell(ctx context.Context, in runInput) (*runOutput, error) {
 	if err != nil {
 		return nil, err
 	}
+	user := telemetry.PeerFrom(ctx).User
+	if !s.commands.take(user, maxCommands) {
+		return nil, fmt.Errorf("you have %d commands running, which is the limit: wait for one to end", maxCommands)
+	}
+	defer s.commands.give(user)
 	stdout, stderr := &capture{headBytes: headBytes, tailBytes: tailBytes}, &capture{headBytes: headBytes, tailBytes: tailBytes}
 	c := &command{commandInput: in.commandInput, timeout: timeout, stdout: stdout, stderr: stderr}
 	if err := s.start(ctx, c); err != nil {

@@ -2,7 +2,6 @@ package workers
 
 import (
 	"context"
-	stdjson "encoding/json"
 	"errors"
 	"fmt"
 	"sync"
@@ -31,7 +30,7 @@ type line struct {
 	name, credential, address, system string
 	since                             time.Time
 	conn                              *websocket.Conn
-	// open ends with the connection. Its cause is in tooltrail's own words.
+	// open ends with the connection, and its cause says why.
 	open  context.Context
 	close context.CancelCauseFunc
 
@@ -45,9 +44,7 @@ type reply struct {
 	ID     int64          `json:"id"`
 	Error  *jsonrpc.Error `json:"error"`
 	Result struct {
-		Content []struct {
-			Text string `json:"text"`
-		} `json:"content"`
+		Content    jsontext.Value `json:"content"`
 		Structured jsontext.Value `json:"structuredContent"`
 		IsError    bool           `json:"isError"`
 	} `json:"result"`
@@ -123,12 +120,17 @@ func (h *Hub) Forward(ctx context.Context, machine, tool string, arguments jsont
 		return nil, r.Error
 	}
 	result := &mcp.CallToolResult{IsError: r.Result.IsError}
-	for _, block := range r.Result.Content {
-		result.Content = append(result.Content, &mcp.TextContent{Text: block.Text})
-	}
 	if r.Result.Structured != nil {
-		result.StructuredContent = stdjson.RawMessage(r.Result.Structured)
+		result.StructuredContent = r.Result.Structured
+		return result, nil
 	}
+	var text []struct {
+		Text string `json:"text"`
+	}
+	if err := json.Unmarshal(r.Result.Content, &text); err != nil || len(text) == 0 {
+		return nil, fmt.Errorf("the worker %s sent an empty result", machine)
+	}
+	result.Content = []mcp.Content{&mcp.TextContent{Text: text[0].Text}}
 	return result, nil
 }
 

@@ -118,23 +118,22 @@ func (w *Worker) dial(ctx context.Context, keys *keys) (conn *websocket.Conn, na
 // explainDial gives up on what looks like a mistake only while joining. Later,
 // the same may be a proxy whose server is restarting.
 func explainDial(response *http.Response, err error, joining bool) error {
-	var mistake bool
-	if response != nil && response.Body != nil && response.StatusCode != http.StatusSwitchingProtocols {
-		body, _ := io.ReadAll(response.Body) // the library has kept its start
-		err = fmt.Errorf("the server answered %d: %.300q", response.StatusCode, bytes.TrimSpace(body))
-		if response.StatusCode == http.StatusUnauthorized {
+	if errors.As(err, new(*tls.CertificateVerificationError)) {
+		if err = fmt.Errorf("%w; if the server has a private authority, give its certificate with --ca-file", err); joining {
 			return refusal{err}
-		} else if response.StatusCode == http.StatusNotFound {
-			err = errors.New("the server answered 404: workers need tooltrail serve with --listen, --workspace and its file on")
 		}
-		mistake = response.StatusCode < http.StatusInternalServerError && response.StatusCode != http.StatusTooManyRequests
-	} else if errors.As(err, new(*tls.CertificateVerificationError)) {
-		mistake, err = true, fmt.Errorf("%w; if the server has a private authority, give its certificate with --ca-file", err)
 	}
-	if mistake && joining {
-		return refusal{err}
+	if response == nil || response.StatusCode == http.StatusSwitchingProtocols {
+		return err
 	}
-	return err
+	switch status := response.StatusCode; {
+	case status != http.StatusUnauthorized && !joining, status == http.StatusTooManyRequests, status >= http.StatusInternalServerError:
+		return fmt.Errorf("the server answered %d", status)
+	case status == http.StatusNotFound:
+		return refusal{errors.New("the server answered 404: workers need tooltrail serve with --listen, --workspace and its file on")}
+	}
+	body, _ := io.ReadAll(response.Body) // the library has kept its start
+	return refusal{fmt.Errorf("the server answered %d: %.300q", response.StatusCode, bytes.TrimSpace(body))}
 }
 
 // serve takes calls until the connection ends. It fails only with a refusal.

@@ -64,7 +64,7 @@ type Watch struct {
 // Start walks dir, but for .git, the folders that .gitignore files name, and
 // those whose absolute paths are in exclude.
 func Start(dir string, exclude []string) *Watch {
-	w := &Watch{dir: dir, exclude: exclude}
+	w := &Watch{dir: dir, exclude: append([]string{"/proc", "/sys", "/dev"}, exclude...)} // in case dir is /
 	w.before = w.walk(firstWalkTime)
 	// File times advance in ticks, so a second change within one would not show.
 	time.Sleep(min(time.Until(w.before.newest().Add(clockTick)), clockTick))

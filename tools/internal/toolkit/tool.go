@@ -3,7 +3,6 @@ package toolkit
 import (
 	"cmp"
 	"context"
-	stdjson "encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -90,14 +89,11 @@ func ErrorResult(err error) *mcp.CallToolResult {
 	return result
 }
 
+// resultOf leaves the text form of the output to the server's transport.
 func resultOf(out any) (*mcp.CallToolResult, error) {
 	data, err := json.Marshal(out, jsontext.AllowInvalidUTF8(true))
 	failure, canFail := out.(Failure)
-	return &mcp.CallToolResult{
-		Content:           []mcp.Content{&mcp.TextContent{Text: string(data)}},
-		StructuredContent: stdjson.RawMessage(data),
-		IsError:           canFail && failure.Failed(),
-	}, err
+	return &mcp.CallToolResult{StructuredContent: jsontext.Value(data), IsError: canFail && failure.Failed()}, err
 }
 
 // arguments are a call's arguments, each still as JSON.
