@@ -136,7 +136,7 @@ func (t *Table) printRow(row []Cell) {
 		if i == last {
 			room = max(p.width-column-owed, leastRoom)
 		}
-		if i >= last && p.width > 0 {
+		if i >= last && p.width > 0 && cell.Text != "" {
 			// Each of the last cells gets a fair share, and what those before it left.
 			cell.Text = fit(cell.Text, max(room/(len(row)-i), room-gap-restWidth(row[i+1:])))
 			room -= textWidth(cell.Text) + gap

@@ -1,0 +1,44 @@
+package present
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/tooltrail/tooltrail/exporters/jsonl/query"
+	"github.com/tooltrail/tooltrail/telemetry"
+)
+
+func outline(value string, budget int) Section {
+	return Sections([]query.Field{{Name: string(telemetry.KeyResult), Value: value}}, budget)[0]
+}
+
+func TestAnOutlineHidesNothingButRepeats(t *testing.T) {
+	for value, want := range map[string]string{
+		`{"a":12345678901234567890,"a":[{"b":""},[]]}`:                                                `0 a 12345678901234567890|0 a |1 - |2 b ""|1 - []|`,
+		`{"content":[{"type":"text","text":"hi"}],"isError":true}`:                                    `0  hi|0 isError true|`,
+		`{"content":[{"type":"text","text":"hi"}],"structuredContent":{"content":"hi"}}`:              `0  hi|`,
+		`{"content":[{"type":"text","text":"{\"b\":1, \"a\":2}"}],"structuredContent":{"a":2,"b":1}}`: `0 a 2|0 b 1|`,
+		`{"content":[{"type":"text","text":"{\"a\":1}"}],"structuredContent":{"a":2}}`:                `0  {"a":1}|0 structuredContent |1 a 2|`,
+		`{"content":[{"type":"text","text":"hi","extra":1}]}`:                                         `0 - |1 type text|1 text hi|1 extra 1|`,
+		`{"content":[{"type":"text","text":"one"}],"content":[]}`:                                     `0 content |1 - |2 type text|2 text one|0 content []|`,
+		`{"content":[{"type":"image","data":"AAAA","mimeType":"image/png"}]}`:                         `0  AAAAimage/png|`,
+	} {
+		var got string
+		for _, line := range outline(value, 1<<20).Lines {
+			got += fmt.Sprint(line.Depth, " ", line.Name, " ", line.Text, line.Media, "|")
+		}
+		if got != want {
+			t.Errorf("%s\n gave %s\n want %s", value, got, want)
+		}
+	}
+}
+
+func TestAnOutlineIsBounded(t *testing.T) {
+	for _, value := range []string{`"` + strings.Repeat("x", 1e5) + `"`, "[" + strings.Repeat("0,", 1e5) + "0]", strings.Repeat("[", 5000) + strings.Repeat("]", 5000)} {
+		section := outline(value, 4000)
+		if last := section.Lines[len(section.Lines)-1]; !section.Cut || len(section.Lines) > 100 || len(last.Text) > 4100 || last.Depth > maxIndent {
+			t.Errorf("%.10s gave %d lines, the last %.40v", value, len(section.Lines), last)
+		}
+	}
+}
