@@ -167,3 +167,16 @@ func TestLinksHaveABudget(t *testing.T) {
 	}
 	f.connect("ada").refused("link_create", object{"path": "sparse"}, "2 GB in all")
 }
+
+func TestRevokingCutsOffADownload(t *testing.T) {
+	f := newFixture(t, Config{}, "").listen()
+	f.write("large", strings.Repeat("x", 32<<20)) // more than sockets hold
+	c := f.connect("ada")
+	link := c.call("link_create", object{"path": "large"})
+	response := must(http.Get(link.text("url")))
+	defer response.Body.Close()
+	c.call("link_revoke", object{"id": link["id"]})
+	if n, err := io.Copy(io.Discard, response.Body); response.StatusCode != http.StatusOK || err == nil {
+		t.Errorf("the download had status %d, and ended with %v after %d bytes", response.StatusCode, err, n)
+	}
+}

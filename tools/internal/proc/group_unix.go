@@ -3,6 +3,7 @@
 package proc
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -84,12 +85,34 @@ func (t *Tree) empty() bool {
 				break
 			}
 		}
-		if syscall.Kill(-id, 0) != nil {
+		if syscall.Kill(-id, 0) != nil || onlyZombies(id) {
 			delete(t.ids, id)
 			watchdog.set(id, false)
 		}
 	}
 	return len(t.ids) == 0
+}
+
+// onlyZombies reports whether Linux shows a group whose members have all ended.
+// They stay in it until the first process reaps them, which in a container may be never.
+func onlyZombies(group int) (found bool) {
+	const state, threads = 0, 17        // of the fields after the name
+	processes, _ := os.ReadDir("/proc") // other systems have none
+	for _, process := range processes {
+		pid, err := strconv.Atoi(process.Name())
+		if err != nil {
+			continue
+		}
+		if id, _ := syscall.Getpgid(pid); id != group {
+			continue
+		}
+		stat, _ := os.ReadFile("/proc/" + process.Name() + "/stat")
+		fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+		if found = len(fields) > threads && fields[state] == "Z" && fields[threads] == "1"; !found {
+			return false
+		}
+	}
+	return found
 }
 
 func (t *Tree) release() {
