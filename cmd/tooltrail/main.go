@@ -27,6 +27,7 @@ type commands struct {
 	Install   installCommand   `cmd:"" group:"setup" help:"Put tooltrail in front of the servers in your clients' config files."`
 	Uninstall uninstallCommand `cmd:"" group:"setup" help:"Undo install."`
 	Policy    policyCommand    `cmd:"" group:"setup" help:"Check a policy, and try it on a call or on the trail."`
+	CopySelf  copySelfCommand  `cmd:"" group:"setup" help:"Copy this program to a file, as from its image into another."`
 	Version   versionCommand   `cmd:"" group:"setup" help:"Print the version."`
 }
 
