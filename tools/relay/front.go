@@ -42,6 +42,8 @@ type Front struct {
 
 	mu      sync.Mutex
 	tenants map[tenantKey]*tenant
+	working int  // POSTs that do more than listen
+	leaving bool // Drain has been called
 }
 
 func (f *Front) init() {
@@ -52,10 +54,23 @@ func (f *Front) init() {
 	})
 }
 
-// Drain ends the streams that only listen, so that a server's Shutdown waits for calls alone.
+// Drain ends the streams that only listen, so that a server's Shutdown waits for
+// calls alone. They last until those calls have ended, since a client that cannot
+// reopen its stream gives up the session, and its calls in flight with it.
 func (f *Front) Drain() {
 	f.init()
-	f.drain()
+	f.mu.Lock()
+	f.leaving = true
+	f.mu.Unlock()
+	f.addWorking(0)
+}
+
+func (f *Front) addWorking(delta int) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.working += delta; f.working == 0 && f.leaving {
+		f.drain()
+	}
 }
 
 // Close interrupts the calls in flight, ends all sessions and waits for their servers.
@@ -104,6 +119,10 @@ func (f *Front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Allow", "GET, POST, DELETE")
 		x.refuse(http.StatusMethodNotAllowed, refusal{codeInvalidRequest, "MCP is spoken by POST"})
 		return
+	}
+	if r.Method == http.MethodPost && !x.only().is(methodListen) {
+		f.addWorking(1)
+		defer f.addWorking(-1)
 	}
 	switch endpoint, remote := f.Relay.Server.(*Endpoint); {
 	case remote:
