@@ -1,0 +1,11 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+# The label is the server's name in records. The prefix must be the same name.
+namePrefix: notes-
+labels:
+  - pairs: {app.kubernetes.io/name: notes}
+    includeSelectors: true
+resources:
+  - ../server
+patches:
+  - path: pod.yaml
