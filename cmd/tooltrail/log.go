@@ -56,7 +56,7 @@ func (c *logCommand) Run(g *globals) error {
 	if err := r.finish(page.Coverage, len(page.Entries) == 0, c.notes(page)...); !c.Follow {
 		return err
 	}
-	return r.Trail.Follow(context.Background(), r.query, list)
+	return r.Follow(context.Background(), r.query, list)
 }
 
 // lister returns what prints entries, a batch at a time.

@@ -83,9 +83,12 @@ func (f *filterFlags) await(g *globals, archives bool) (r *reading, err error) {
 		// The hot log bounds the heap, and collecting it would take a quarter of the time.
 		debug.SetGCPercent(1000)
 	}
-	r.query.Progress, r.clearProgress = terminal.Progress(os.Stderr)
+	r.query.Progress, r.clearProgress = terminal.Progress(os.Stderr, "Reading archives")
 	if r.query.Filter, err = f.filter(); err != nil {
 		return nil, err
+	}
+	if r.query.Cwd != "" {
+		r.query.RealCwd, _ = filepath.EvalSymlinks(r.query.Cwd) // the folder may be long gone
 	}
 	if r.dir, err = g.dir(); err != nil {
 		return nil, err

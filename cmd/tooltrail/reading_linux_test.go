@@ -67,7 +67,7 @@ func timeCommand(b *testing.B, dir, bin, command string) {
 		}
 	}
 	var cpu time.Duration
-	var peak int64
+	var peak float64
 	for b.Loop() {
 		cmd := exec.Command("sh", "-c", command)
 		cmd.Dir, cmd.Env = dir, []string{"PATH=" + bin + ":" + os.Getenv("PATH"), "HOME=" + bin, "TOOLTRAIL_DIR=" + dir}
@@ -75,10 +75,10 @@ func timeCommand(b *testing.B, dir, bin, command string) {
 			b.Fatal(err)
 		}
 		cpu += cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
-		peak = max(peak, int64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss))
+		peak = max(peak, float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss))
 	}
 	b.ReportMetric(cpu.Seconds()*1000/float64(b.N), "cpu-ms/op")
-	b.ReportMetric(float64(peak)/1000, "peak-MB") // never less than this process's own, which a child starts from
+	b.ReportMetric(peak/1000, "peak-MB") // never less than this process's own, which a child starts from
 }
 
 // fillTrail writes calls whose results are pieces of Go's source, until the

@@ -101,6 +101,19 @@ func TestAnEmptyAnswerExplainsItself(t *testing.T) {
 	}
 }
 
+func TestCwdFollowsASymbolicLink(t *testing.T) {
+	r := newReader(t)
+	project, _ := filepath.EvalSymlinks(t.TempDir())
+	link := filepath.Join(t.TempDir(), "link")
+	if err := os.Symlink(project, link); err != nil {
+		t.Skip(err)
+	}
+	trailtest.Open(t, jsonl.Config{Dir: r.dir}, "shell", telemetry.KeyDirectory.String(project)).Call("read", `{}`, `{}`)
+	t.Chdir(link)
+	out, _ := r.run(0, "log", "--cwd", ".")
+	r.holds(out, "shell read ok")
+}
+
 func TestRecordedTextStaysText(t *testing.T) {
 	r := newReader(t)
 	const hostile = "=1+1\x1b[2J\u009b31m\u202e\U000e0041\r\nforged;@SUM(A1)"

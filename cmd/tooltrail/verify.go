@@ -5,11 +5,10 @@ import (
 	"io"
 	"os"
 	"strings"
-	"time"
 
 	"github.com/dustin/go-humanize"
-	"golang.org/x/term"
 
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/terminal"
 	"github.com/tooltrail/tooltrail/exporters/jsonl"
 )
 
@@ -61,16 +60,9 @@ func (c *verifyCommand) verify(g *globals) (*jsonl.Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	if term.IsTerminal(int(os.Stderr.Fd())) {
-		shown := time.Now()
-		options.Progress = func(done, total int64) {
-			if time.Since(shown) > 100*time.Millisecond {
-				shown = time.Now()
-				fmt.Fprintf(os.Stderr, "\rChecking: %d%% of %s\x1b[K", 100*done/total, humanize.Bytes(uint64(total)))
-			}
-		}
-		defer fmt.Fprint(os.Stderr, "\r\x1b[K")
-	}
+	progress, clearProgress := terminal.Progress(os.Stderr, "Checking")
+	defer clearProgress()
+	options.Progress = progress
 	return jsonl.Verify(dir, options)
 }
 

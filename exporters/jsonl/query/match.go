@@ -34,6 +34,9 @@ func newMatcher(q Query) (m *matcher, err error) {
 	if m.since, m.until, err = q.timeRange(time.Now()); err != nil {
 		return nil, err
 	}
+	if q.Cwd != "" && !filepath.IsAbs(q.Cwd) {
+		return nil, usagef("the folder %q is not an absolute path", q.Cwd)
+	}
 	outcomes, err := parseOutcomes(q.Outcome)
 	if err != nil {
 		return nil, err
@@ -47,18 +50,7 @@ func newMatcher(q Query) (m *matcher, err error) {
 
 	m.addTimes()
 	m.addNames()
-	if outcomes != nil {
-		m.late = append(m.late, func(e *Entry) bool { return slices.Contains(outcomes, e.Outcome()) })
-	}
-	if q.Except != "" {
-		m.early = append(m.early, func(e *Entry) bool { return e.ID() != q.Except })
-	}
-	if q.Cwd != "" {
-		m.late = append(m.late, func(e *Entry) bool { return ranIn(e, q.Cwd) })
-	}
-	if q.Changed {
-		m.late = append(m.late, func(e *Entry) bool { return e.change() != "" })
-	}
+	m.addFacts(outcomes)
 	if q.Grep != "" {
 		err = m.addSearch(isSearched, q.Grep)
 	}
@@ -66,6 +58,21 @@ func newMatcher(q Query) (m *matcher, err error) {
 		err = m.addSearch(func(string) bool { return true }, q.Secret...)
 	}
 	return m, err
+}
+
+func (m *matcher) addFacts(outcomes []telemetry.Outcome) {
+	if outcomes != nil {
+		m.late = append(m.late, func(e *Entry) bool { return slices.Contains(outcomes, e.Outcome()) })
+	}
+	if m.Except != "" {
+		m.early = append(m.early, func(e *Entry) bool { return e.ID() != m.Except })
+	}
+	if m.Cwd != "" {
+		m.late = append(m.late, func(e *Entry) bool { return ranIn(e, m.Cwd) || ranIn(e, m.RealCwd) })
+	}
+	if m.Changed {
+		m.late = append(m.late, func(e *Entry) bool { return e.change() != "" })
+	}
 }
 
 func (m *matcher) addTimes() {
@@ -183,10 +190,13 @@ func (m *matcher) mayWant(e *Entry) bool {
 
 // wants reports whether e is in the answer.
 func (m *matcher) wants(e *Entry) bool {
+	if m.Scope != nil && !m.Scope.holds(e) { // first, so that nothing is learnt from how long the rest takes
+		return false
+	}
 	listed := m.lists(e)
 	hinting := !listed && m.Grep != "" && m.events == nil && !m.unlisted.Load()
 	matches := (listed || hinting) && e.position() < m.before && passes(e, m.early) && passes(e, m.late)
-	if !matches && (m.also == nil || !m.also(e)) || m.Scope != nil && !m.Scope.holds(e) {
+	if !matches && (m.also == nil || !m.also(e)) {
 		return false
 	}
 	if hinting && matches {

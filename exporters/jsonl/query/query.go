@@ -48,6 +48,8 @@ type Query struct {
 	Secret []string
 	// Requests adds the requests that are not tool calls.
 	Requests bool
+	// RealCwd is Cwd without symbolic links, under which it may be recorded too.
+	RealCwd string
 	// Except is the id of an entry to leave out, such as the call that is asking.
 	Except string
 	// Archives adds cold storage to the hot log.

@@ -388,7 +388,7 @@ func TestEachCallIsFoundOnceWhileWritersRotate(t *testing.T) {
 }
 
 func TestMistakesAreUsageErrors(t *testing.T) {
-	for _, filter := range []Filter{{Since: "soon"}, {Since: "1h", Until: "2h"}, {Outcome: "fine"}, {Grep: strings.Repeat("x", maxSearchBytes+1)}} {
+	for _, filter := range []Filter{{Since: "soon"}, {Since: "1h", Until: "2h"}, {Outcome: "fine"}, {Cwd: "src"}, {Grep: strings.Repeat("x", maxSearchBytes+1)}} {
 		if err := (Query{Filter: filter}).Check(); !errors.Is(err, ErrUsage) {
 			t.Errorf("%.80v gave %v", filter, err)
 		}

@@ -102,7 +102,7 @@ func (o *outliner) result(value string) {
 	var result struct {
 		Content    []jsontext.Value `json:"content"`
 		Structured jsontext.Value   `json:"structuredContent"`
-		Rest       jsontext.Value   `json:",embed"`
+		Rest       jsontext.Value   `json:",embed"` //nolint:staticcheck // it knows the option by an older name
 	}
 	if json.Unmarshal([]byte(value), &result) != nil || len(result.Content) == 0 {
 		o.value(value, 0, "")

@@ -170,9 +170,9 @@ func restWidth(cells []Cell) (columns int) {
 	return columns
 }
 
-// Progress returns what shows on a terminal how far a long search has come, and
+// Progress returns what shows on a terminal how far long work has come, and
 // what clears that again.
-func Progress(w io.Writer) (show func(done, total int64), clear func()) {
+func Progress(w io.Writer, doing string) (show func(done, total int64), clear func()) {
 	if terminalWidth(w) == 0 {
 		return nil, func() {}
 	}
@@ -187,7 +187,7 @@ func Progress(w io.Writer) (show func(done, total int64), clear func()) {
 		if time.Now().After(next) {
 			next = time.Now().Add(100 * time.Millisecond)
 			clear()
-			shown, _ = fmt.Fprintf(w, "Reading archives: %d%% of %s", done*100/max(total, 1), size(total))
+			shown, _ = fmt.Fprintf(w, "%s: %d%% of %s", doing, done*100/max(total, 1), size(total))
 		}
 	}, clear
 }
