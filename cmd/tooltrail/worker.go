@@ -8,6 +8,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/tooltrail/tooltrail/exporters/jsonl/query"
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/tools"
 	"github.com/tooltrail/tooltrail/tools/relay"
@@ -110,11 +111,12 @@ func (c *workerInviteCommand) Run(g *globals) error {
 		return usagef("--ttl must be above 0: give a time such as 15m")
 	}
 	return c.withRegistry(g, func(ctx context.Context, registry workers.Registry) error {
-		invite, err := registry.Invite(ctx, c.Worker, time.Now().Add(c.TTL))
+		expires := time.Now().Add(c.TTL)
+		invite, err := registry.Invite(ctx, c.Worker, expires)
 		if err != nil {
 			return err
 		}
-		fmt.Fprintf(os.Stderr, "Within %v, run this on %s, with the server's URL and the invite below:\n  tooltrail worker URL --workspace DIR --invite INVITE\n", c.TTL, c.Worker)
+		fmt.Fprintf(os.Stderr, "Before %s, run this on %s, with the server's URL and the invite below:\n  tooltrail worker URL --workspace DIR --invite INVITE\n", expires.Format(query.NoteTime), c.Worker)
 		_, err = fmt.Println(invite)
 		return err
 	})

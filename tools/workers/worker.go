@@ -44,6 +44,23 @@ type Worker struct {
 
 	client   *http.Client
 	sessions sync.WaitGroup
+	pulse    pulse // of the latest connection
+}
+
+// A pulse notices a silence so long that the hub may have given up, as when the
+// machine has slept. Calls that arrive after it may already be on record as
+// interrupted, and their callers have moved on, so they must not run.
+type pulse struct {
+	last   time.Time
+	missed bool
+}
+
+// beat notes a sign of life, and reports whether none has been missed.
+func (p *pulse) beat(now time.Time) bool {
+	// The monotonic clock stands still during sleep, so the wall clock is asked too.
+	silence := max(now.Sub(p.last), now.Round(0).Sub(p.last))
+	p.last, p.missed = now, p.missed || silence >= pingTimeout
+	return !p.missed
 }
 
 // ParseURL reads a listener's address, with or without its final /mcp.
@@ -104,13 +121,17 @@ func (w *Worker) dial(ctx context.Context, keys *keys) (conn *websocket.Conn, na
 	if keys.invite != "" {
 		header.Set(headerInvite, keys.invite)
 	}
-	conn, response, err := websocket.Dial(ctx, w.URL.String()+Path, &websocket.DialOptions{HTTPClient: w.client, HTTPHeader: header, Subprotocols: []string{subprotocol}})
+	conn, response, err := websocket.Dial(ctx, w.URL.String()+Path, &websocket.DialOptions{
+		HTTPClient: w.client, HTTPHeader: header, Subprotocols: []string{subprotocol},
+		OnPingReceived: func(context.Context, []byte) bool { return w.pulse.beat(time.Now()) }, // called within Read
+	})
 	if err != nil {
 		return nil, "", explainDial(response, err, keys.invite != "")
 	}
 	if err := keys.joined(); err != nil {
 		return nil, "", refusal{errors.Join(err, conn.CloseNow())}
 	}
+	w.pulse = pulse{last: time.Now()}
 	conn.SetReadLimit(-1) // the relay has its limit, and answers a message past it
 	return conn, response.Header.Get(headerName), nil
 }
@@ -179,6 +200,9 @@ func (w *Worker) takeCalls(ctx context.Context, conn *websocket.Conn) error {
 		_, data, err := conn.Read(ctx)
 		if err != nil {
 			return err
+		}
+		if !w.pulse.beat(time.Now()) {
+			return errors.New("the connection was silent for too long")
 		}
 		escaped, message, _ := bytes.Cut(data, []byte("\n"))
 		user, _ := url.QueryUnescape(string(escaped)) // at worst, nobody
