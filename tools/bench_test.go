@@ -92,3 +92,10 @@ func BenchmarkRegister(b *testing.B) {
 		f.register()
 	}
 }
+
+func BenchmarkListTools(b *testing.B) {
+	c := connectRaw(b, recordingToFile(b).listen().relay)
+	for b.Loop() {
+		c.ask(`{"jsonrpc":"2.0","id":1,"method":"tools/list"}`)
+	}
+}

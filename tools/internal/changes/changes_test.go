@@ -128,7 +128,7 @@ func TestWhatIsCutShortIsSaid(t *testing.T) {
 
 // BenchmarkWatch is all that a command pays: both walks and the comparison.
 func BenchmarkWatch(b *testing.B) {
-	for _, files := range []int{5000, 50_000, 300_000} {
+	for _, files := range []int{5000, 50_000} {
 		b.Run(fmt.Sprint(files), func(b *testing.B) {
 			dir := b.TempDir()
 			for i := range files {

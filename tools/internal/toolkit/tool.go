@@ -45,7 +45,7 @@ func Add[In, Out any](set Set, tool *mcp.Tool, run func(context.Context, In) (Ou
 	if set.Forward != nil {
 		input.Properties["machine"] = &jsonschema.Schema{Type: "string", Description: "A worker's name from worker_list, to do this there. By default it is done here."}
 	}
-	tool.InputSchema, tool.OutputSchema = input, schemaOf[Out]()
+	tool.InputSchema, tool.OutputSchema = encoded(input), encoded(schemaOf[Out]())
 	set.Server.AddTool(tool, func(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		arguments, err := splitArguments(req.Params.Arguments, input)
 		if err != nil {
@@ -80,6 +80,12 @@ func schemaOf[T any]() *jsonschema.Schema {
 		schema.Properties = map[string]*jsonschema.Schema{}
 	}
 	return schema
+}
+
+// encoded spares the SDK from encoding a schema, which is slow, again for each tools/list.
+func encoded(schema *jsonschema.Schema) jsontext.Value {
+	data, _ := schema.MarshalJSON() // one that was derived from a type always does
+	return data
 }
 
 // ErrorResult is the result of a call that failed.
