@@ -167,6 +167,13 @@ func TestPageShowsCallsAsTheyHappen(t *testing.T) {
 	b.await(`(history.back(), true)`)
 	b.await(`location.search === "?view=activity&outcome=running"`)
 
+	// Another tab gets the token from this one.
+	tab, closeTab := chromedp.NewContext(b.ctx)
+	other := &browser{t, tab}
+	other.open(strings.Split(link, "#")[0] + "?view=activity")
+	other.rows(4)
+	closeTab()
+
 	w.kill()
 	b.sees("#view", "Nothing matches")
 	b.click(`#views a:first-child`)

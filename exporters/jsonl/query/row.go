@@ -131,7 +131,9 @@ func describe(r *record) string {
 			telemetry.KeyParentSpan, telemetry.KeySampled, telemetry.KeyOutcome, telemetry.KeyDuration, telemetry.KeyResource,
 			telemetry.KeyFilesChanged, telemetry.KeyDefinitionHash, telemetry.KeyDefinition, telemetry.KeyPreviousDefinition:
 		case telemetry.KeyTool:
-			parts = slices.Insert(parts, 0, plain(value))
+			if strings.HasPrefix(r.event(), "tool") { // a record about the tool or the call itself
+				parts = slices.Insert(parts, 0, plain(value))
+			}
 		case telemetry.KeyUser, telemetry.KeyClient, telemetry.KeyAddress:
 			if r.ids == 0 || r.event() == telemetry.EventLinkDownloaded { // otherwise its call says so
 				parts = append(parts, shortName(name)+"="+plain(value))
@@ -191,7 +193,7 @@ func (e *Entry) changedFiles() (paths []string) {
 func pathsIn(changes string) (paths []string) {
 	for kind, list := range members(changes) {
 		for path := range elements(list) {
-			paths = append(paths, plain(path)+" ("+kind+")")
+			paths = append(paths, strings.TrimSuffix(plain(path)+" ("+kind+")", " ("+string(Changed)+")"))
 		}
 	}
 	return paths

@@ -81,15 +81,16 @@ func (n *needle) spelledIn(text []byte) bool {
 	}
 	first, last := uint64(n.text[0]|0x20)*lowBits, uint64(n.text[span]|0x20)*lowBits
 	heads, tails := text[:len(text)-span], text[span:]
-	i := 0
-	for {
+	for i, tries := 0, 0; ; i, tries = i+1, tries+1 {
 		if i += skipUnlike(heads[i:], tails[i:], first, last); i == len(heads) {
 			return false
 		}
 		if n.starts(text[i:]) {
 			return true
 		}
-		i++
+		if tries*span > 16*len(text) { // repetitive text would make this quadratic
+			return bytes.Contains(bytes.ToLower(text[i:]), bytes.ToLower(n.text))
+		}
 	}
 }
 

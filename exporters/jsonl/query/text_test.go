@@ -95,6 +95,14 @@ func TestTextIsFoundHoweverItIsEscaped(t *testing.T) {
 	}
 }
 
+func TestRepetitiveTextIsSearchedInLinearTime(t *testing.T) {
+	run := strings.Repeat("a", maxSearchBytes/2-1) // trying every place would take minutes
+	n, text := newNeedle(run+"b"+run), strings.Repeat("A", 8<<20)
+	if n.in([]byte(text)) || !n.in([]byte(text+"b"+run)) {
+		t.Error("the answer is wrong")
+	}
+}
+
 func TestTextIsFoundAcrossChunks(t *testing.T) {
 	n := newNeedle("é needle")
 	edge := searchChunk + (len(n.text)+1)*escapeGrowth

@@ -70,7 +70,7 @@ function line({ depth, name, text = "", literal, media }) {
 /** @param {FullRecord} event @param {string} since */
 function nestedEvent(event, since) {
   return h("li", {},
-    h("p", {}, h("b", {}, event.event), h("span", {}, `+${duration(Math.max(Date.parse(event.time) - Date.parse(since), 0))}`)),
+    h("p", {}, h("b", {}, event.event), h("span", {}, `+${duration(Math.max(precise(event.time) - precise(since), 0))}`)),
     event.sections.map((section) => h("div", "nested", h("span", {}, section.title), value(section))),
     event.attributes.length > 0 && h("p", "particulars", event.attributes.map(([name, text]) => h("span", {}, `${name.replace(/^(tooltrail|process)\./, "")} `, h("code", {}, text)))));
 }
