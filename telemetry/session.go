@@ -26,9 +26,13 @@ func (r *Recorder) Authenticated(peer Peer, ok bool, reason string, count int) {
 	ctx, event := r.WithPeer(context.Background(), peer), EventAuthSuccess
 	if !ok {
 		event = EventAuthFailure
-		if m := r.metrics; m != nil {
-			m.logins.Add(ctx, int64(count), metric.WithAttributes(m.server))
-		}
 	}
 	r.Note(ctx, event, KeyReason.String(reason), KeyCount.Int(count))
+}
+
+// CountAuthFailure adds one to the metric, which alerts need sooner than the records' sums.
+func (r *Recorder) CountAuthFailure() {
+	if m := r.metrics; m != nil {
+		m.logins.Add(context.Background(), 1, metric.WithAttributes(m.server))
+	}
 }

@@ -120,7 +120,8 @@ func (l *listener) prepareGuard(g *globals) (err error) {
 		Report: func(a access.Attempt) {
 			l.recording.Authenticated(telemetry.Peer{User: a.User, Address: a.Address, Transport: "tcp"}, a.OK, a.Reason, a.Count)
 		},
-		Warn: func(err error) { l.recording.Diagnose("%v", err) },
+		Failed: l.recording.CountAuthFailure,
+		Warn:   func(err error) { l.recording.Diagnose("%v", err) },
 	}
 	if l.Auth == access.ModeToken {
 		if l.guard.Tokens, err = l.tokens(g); err != nil {

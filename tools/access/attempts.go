@@ -34,6 +34,7 @@ const (
 // attempts whose Count is 0.
 type attemptLog struct {
 	report func(Attempt)
+	failed func()
 
 	flushing sync.Mutex // lets close wait for the timer's flush
 
@@ -47,6 +48,9 @@ type attemptLog struct {
 }
 
 func (l *attemptLog) note(a Attempt) {
+	if !a.OK && l.failed != nil {
+		l.failed()
+	}
 	if l.report != nil && l.admit(a) {
 		a.Count = 1
 		l.report(a)

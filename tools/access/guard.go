@@ -70,6 +70,8 @@ type Guard struct {
 	TrustedProxies []string
 	// Report, if set, gets successes and failures at a bounded rate, from any goroutine.
 	Report func(Attempt)
+	// Failed is called at once for every failure, which Report may sum up an hour later.
+	Failed func()
 	// Warn, if set, is told once when the issuer's keys can no longer be fetched.
 	Warn func(error)
 
@@ -84,7 +86,7 @@ type Guard struct {
 // not wait for the issuer. Call it once, before the other methods.
 func (g *Guard) Prepare(listen net.Addr) error {
 	g.Mode = cmp.Or(g.Mode, ModeToken)
-	g.attempts.report = g.Report
+	g.attempts.report, g.attempts.failed = g.Report, g.Failed
 	if err := g.prepareScreen(); err != nil {
 		return err
 	}

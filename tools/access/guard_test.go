@@ -273,3 +273,16 @@ func BenchmarkGuardToken(b *testing.B) {
 		b.Fatalf("refused: %.80s", body)
 	}
 }
+
+func TestEveryFailureIsCountedAtOnce(t *testing.T) {
+	var failures, reports int
+	log := attemptLog{report: func(Attempt) { reports++ }, failed: func() { failures++ }}
+	defer log.close()
+	log.note(Attempt{OK: true, User: "ann"})
+	for range 25 {
+		log.note(Attempt{Reason: "unknown token"})
+	}
+	if failures != 25 || reports != 2 {
+		t.Errorf("got %d failures and %d reports, want 25 and 2", failures, reports)
+	}
+}
