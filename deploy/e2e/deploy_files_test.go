@@ -20,6 +20,8 @@ import (
 
 var dashboardFiles = []string{"../grafana/calls.json", "../grafana/health.json"}
 
+type classicDashboard = dashboard.Dashboard //nolint:staticcheck // the format that every Grafana imports
+
 type dashboardFile struct {
 	Templating struct {
 		List []struct{ Name, Type, Query string }
@@ -75,10 +77,10 @@ func TestDeployDashboardsFitGrafanasSchema(t *testing.T) {
 	plugins.RegisterDefaultPlugins()
 	for _, file := range dashboardFiles {
 		text := readText(t, file)
-		if faults := schemaFaults(new(dashboard.Dashboard), text); faults != "" {
+		if faults := schemaFaults(new(classicDashboard), text); faults != "" {
 			t.Errorf("%s: %s", file, faults)
 		}
-		if schemaFaults(new(dashboard.Dashboard), strings.Replace(text, "colorMode", "colourMode", 1)) == "" {
+		if schemaFaults(new(classicDashboard), strings.Replace(text, "colorMode", "colourMode", 1)) == "" {
 			t.Errorf("%s: a misspelled option passes", file)
 		}
 		board := decode[dashboardFile](t, text)

@@ -37,7 +37,8 @@ func (b builder) buildImage(t *testing.T) {
 	standIn := b.run(t, "from", "scratch")
 	b.run(t, "copy", standIn, "/etc/ssl/certs/ca-certificates.crt", "/etc/ssl/certs/")
 	b.run(t, "config", "--env=PATH=/usr/bin", "--env=GOPROXY=off", "--env=GOTMPDIR=/GOCACHE", standIn)
-	args := []string{"build", "--pull-never", "--build-arg=GO_IMAGE=localhost/go", "-f", "../image/Dockerfile", "-t", "tooltrail:local"}
+	args := []string{"build", "--pull-never", "--build-arg=GO_IMAGE=localhost/go", "--build-arg=VERSION=v1.2.3",
+		"-f", "../image/Dockerfile", "-t", "tooltrail:local"}
 	b.run(t, "copy", standIn, goEnv(t, "GOROOT")+"/bin/go", "/usr/bin/")
 	for _, name := range []string{"GOROOT", "GOMODCACHE", "GOCACHE"} {
 		b.run(t, "config", "--env="+name+"=/"+name, standIn)
@@ -81,6 +82,9 @@ func TestDeployImage(t *testing.T) {
 	t.Log("the binary has", must(os.Stat(root+"/usr/bin/tooltrail"))(t).Size(), "bytes")
 	inImage := func(options []string, args ...string) *exec.Cmd {
 		return b.command(slices.Concat([]string{"run"}, options, []string{name, "--", "tooltrail"}, args)...)
+	}
+	if version := output(t, inImage(nil, "version")); !strings.HasPrefix(version, "tooltrail v1.2.3 ") {
+		t.Error("the version is", version)
 	}
 	// callOverStdio starts cmd as a client would, makes one call, and returns cmd's stderr.
 	callOverStdio := func(t *testing.T, cmd *exec.Cmd, tool string) string {

@@ -21,6 +21,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
+const podUID = "3f2b8c1e-7a54-4d09-9e61-b0c2d4f6a813"
+
 // A pod is a shipped StatefulSet's tooltrail container, run as a process: there
 // is no kubelet here. Its volumes are folders under root, and its addresses are on loopback.
 type pod struct {
@@ -87,7 +89,7 @@ func (p *pod) fillVolumes(t *testing.T, objects []object, template podTemplate, 
 func environment(c container, server string) (env []string) {
 	fields := map[string]string{
 		"metadata.name": server + "-mcp-0", "metadata.namespace": "mcp", "spec.nodeName": "node-1",
-		"metadata.uid": "3f2b8c1e-7a54-4d09-9e61-b0c2d4f6a813", "metadata.labels['app.kubernetes.io/name']": server,
+		"metadata.uid": podUID, "metadata.labels['app.kubernetes.io/name']": server,
 	}
 	var earlier []string
 	for _, variable := range c.Env {
@@ -166,6 +168,27 @@ func callTool(session *mcp.ClientSession, tool string, arguments map[string]any)
 		return errors.New("the tool failed")
 	}
 	return err
+}
+
+func TestDeployPodShipsWhatItsPredecessorLeft(t *testing.T) {
+	slow(t)
+	c := startCollector(t)
+	c.stop(t)
+	notes := newPod(t, "notes", c.http).start(t)
+	check(t, callTool(notes.connect(t), "echo", nil))
+	notes.kill()
+
+	c.start(t)
+	env := notes.cmd.Env
+	notes.cmd = exec.Command(notes.cmd.Path, notes.cmd.Args[1:]...)
+	notes.cmd.Env = env
+	notes.start(t)
+	ship := exec.Command(notes.cmd.Path, "ship") // as by kubectl exec, before scaling down
+	ship.Env = env
+	output(t, ship)
+	if got := callsAt(t, c); got[wholeCall] != 1 {
+		t.Error("the Collector has", got)
+	}
 }
 
 func TestDeployPodFinishesAndShipsOnShutdown(t *testing.T) {

@@ -46,7 +46,10 @@ func relocated(t *testing.T, file string, changes ...string) string {
 }
 
 func startStack(t *testing.T) *stack {
-	// Module versions of the images in compose.yaml: Jaeger 2.12.0 and Prometheus 3.16.0.
+	services := composeServices(t)
+	if !strings.HasSuffix(services["jaeger"].Image, ":2.12.0") || !strings.HasSuffix(services["prometheus"].Image, ":v3.16.0") {
+		t.Fatal("compose.yaml has other releases than the modules below: update both")
+	}
 	jaeger := fromGoModules(t, "v1.75.0", "", "github.com/jaegertracing/jaeger/cmd/jaeger")
 	prometheus := fromGoModules(t, "v0.316.0", "remove_all_sd", "github.com/prometheus/prometheus/cmd/prometheus", "github.com/prometheus/prometheus/cmd/promtool")
 	testRules(t, filepath.Join(prometheus, "promtool"))
@@ -57,7 +60,6 @@ func startStack(t *testing.T) *stack {
 	start(t, commandWith([]string{"OTEL_TRACES_SAMPLER=always_off"}, filepath.Join(jaeger, "jaeger"), "--config", config))
 	waitForListener(t, spans)
 
-	services := composeServices(t)
 	config = relocated(t, "../compose/prometheus.yaml", "alerts.yaml", must(filepath.Abs("../grafana/alerts.yaml"))(t))
 	local := strings.NewReplacer("/etc/prometheus/prometheus.yaml", config, "=/prometheus", "="+t.TempDir(),
 		"jaeger:4318", spans, "prometheus:9090", s.prometheus, "http://loki:3100", s.logs.url)
@@ -166,7 +168,7 @@ func (s *stack) query(t *testing.T, expr string) (values []string) {
 	return values
 }
 
-// sendTraffic makes 23 calls that end: 20 that work, one that fails and one that is denied, and one with a secret.
+// sendTraffic makes 23 calls, of which one fails, one is denied and one holds a secret, and 25 failed logins.
 func sendTraffic(t *testing.T, wiki, notes *pod) {
 	writeText(t, wiki.root+"/etc/tooltrail/policy.yaml", "default: allow\nrules: [{name: no-deletes, tool: delete_*, effect: deny}]")
 	toWiki, toNotes := wiki.connect(t), notes.connect(t)
@@ -205,6 +207,10 @@ func TestDeployStack(t *testing.T) {
 	s := startStack(t)
 	wiki, notes := newPod(t, "wiki", s.otlp).start(t), newPod(t, "notes", s.otlp).start(t)
 	sendTraffic(t, wiki, notes)
+	eventually(t, "failed logins are counted", func() bool { return len(s.query(t, "tooltrail_auth_failures_total > 0")) > 0 })
+	if got := s.query(t, "sum(tooltrail_auth_failures_total)"); got[0] != "25" {
+		t.Errorf("the first report has %v of 25 failed logins", got)
+	}
 	wiki.stop(t)
 	notes.stop(t)
 
@@ -223,7 +229,7 @@ func TestDeployStack(t *testing.T) {
 }
 
 func (s *stack) findFailedCall(t *testing.T) {
-	search := url.Values{"service": {"wiki"}, "operation": {"tools/call fail"}, "tags": {`{"error":"true","k8s.pod.name":"wiki-mcp-0","user.name":"client"}`}}
+	search := url.Values{"service": {"wiki"}, "operation": {"tools/call fail"}, "tags": {`{"error":"true","k8s.pod.name":"wiki-mcp-0","k8s.pod.uid":"` + podUID + `","user.name":"client"}`}}
 	var found struct{ Data []struct{ TraceID string } }
 	eventually(t, "Jaeger has the trace", func() bool {
 		_, body := get("http://" + s.jaeger + "/api/traces?" + search.Encode())

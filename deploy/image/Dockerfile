@@ -4,7 +4,8 @@ ARG GO_IMAGE=golang:1.26.8
 
 FROM --platform=$BUILDPLATFORM $GO_IMAGE AS build
 ARG TARGETARCH
-ENV CGO_ENABLED=0 GOARCH=$TARGETARCH
+ARG VERSION
+ENV CGO_ENABLED=0 GOARCH=$TARGETARCH GOFLAGS="'-ldflags=-s -w -X main.releaseVersion=$VERSION'"
 WORKDIR /empty
 WORKDIR /src
 COPY go.mod go.sum ./
@@ -12,7 +13,7 @@ COPY cmd cmd
 COPY tools tools
 COPY exporters exporters
 COPY telemetry telemetry
-RUN ["go", "build", "-trimpath", "-ldflags=-s -w", "-o", "/tooltrail", "./cmd/tooltrail"]
+RUN ["go", "build", "-trimpath", "-o", "/tooltrail", "./cmd/tooltrail"]
 
 FROM scratch
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
