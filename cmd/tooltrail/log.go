@@ -61,7 +61,7 @@ func (c *logCommand) Run(g *globals) error {
 
 // lister returns what prints entries, a batch at a time.
 func (c *logCommand) lister(r *reading) func([]*query.Entry) error {
-	table, printJSON := r.out.RowTable(), r.jsonPrinter((*query.Entry).Fields)
+	table, printJSON := r.out.RowTable(c.Follow), r.jsonPrinter((*query.Entry).Fields)
 	return func(entries []*query.Entry) error {
 		var rows [][]terminal.Cell
 		for _, e := range entries {

@@ -37,7 +37,9 @@ func BenchmarkReading(b *testing.B) {
 	if dir == "" {
 		dir = b.TempDir()
 	}
-	fillTrail(b, dir)
+	for !isFull(dir) { // a writer that closes may archive a segment that was counted
+		fillTrail(b, dir)
+	}
 	const hot = " audit.*.jsonl audit.jsonl"
 	for _, c := range [][2]string{
 		{"start", `tooltrail version`},
@@ -81,16 +83,13 @@ func timeCommand(b *testing.B, dir, bin, command string) {
 	b.ReportMetric(peak/1000, "peak-MB") // never less than this process's own, which a child starts from
 }
 
-// fillTrail writes calls whose results are pieces of Go's source, until the
-// archives have their size and the hot log is all but full.
+func isFull(dir string) bool {
+	hot, _, archives := jsonl.Usage(dir)
+	return archives >= *benchArchives && hot > jsonl.DefaultMaxLogBytes*97/100
+}
+
+// fillTrail writes calls whose results are pieces of Go's source.
 func fillTrail(b *testing.B, dir string) {
-	full := func() bool {
-		hot, _, archives := jsonl.Usage(dir)
-		return archives >= *benchArchives && hot > jsonl.DefaultMaxLogBytes*97/100
-	}
-	if full() {
-		return
-	}
 	source, random := goSource(b), rand.New(rand.NewPCG(1, 2))
 	text := func(size int) []byte {
 		at := random.IntN(len(source) - size)
@@ -99,7 +98,7 @@ func fillTrail(b *testing.B, dir string) {
 	}
 	w := trailtest.Open(b, jsonl.Config{Dir: dir, MaxArchiveBytes: 2 * *benchArchives, Sync: time.Hour}, "files")
 	defer w.Close()
-	for i := 0; i%100 != 0 || !full(); i++ {
+	for i := 0; i%100 != 0 || !isFull(dir); i++ {
 		tool, outcome, size := []string{"read_file", "read_file", "list_directory", "search", "write_file"}[random.IntN(5)], telemetry.OK, random.IntN(1000)
 		if random.IntN(20) == 0 {
 			outcome = telemetry.Error

@@ -19,9 +19,14 @@ const (
 	maxFindings = 20
 )
 
-// RowTable starts the table of log.
-func (p *Printer) RowTable() *Table {
-	return p.Table("ID", "TIME", "SERVER", "TOOL", "OUTCOME", "TOOK>", "DETAIL")
+// RowTable starts the table of log. A live one leaves room for rows to come, so
+// that its columns seldom shift.
+func (p *Printer) RowTable(live bool) *Table {
+	t := p.Table("ID", "TIME", "SERVER", "TOOL", "OUTCOME", "TOOK>", "DETAIL")
+	if live {
+		copy(t.widths, []int{0, 0, 10, 18, 0, 5})
+	}
+	return t
 }
 
 // Cells lays a row out for RowTable.
