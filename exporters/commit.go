@@ -3,12 +3,14 @@ package exporters
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 
 	"go.opentelemetry.io/otel/attribute"
 	sdklog "go.opentelemetry.io/otel/sdk/log"
 
 	"github.com/tooltrail/tooltrail/exporters/internal/line"
+	"github.com/tooltrail/tooltrail/exporters/jsonl"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
@@ -93,27 +95,32 @@ func (p *Pipeline) writeQueueLocked() {
 	p.lines = p.lines[:0]
 }
 
-// writeLocked writes lines to the primary, after a record of any that it missed.
+// writeLocked writes lines to the primary, after all that an outage has left owing.
 func (p *Pipeline) writeLocked(lines []line.Line) error {
 	if p.closed {
 		return errors.New("the trail is closed")
 	}
-	if len(lines) == 0 && p.lost == 0 {
-		return nil
-	}
 	all := lines
-	if p.lost > 0 {
-		all = append([]line.Line{p.gap(p.primaryName(), p.lost, p.failure.Error())}, all...)
+	if p.outage != nil {
+		all = slices.Concat([]line.Line{p.outageGap()}, p.outage.held, all)
+	}
+	if len(all) == 0 {
+		return nil
 	}
 	if p.identity != nil {
 		all = append([]line.Line{p.note(telemetry.EventWriter, p.identity[1:]...)}, all...)
 	}
-	if err := p.appendPrimary(all); err != nil {
-		p.countLostLocked(lines, err)
-		return err
+	err := p.appendPrimary(all)
+	switch {
+	case errors.Is(err, jsonl.ErrNotSynced):
+		p.outage = nil
+		p.noteFailureLocked(nil, err)
+	case err != nil:
+		p.noteFailureLocked(lines, err)
+	default:
+		p.outage, p.identity = nil, nil
 	}
-	p.lost, p.failure, p.identity = 0, nil, nil
-	return nil
+	return err
 }
 
 func (p *Pipeline) appendPrimary(lines []line.Line) error {
@@ -127,24 +134,8 @@ func (p *Pipeline) appendPrimary(lines []line.Line) error {
 	return err
 }
 
-// countLostLocked notes records that the primary did not take. They go to
-// stderr all the same, without a seq, after one diagnostic for each outage.
-func (p *Pipeline) countLostLocked(lines []line.Line, err error) {
-	if p.mirror != nil {
-		if p.failure == nil {
-			p.mirror.Copy([]line.Line{p.note(telemetry.EventDiagnostic, telemetry.KeyMessage.String("the trail cannot be written: "+err.Error()))})
-		}
-		for i := range lines {
-			lines[i].Link = line.Link{}
-		}
-		p.mirror.Copy(lines)
-	}
-	p.lost, p.failure = p.lost+len(lines), err
-	p.dropped.primary.Add(int64(len(lines)))
-}
-
 func (p *Pipeline) noteStderrGap(lines []line.Line, atLeast int) []line.Line {
-	if p.mirror == nil || p.failure != nil {
+	if p.mirror == nil || p.outage != nil {
 		return lines
 	}
 	dropped := p.mirror.TakeDropped(atLeast)

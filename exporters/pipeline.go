@@ -58,8 +58,7 @@ type Pipeline struct {
 	group    []*transaction
 	lines    []line.Line
 	identity []attribute.KeyValue // of a writer record that stderr still lacks
-	lost     int                  // records that the primary missed since its last trail.gap
-	failure  error                // of the last write
+	outage   *outage              // nil while the primary takes records
 	closed   bool
 
 	background sync.WaitGroup
@@ -139,7 +138,7 @@ func (p *Pipeline) handOn(lines []line.Line) {
 func (p *Pipeline) Ready() error {
 	p.writeMu.Lock()
 	defer p.writeMu.Unlock()
-	if p.failure == nil {
+	if p.outage == nil {
 		return nil
 	}
 	return p.writeLocked(nil) // the record of the gap is the probe

@@ -9,6 +9,9 @@ import (
 	"time"
 )
 
+// ErrNotSynced says that records are in the trail, but would not survive a power loss.
+var ErrNotSynced = errors.New("records may not have reached the disk")
+
 // unsynced is what this writer has handed to the system and not yet synced.
 type unsynced struct {
 	syncing sync.Mutex // held through a sync, so that its caller knows that earlier ones are done
@@ -87,7 +90,7 @@ func (t *Trail) sync() error {
 		errs = append(errs, file.Close())
 	}
 	if err := errors.Join(errs...); err != nil {
-		return fmt.Errorf("records may not have reached the disk: %w", err)
+		return fmt.Errorf("%w: %w", ErrNotSynced, err)
 	}
 	return nil
 }

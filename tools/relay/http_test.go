@@ -401,6 +401,7 @@ func TestAThousandStreamsLeaveNothingBehind(t *testing.T) {
 	url := outer.listen()
 	before := runtime.NumGoroutine()
 	ctx, disconnect := context.WithCancel(t.Context())
+	defer disconnect()
 	for range streams {
 		go send(t, ctx, http.MethodPost, url, stateless("1", "tools/call", `"name":"wait"`, `,"`+metaPrefix+`clientCapabilities":{}`), statelessHeader("tools/call", "wait")...)
 	}

@@ -3,9 +3,11 @@ package relay
 import (
 	"io"
 	"os"
+	"time"
 
 	"github.com/tooltrail/tooltrail/exporters/jsonl"
 	"github.com/tooltrail/tooltrail/telemetry"
+	"github.com/tooltrail/tooltrail/tools/internal/proc"
 )
 
 // Stdio is a client on a pair of streams.
@@ -48,17 +50,25 @@ func (r *Relay) ServeStdio(stdio Stdio) (status int, err error) {
 		close(inputEnded)
 		link.stop(nil)
 	}()
-	exited := make(chan int)
+	exited := make(chan int, 1)
 	go func() { exited <- link.run(c) }()
 
 	reason := serverEnded
+	var overdue <-chan time.Time
 	for {
 		select {
 		case signal := <-stdio.Signals:
 			reason = "tooltrail got a signal: " + signal.String()
-			link.stop(signal)
+			if link.stop(signal); overdue == nil {
+				overdue = time.After(exitGrace + proc.KillDelay + time.Second)
+			}
+		case <-overdue: // the server is gone by now, so it is the client that is not reading
+			c.close(reason)
+			return 1, nil
 		case <-inputEnded:
-			inputEnded, reason = nil, "the client closed its end, and the server was stopped"
+			if inputEnded = nil; overdue == nil {
+				reason = "the client closed its end, and the server was stopped"
+			}
 		case status = <-exited:
 			if replies := c.close(reason); replies != nil {
 				_ = out.send(replies) // the client may be gone

@@ -300,7 +300,8 @@ func TestNoRecordNoCall(t *testing.T) {
 	repair()
 	client.pass(server, call("2", "after"))
 	gap := r.await("trail.gap", 1)[0]
-	equal(t, gap["tooltrail.destination"]+" "+gap["tooltrail.count"], "file 2")
+	equal(t, gap["tooltrail.destination"]+" "+gap["tooltrail.count"], "file 1")
+	equal(t, r.outcomes(1), "1=ok") // written late
 }
 
 func TestRunUnrecorded(t *testing.T) {

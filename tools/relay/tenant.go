@@ -104,14 +104,18 @@ func (f *Front) end(t *tenant, reason string) {
 // answers the request and returns nil.
 func (x *exchange) findSession() *tenant {
 	t := x.acquire(tenantKey{x.peer.User, x.r.Header.Get(headerSession)}, false)
+	if t != nil {
+		if t.opening.Do(func() {}); t.stop == nil { // it never opened
+			x.end(t, "")
+			t = nil
+		}
+	}
 	if t == nil {
 		// No JSON-RPC error here: clients know an ended session by a plain 404.
 		if x.r.Method == http.MethodPost {
 			x.noteRejected(refusal{reason: "its session has ended, or is another user's"})
 		}
 		http.Error(x.w, "tooltrail: session not found: it has ended, so initialize again", http.StatusNotFound)
-		return nil
 	}
-	t.opening.Do(func() {})
 	return t
 }

@@ -89,6 +89,12 @@ func (l *Line) AppendCopy(out []byte, level telemetry.Level) []byte {
 	return appendHash(strconv.AppendUint(append(out, seqMember...), l.Link.Seq, 10), &l.Link)
 }
 
+// Text is the line's start, for Time and Event.
+func (l *Line) Text() []byte { return l.text }
+
+// Clone returns a copy that outlasts l's Batch. It must have no payloads.
+func (l *Line) Clone() Line { return Line{text: bytes.Clone(l.text), ends: l.ends} }
+
 // Parse reads the link from the end of a record, given without its newline.
 func Parse(record []byte) (link Link, ok bool) {
 	end := len(record) - suffixBytes

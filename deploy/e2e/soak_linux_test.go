@@ -1,0 +1,278 @@
+package e2e
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	logspb "go.opentelemetry.io/proto/otlp/logs/v1"
+	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
+
+	"github.com/tooltrail/tooltrail/exporters/jsonl"
+)
+
+var soakTime = flag.Duration("soak", 0, "run the soak test for this long; it mounts a small disk, and so needs root")
+
+// A soak is wrappers of every pairing on one small disk, under mixed load and faults.
+type soak struct {
+	t     *testing.T
+	ctx   context.Context
+	dir   string
+	flags []string
+
+	full     atomic.Int64 // odd while the disk is full
+	ids      atomic.Int64
+	mu       sync.Mutex
+	answered map[string]bool // by "server id": whether the disk had room all through the call
+	refused  int
+}
+
+func (s *soak) wrap(name string, args ...string) []string {
+	return slices.Concat([]string{"wrap", "--name", name, "--stderr", "off", "--timeout", "2s"}, s.flags, args)
+}
+
+// call makes one call of a random size and outcome, and reports whether it was answered.
+func (s *soak) call(server string, random *rand.Rand, exchange func(tool, request string) string) bool {
+	id, tool, size := s.ids.Add(1), "echo", 100
+	switch n := random.IntN(1000); {
+	case n < 2:
+		size = 1 << 20
+	case n < 30:
+		size = 20_000
+	case n < 32:
+		tool = "hang"
+	case n < 60:
+		tool = []string{"missing", "forbidden"}[n%2]
+	}
+	disk := s.full.Load()
+	reply := exchange(tool, fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":%q,"arguments":{"text":"%d %s"},"_meta":`+
+		`{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{}}}}`+"\n", id, tool, id, strings.Repeat("word ", size/5)))
+	time.Sleep(10 * time.Millisecond)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	hadRoom := disk%2 == 0 && disk == s.full.Load()
+	switch {
+	case !strings.Contains(reply, fmt.Sprintf(`"id":%d,`, id)):
+		return false
+	case hadRoom && tool == "echo" && !strings.Contains(reply, "word"):
+		s.t.Errorf("%s answered %.300s", server, reply)
+	case strings.Contains(reply, "-31002") || !hadRoom && !strings.Contains(reply, `"result"`):
+		s.refused++
+	default:
+		s.answered[fmt.Sprint(server, " ", id)] = hadRoom
+	}
+	return true
+}
+
+// overStdio calls through a wrapper, which it kills and replaces every lifetime, if that is set.
+func (s *soak) overStdio(name string, lifetime time.Duration, pids chan<- int, server ...string) {
+	random := rand.New(rand.NewPCG(1, uint64(len(name))))
+	for s.ctx.Err() == nil {
+		cmd := tooltrail(s.t, s.wrap(name, server...)...)
+		in, _ := cmd.StdinPipe()
+		out, _ := cmd.StdoutPipe()
+		wrapper, replies := start(s.t, cmd), bufio.NewReader(out)
+		if lifetime == 0 {
+			pids <- cmd.Process.Pid
+		} else {
+			time.AfterFunc(time.Duration(random.Int64N(int64(lifetime))), wrapper.kill)
+		}
+		for s.ctx.Err() == nil && s.call(name, random, func(_, request string) string {
+			_, _ = io.WriteString(in, request) // then there is no reply
+			reply, _ := replies.ReadString('\n')
+			return reply
+		}) {
+		}
+		if _, err := in.Close(), wrapper.wait(); lifetime == 0 && (err != nil || s.ctx.Err() == nil) {
+			s.t.Errorf("%s ended with %v", name, err)
+			return
+		}
+	}
+}
+
+func (s *soak) overHTTP(name, url string, seed uint64) {
+	for random := rand.New(rand.NewPCG(2, seed)); s.ctx.Err() == nil; {
+		if !s.call(name, random, func(tool, body string) string {
+			request, _ := http.NewRequest(http.MethodPost, url, strings.NewReader(body))
+			request.Header = http.Header{
+				"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"},
+				"Mcp-Protocol-Version": {"2026-07-28"}, "Mcp-Method": {"tools/call"}, "Mcp-Name": {tool},
+			}
+			response, err := http.DefaultClient.Do(request)
+			if err != nil {
+				return err.Error()
+			}
+			defer response.Body.Close()
+			reply, _ := io.ReadAll(response.Body)
+			return string(reply)
+		}) {
+			s.t.Errorf("%s did not answer", name)
+			return
+		}
+	}
+}
+
+// churnSessions opens sessions, each with a process of its own, and closes them.
+func (s *soak) churnSessions(url string) {
+	for ; s.ctx.Err() == nil; time.Sleep(time.Second) {
+		client := mcp.NewClient(&mcp.Implementation{Name: "soak"}, nil)
+		session, err := client.Connect(s.ctx, &mcp.StreamableClientTransport{Endpoint: url}, &mcp.ClientSessionOptions{ProtocolVersion: "2025-11-25"})
+		if err == nil { // it fails while the disk is full
+			_, _ = session.CallTool(s.ctx, &mcp.CallToolParams{Name: "echo"})
+			_ = session.Close()
+		}
+	}
+}
+
+func (s *soak) fillDisk(during time.Duration) {
+	s.full.Add(1)
+	ballast, err := os.Create(filepath.Join(filepath.Dir(s.dir), "ballast"))
+	for block := make([]byte, 1<<20); err == nil; {
+		_, err = ballast.Write(block)
+	}
+	time.Sleep(during)
+	_, _ = ballast.Close(), os.Remove(ballast.Name())
+	time.Sleep(200 * time.Millisecond)
+	s.full.Add(1)
+}
+
+// usage sums the processes' own memory in MB, their descriptors and their children.
+func usage(pids []int) (sum [3]int) {
+	for _, pid := range pids {
+		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+		_, rest, _ := strings.Cut(string(status), "RssAnon:")
+		var kilobytes int
+		_, _ = fmt.Sscan(rest, &kilobytes)
+		descriptors, _ := os.ReadDir(fmt.Sprintf("/proc/%d/fd", pid))
+		sum[0], sum[1] = sum[0]+kilobytes/1000, sum[1]+len(descriptors)
+		lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", pid))
+		for _, list := range lists {
+			children, _ := os.ReadFile(list)
+			sum[2] += len(strings.Fields(string(children)))
+		}
+	}
+	return sum
+}
+
+func TestSoak(t *testing.T) {
+	if *soakTime == 0 {
+		t.Skip("give -soak 20m to run it")
+	}
+	disk, collector, server := t.TempDir(), startCollector(t), build(t, "server")
+	if err := syscall.Mount("soak", disk, "tmpfs", 0, "size=400m"); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = syscall.Unmount(disk, syscall.MNT_DETACH) })
+	policy := filepath.Join(t.TempDir(), "policy.yaml")
+	if err := os.WriteFile(policy, []byte("default: allow\nrules: [{name: closed, tool: forbidden, effect: deny}]\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	build(t, "../../cmd/tooltrail")
+	ctx, cancel := context.WithTimeout(t.Context(), *soakTime)
+	defer cancel()
+	s := &soak{t: t, ctx: ctx, dir: filepath.Join(disk, "trail"), answered: map[string]bool{}}
+	s.flags = append(collector.flags("http/protobuf"), "--dir", s.dir, "--max-audit-log-bytes", "4MB", "--policy", policy)
+
+	var listeners []*process
+	listen := func(name string, args ...string) string {
+		address := freeAddress(t)
+		listeners = append(listeners, start(t, tooltrail(t, s.wrap(name, append([]string{"--listen", address, "--auth", "none", "--session-idle", "20s"}, args...)...)...)))
+		waitForListener(t, address)
+		return "http://" + address + "/mcp"
+	}
+	inner := listen("http-stdio", "--", server)
+	outer := listen("http-http", "--url", inner)
+	var load sync.WaitGroup
+	steady := make(chan int, 1)
+	load.Go(func() { s.overStdio("steady", 0, steady, "--", server) })
+	load.Go(func() { s.overStdio("killed", 10*time.Second, nil, "--", server) })
+	load.Go(func() { s.overStdio("killed-remote", 10*time.Second, nil, "--url", inner) })
+	load.Go(func() { s.overHTTP("http-stdio", inner, 1) })
+	load.Go(func() { s.overHTTP("http-http", outer, 2) })
+	load.Go(func() { s.churnSessions(outer) })
+
+	pids := []int{<-steady, listeners[0].Process.Pid, listeners[1].Process.Pid}
+	var samples [][3]int
+	const rounds, pauses = 10, 6
+	for pause := *soakTime / (rounds*pauses + 3); len(samples) < rounds && ctx.Err() == nil; {
+		time.Sleep(pause)
+		collector.stop(t)
+		time.Sleep(pause)
+		collector.start(t)
+		time.Sleep(pause)
+		s.fillDisk(pause / 4)
+		time.Sleep(2 * pause)
+		samples = append(samples, usage(pids))
+	}
+	load.Wait()
+	for _, listener := range slices.Backward(listeners) {
+		if _, err := listener.Process.Signal(syscall.SIGTERM), listener.wait(); err != nil {
+			t.Errorf("a listener ended with %v", err)
+		}
+	}
+	t.Logf("MB, descriptors and children of the three steady wrappers, over time: %v", samples)
+	for i, slack := range []int{25, 15, 4} {
+		if early, late := max(samples[1][i], samples[2][i]), min(samples[len(samples)-2][i], samples[len(samples)-1][i]); late > early+slack {
+			t.Errorf("figure %d grew from %d to %d", i, early, late)
+		}
+	}
+	mustShip(t, s.dir, collector.flags("http/protobuf")...)
+	collector.stop(t)
+	s.check(collector)
+}
+
+func (s *soak) check(collector *collector) {
+	output, err := tooltrail(s.t, "verify", "--dir", s.dir).CombinedOutput()
+	if s.t.Logf("%s", output); err != nil {
+		s.t.Error(err)
+	}
+	inTrail, atCollector := map[string]bool{}, map[string]bool{}
+	follower := jsonl.Follow(s.dir, 0)
+	defer follower.Close()
+	for line, _ := follower.Next(); line != nil; line, _ = follower.Next() {
+		var record struct {
+			Event  string
+			Server string `json:"tooltrail.server"`
+			ID     string `json:"jsonrpc.request.id"`
+		}
+		_ = json.Unmarshal(line, &record) // a call that is unreadable is reported as missing
+		inTrail[record.Event+" "+record.Server+" "+record.ID] = true
+	}
+	collector.eachRecord(s.t, func(r *logspb.LogRecord) {
+		atCollector[r.EventName+" "+textAttr(r.Attributes, "tooltrail.server")+" "+textAttr(r.Attributes, "jsonrpc.request.id")] = true
+	})
+	collector.eachSpan(s.t, func(_ *tracepb.ResourceSpans, span *tracepb.Span) {
+		atCollector["span "+textAttr(span.Attributes, "tooltrail.server")+" "+textAttr(span.Attributes, "jsonrpc.request.id")] = true
+	})
+	missing, endsLost := 0, 0
+	for call, hadRoom := range s.answered {
+		start, end := "tool.call.start "+call, "tool.call.end "+call
+		if !inTrail[end] {
+			endsLost++
+		}
+		if !inTrail[start] || !inTrail[end] && hadRoom || !atCollector[start] || atCollector[end] != inTrail[end] || !atCollector["span "+call] {
+			if missing++; missing < 10 {
+				s.t.Errorf("%s: in the trail %v %v, at the collector %v %v %v", call, inTrail[start], inTrail[end], atCollector[start], atCollector[end], atCollector["span "+call])
+			}
+		}
+	}
+	s.t.Logf("%d calls answered, of which %d are incomplete; %d lost their end record to the full disk; %d refused", len(s.answered), missing, endsLost, s.refused)
+	if s.refused == 0 {
+		s.t.Error("the full disk refused no call")
+	}
+}

@@ -1,0 +1,71 @@
+package exporters
+
+import (
+	"fmt"
+
+	"github.com/tooltrail/tooltrail/exporters/internal/line"
+	"github.com/tooltrail/tooltrail/telemetry"
+)
+
+// maxHeldBytes bounds the records that wait in memory for an outage to end.
+const maxHeldBytes = 4 << 20
+
+// An outage is a time in which the primary destination takes no records.
+type outage struct {
+	cause     error
+	lost      int
+	held      []line.Line
+	heldBytes int
+}
+
+// noteFailureLocked accounts for lines that the primary did not take. They go
+// to stderr all the same, without a seq, after one diagnostic for each outage.
+func (p *Pipeline) noteFailureLocked(lines []line.Line, err error) {
+	if p.outage == nil {
+		p.outage = &outage{cause: err}
+		p.copyUnchained([]line.Line{p.note(telemetry.EventDiagnostic, telemetry.KeyMessage.String("the trail cannot be written: "+err.Error()))})
+	}
+	p.copyUnchained(lines)
+	for i := range lines {
+		// A write to stderr that timed out may yet arrive, so only the file's are repeated.
+		if p.trail == nil || !p.outage.hold(&lines[i]) {
+			p.outage.lost++
+			p.dropped.primary.Add(1)
+		}
+	}
+}
+
+func (p *Pipeline) copyUnchained(lines []line.Line) {
+	if p.mirror == nil {
+		return
+	}
+	for i := range lines {
+		lines[i].Link = line.Link{}
+	}
+	p.mirror.Copy(lines)
+}
+
+// hold keeps a record of how something ended, to write it late. Any other could
+// tell of something that was refused for want of that very record. One with a
+// payload could keep a nearly full disk from taking the rest.
+func (o *outage) hold(l *line.Line) bool {
+	switch string(line.Event(l.Text())) {
+	case telemetry.EventCallEnd, telemetry.EventCallLate, telemetry.EventRequestEnd, telemetry.EventTaskEnd,
+		telemetry.EventCommandEnd, telemetry.EventJobEnded, telemetry.EventServerExit, telemetry.EventSessionEnd:
+	default:
+		return false
+	}
+	if len(l.Payloads) > 0 || o.heldBytes+len(l.Text()) > maxHeldBytes {
+		return false
+	}
+	o.held, o.heldBytes = append(o.held, l.Clone()), o.heldBytes+len(l.Text())
+	return true
+}
+
+func (p *Pipeline) outageGap() line.Line {
+	reason := p.outage.cause.Error()
+	if late := len(p.outage.held); late > 0 {
+		reason += fmt.Sprintf("; the %d records after this one were held in memory meanwhile", late)
+	}
+	return p.gap(p.primaryName(), p.outage.lost, reason)
+}
