@@ -71,6 +71,14 @@ func (c *config) load() error {
 	}
 }
 
+// origin is the file and line that set a key, if one does.
+func (c *config) origin(key string) string {
+	if entry, ok := c.values[key]; ok {
+		return fmt.Sprintf("%s:%d", c.path, entry.line)
+	}
+	return ""
+}
+
 func (c *config) errorAt(node *yaml.Node, format string, args ...any) error {
 	return fmt.Errorf("%s:%d:%d: %s", c.path, node.Line, node.Column, fmt.Sprintf(format, args...))
 }

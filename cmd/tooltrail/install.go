@@ -40,7 +40,7 @@ func (c *installCommand) Run(g *globals) error {
 	if err != nil {
 		return err
 	}
-	if strings.Contains(s.binary, string(filepath.Separator)+"go-build") {
+	if isFromGoRun(s.binary) {
 		return errors.New("this binary is a temporary one from go run, which clients would not find later: use go install")
 	}
 	return s.install()
@@ -84,6 +84,13 @@ func (f installFlags) newInstaller(g *globals) (*installer, error) {
 	}
 	binary, err := ownPath()
 	return &installer{installFlags: f, in: os.Stdin, out: os.Stdout, binary: binary, backups: filepath.Join(dir, "backups")}, err
+}
+
+// isFromGoRun knows the folders in which go run keeps a binary: a temporary
+// one, or an entry of the build cache, which is named by a hash.
+func isFromGoRun(binary string) bool {
+	folder := filepath.Base(filepath.Dir(binary))
+	return strings.Contains(binary, string(filepath.Separator)+"go-build") || len(folder) == 66 && strings.HasSuffix(folder, "-d")
 }
 
 // ownPath prefers the path that the binary was started by. Package managers keep

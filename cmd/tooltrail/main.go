@@ -4,31 +4,38 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
+	"strings"
+	"syscall"
 
 	"github.com/alecthomas/kong"
 
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/terminal"
 	"github.com/tooltrail/tooltrail/exporters/jsonl/query"
 )
 
 type commands struct {
 	globals
 
-	Wrap      wrapCommand      `cmd:"" group:"record" help:"Record the calls to an MCP server."`
-	Serve     serveCommand     `cmd:"" group:"record" help:"Serve the built-in shell, file and audit tools."`
-	Worker    workerCommand    `cmd:"" group:"record" help:"Run the built-in tools for a remote server, or invite a machine to."`
-	Ship      shipCommand      `cmd:"" group:"record" help:"Deliver what the collector still lacks, then exit."`
-	Log       logCommand       `cmd:"" group:"read" help:"List calls, or other records."`
-	Show      showCommand      `cmd:"" group:"read" help:"Show one call in full."`
-	Report    reportCommand    `cmd:"" group:"read" help:"Sum up calls, and list what needs attention."`
-	Export    exportCommand    `cmd:"" group:"read" help:"Write calls as JSON lines or CSV."`
-	UI        uiCommand        `cmd:"" name:"ui" group:"read" help:"Serve a web page of the trail."`
-	Verify    verifyCommand    `cmd:"" group:"read" help:"Check that the trail has not been changed."`
-	Install   installCommand   `cmd:"" group:"setup" help:"Put tooltrail in front of the servers in your clients' config files."`
-	Uninstall uninstallCommand `cmd:"" group:"setup" help:"Undo install."`
-	Policy    policyCommand    `cmd:"" group:"setup" help:"Check a policy, and try it on a call or on the trail."`
-	CopySelf  copySelfCommand  `cmd:"" group:"setup" help:"Copy this program to a file, as from its image into another."`
-	Version   versionCommand   `cmd:"" group:"setup" help:"Print the version."`
+	Wrap       wrapCommand       `cmd:"" group:"record" help:"Record the calls to an MCP server."`
+	Serve      serveCommand      `cmd:"" group:"record" help:"Serve the built-in shell, file and audit tools."`
+	Worker     workerCommand     `cmd:"" group:"record" help:"Run the built-in tools for a remote server, or invite a machine to."`
+	Call       callCommand       `cmd:"" group:"record" help:"Make one recorded call to a tool, or list a server's tools."`
+	Ship       shipCommand       `cmd:"" group:"record" help:"Deliver what the collector still lacks, then exit."`
+	Log        logCommand        `cmd:"" group:"read" help:"List calls, or other records."`
+	Show       showCommand       `cmd:"" group:"read" help:"Show one call in full."`
+	Report     reportCommand     `cmd:"" group:"read" help:"Sum up calls, and list what needs attention."`
+	Export     exportCommand     `cmd:"" group:"read" help:"Write calls as JSON lines or CSV."`
+	UI         uiCommand         `cmd:"" name:"ui" group:"read" help:"Serve a web page of the trail."`
+	Verify     verifyCommand     `cmd:"" group:"read" help:"Check that the trail has not been changed."`
+	Install    installCommand    `cmd:"" group:"setup" help:"Put tooltrail in front of the servers in your clients' config files."`
+	Uninstall  uninstallCommand  `cmd:"" group:"setup" help:"Undo install."`
+	Doctor     doctorCommand     `cmd:"" group:"setup" help:"Check the settings, the trail, the clients and the collector."`
+	Policy     policyCommand     `cmd:"" group:"setup" help:"Check a policy, and try it on a call or on the trail."`
+	CopySelf   copySelfCommand   `cmd:"" group:"setup" help:"Copy this program to a file, as from its image into another."`
+	Completion completionCommand `cmd:"" group:"setup" help:"Print the script that completes these commands in a shell."`
+	Version    versionCommand    `cmd:"" group:"setup" help:"Print the version."`
 }
 
 // groups titles the commands and the settings in help.
@@ -45,7 +52,13 @@ var groups = []kong.Group{
 
 const description = `The flight recorder for MCP: it records every tool call between a client and a server.
 
-A setting can be a flag, TOOLTRAIL_<FLAG> in the environment, or a key in ~/.tooltrail/config.yaml.`
+A setting can be a flag, TOOLTRAIL_<FLAG> in the environment, or a key in ~/.tooltrail/config.yaml.
+
+Examples:
+
+	tooltrail call --workspace . run_shell command='echo hello'
+	tooltrail install
+	tooltrail log`
 
 // A usageError is a mistake in flags or settings. It gives exit status 2.
 type usageError struct{ error }
@@ -72,7 +85,8 @@ func run(args []string) int {
 		args = append(args[1:], "--help")
 	}
 	var cli commands
-	ctx, err := newParser(&cli).Parse(args)
+	parser := newParser(&cli)
+	ctx, err := parser.Parse(cli.Call.takeCommand(parser, args))
 	if err != nil {
 		err = explainParse(err, &cli.settings)
 	} else {
@@ -83,7 +97,11 @@ func run(args []string) int {
 	if err == nil || errors.As(err, &status) {
 		return int(status)
 	}
-	fmt.Fprintln(os.Stderr, "tooltrail:", maskMessage(err.Error()))
+	if write, ok := errors.AsType[*fs.PathError](err); ok && write.Path == os.Stdout.Name() && isClosedPipe(err) {
+		return 128 + int(syscall.SIGPIPE) // the reader has had enough
+	}
+	// An error can quote a server or a project's file.
+	fmt.Fprintln(os.Stderr, "tooltrail:", strings.Join(terminal.CleanLines(maskMessage(err.Error())), "\n"))
 	if errors.As(err, new(usageError)) || errors.Is(err, query.ErrUsage) {
 		return 2
 	}

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/alecthomas/kong"
@@ -24,6 +25,8 @@ type settings struct {
 	origins map[string]string
 	// err keeps the error that kong would bury under a flag's name.
 	err error
+	// mistakes are the errors that the command has gone on in spite of.
+	mistakes []error
 }
 
 func isSetting(flag *kong.Flag) bool {
@@ -38,10 +41,11 @@ func (*settings) Validate(*kong.Application) error { return nil }
 
 func (s *settings) Resolve(ctx *kong.Context, _ *kong.Path, flag *kong.Flag) (any, error) {
 	if s.config == nil {
-		if s.config, s.err = loadConfigFor(ctx); s.err != nil {
-			return nil, s.err
-		}
+		var err error
 		s.origins = map[string]string{}
+		if s.config, err = loadConfigFor(ctx); s.refuse(ctx, err) != nil {
+			return nil, err
+		}
 	}
 	if !isSetting(flag) {
 		return nil, nil
@@ -51,11 +55,20 @@ func (s *settings) Resolve(ctx *kong.Context, _ *kong.Path, flag *kong.Flag) (an
 		return nil, nil
 	}
 	if err := check(flag, value); err != nil {
-		s.err = fmt.Errorf("%s: %w", origin, err)
-		return nil, s.err
+		return nil, s.refuse(ctx, fmt.Errorf("%s: %w", origin, err))
 	}
 	s.origins[flag.Name] = origin
 	return value, nil
+}
+
+// refuse returns err, unless the command is one that has to work with wrong settings.
+func (s *settings) refuse(ctx *kong.Context, err error) error {
+	if command := ctx.Selected(); err != nil && command != nil && slices.Contains([]string{"doctor", "version", "completion"}, command.Name) {
+		s.mistakes = append(s.mistakes, err)
+		return nil
+	}
+	s.err = err
+	return err
 }
 
 func (s *settings) lookup(flag *kong.Flag) (value any, origin string) {
@@ -72,7 +85,7 @@ func (s *settings) lookup(flag *kong.Flag) (value any, origin string) {
 	if name, ok := entry.value.(string); ok && flag.Target.Type() == reflect.TypeFor[path]() && !filepath.IsAbs(name) && !strings.HasPrefix(name, "~") {
 		entry.value = filepath.Join(filepath.Dir(s.config.path), name)
 	}
-	return entry.value, fmt.Sprintf("%s:%d", s.config.path, entry.line)
+	return entry.value, s.config.origin(flag.Name)
 }
 
 // check parses a value as kong is about to, so that an error can name its origin.
@@ -90,7 +103,7 @@ func check(flag *kong.Flag, value any) error {
 func loadConfigFor(ctx *kong.Context) (*config, error) {
 	var file path
 	if err := file.UnmarshalText([]byte(os.Getenv(variableFor("config")))); err != nil {
-		return nil, err
+		return &config{}, err
 	}
 	for _, step := range ctx.Path {
 		if step.Flag != nil && step.Flag.Name == "config" {

@@ -29,6 +29,8 @@ func (s *byteSize) UnmarshalText(text []byte) error {
 	return nil
 }
 
+func (s byteSize) String() string { return humanize.Bytes(uint64(s)) }
+
 // syncInterval is a duration, or "always".
 type syncInterval time.Duration
 
@@ -42,6 +44,13 @@ func (s *syncInterval) UnmarshalText(text []byte) error {
 	}
 	*s = syncInterval(interval)
 	return nil
+}
+
+func (s syncInterval) String() string {
+	if time.Duration(s) == jsonl.SyncAlways {
+		return "always"
+	}
+	return time.Duration(s).String()
 }
 
 // path is a file name in which a leading ~ is the home folder: no shell is

@@ -26,6 +26,10 @@ type versionCommand struct{}
 func (versionCommand) Help() string { return "Example:\n\n\ttooltrail version" }
 
 func (versionCommand) Run() error {
-	_, err := fmt.Printf("tooltrail %s (trail format %d, %s, %s/%s)\n", version(), jsonl.Format, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+	_, err := fmt.Println(describeVersion())
 	return err
+}
+
+func describeVersion() string {
+	return fmt.Sprintf("tooltrail %s (trail format %d, %s, %s/%s)", version(), jsonl.Format, runtime.Version(), runtime.GOOS, runtime.GOARCH)
 }

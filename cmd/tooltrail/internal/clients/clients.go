@@ -67,6 +67,15 @@ func known() ([]client, error) {
 	}, nil
 }
 
+// Names lists the clients as Find takes them.
+func Names() (names []string) {
+	all, _ := known() // Find reports a failure
+	for _, c := range all {
+		names = append(names, c.id)
+	}
+	return names
+}
+
 // Find returns the files that the targets name, each once. A target is a
 // client, which stands for the user's own files, or the path of any file. No
 // targets stand for all clients.
@@ -76,9 +85,8 @@ func Find(targets ...string) ([]Location, error) {
 		return nil, err
 	}
 	var found []Location
-	var ids []string
+	ids := Names()
 	for _, c := range all {
-		ids = append(ids, c.id)
 		if len(targets) == 0 {
 			found = appendExisting(found, c.title, c.personalFiles()...)
 		}

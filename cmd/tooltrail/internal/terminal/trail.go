@@ -104,6 +104,11 @@ func (p *Printer) Detail(d *query.Detail) {
 	p.fields("  ", attributes)
 }
 
+// Result prints a tool's result as Detail does.
+func (p *Printer) Result(result []byte) {
+	p.outline("", present.Sections([]query.Field{{Name: string(telemetry.KeyResult), Value: string(result)}}, math.MaxInt)[0].Lines)
+}
+
 func (p *Printer) heading(title string) {
 	p.Line()
 	p.Line(Cell{title, Bold})

@@ -1,0 +1,160 @@
+// Package caller is the MCP client of tooltrail call. It reaches a server
+// through a relay in the same process, as any other client would from outside.
+package caller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/tooltrail/tooltrail/tools/relay"
+)
+
+const (
+	// The last revision with a handshake, and the first without.
+	handshakeRevision = "2025-11-25"
+	statelessRevision = "2026-07-28"
+
+	// maxTools stops a server whose list has no last page.
+	maxTools = 100_000
+	// endPatience is how long a failure waits to learn whether the server has ended.
+	endPatience = 100 * time.Millisecond
+)
+
+// A Session is one connection through the relay.
+type Session struct {
+	client   *mcp.ClientSession
+	requests io.Closer
+	replies  tap
+
+	ended  chan struct{} // closed once the next two are set
+	status int
+	err    error
+}
+
+// Connect starts the relay's server, and asks for the given revision. Given
+// none, it tries the handshake first: a server without one must refuse it, while
+// a server with one may meet anything else with silence.
+func Connect(ctx context.Context, r *relay.Relay, stdio relay.Stdio, version, revision string) (*Session, error) {
+	if revision != "" {
+		return connect(ctx, r, stdio, version, revision)
+	}
+	s, err := connect(ctx, r, stdio, version, handshakeRevision)
+	if refusal, ok := errors.AsType[*jsonrpc.Error](err); ok && (refusal.Code > relay.CodeDenied || refusal.Code < relay.CodeOverloaded) {
+		return connect(ctx, r, stdio, version, statelessRevision)
+	}
+	return s, err
+}
+
+func connect(ctx context.Context, r *relay.Relay, stdio relay.Stdio, version, revision string) (*Session, error) {
+	in, requests := io.Pipe()
+	replies, out := io.Pipe()
+	stdio.In, stdio.Out = in, out
+	s := &Session{requests: requests, ended: make(chan struct{})}
+	go func() {
+		s.status, s.err = r.ServeStdio(stdio)
+		close(s.ended)
+		_, _ = in.Close(), out.Close() // a pipe's cannot fail
+	}()
+	s.replies.transport = &mcp.IOTransport{Reader: replies, Writer: requests, MaxLineLength: -1} // the relay has the limit
+	client := mcp.NewClient(&mcp.Implementation{Name: "tooltrail call", Version: version}, &mcp.ClientOptions{Capabilities: &mcp.ClientCapabilities{}})
+	var err error
+	if s.client, err = client.Connect(ctx, &s.replies, &mcp.ClientSessionOptions{ProtocolVersion: revision}); err != nil {
+		err = s.explain(err)
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// Close returns once the server has ended.
+func (s *Session) Close() {
+	if s.client != nil {
+		_ = s.client.Close() // the server may be gone
+	}
+	_ = s.requests.Close()
+	<-s.ended
+}
+
+// Tools lists the server's tools.
+func (s *Session) Tools(ctx context.Context) (tools []*mcp.Tool, err error) {
+	for tool, err := range s.client.Tools(ctx, nil) {
+		if err != nil {
+			return nil, fmt.Errorf("list the tools: %w", s.explain(err))
+		}
+		if tools = append(tools, tool); len(tools) > maxTools {
+			return nil, fmt.Errorf("the server lists over %d tools", maxTools)
+		}
+	}
+	return tools, nil
+}
+
+// Call returns a tool's result as the server wrote it, or the error in its place.
+func (s *Session) Call(ctx context.Context, tool string, arguments map[string]jsontext.Value) (result []byte, failed bool, err error) {
+	s.replies.last.Store(nil)
+	_, err = s.client.CallTool(ctx, &mcp.CallToolParams{Name: tool, Arguments: arguments})
+	reply := s.replies.last.Load()
+	if reply == nil || reply.Error != nil {
+		return nil, true, s.explain(err)
+	}
+	var flags struct {
+		IsError bool   `json:"isError"`
+		Type    string `json:"resultType"`
+	}
+	_ = json.Unmarshal(reply.Result, &flags, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)) // any other shape is shown as it is
+	return reply.Result, flags.IsError || flags.Type == "input_required", nil
+}
+
+// explain gives the reason for which the server is gone, or else its own error.
+func (s *Session) explain(err error) error {
+	refusal, refused := errors.AsType[*jsonrpc.Error](err)
+	if reply := s.replies.last.Load(); reply != nil && reply.Error != nil && refused {
+		refusal = &jsonrpc.Error{Code: refusal.Code, Message: strings.TrimPrefix(refusal.Message, "tooltrail: ")}
+		err = fmt.Errorf("%w (code %d)", refusal, refusal.Code)
+		if refusal.Code != relay.CodeInterrupted {
+			return err
+		}
+	}
+	select {
+	case <-s.ended:
+	case <-time.After(endPatience):
+		return err
+	}
+	switch {
+	case s.err != nil:
+		return s.err
+	case s.status != 0 || s.client == nil && s.replies.last.Load() == nil:
+		return fmt.Errorf("the server ended with status %d before it answered; to see what it said, add --server-stderr record, then run tooltrail log --event server.stderr", s.status)
+	}
+	return err
+}
+
+// A tap keeps the latest reply. The SDK's own form of a result rounds large
+// numbers, and has no place for members that it does not know.
+type tap struct {
+	transport mcp.Transport
+	mcp.Connection
+	last atomic.Pointer[jsonrpc.Response]
+}
+
+func (t *tap) Connect(ctx context.Context) (_ mcp.Connection, err error) {
+	t.Connection, err = t.transport.Connect(ctx)
+	return t, err
+}
+
+func (t *tap) Read(ctx context.Context) (jsonrpc.Message, error) {
+	message, err := t.Connection.Read(ctx)
+	if reply, ok := message.(*jsonrpc.Response); ok {
+		t.last.Store(reply)
+	}
+	return message, err
+}
