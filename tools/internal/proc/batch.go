@@ -5,6 +5,12 @@ import (
 	"strings"
 )
 
+// isBatch ignores the dots and spaces that Windows drops from the end of a name.
+func isBatch(path string) bool {
+	path = strings.ToLower(strings.TrimRight(path, ". "))
+	return strings.HasSuffix(path, ".cmd") || strings.HasSuffix(path, ".bat")
+}
+
 // batchCommandLine is the command line on which cmd.exe runs a .cmd or .bat
 // launcher with args unchanged. cmd.exe reads it first, and the program that
 // the launcher hands %* to reads it again, by other rules.
@@ -17,6 +23,8 @@ func batchCommandLine(script string, args []string) (string, error) {
 		}
 		if i > 0 {
 			line.WriteByte(' ')
+		} else {
+			arg = strings.ReplaceAll(arg, "/", `\`) // cmd.exe takes a slash for the start of a switch
 		}
 		line.WriteString(quoteForBatch(arg))
 	}

@@ -3,8 +3,8 @@ package proc
 import (
 	"errors"
 	"os"
+	"os/exec"
 	"path/filepath"
-	"strings"
 	"sync"
 	"syscall"
 	"unsafe"
@@ -24,7 +24,11 @@ func (t *Tree) start() (err error) {
 	}
 	// It starts suspended so that it can have no child outside the job.
 	t.cmd.SysProcAttr.CreationFlags |= windows.CREATE_SUSPENDED
-	if ext := strings.ToLower(filepath.Ext(t.cmd.Path)); ext == ".cmd" || ext == ".bat" {
+	// Given a path with no extension, Start would add .cmd only after the check below.
+	if program, err := exec.LookPath(t.cmd.Path); err == nil && (t.cmd.Dir == "" || filepath.IsAbs(t.cmd.Path)) {
+		t.cmd.Path = program
+	}
+	if isBatch(t.cmd.Path) {
 		if t.cmd.SysProcAttr.CmdLine, err = batchCommandLine(t.cmd.Path, t.cmd.Args[1:]); err != nil {
 			return err
 		}
