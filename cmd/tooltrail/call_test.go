@@ -69,6 +69,13 @@ func TestCallReachesServersOfBothEras(t *testing.T) {
 	}
 }
 
+func TestADeniedCallFailsAndIsRecorded(t *testing.T) {
+	h := newHome(t)
+	policy := h.write("policy.yaml", "default: deny\n")
+	contains(t, h.run("call", "--policy", policy, "--workspace", h.path, "run_shell", "command=ls"), "status 1", "by policy", "tooltrail show")
+	contains(t, h.run("log"), "run_shell", "denied")
+}
+
 func TestCallExplainsAServerThatDoesNotAnswer(t *testing.T) {
 	h := newHome(t)
 	contains(t, h.run("call", "x", "--", "no-such-server"), "status 1", `"no-such-server" was not found`)

@@ -63,12 +63,22 @@ func (c *config) load() error {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
-			return fmt.Errorf("%s: %w", c.path, err)
+			return fmt.Errorf("%s: %w%s", c.path, err, invisibleMistake(data))
 		}
 		if err := c.eachKey(document.Content[0], nil, c.set); err != nil {
-			return err
+			return fmt.Errorf("%w%s", err, invisibleMistake(data))
 		}
 	}
+}
+
+// invisibleMistake names what looks right in an editor and is not YAML.
+func invisibleMistake(data []byte) string {
+	for i, line := range strings.Split(string(data), "\n") {
+		if strings.HasPrefix(strings.TrimLeft(line, " "), "\t") || strings.Contains(line, "\u00a0") {
+			return fmt.Sprintf(" (line %d has a tab or a no-break space: use plain spaces)", i+1)
+		}
+	}
+	return ""
 }
 
 // origin is the file and line that set a key, if one does.

@@ -43,6 +43,8 @@ func TestMistakesNameTheirCauseAndRemedy(t *testing.T) {
 		{config: "\non-audit-failure: ignore\n", want: "status 2: |config.yaml:2|refuse or continue"},
 		{config: "max_audit_log_bytes: 5MB\n", want: "status 2: |config.yaml:1:1|write it as max-audit-log-bytes"},
 		{config: "mask:\n  name: [x]\n", want: `status 2: |config.yaml:2:3|"name"|names`},
+		{config: "name:\u00a0x\nfile: full\n", want: "status 2: |line 1 has a tab or a no-break space"},
+		{config: "mask:\n\tnames: [x]\n", want: "status 2: |line 2 has a tab"},
 		{config: "file: full\nfile: off\n", want: "status 2: |already set on line 1"},
 		{config: "mask: {patterns: ['(']}\n", want: "status 2: |config.yaml|mask"},
 	} {
