@@ -27,6 +27,7 @@ type Transaction interface {
 type Batch struct {
 	recorder *Recorder
 	emitting emitContext
+	labels   *Labels              // of the last call started
 	attrs    []attribute.KeyValue // of the record being built
 	found    redact.Findings      // likewise
 }

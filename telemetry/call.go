@@ -81,7 +81,7 @@ func (b *Batch) Start(ctx context.Context, req *Request) *Call {
 		about.name = ""
 		b.addMasked([]attribute.KeyValue{KeyResourceURI.String(req.Name)})
 	}
-	c := &Call{recorder: r, labels: r.labelsFor(about), task: req.Task, listed: req.Listed, started: time.Now()}
+	c := &Call{recorder: r, labels: b.labelsFor(about), task: req.Task, listed: req.Listed, started: time.Now()}
 	c.id = r.name(req.ID, &b.found)
 	b.addIfSet(KeyRequestID, c.id)
 	b.addDecision(req.Decision)

@@ -56,6 +56,14 @@ type labelCache struct {
 	labels map[subject]*Labels
 }
 
+// labelsFor spares a run of calls to one tool the shared cache's lock and hashing.
+func (b *Batch) labelsFor(s subject) *Labels {
+	if b.labels == nil || b.labels.subject != s {
+		b.labels = b.recorder.labelsFor(s)
+	}
+	return b.labels
+}
+
 func (r *Recorder) labelsFor(s subject) *Labels {
 	cache := &r.labels
 	cache.mu.Lock()

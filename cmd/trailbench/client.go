@@ -30,7 +30,7 @@ const (
 func appendCall(out []byte, id int, tool string, text []byte) []byte {
 	out = strconv.AppendInt(append(out, `{"jsonrpc":"2.0","id":`...), int64(id), 10)
 	out = append(append(append(out, `,"method":"tools/call","params":{"name":"`...), tool...), `","arguments":{"text":`...)
-	return append(append(out, text...), `,"end":0}}}`+"\n"...)
+	return append(append(out, text...), `}}}`+"\n"...)
 }
 
 // A child is a running contender.

@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -23,8 +24,9 @@ var roles = map[string]func(args []string) error{
 	"as-reverse-proxy": reverseProxy,
 }
 
-// An answerer is an MCP server that does as little as it can. The tool "large"
-// returns the content of a file, and any other returns its arguments' text.
+// An answerer is an MCP server that does no work, but decodes each request and
+// encodes each reply as any real one must. The tool "large" returns
+// the content of a file, and any other returns its arguments' text.
 type answerer struct{ large []byte }
 
 func newAnswerer(args []string) (a answerer, err error) {
@@ -34,29 +36,33 @@ func newAnswerer(args []string) (a answerer, err error) {
 	return a, err
 }
 
-func (a answerer) answer(w io.Writer, request []byte) {
-	_, rest, isRequest := bytes.Cut(request[:min(len(request), 64)], []byte(`"id":`))
-	if !isRequest {
+func (a answerer) answer(w io.Writer, data []byte) {
+	var request struct {
+		ID     json.RawMessage
+		Method string
+		Params struct {
+			Name      string
+			Arguments struct{ Text string }
+		}
+	}
+	if json.Unmarshal(data, &request) != nil || request.ID == nil {
 		return
 	}
-	id, _, _ := bytes.Cut(rest, []byte(","))
-	parts := [][]byte{[]byte(`{"jsonrpc":"2.0","id":`), id, []byte(`,"result":`)}
-	switch head := request[:min(len(request), 128)]; {
-	case bytes.Contains(head, []byte(`"initialize"`)):
-		parts = append(parts, []byte(`{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"bench","version":"1"}}`))
-	case bytes.Contains(head, []byte(`"name":"large"`)):
+	var result any = map[string]any{"content": []any{map[string]string{"type": "text", "text": request.Params.Arguments.Text}}}
+	switch {
+	case request.Method == "initialize":
+		result = json.RawMessage(`{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"bench","version":"1"}}`)
+	case request.Params.Name == "cpu":
+		result = map[string]any{"content": []any{}, "cpu": ownCPU()}
+	case request.Params.Name == "large":
 		// The id makes each result differ, so that none can be stored as a repeat.
-		parts = append(parts, []byte(`{"call":`), id, []byte(","), a.large[1:])
-	case bytes.Contains(head, []byte(`"name":"cpu"`)):
-		parts = append(parts, fmt.Appendf(nil, `{"content":[],"cpu":%d}`, ownCPU()))
-	default:
-		_, text, _ := bytes.Cut(request, []byte(`"arguments":{"text":`))
-		text, _, _ = bytes.Cut(text, []byte(`,"end":0}`))
-		parts = append(parts, []byte(`{"content":[{"type":"text","text":`), text, []byte(`}]}`))
+		fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"result":{"call":%[1]s,`, request.ID)
+		_, _ = w.Write(a.large[1:])
+		fmt.Fprintln(w, "}")
+		return
 	}
-	for _, part := range append(parts, []byte("}\n")) {
-		_, _ = w.Write(part) // if the client is gone, the next read says so
-	}
+	// If the client is gone, the next read says so.
+	_ = json.NewEncoder(w).Encode(map[string]any{"jsonrpc": "2.0", "id": request.ID, "result": result})
 }
 
 func serveStdio(args []string) error {

@@ -33,21 +33,21 @@ type activeSegment struct {
 // lock. If nothing, that costs one stat.
 func (t *Trail) catchUpLocked() error {
 	s := &t.segment
-	info, err := os.Stat(s.path)
-	if err == nil && s.file != nil && os.SameFile(info, s.info) && info.Size() == s.size {
+	size, same := sizeIfSame(s.path, s.info)
+	if same = same && s.file != nil; same && size == s.size {
 		return nil
 	}
 	replaced, lockErr := t.lock.refresh()
 	if lockErr != nil {
 		return lockErr
 	}
-	if err != nil || replaced || s.file == nil || !os.SameFile(info, s.info) {
+	if replaced || !same {
 		if err := t.openActiveLocked(); err != nil {
 			return err
 		}
-		info = s.info
+		size = s.info.Size()
 	}
-	if err := t.readHeadLocked(info.Size()); err != nil {
+	if err := t.readHeadLocked(size); err != nil {
 		s.size = -1
 		return err
 	}

@@ -37,6 +37,15 @@ func openShared(path string, flag int) (*os.File, error) {
 	return root.OpenFile(filepath.Base(path), flag, 0o600)
 }
 
+// statIfSame returns the size of the file at path, if that is still the known one.
+func statIfSame(path string, known os.FileInfo) (size int64, same bool) {
+	info, err := os.Stat(path)
+	if err != nil || !os.SameFile(info, known) {
+		return 0, false
+	}
+	return info.Size(), true
+}
+
 func create(path string) (file *os.File, err error) {
 	err = change("create", path, func() error {
 		file, err = openShared(path, os.O_RDWR|os.O_CREATE)

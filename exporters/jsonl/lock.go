@@ -74,7 +74,7 @@ func (l *appendLock) open() (err error) {
 // refresh takes the lock anew if its file was removed or replaced, since the
 // old file then excludes nobody. It is called with the lock held.
 func (l *appendLock) refresh() (replaced bool, err error) {
-	if info, err := os.Stat(l.path); err == nil && os.SameFile(info, l.info) {
+	if _, same := sizeIfSame(l.path, l.info); same {
 		return false, nil
 	}
 	l.closeFile()

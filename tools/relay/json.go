@@ -33,9 +33,9 @@ func walk(data []byte) *walker {
 }
 
 func (w *walker) done() {
-	w.data, w.buffer = nil, bytes.Buffer{}
-	w.decoder.Reset(&w.buffer) // or the pool would keep a large message alive
-	walkers.Put(w)
+	if len(w.data) <= readBytes { // or the pool would keep a large message alive
+		walkers.Put(w)
+	}
 }
 
 func (w *walker) offset() int { return int(w.decoder.InputOffset()) }

@@ -82,7 +82,7 @@ func (b *Batch) Add(record *sdklog.Record, labels *telemetry.Labels) {
 	record.WalkAttributes(func(kv attribute.KeyValue) bool {
 		m := member{kv, telemetry.Describe(kv.Key)}
 		if !ours {
-			m.Key, m.JSON = unreserved(kv.Key), false
+			m.Key, m.JSON = foreignKey(kv.Key), false
 		}
 		if m.Level == telemetry.Metadata {
 			b.appendMember(l, &m)
@@ -107,13 +107,14 @@ func (b *Batch) Add(record *sdklog.Record, labels *telemetry.Labels) {
 	b.deferred = b.deferred[:0]
 }
 
-// unreserved keeps another program's attribute from posing as part of the format.
-func unreserved(key attribute.Key) attribute.Key {
+// foreignKey escapes another program's key, and keeps it from posing as part of the format.
+func foreignKey(key attribute.Key) attribute.Key {
 	switch key {
 	case "time", "event", "severity", "trace_id", "span_id", "body", "salt", "seq", "hash":
 		return "attribute." + key
 	}
-	return key
+	quoted := appendString(nil, string(key))
+	return attribute.Key(quoted[1 : len(quoted)-1])
 }
 
 func (b *Batch) appendEnvelope(record *sdklog.Record) {
@@ -192,8 +193,9 @@ func (b *Batch) appendMember(l *Line, m *member) {
 	b.buf = append(out, '}')
 }
 
+// appendName takes a name that needs no escaping.
 func appendName(out []byte, name string) []byte {
-	return append(appendString(append(out, ','), name), ':')
+	return append(append(append(out, `,"`...), name...), `":`...)
 }
 
 func appendString(out []byte, text string) []byte {
