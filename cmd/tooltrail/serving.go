@@ -86,7 +86,9 @@ func endingSignals() <-chan os.Signal {
 
 // serveStdio relays for the client that started this process.
 func serveStdio(r *relay.Relay, auditor bool) error {
-	status, err := r.ServeStdio(relay.Stdio{In: os.Stdin, Out: os.Stdout, User: userName(), Auditor: auditor, Signals: endingSignals()})
+	in, restore := pollableStdin()
+	defer restore()
+	status, err := r.ServeStdio(relay.Stdio{In: in, Out: os.Stdout, User: userName(), Auditor: auditor, Signals: endingSignals()})
 	if err == nil && status != 0 {
 		return exitStatus(status)
 	}
