@@ -11,7 +11,8 @@ import (
 )
 
 // A Journal is a log processor that can hold records back and then write them
-// in one step. It exists because emitting a record returns no error.
+// in one step. It exists because emitting a record returns no error. It must
+// be its provider's only processor, and keep no value of up to 4 KiB past OnEmit.
 type Journal interface {
 	Begin() Transaction
 }

@@ -17,6 +17,10 @@ const (
 	// must never change such bytes after passing them in.
 	BorrowAbove = 64 << 10
 
+	// maxLentBytes is the size up to which a Journal gets content uncopied, since
+	// it encodes that before Emit returns.
+	maxLentBytes = 4 << 10
+
 	// These keep metadata, which is never moved to a payload, within a line.
 	maxNameBytes     = 256
 	maxMetadataBytes = 1024
@@ -82,7 +86,7 @@ func (b *Batch) addContent(key attribute.Key, value []byte, task string) {
 	value = r.config.Masker.JSON(value, &b.found)
 	switch {
 	case r.config.Level < Full && Describe(key).Level > r.config.Level:
-	case len(value) > BorrowAbove:
+	case len(value) > BorrowAbove, len(value) <= maxLentBytes && b.emitting.transaction != nil:
 		b.add(key.String(unsafe.String(&value[0], len(value))))
 	default:
 		b.add(key.String(string(value)))

@@ -36,6 +36,8 @@ type source struct {
 	builtIn   bool
 	workspace string
 	shipsOnly bool // it serves no calls
+	// oneClient says that all the process does is relay for a client on stdio.
+	oneClient bool
 }
 
 func (f *recordFlags) stderrLevel() telemetry.Level {
@@ -77,6 +79,9 @@ func (f *recordFlags) open(g *globals, source source) (*recording, error) {
 	r := &recording{warnings: catchOTelWarnings()}
 	if r.collector, err = f.collector(otlp.Config{Level: f.OTLP, OnDemand: source.shipsOnly}); err != nil {
 		return nil, err
+	}
+	if source.oneClient {
+		config.File.Compressing = limitProcessors(r.collector != nil)
 	}
 	r.pipeline, err = exporters.Open(config)
 	if errors.Is(err, jsonl.ErrNewerFormat) {

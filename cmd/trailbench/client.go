@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -15,8 +16,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/go-json-experiment/json"
 )
 
 const (
@@ -78,6 +77,9 @@ func (c *child) kill() { _ = c.cmd.Process.Kill() } // it may have ended
 func (c *child) reply() ([]byte, error) {
 	if !c.out.Scan() {
 		return nil, fmt.Errorf("%s stopped answering", c.cmd.Path)
+	}
+	if !json.Valid(c.out.Bytes()) { // the least that a real client must do
+		return nil, fmt.Errorf("%s sent a reply that is not JSON", c.cmd.Path)
 	}
 	return c.out.Bytes(), checkReply(c.out.Bytes())
 }

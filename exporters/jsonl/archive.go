@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/klauspost/compress/zstd"
@@ -15,12 +14,17 @@ import (
 	"github.com/tooltrail/tooltrail/exporters/internal/line"
 )
 
-// encoders keeps a compressor's tables between archives while writing is busy.
-var encoders = sync.Pool{New: func() any {
-	// The options are valid, so this cannot fail.
-	encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(512<<10))
-	return encoder
-}}
+const copyBuffer = 64 << 10
+
+// compressor is made for the first archive and then kept, since a writer that
+// fills one segment fills more. The caller holds t.upkeep.compressing.
+func (t *Trail) compressor() *zstd.Encoder {
+	if t.upkeep.encoder == nil {
+		// The options are valid, so this cannot fail. A larger window gains under 2%.
+		t.upkeep.encoder, _ = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(256<<10))
+	}
+	return t.upkeep.encoder
+}
 
 // archive writes a sealed segment's archive: its payloads, and then its bytes unchanged.
 func (t *Trail) archive(s *Segment) error {
@@ -29,8 +33,13 @@ func (t *Trail) archive(s *Segment) error {
 		return errors.Join(err, syncPath(filepath.Join(t.Dir, archivesName)))
 	}
 	scratch, err := writeScratch(t.Dir, t.Writer, true, func(w io.Writer) error {
-		encoder := encoders.Get().(*zstd.Encoder)
-		defer encoders.Put(encoder)
+		t.upkeep.compressing.Lock() // a file lock does not order memory
+		defer t.upkeep.compressing.Unlock()
+		if t.Compressing != nil {
+			t.Compressing(true)
+			defer t.Compressing(false)
+		}
+		encoder := t.compressor()
 		encoder.Reset(w)
 		if err := copyPayloads(encoder, payloadDir(t.Dir, s.First)); err != nil {
 			return err
@@ -61,7 +70,7 @@ func copyPayloads(w io.Writer, folder string) error {
 	if err != nil {
 		return ignoreMissing(err)
 	}
-	buf := make([]byte, 128<<10)
+	buf := make([]byte, copyBuffer)
 	for _, entry := range entries {
 		if sha256, ok := strings.CutSuffix(entry.Name(), ".json"); ok && entry.Type().IsRegular() {
 			if err := copyPayload(w, filepath.Join(folder, entry.Name()), sha256, buf); err != nil {
@@ -96,7 +105,7 @@ func copyRecords(w io.Writer, s *Segment) error {
 	}
 	defer file.Close()
 	var from, to []byte
-	scanner := newScanner(io.TeeReader(file, w), scanBuffer)
+	scanner := newScanner(io.TeeReader(file, w), copyBuffer)
 	for scanner.Next() {
 		at := line.Time(scanner.Line())
 		if at != nil && (from == nil || bytes.Compare(at, from) < 0) {

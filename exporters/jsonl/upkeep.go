@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"sync"
 	"time"
+
+	"github.com/klauspost/compress/zstd"
 )
 
 const (
@@ -22,6 +24,9 @@ type upkeep struct {
 	idle  chan struct{} // closed when the goroutine ends; nil if there is none
 	again bool
 	swept sync.Once
+
+	compressing sync.Mutex
+	encoder     *zstd.Encoder
 }
 
 func (t *Trail) startUpkeep() {

@@ -26,13 +26,13 @@ const patience = 20 * time.Second
 // rig is a relay with a real trail.
 type rig struct {
 	*Relay
-	t   *testing.T
+	t   testing.TB
 	dir string
 }
 
-func newRig(t *testing.T, server Server) *rig { return newRigIn(t, t.TempDir(), server) }
+func newRig(t testing.TB, server Server) *rig { return newRigIn(t, t.TempDir(), server) }
 
-func newRigIn(t *testing.T, dir string, server Server) *rig {
+func newRigIn(t testing.TB, dir string, server Server) *rig {
 	pipeline, err := exporters.Open(exporters.Config{File: jsonl.Config{Dir: dir}})
 	if err != nil {
 		t.Fatal(err)
@@ -104,7 +104,7 @@ func (r *rig) outcomes(count int) string {
 	return strings.Join(list, " ")
 }
 
-func eventually(t *testing.T, what string, done func() bool) {
+func eventually(t testing.TB, what string, done func() bool) {
 	t.Helper()
 	for deadline := time.Now().Add(patience); !done(); time.Sleep(2 * time.Millisecond) {
 		if time.Now().After(deadline) {
@@ -113,7 +113,7 @@ func eventually(t *testing.T, what string, done func() bool) {
 	}
 }
 
-func equal[T comparable](t *testing.T, got, want T) {
+func equal[T comparable](t testing.TB, got, want T) {
 	t.Helper()
 	if got != want {
 		t.Fatalf("got  %.600v\nwant %.600v", fmt.Sprint(got), fmt.Sprint(want))
@@ -131,12 +131,12 @@ func contains(t *testing.T, got string, wants ...string) {
 
 // end is a client or a server that a test plays by hand.
 type end struct {
-	t     *testing.T
+	t     testing.TB
 	out   io.WriteCloser
 	lines chan string
 }
 
-func newEnd(t *testing.T, in io.Reader, out io.WriteCloser) *end {
+func newEnd(t testing.TB, in io.Reader, out io.WriteCloser) *end {
 	e := &end{t: t, out: out, lines: make(chan string, 3*maxPending)}
 	go func() {
 		defer close(e.lines)

@@ -1,0 +1,5 @@
+package main
+
+import "os"
+
+func pollableStdin() (*os.File, func()) { return os.Stdin, func() {} }
