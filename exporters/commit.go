@@ -3,6 +3,7 @@ package exporters
 import (
 	"context"
 	"errors"
+	"runtime"
 	"slices"
 	"sync"
 
@@ -61,10 +62,16 @@ func (p *Pipeline) commit(t *transaction) error {
 	if t.batch == nil {
 		return nil
 	}
+	isNew := !t.written
 	t.written = false
 	p.queueMu.Lock()
 	p.queue = append(p.queue, t)
 	p.queueMu.Unlock()
+	if isNew {
+		// A stream reuses its transaction, and gathers calls in it. Over HTTP each
+		// has its own, and those that are ready can join only if this one waits its turn.
+		runtime.Gosched()
+	}
 
 	p.writeMu.Lock()
 	if !t.written {

@@ -3,27 +3,34 @@ package main
 import (
 	"os"
 	"runtime"
+	"sync"
 )
 
-// limitProcessors gives the relay of one client a single processor. With more,
-// the runtime wakes a second thread for most messages, which costs a fifth of
-// the CPU and much of the latency. Delivery to a collector gets a processor of
-// its own, and so does compression, while the function returned says that it runs.
-func limitProcessors(shipping bool) (compressing func(bool)) {
-	available, base := runtime.GOMAXPROCS(0), 1
+// limitProcessors runs the relay on a single processor, which is enough for over
+// 10,000 calls a second. With more, the runtime wakes a second thread for most
+// messages, and that costs a quarter of the CPU.
+//
+// Long work must not make calls wait, so delivery to a collector gets a processor
+// of its own, as does any job while the function returned is told that it runs.
+// It is nil if GOMAXPROCS is set.
+func limitProcessors(shipping bool) (busy func(running bool)) {
 	if os.Getenv("GOMAXPROCS") != "" {
 		return nil
 	}
-	if shipping {
-		base++
-	}
-	compressing = func(running bool) {
-		wanted := base
+	var mu sync.Mutex
+	available, wanted := runtime.GOMAXPROCS(1), 1
+	busy = func(running bool) {
+		mu.Lock()
+		defer mu.Unlock()
 		if running {
 			wanted++
+		} else {
+			wanted--
 		}
 		runtime.GOMAXPROCS(min(wanted, available))
 	}
-	compressing(false)
-	return compressing
+	if shipping {
+		busy(true)
+	}
+	return busy
 }

@@ -27,17 +27,17 @@ type recording struct {
 	warnings  *otelWarnings
 	// scope tells this server's records from those of others.
 	scope query.Scope
+	busy  func(bool) // see limitProcessors
 }
 
 // source says what a process records, for its writer record.
 type source struct {
 	name string // unless --name gives one
 	// workspace is the absolute path of the built-in tools' folder, if any.
-	builtIn   bool
-	workspace string
-	shipsOnly bool // it serves no calls
-	// oneClient says that all the process does is relay for a client on stdio.
-	oneClient bool
+	builtIn    bool
+	workspace  string
+	shipsOnly  bool // it serves no calls
+	relaysOnly bool // it runs no tools of its own
 }
 
 func (f *recordFlags) stderrLevel() telemetry.Level {
@@ -80,8 +80,9 @@ func (f *recordFlags) open(g *globals, source source) (*recording, error) {
 	if r.collector, err = f.collector(otlp.Config{Level: f.OTLP, OnDemand: source.shipsOnly}); err != nil {
 		return nil, err
 	}
-	if source.oneClient {
-		config.File.Compressing = limitProcessors(r.collector != nil)
+	if source.relaysOnly {
+		r.busy = limitProcessors(r.collector != nil)
+		config.File.Busy = r.busy
 	}
 	r.pipeline, err = exporters.Open(config)
 	if errors.Is(err, jsonl.ErrNewerFormat) {

@@ -125,12 +125,17 @@ func (c *child) call(tool string, texts [][]byte, count, inFlight int) (median t
 	return trips[len(trips)/2], nil
 }
 
-// peakMB is the most memory that the process has had resident. Only Linux tells.
-func (c *child) peakMB() float64 {
+// peakMB is the most memory that the process has had resident.
+func (c *child) peakMB() float64 { return c.statusMB("VmHWM:") }
+
+// ownMB is what it has resident now, less the pages of its binary, which all its processes share.
+func (c *child) ownMB() float64 { return c.statusMB("RssAnon:") }
+
+func (c *child) statusMB(name string) float64 {
 	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", c.cmd.Process.Pid))
-	_, rest, _ := bytes.Cut(status, []byte("VmHWM:"))
+	_, rest, _ := bytes.Cut(status, []byte(name))
 	var kibibytes float64
-	_, _ = fmt.Sscan(string(rest), &kibibytes) // 0 where it is unknown
+	_, _ = fmt.Sscan(string(rest), &kibibytes) // 0 but on Linux
 	return kibibytes * 1024 / 1e6
 }
 

@@ -61,7 +61,7 @@ func (b *bench) smallCalls() error {
 	}
 	contenders := b.stdioContenders(b.tooltrail(withOTLP, "--otlp-endpoint", "{otlp}", "--"), b.tooltrail("tooltrail, 100 rules", "--policy", policy, "--"))
 	t, err := b.compare(fmt.Sprintf("%d calls with 200 bytes of source text each way, %d in flight", b.Calls, inFlight), contenders,
-		[]column{{"CPU a call, µs", true}, {"1,000 calls a second", true}, {"peak MB", false}, {"spans delivered, %", false}}, b.measureCalls)
+		[]column{{"CPU a call, µs", true}, {"1,000 calls a second", true}, {"peak MB", false}, {"own MB", false}, {"spans delivered, %", false}}, b.measureCalls)
 	if err == nil {
 		b.target("CPU a call in floors", t.ratio(standard, 0), 3)
 		b.target("the same with OTLP", t.ratio(withOTLP, 0), 5.5)
@@ -80,7 +80,7 @@ func (b *bench) measureCalls(c contender, dir string) ([]float64, error) {
 	if _, err := child.call("echo", b.corpus.snippets, b.Calls, inFlight); err != nil {
 		return nil, err
 	}
-	rate, peak := float64(b.Calls)/time.Since(began).Seconds()/1000, child.peakMB()
+	rate, peak, own := float64(b.Calls)/time.Since(began).Seconds()/1000, child.peakMB(), child.ownMB()
 	cpu, err := child.finish(true)
 	if err == nil && c.name == withOTLP { // what the exit left for later is part of the cost
 		ship := exec.Command(b.Tooltrail, "ship", "--dir", dir, "--otlp-endpoint", b.collector.URL)
@@ -89,7 +89,7 @@ func (b *bench) measureCalls(c contender, dir string) ([]float64, error) {
 			cpu += ship.ProcessState.UserTime() + ship.ProcessState.SystemTime()
 		}
 	}
-	return []float64{micros(cpu, b.Calls), rate, peak, 100 * float64(b.collector.spans.Load()) / float64(b.Calls)}, err
+	return []float64{micros(cpu, b.Calls), rate, peak, own, 100 * float64(b.collector.spans.Load()) / float64(b.Calls)}, err
 }
 
 func (b *bench) latency() error {

@@ -35,9 +35,9 @@ func (t *Trail) archive(s *Segment) error {
 	scratch, err := writeScratch(t.Dir, t.Writer, true, func(w io.Writer) error {
 		t.upkeep.compressing.Lock() // a file lock does not order memory
 		defer t.upkeep.compressing.Unlock()
-		if t.Compressing != nil {
-			t.Compressing(true)
-			defer t.Compressing(false)
+		if t.Busy != nil {
+			t.Busy(true)
+			defer t.Busy(false)
 		}
 		encoder := t.compressor()
 		encoder.Reset(w)

@@ -47,8 +47,8 @@ type Config struct {
 	// OnError is told of failures in the background: of syncing, archiving and
 	// pruning. It must not write to the trail from the calling goroutine.
 	OnError func(error)
-	// Compressing, if set, is told when the compression of a segment starts and ends.
-	Compressing func(bool)
+	// Busy, if set, is told when the compression of a segment starts and ends.
+	Busy func(running bool)
 }
 
 // A Trail appends records to the chain in a folder. It is safe for concurrent

@@ -66,6 +66,7 @@ func (b *burst) line(data []byte) {
 
 // take takes one frame, which must stay unchanged until flush.
 func (b *burst) take(data []byte) {
+	defer b.relay.working(data)()
 	first := len(b.messages)
 	var isBatch bool
 	var err error

@@ -187,6 +187,7 @@ func (x *exchange) readMessages() (ok bool) {
 		if _, remote := x.Relay.Server.(*Endpoint); !remote {
 			x.body = oneLine(x.body)
 		}
+		defer x.Relay.working(x.body)()
 		x.messages, x.isBatch, _ = scan(nil, x.body) // a burst says what is wrong with it
 		return true
 	}
@@ -253,7 +254,9 @@ func (x *exchange) submit(c *conversation, onward sink) (passed bool) {
 	if len(x.messages) == 0 {
 		b.take(x.body)
 	} else {
+		done := x.Relay.working(x.body)
 		b.takeScanned(x.body, x.messages, x.isBatch)
+		done()
 	}
 	_ = b.flush() // a server that is gone interrupts what it was sent
 	if !passed && !answered {

@@ -43,6 +43,8 @@ type Relay struct {
 	MaxMessageBytes int
 	// RunUnrecorded lets a call go on although its start could not be recorded.
 	RunUnrecorded bool
+	// Busy, if set, is told when work on a large message starts and ends.
+	Busy func(running bool)
 
 	catalog catalog
 	tasks   tasks
@@ -64,6 +66,15 @@ type link interface {
 }
 
 func (r *Relay) maxMessageBytes() int { return cmp.Or(r.MaxMessageBytes, DefaultMaxMessageBytes) }
+
+// working reports work on a message that takes milliseconds, until done is called.
+func (r *Relay) working(message []byte) (done func()) {
+	if r.Busy == nil || len(message) < 256<<10 {
+		return func() {}
+	}
+	r.Busy(true)
+	return func() { r.Busy(false) }
+}
 
 func (r *Relay) isLocal() bool {
 	_, local := r.Server.(Local)

@@ -187,6 +187,7 @@ func (s *shared) send(c *caller, data []byte) error {
 
 // line gives a line from the server to the caller that it belongs to, in that caller's terms.
 func (s *shared) line(data []byte) {
+	defer s.unclaimed.relay.working(data)()
 	messages, isBatch, err := scan(nil, data)
 	if err != nil || isBatch || messages[0].flaw != "" {
 		var o outline
