@@ -231,6 +231,9 @@ func (c *conversation) timeOut(r *request, tell timeoutFunc) {
 // fail ends those of requests that are still open, and returns the replies to
 // send in the server's stead. The result's content defaults to those replies' error.
 func (c *conversation) fail(requests []*request, why refusal, result telemetry.Result) (replies []frame) {
+	if requests = c.awaits(requests); len(requests) == 0 {
+		return nil
+	}
 	result.Reason = why.reason
 	if result.Content == nil {
 		result.Content = why.object()
@@ -291,9 +294,7 @@ func (c *conversation) close(reason string) (replies []frame) {
 	peer, began := c.peer, c.began
 	c.mu.Unlock()
 
-	if len(open) > 0 {
-		replies = c.fail(open, why, telemetry.Result{Outcome: telemetry.Interrupted})
-	}
+	replies = c.fail(open, why, telemetry.Result{Outcome: telemetry.Interrupted})
 	if !began.IsZero() {
 		batch := c.relay.Recorder.NewBatch()
 		batch.EndSession(peer, time.Since(began), reason)
