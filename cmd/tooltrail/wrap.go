@@ -3,8 +3,6 @@ package main
 import (
 	"net/http"
 	"net/url"
-	"slices"
-	"strings"
 
 	"github.com/tooltrail/tooltrail/tools/relay"
 )
@@ -90,52 +88,4 @@ func (t *target) server(recording *recording) relay.Server {
 		return learn(header), err
 	})
 	return &relay.Endpoint{URL: t.url, Header: headers}
-}
-
-// Words that come before a server's own name on its command line.
-var (
-	launchers = []string{
-		"npx", "npm", "pnpm", "pnpx", "yarn", "bun", "bunx", "deno", "node", "tsx", "uv", "uvx", "pipx", "python", "py",
-		"docker", "podman", "go", "java", "dotnet", "env", "sh", "bash", "cmd", "run", "exec", "dlx", "tool", "c",
-	}
-	flagsWithValues = []string{
-		"-e", "--env", "--env-file", "-v", "--volume", "--mount", "-p", "--name", "--network", "-w", "-u", "--user",
-		"--from", "--with", "--python", "--directory", "--project", "--package", "-r", "--require", "-c",
-	}
-	// genericNames say less than the folder that they are in.
-	genericNames = []string{"index", "main", "server", "cli", "app", "dist", "build", "src", "bin", "lib", ".", ".."}
-)
-
-// name is the server's default name: its host, or its package or program.
-func (t *target) name() string {
-	if t.url != nil {
-		return t.url.Hostname()
-	}
-	for i, arg := range t.command {
-		if strings.HasPrefix(arg, "-") || strings.Contains(arg, "=") || i > 0 && slices.Contains(flagsWithValues, t.command[i-1]) {
-			continue
-		}
-		if name := programName(arg); name != "" && !slices.Contains(launchers, strings.TrimRight(name, "0123456789.")) {
-			return name
-		}
-	}
-	return programName(t.command[0])
-}
-
-func programName(arg string) (name string) {
-	for _, part := range slices.Backward(strings.FieldsFunc(arg, func(c rune) bool { return c == '/' || c == '\\' })) {
-		if version := strings.IndexAny(part[1:], "@:"); version >= 0 {
-			part = part[:version+1]
-		}
-		for _, extension := range []string{".js", ".mjs", ".cjs", ".ts", ".py", ".jar", ".dll", ".exe", ".cmd", ".bat", ".sh"} {
-			part = strings.TrimSuffix(part, extension)
-		}
-		if name == "" || !slices.Contains(genericNames, part) {
-			name = part
-		}
-		if !slices.Contains(genericNames, name) {
-			break
-		}
-	}
-	return name
 }

@@ -307,3 +307,12 @@ func (c *conversation) close(reason string) (replies []frame) {
 func (c *conversation) context() context.Context {
 	return c.relay.Recorder.WithPeer(context.Background(), c.currentPeer())
 }
+
+// agree notes the revision that the handshake settled on.
+func (c *conversation) agree(protocol string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if protocol != "" {
+		c.peer.Protocol = protocol
+	}
+}

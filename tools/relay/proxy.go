@@ -1,11 +1,9 @@
 package relay
 
 import (
-	"bytes"
 	"context"
 	"net/http"
 	"slices"
-	"strconv"
 	"sync/atomic"
 
 	"github.com/tooltrail/tooltrail/telemetry"
@@ -95,15 +93,6 @@ func (p *passThrough) forward(body []byte) {
 	}
 }
 
-// timeOut ends the exchange with the errors of calls that passed --timeout.
-func (p *passThrough) timeOut(replies []frame, cancellation frame) {
-	p.timedOut.Store(&replies)
-	p.abort()
-	if !p.isStateless() {
-		p.tell(cancellation.data)
-	}
-}
-
 // lifetime is done when the Front no longer waits for this exchange.
 func (p *passThrough) lifetime() context.Context {
 	if p.r.Method == http.MethodGet && p.r.Header.Get(headerLastEvent) == "" || p.only().is(methodListen) {
@@ -144,145 +133,10 @@ func (p *passThrough) trackSession(response *http.Response) bool {
 	return true
 }
 
-// explain says why the exchange with the server broke off.
-func (p *passThrough) explain(err error) (status int, _ refusal, _ telemetry.Result) {
-	switch {
-	case p.lifetime().Err() != nil:
-		return http.StatusServiceUnavailable, refusal{CodeInterrupted, shuttingDown}, telemetry.Result{Outcome: telemetry.Interrupted}
-	case p.ctx.Err() != nil && p.isStateless():
-		return http.StatusOK, disconnected, telemetry.Result{Outcome: telemetry.Cancelled}
-	case err == nil:
-		return http.StatusOK, streamEnded, telemetry.Result{Outcome: telemetry.Interrupted}
-	}
-	why, result := p.endpoint.unreachable(err)
-	return http.StatusBadGateway, why, result
-}
-
-// failOpen ends the requests that still lack a reply, and returns their errors.
-func (p *passThrough) failOpen(why refusal, result telemetry.Result) []frame {
-	replies := p.c.fail(p.requests, why, result)
-	if timedOut := p.timedOut.Load(); timedOut != nil {
-		replies = append(replies, *timedOut...)
-	}
-	return replies
-}
-
-// answerInstead gives the client tooltrail's error as the whole response.
-func (p *passThrough) answerInstead(status int, why refusal, result telemetry.Result) {
-	var replies [][]byte
-	for _, f := range p.failOpen(why, result) {
-		replies = append(replies, f.data)
-	}
-	if p.timedOut.Load() != nil {
-		status = http.StatusOK
-	}
-	switch {
-	case len(p.requests) == 0 && p.r.Method == http.MethodPost:
-		p.reject(status, why)
-	case len(replies) == 0:
-		p.refuse(status, why)
-	case p.isBatch:
-		p.writeJSON(status, jsonArray(replies))
-	default:
-		p.writeJSON(status, replies[0])
-	}
-}
-
-func (p *passThrough) newBurst(onward sink) *burst {
-	b := p.c.newBurst(server)
-	b.onward = onward
-	b.back = func(frames []frame) error {
-		for _, f := range frames {
-			p.tell(f.data)
-		}
-		return nil
-	}
-	return b
-}
-
 // tell sends the server a message of tooltrail's own, in the client's name.
 func (p *passThrough) tell(data []byte) {
 	header := p.requestHeader()
 	header.Set("Content-Type", typeJSON)
 	header.Set("Accept", typeJSON+", "+typeEvents)
 	p.endpoint.notify(http.MethodPost, header, data)
-}
-
-func (p *passThrough) relayBody(response *http.Response) {
-	body, o, err := readBody(response.Body, response.ContentLength, p.Relay.maxMessageBytes())
-	if err != nil {
-		p.answerInstead(p.explain(err))
-		return
-	}
-	status, media := response.StatusCode, mediaType(response.Header)
-	if o != nil || media == typeJSON && len(body) > 0 && (status/100 == 2 || answers(body)) {
-		answered := false
-		b := p.newBurst(func(frames []frame) error {
-			answered = true
-			p.writeResponse(response, frames[0].data)
-			return nil
-		})
-		if o != nil {
-			b.tooLarge(o)
-		} else {
-			b.take(body)
-		}
-		if _ = b.flush(); answered { // the sink above never fails
-			p.c.fail(p.requests, streamEnded, telemetry.Result{Outcome: telemetry.Interrupted}) // any that a batch's reply left out
-			return
-		}
-	}
-	why, result := p.endpoint.badResponse(response, body)
-	switch {
-	case status/100 == 2 && len(p.requests) == 0:
-		p.writeResponse(response, nil)
-	case status < http.StatusBadRequest || status == http.StatusUnauthorized && p.Upstream == nil:
-		// A 401 would send the client to log in here, when it is our credential that failed.
-		p.answerInstead(http.StatusBadGateway, why, result)
-	case media == "text/html" && p.Upstream == nil && len(p.requests) > 0:
-		p.answerInstead(status, why, result)
-	default:
-		p.c.fail(p.requests, why, result)
-		p.writeResponse(response, body)
-	}
-}
-
-func (p *passThrough) writeResponse(response *http.Response, body []byte) {
-	p.copyHeader(response)
-	p.w.Header()["Content-Length"] = []string{strconv.Itoa(len(body))}
-	p.w.WriteHeader(response.StatusCode)
-	_, _ = p.w.Write(body) // the client may be gone
-}
-
-func (p *passThrough) relayEvents(response *http.Response) {
-	p.copyHeader(response)
-	p.w.Header().Set("X-Accel-Buffering", "no")
-	p.w.WriteHeader(http.StatusOK)
-	// Writes to the client are not checked: if it is gone, the outcome is still wanted.
-	var fields []byte
-	b := p.newBurst(func(frames []frame) error {
-		for _, f := range frames {
-			_, fields = writeEvent(p.w, fields, f.data), nil
-		}
-		return nil
-	})
-	events := newEventReader(flushingReader{response.Body, p.exchange}, p.Relay.maxMessageBytes())
-	for e, err := events.next(); err == nil; e, err = events.next() {
-		if e.id != "" && p.tenant != nil {
-			p.resumable.Store(true)
-		}
-		if fields = e.fields; e.outline == nil && len(bytes.TrimSpace(e.data)) == 0 {
-			_ = writeEvent(p.w, fields, e.data)
-			continue
-		}
-		b.takeEvent(e, func(data []byte) []byte { return data })
-		_ = b.flush() // the sink above never fails
-	}
-	if p.resumable.Load() && p.timedOut.Load() == nil && p.closing.Err() == nil {
-		return // the replies can still come, on a GET
-	}
-	_, why, result := p.explain(nil)
-	for _, reply := range p.failOpen(why, result) {
-		_ = writeEvent(p.w, []byte("event: message\n"), reply.data)
-	}
 }

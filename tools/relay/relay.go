@@ -1,10 +1,18 @@
 // Package relay stands between an MCP client and a server. It scans each
 // message once, decides and records it, and passes its bytes on.
 //
-// A call's way through: a transport (stdio.go, front.go) hands what it has read
+// A call's way through: a transport (stdio.go, exchange.go) hands what it has read
 // to a burst (burst.go). The burst scans it (message.go), starts or ends calls
 // (request.go, reply.go), commits their records, and only then gives the bytes
 // to the other side's sink.
+//
+// The pairings of client and server:
+//
+//	stdio to stdio   stdio.go, with command.go or local.go
+//	stdio to HTTP    stdio.go, with remote*.go
+//	HTTP to HTTP     proxy*.go
+//	HTTP to stdio    session.go and routes.go, or without a session, stateless.go
+//	                 and shared.go; both answer through stream.go and respond.go
 package relay
 
 import (

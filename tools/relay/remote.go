@@ -2,7 +2,6 @@ package relay
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"net/http"
 	"os"
@@ -13,14 +12,8 @@ import (
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
-const (
-	// orderPatience is how long later messages wait for a notification to be accepted.
-	orderPatience = 5 * time.Second
-	// A broken stream is resumed after the server's retry time, or else
-	// defaultRetry, and given up after maxResumes failures in a row.
-	defaultRetry = time.Second
-	maxResumes   = 5
-)
+// orderPatience is how long later messages wait for a notification to be accepted.
+const orderPatience = 5 * time.Second
 
 // A remote is the link from a stdio client to an Endpoint. It does what the
 // HTTP transport asks of a client: sessions, streams and mirrored headers.
@@ -150,19 +143,6 @@ func (r *remote) start(p *post) bool {
 	return true
 }
 
-func (r *remote) sessionHeader() http.Header {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	header := http.Header{"Accept": {typeJSON + ", " + typeEvents}}
-	if r.session != "" {
-		header.Set(headerSession, r.session)
-	}
-	if r.protocol != "" {
-		header.Set(headerProtocol, r.protocol)
-	}
-	return header
-}
-
 func (r *remote) post(ctx context.Context, p *post) (response *http.Response, session string, err error) {
 	header := r.sessionHeader()
 	header.Set("Content-Type", typeJSON)
@@ -245,71 +225,5 @@ func (r *remote) fail(p *post, why refusal, result telemetry.Result) {
 			telemetry.KeyReason.String("a message from the client was not delivered: "+why.reason), telemetry.KeySize.Int(len(p.data)))
 	} else if replies := r.c.fail(p.requests, why, result); replies != nil {
 		_ = r.c.to[client](replies) // never fails
-	}
-}
-
-// follow relays an event stream, and resumes it while p, if given, lacks a reply.
-func (r *remote) follow(ctx context.Context, b *burst, response *http.Response, p *post) {
-	var lastID string
-	retry, session := defaultRetry, r.sessionHeader().Get(headerSession)
-	open := func() bool { return p == nil || len(r.c.awaits(p.requests)) > 0 }
-	for failures := 0; ; failures++ {
-		if response != nil {
-			events := newEventReader(response.Body, b.relay.maxMessageBytes())
-			for e, err := events.next(); err == nil; e, err = events.next() {
-				b.takeEvent(e, oneLine)
-				_ = b.flush() // the sink towards the client never fails
-				lastID, retry, failures = cmp.Or(e.id, lastID), cmp.Or(e.retry, retry), 0
-			}
-			closeAll(response.Body)
-		}
-		if ctx.Err() != nil || !open() {
-			return
-		}
-		if p != nil && (lastID == "" || p.stateless || failures == maxResumes) {
-			r.fail(p, streamEnded, telemetry.Result{Outcome: telemetry.Interrupted})
-			return
-		}
-		if response != nil || failures > 0 {
-			select {
-			case <-ctx.Done():
-			case <-time.After(min(retry<<min(failures, maxResumes), time.Minute)):
-			}
-		}
-		var refused bool
-		if response, refused = r.get(ctx, session, lastID); refused && p == nil {
-			return
-		} else if refused {
-			lastID = ""
-		}
-	}
-}
-
-// get opens a GET stream. If it is refused, asking again is no use.
-func (r *remote) get(ctx context.Context, session, lastID string) (_ *http.Response, refused bool) {
-	header := r.sessionHeader()
-	if header.Set("Accept", typeEvents); lastID != "" {
-		header.Set(headerLastEvent, lastID)
-	}
-	if header.Get(headerSession) != session && session != "" {
-		return nil, true
-	}
-	response, err := r.do(ctx, http.MethodGet, header, nil)
-	if err != nil {
-		return nil, false
-	}
-	if response.StatusCode == http.StatusOK && mediaType(response.Header) == typeEvents {
-		return response, false
-	}
-	closeAll(response.Body)
-	return nil, response.StatusCode < http.StatusInternalServerError && response.StatusCode != http.StatusConflict
-}
-
-// takeEvent takes the message in an event, if it has one.
-func (b *burst) takeEvent(e *event, prepare func([]byte) []byte) {
-	if e.outline != nil {
-		b.tooLarge(e.outline)
-	} else if len(bytes.TrimSpace(e.data)) > 0 {
-		b.take(prepare(e.data))
 	}
 }

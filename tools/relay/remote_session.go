@@ -70,3 +70,16 @@ func (r *remote) renew(expired string) bool {
 	r.listen(handshake[1])
 	return true
 }
+
+func (r *remote) sessionHeader() http.Header {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	header := http.Header{"Accept": {typeJSON + ", " + typeEvents}}
+	if r.session != "" {
+		header.Set(headerSession, r.session)
+	}
+	if r.protocol != "" {
+		header.Set(headerProtocol, r.protocol)
+	}
+	return header
+}

@@ -57,15 +57,6 @@ func resultOf(m *message) telemetry.Result {
 	return result
 }
 
-// agree notes the revision that the handshake settled on.
-func (c *conversation) agree(protocol string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if protocol != "" {
-		c.peer.Protocol = protocol
-	}
-}
-
 // noteUnpaired records a reply that answers nothing in flight. It is passed
 // on, so the asker may act on it.
 func (b *burst) noteUnpaired(m *message) {
@@ -79,21 +70,4 @@ func (b *burst) noteUnpaired(m *message) {
 		attrs = append(attrs, telemetry.KeyRequestResult.String(string(m.result)))
 	}
 	b.batch.Event(b.context(), telemetry.EventReplyUnpaired, attrs...)
-}
-
-// replaceReply ends the request that a rejected reply answers, and passes an
-// error in its place. It reports whether there was such a request.
-func (b *burst) replaceReply(m *message, why refusal) bool {
-	r, late := b.conversation.take(b.from.other(), keyOf(m.id))
-	if r == nil || late {
-		return r != nil
-	}
-	if why.code != CodeTooLarge {
-		why.code = CodeBadReply
-	}
-	if r.call != nil {
-		b.batch.End(r.call, &telemetry.Result{Outcome: telemetry.Error, Code: why.code, Reason: why.reason, Content: why.object()})
-	}
-	b.passing = append(b.passing, passage{frame: frameOf(why.reply(m.id))})
-	return true
 }

@@ -145,3 +145,12 @@ func writeEvent(w io.Writer, fields, data []byte) error {
 	}
 	return nil
 }
+
+// takeEvent takes the message in an event, if it has one.
+func (b *burst) takeEvent(e *event, prepare func([]byte) []byte) {
+	if e.outline != nil {
+		b.tooLarge(e.outline)
+	} else if len(bytes.TrimSpace(e.data)) > 0 {
+		b.take(prepare(e.data))
+	}
+}

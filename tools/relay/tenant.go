@@ -2,6 +2,7 @@ package relay
 
 import (
 	"cmp"
+	"fmt"
 	"net/http"
 	"sync"
 	"time"
@@ -119,3 +120,14 @@ func (x *exchange) findSession() *tenant {
 	}
 	return t
 }
+
+func (x *exchange) overloaded() {
+	x.w.Header().Set("Retry-After", "5")
+	x.reject(http.StatusServiceUnavailable, x.tooManySessions())
+}
+
+func (f *Front) tooManySessions() refusal {
+	return refusal{CodeOverloaded, fmt.Sprintf("%d sessions are already open (--max-sessions)", f.maxSessions())}
+}
+
+func (f *Front) maxSessions() int { return cmp.Or(f.MaxSessions, defaultMaxSessions) }

@@ -1,0 +1,68 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/tooltrail/tooltrail/tools/access"
+)
+
+// minTokenLength keeps a token from being guessed.
+const minTokenLength = 16
+
+// tokens returns the source of bearer tokens: the operator's own, and the config file's.
+func (l *listener) tokens(g *globals) (func() []access.Token, error) {
+	config := g.settings.config
+	own := strings.TrimSpace(os.Getenv("TOOLTRAIL_TOKEN"))
+	if own == "" && len(config.tokens) == 0 {
+		trail := l.recording.pipeline.Trail()
+		if trail == nil {
+			return nil, usagef("--listen needs a token, and with --file off there is no folder to keep one in: set TOOLTRAIL_TOKEN")
+		}
+		file := filepath.Join(trail.Dir, "token")
+		var err error
+		if own, err = access.TokenFile(file); err != nil {
+			return nil, err
+		}
+		l.notices = append(l.notices, "the bearer token is in "+file)
+	}
+	load := func() (tokens []access.Token, err error) {
+		if config.path != "" {
+			fresh, err := config.reread()
+			if err != nil {
+				return nil, err
+			}
+			if tokens, err = fresh.expandTokens(); err != nil {
+				return nil, err
+			}
+		}
+		if own != "" {
+			tokens = append(tokens, access.Token{User: userName(), Secret: own})
+		}
+		for _, token := range tokens {
+			if len(token.Secret) < minTokenLength {
+				return nil, fmt.Errorf("the token of %s has under %d characters: make one with openssl rand -hex 24", token.User, minTokenLength)
+			}
+			l.recording.Masker().Learn(token.Secret)
+		}
+		return tokens, nil
+	}
+	first, err := load()
+	if err != nil {
+		return nil, usageError{err}
+	}
+	return reloading(l.recording, first, load), nil
+}
+
+func (c *config) expandTokens() (tokens []access.Token, err error) {
+	for _, entry := range c.tokens {
+		token := access.Token{User: entry.User, Auditor: entry.Auditor}
+		if token.Secret, err = expandReferences(entry.Token); err != nil {
+			return nil, fmt.Errorf("%s: the token of %s: %w", c.path, entry.User, err)
+		}
+		tokens = append(tokens, token)
+	}
+	return tokens, nil
+}

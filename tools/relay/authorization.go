@@ -1,0 +1,74 @@
+package relay
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httputil"
+	"strings"
+
+	"github.com/tooltrail/tooltrail/telemetry"
+)
+
+// AuthorizationPaths are the [http.ServeMux] patterns for ServeAuthorization.
+var AuthorizationPaths = []string{"GET /.well-known/", "/authorize", "/token", "/register", "/revoke", "/consent", "/callback", "/oauth/", "/oauth2/", "/auth/"}
+
+// maxAuthorizationBody is far more than a token request or a client's registration takes.
+const maxAuthorizationBody = 64 << 10
+
+// ServeAuthorization passes a request of the OAuth flow to the Endpoint's host.
+// Some servers take MCP on any path, so nothing that could be MCP gets through.
+func (f *Front) ServeAuthorization(w http.ResponseWriter, r *http.Request) {
+	endpoint := f.Relay.Server.(*Endpoint)
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxAuthorizationBody))
+	if err != nil || couldBeMCP(r, body) {
+		f.Relay.Recorder.Note(f.Relay.Recorder.WithPeer(context.Background(), peerOf(r)), telemetry.EventMessageInvalid,
+			telemetry.KeyReason.String("a request to an authorization path was not passed on: it is too large, or could be MCP"), telemetry.KeySize.Int(len(body)))
+		NotFound(w, r)
+		return
+	}
+	proxy := httputil.ReverseProxy{
+		Transport: endpoint.roundTripper(),
+		ErrorLog:  log.New(io.Discard, "", 0), // the client gets a 502
+		Rewrite: func(request *httputil.ProxyRequest) {
+			request.SetXForwarded()
+			out := request.Out
+			out.URL.Scheme, out.URL.Host, out.Host = endpoint.URL.Scheme, endpoint.URL.Host, ""
+			out.Body, out.ContentLength, out.TransferEncoding = io.NopCloser(bytes.NewReader(body)), int64(len(body)), nil
+		},
+		ModifyResponse: func(response *http.Response) error {
+			if response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden {
+				f.Upstream(r, response.StatusCode)
+			}
+			return nil
+		},
+	}
+	proxy.ServeHTTP(w, r)
+}
+
+func couldBeMCP(r *http.Request, body []byte) bool {
+	for _, name := range []string{headerSession, headerLastEvent, headerMethod, "Upgrade", "Content-Encoding"} {
+		if r.Header.Get(name) != "" {
+			return true
+		}
+	}
+	if strings.Contains(r.Header.Get("Accept"), typeEvents) && !strings.HasPrefix(r.URL.Path, "/.well-known/") {
+		return true
+	}
+	if !bytes.ContainsAny(body, "{[") { // a form, or nothing
+		return false
+	}
+	_, isBatch, err := scan(nil, body)
+	if err != nil || isBatch {
+		return true
+	}
+	w, named := walk(body), ""
+	defer w.done()
+	w.object(func(name []byte) {
+		noteVariant(name, []string{"jsonrpc", "method"}, &named)
+		w.value()
+	})
+	return named != ""
+}
