@@ -27,7 +27,7 @@ type Config struct {
 	Writer string
 	// Level is the most that any destination takes. The default is Metadata.
 	Level Level
-	// Masker masks secrets. The default has the built-in rules and a random key.
+	// Masker masks secrets. The default is from [redact.ForProcess], with a random key.
 	Masker *redact.Masker
 
 	// Logs, Traces and Metrics take the three signals. Without Traces, calls
@@ -57,7 +57,7 @@ func NewRecorder(config Config) (*Recorder, error) {
 	config.Level = max(config.Level, Metadata)
 	var err error
 	if config.Masker == nil {
-		if config.Masker, err = redact.New(redact.Config{}); err != nil {
+		if config.Masker, err = redact.ForProcess(redact.Config{}); err != nil {
 			return nil, err
 		}
 	}

@@ -15,6 +15,9 @@ import (
 // OperationExecuteTool is the value of KeyOperation for a tool call.
 const OperationExecuteTool = "execute_tool"
 
+// maxTracestateBytes is what W3C Trace Context asks everyone to pass on.
+const maxTracestateBytes = 512
+
 // SpanName names a request's span. The target is its tool or prompt, if any.
 func SpanName(method, target string) string {
 	if target == "" {
@@ -95,6 +98,9 @@ func (b *Batch) startSpan(parent context.Context, name string, labels *Labels, o
 	}
 	if from := trace.SpanContextFromContext(parent); from.IsValid() {
 		b.add(KeyParentSpan.String(from.SpanID().String()))
+		if state := from.TraceState().String(); state != "" && len(state) <= maxTracestateBytes {
+			b.add(KeyTracestate.String(b.recorder.config.Masker.Text(state, &b.found)))
+		}
 	}
 	if b.recorder.config.Traces != nil && !span.SpanContext().IsSampled() {
 		b.add(KeySampled.Bool(false))

@@ -54,10 +54,8 @@ type checkup struct {
 func (c *doctorCommand) Run(g *globals, ctx *kong.Context) error {
 	masker, maskErr := g.masker(nil)
 	if maskErr != nil {
-		masker, _ = redact.New(redact.Config{}) // only a pattern can make it fail
+		masker, _ = redact.ForProcess(redact.Config{}) // only a pattern can make it fail
 	}
-	masker.LearnEnv(os.Environ())
-	masker.LearnArgs(os.Args)
 	u := &checkup{doctorCommand: c, g: g, out: terminal.NewPrinter(os.Stdout), masker: masker}
 
 	u.out.Linef("%s", describeVersion())

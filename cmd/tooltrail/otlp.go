@@ -49,7 +49,8 @@ type otelWarnings struct {
 
 func catchOTelWarnings() *otelWarnings {
 	w := &otelWarnings{seen: map[string]bool{}, queue: make(chan string, maxOTelWarnings)}
-	otel.SetErrorHandler(w)
+	// At start the SDK complains only of variables, without naming them. The exporter names them.
+	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(error) {}))
 	otel.SetLogger(logr.Discard()) // it quotes the values of variables, credentials too
 	return w
 }
@@ -64,6 +65,7 @@ func (w *otelWarnings) Handle(err error) {
 }
 
 func (w *otelWarnings) recordWith(recorder *telemetry.Recorder) {
+	otel.SetErrorHandler(w)
 	w.writing.Go(func() {
 		for text := range w.queue {
 			recorder.Diagnose("%s", text)

@@ -77,7 +77,7 @@ func (f *recordFlags) open(g *globals, source source) (*recording, error) {
 		return nil, err
 	}
 	r := &recording{warnings: catchOTelWarnings()}
-	if r.collector, err = f.collector(otlp.Config{Level: f.OTLP, OnDemand: source.shipsOnly}); err != nil {
+	if r.collector, err = f.collector(otlp.Config{Level: f.OTLP, OnDemand: source.shipsOnly, Warn: r.warnings.Handle}); err != nil {
 		return nil, err
 	}
 	if source.relaysOnly {
@@ -108,8 +108,6 @@ func (r *recording) start(g *globals, source source) error {
 	if err != nil {
 		return err
 	}
-	masker.LearnEnv(os.Environ())
-	masker.LearnArgs(os.Args)
 
 	writer := []attribute.KeyValue{telemetry.KeyPID.Int(os.Getpid())}
 	if dir, err := os.Getwd(); err == nil {
@@ -138,7 +136,7 @@ func (g *globals) masker(trailKey []byte) (*redact.Masker, error) {
 			return nil, usagef("--fingerprint-key-file: %s has under 16 characters; make a key with: openssl rand -hex 32", g.FingerprintKeyFile)
 		}
 	}
-	masker, err := redact.New(redact.Config{Key: key, Names: mask.Names, Patterns: mask.Patterns, ExemptNames: mask.ExemptNames})
+	masker, err := redact.ForProcess(redact.Config{Key: key, Names: mask.Names, Patterns: mask.Patterns, ExemptNames: mask.ExemptNames})
 	if err != nil {
 		return nil, usagef("%s: mask: %w", g.settings.config.path, err)
 	}
@@ -147,9 +145,7 @@ func (g *globals) masker(trailKey []byte) (*redact.Masker, error) {
 
 // maskMessage masks an error that is printed as plain text, since clients keep stderr.
 func maskMessage(message string) string {
-	masker, _ := redact.New(redact.Config{}) // only a pattern can make it fail
-	masker.LearnEnv(os.Environ())
-	masker.LearnArgs(os.Args)
+	masker, _ := redact.ForProcess(redact.Config{}) // only a pattern can make it fail
 	return masker.Text(message, nil)
 }
 

@@ -53,7 +53,8 @@ func (e *Exporter) Attach(pipeline *exporters.Pipeline, config telemetry.Config,
 	}
 	pipeline.Identify(server, append(identity, telemetry.KeyOTLPLevel.String(e.level.String()))...)
 	if e.traces != nil {
-		config.Traces = e.newSampler()
+		// It only decides which calls get a span, since spans are rebuilt from records.
+		config.Traces = sdktrace.NewTracerProvider(sdktrace.WithSampler(e.sampler), sdktrace.WithResource(resource.Empty()))
 	}
 	if e.metrics != nil {
 		if err := e.measure(pipeline, described, server); err != nil {
@@ -74,7 +75,7 @@ func newMasker(pipeline *exporters.Pipeline) (*redact.Masker, error) {
 	if trail := pipeline.Trail(); trail != nil {
 		config.Key = trail.Key()
 	}
-	return redact.New(config)
+	return redact.ForProcess(config)
 }
 
 // teachSecrets has the collector's credentials masked wherever they turn up.
@@ -126,7 +127,7 @@ func (e *Exporter) Destination(key []byte) string {
 // describeProcess returns this process's resource, masked.
 func describeProcess(server, writer string, masker *redact.Masker) *resource.Resource {
 	host, _ := os.Hostname()
-	// A malformed variable gives what could be read of it, and is reported by the providers.
+	// A malformed variable gives what could be read of it, and New has reported it.
 	described, _ := resource.New(context.Background(), resource.WithAttributes(
 		attribute.String("service.name", cmp.Or(server, "tooltrail")),
 		attribute.String("service.instance.id", writer), // or two processes' metrics would be one series
@@ -146,14 +147,4 @@ func resourceJSON(described *resource.Resource) []byte {
 	}
 	text, _ := json.Marshal(attrs, json.Deterministic(true), jsontext.AllowInvalidUTF8(true)) // cannot fail
 	return text
-}
-
-// newSampler returns a provider that only decides which calls get a span,
-// since spans are rebuilt from records. By default all do, whatever their parent.
-func (e *Exporter) newSampler() *sdktrace.TracerProvider {
-	options := []sdktrace.TracerProviderOption{sdktrace.WithResource(resource.Empty())}
-	if !e.samples { // or else the SDK reads the variables itself
-		options = append(options, sdktrace.WithSampler(sdktrace.AlwaysSample()))
-	}
-	return sdktrace.NewTracerProvider(options...)
 }

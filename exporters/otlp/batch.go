@@ -1,14 +1,16 @@
 package otlp
 
 import (
+	"net"
+
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
 // batchBytes is when a batch is sent. With the record that crosses it, a
-// request stays under the 1 MiB that nginx takes by default, and far under gRPC's 4 MiB.
-const batchBytes = 900 << 10
+// request stays well under the 1 MiB that nginx takes by default.
+const batchBytes = 512 << 10
 
 // A batch is one signal's encoded log records or spans, in the trail's order.
 // A nil batch is that of a signal that is off.
@@ -19,14 +21,16 @@ type batch struct {
 	// settled is the seq of the last item that was. It keeps one signal from
 	// being sent again and again while the other fails.
 	settled uint64
-	request []byte // scratch space
+	// limit is the most items in one request, or 0. It falls when a request is
+	// too large for the collector or too slow for the link.
+	limit int
 }
 
 type item struct {
 	route      *route
 	start, end int    // in data
 	seq        uint64 // 0 if it has no place in a trail
-	note       bool   // it only reports trouble, so its loss is not reported in turn
+	note       bool   // it reports a loss, so its own is not reported in turn
 }
 
 func newBatch(c *client) *batch {
@@ -75,8 +79,17 @@ func (b *batch) settledThrough() uint64 {
 	return b.settled
 }
 
-// encode returns an export request for the first count items, grouped by resource.
-func (b *batch) encode(count int) []byte {
+// next returns how many items go in the next request.
+func (b *batch) next() int {
+	if b.limit > 0 {
+		return min(len(b.items), b.limit)
+	}
+	return len(b.items)
+}
+
+// encode returns an export request for the first count items, grouped by
+// resource. Its pieces are parts of b.data, since a copy would double the memory.
+func (b *batch) encode(count int) (request net.Buffers) {
 	items, sizes := b.items[:count], map[*route]int{}
 	var order []*route
 	for _, it := range items {
@@ -85,18 +98,19 @@ func (b *batch) encode(count int) []byte {
 		}
 		sizes[it.route] += it.end - it.start
 	}
-	out := b.request[:0]
 	scope := appendBytes(nil, fieldScope, appendBytes(nil, fieldScopeName, telemetry.Scope))
 	for _, to := range order {
 		head := append(appendBytes(nil, fieldResource, to.Resource), bytesTag(fieldScopeItems))
 		head = append(protowire.AppendVarint(head, uint64(len(scope)+sizes[to])), scope...)
-		out = append(protowire.AppendVarint(append(out, bytesTag(fieldResourceItems)), uint64(len(head)+sizes[to])), head...)
-		for _, it := range items {
-			if it.route == to {
-				out = append(out, b.data[it.start:it.end]...)
+		request = append(request, protowire.AppendVarint([]byte{bytesTag(fieldResourceItems)}, uint64(len(head)+sizes[to])), head)
+		run := 0
+		for i, it := range items {
+			if it.route != to {
+				run = i + 1
+			} else if i+1 == count || items[i+1].route != to {
+				request = append(request, b.data[items[run].start:it.end])
 			}
 		}
 	}
-	b.request = out
-	return out
+	return request
 }

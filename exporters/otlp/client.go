@@ -7,8 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -38,6 +40,7 @@ type verdict int
 
 const (
 	keep     verdict = iota // try again later: an outage, a wrong address, a refused credential
+	timedOut                // the same, in smaller requests
 	tooLarge                // send it in parts
 	rejected                // do not send it again
 	unserved                // nothing there takes this signal
@@ -74,7 +77,7 @@ func (c *client) connect(config *tls.Config) {
 func (c *client) address() string { return c.url.Scheme + "://" + c.url.Host }
 
 // send makes one request. After a failure, the transport may still be reading message.
-func (c *client) send(ctx context.Context, message []byte) (receipt, *failure) {
+func (c *client) send(ctx context.Context, message net.Buffers) (receipt, *failure) {
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
 	response, body, err := c.exchange(c.request(ctx, message))
@@ -90,6 +93,9 @@ func (c *client) send(ctx context.Context, message []byte) (receipt, *failure) {
 	}
 	if failed != nil {
 		failed.summary = fmt.Sprintf("%s answered %s with %s", c.address(), c.name, failed.summary)
+		if failed.verdict == unserved && strings.Count(c.url.Path, "/v1/") > 1 {
+			failed.summary += ": the endpoint is a base URL, so leave out its /v1/ part"
+		}
 		failed.after = min(failed.after, maxRetryAfter)
 		return receipt{}, failed
 	}
@@ -99,7 +105,7 @@ func (c *client) send(ctx context.Context, message []byte) (receipt, *failure) {
 	return receipt{rejected: int(min(count, 1<<30)), text: string(text)}, nil
 }
 
-func (c *client) request(ctx context.Context, message []byte) *http.Request {
+func (c *client) request(ctx context.Context, message net.Buffers) *http.Request {
 	header := c.header.Clone()
 	if header.Get("User-Agent") == "" {
 		header.Set("User-Agent", "tooltrail")
@@ -107,16 +113,15 @@ func (c *client) request(ctx context.Context, message []byte) *http.Request {
 	if c.gzip {
 		message = compress(message)
 	}
-	var prefix []byte
 	if c.grpc {
-		prefix = frameGRPC(header, len(message), c.gzip)
+		message = slices.Insert(message, 0, frameGRPC(header, sizeOf(message), c.gzip))
 	} else if header.Set("Content-Type", "application/x-protobuf"); c.gzip {
 		header.Set("Content-Encoding", "gzip")
 	}
 	body := func() (io.ReadCloser, error) {
-		return io.NopCloser(io.MultiReader(bytes.NewReader(prefix), bytes.NewReader(message))), nil
+		return io.NopCloser(new(slices.Clone(message))), nil // reading empties the list
 	}
-	request := &http.Request{Method: http.MethodPost, URL: c.url, Host: header.Get("Host"), Header: header, GetBody: body, ContentLength: int64(len(prefix) + len(message))}
+	request := &http.Request{Method: http.MethodPost, URL: c.url, Host: header.Get("Host"), Header: header, GetBody: body, ContentLength: int64(sizeOf(message))}
 	if request.ContentLength > 0 {
 		request.Body, _ = body()
 	}
@@ -125,12 +130,19 @@ func (c *client) request(ctx context.Context, message []byte) *http.Request {
 	return request.WithContext(ctx)
 }
 
-func compress(message []byte) []byte {
+func sizeOf(message net.Buffers) (size int) {
+	for _, piece := range message {
+		size += len(piece)
+	}
+	return size
+}
+
+func compress(message net.Buffers) net.Buffers {
 	var out bytes.Buffer
 	writer, _ := gzip.NewWriterLevel(&out, gzip.BestSpeed) // the level is valid
-	_, _ = writer.Write(message)                           // a buffer cannot fail
+	_, _ = message.WriteTo(writer)                         // a buffer cannot fail
 	_ = writer.Close()
-	return out.Bytes()
+	return net.Buffers{out.Bytes()}
 }
 
 func decompress(message []byte) []byte {
@@ -154,7 +166,7 @@ func (c *client) exchange(request *http.Request) (*http.Response, []byte, error)
 
 func (c *client) unreachable(err error) *failure {
 	if errors.Is(err, context.DeadlineExceeded) {
-		return &failure{summary: c.address() + " did not answer in time"}
+		return &failure{verdict: timedOut, summary: c.address() + " did not answer in time"}
 	}
 	if withURL, ok := errors.AsType[*url.Error](err); ok {
 		err = withURL.Err
@@ -190,13 +202,22 @@ func readHTTP(response *http.Response, body []byte) *failure {
 	case http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusNotImplemented:
 		f.verdict = unserved
 	default:
-		if code >= http.StatusBadRequest {
-			f.verdict = rejected
-		} else {
+		switch {
+		case code < http.StatusBadRequest:
 			f.summary += ": redirects are not followed, so set the final address"
+		case saysTooLarge(f.text): // as the Collector does, with status 400
+			f.verdict = tooLarge
+		default:
+			f.verdict = rejected
 		}
 	}
 	return f
+}
+
+// saysTooLarge reads the text of an answer whose status has several meanings.
+func saysTooLarge(text string) bool {
+	return slices.ContainsFunc([]string{"too large", "larger than max", "exceeds maximum size"},
+		func(phrase string) bool { return strings.Contains(strings.ToLower(text), phrase) })
 }
 
 func retryAfter(value string) time.Duration {

@@ -94,35 +94,19 @@ func (s *settings) read(sig signal, option string, use func(value string, common
 func (s *settings) choose(sig signal, option string, words ...string) string {
 	chosen := words[0]
 	s.read(sig, option, func(value string, _ bool) error {
-		if !slices.Contains(words, strings.ToLower(value)) {
-			return errors.New("use " + strings.Join(words, " or "))
+		err := among(words...)(value)
+		if err == nil {
+			chosen = strings.ToLower(value)
 		}
-		chosen = strings.ToLower(value)
-		return nil
+		return err
 	})
 	return chosen
 }
 
 func (s *settings) enabled(sig signal) bool {
 	name := "OTEL_" + strings.ToUpper(sig.name) + "_EXPORTER"
-	value := strings.ToLower(getenv(name))
-	if value != "" && value != "otlp" && value != "none" {
-		s.ignore(name, errors.New("use otlp or none"))
-	}
-	return value != "none" && !strings.EqualFold(getenv("OTEL_SDK_DISABLED"), "true")
-}
-
-// samples reports whether the environment chooses a sampler.
-func (s *settings) samples() bool {
-	const variable = "OTEL_TRACES_SAMPLER"
-	switch strings.TrimPrefix(strings.ToLower(getenv(variable)), "parentbased_") {
-	case "always_on", "always_off", "traceidratio":
-		return true
-	case "":
-	default:
-		s.ignore(variable, errors.New("use always_on, always_off or traceidratio, with or without parentbased_"))
-	}
-	return false
+	s.check(name, among("otlp", "none"))
+	return !strings.EqualFold(getenv(name), "none") && !strings.EqualFold(getenv("OTEL_SDK_DISABLED"), "true")
 }
 
 // client returns a signal's client, or nil if the signal goes nowhere.
@@ -140,7 +124,7 @@ func (s *settings) client(sig signal) (*client, error) {
 		if err := s.setURL(c, strings.TrimSpace(s.Endpoint), true); err != nil {
 			return nil, fmt.Errorf("the OTLP endpoint is wrong: %w", err)
 		}
-		if inEnvironment != nil && inEnvironment.Host != c.url.Host {
+		if namesAnother(inEnvironment, c) {
 			// The environment's credentials are for the environment's collector.
 			return s.finish(c), nil
 		}
@@ -150,6 +134,18 @@ func (s *settings) client(sig signal) (*client, error) {
 	}
 	s.read(sig, "HEADERS", func(value string, _ bool) error { return c.setEncodedHeaders(value) })
 	return s.finish(c), nil
+}
+
+// namesAnother reports whether the variables name another collector than c's.
+// Where they give c's signal none, those of the other signals count.
+func namesAnother(inEnvironment *url.URL, c *client) bool {
+	if inEnvironment != nil {
+		return inEnvironment.Scheme != c.url.Scheme || inEnvironment.Host != c.url.Host
+	}
+	return slices.ContainsFunc([]string{"", "LOGS_", "TRACES_", "METRICS_"}, func(signal string) bool {
+		value := getenv(envPrefix + signal + "ENDPOINT")
+		return value != "" && !strings.HasPrefix(value+"/", c.address()+"/")
+	})
 }
 
 func (s *settings) finish(c *client) *client {
@@ -162,13 +158,6 @@ func (s *settings) finish(c *client) *client {
 		c.timeout = cmp.Or(timeout, c.timeout)
 		return err
 	})
-	if c.signal == metricSignal { // the SDK reads these, and says nothing of a wrong one
-		for _, name := range []string{"OTEL_METRIC_EXPORT_INTERVAL", "OTEL_METRIC_EXPORT_TIMEOUT"} {
-			if _, err := parseMilliseconds(getenv(name)); err != nil && getenv(name) != "" {
-				s.ignore(name, err)
-			}
-		}
-	}
 	c.connect(s.tls(c.signal))
 	return c
 }

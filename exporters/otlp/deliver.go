@@ -9,6 +9,9 @@ import (
 	"sync"
 )
 
+// fewItems is as small as timeouts make a request.
+const fewItems = 16
+
 // deliver sends the encoder's batches. After an error, they hold what is left.
 func (e *Exporter) deliver(ctx context.Context) error {
 	if e.encoder.empty() {
@@ -27,7 +30,7 @@ func (e *Exporter) deliverBatch(ctx context.Context, b *batch) error {
 	if b == nil {
 		return nil
 	}
-	for count := len(b.items); count > 0; count = min(count, len(b.items)) {
+	for count := b.next(); count > 0; count = b.next() {
 		got, failed := b.client.send(ctx, b.encode(count))
 		if failed == nil {
 			refused := min(got.rejected, count)
@@ -36,10 +39,13 @@ func (e *Exporter) deliverBatch(ctx context.Context, b *batch) error {
 			b.settle(count)
 			continue
 		}
-		b.request = nil // the transport may still be reading it
+		b.data = slices.Clone(b.data) // the transport may still be reading it
 		switch {
 		case failed.verdict == tooLarge && count > 1:
-			count /= 2
+			b.limit = count / 2
+		case failed.verdict == timedOut: // or a slow link would never carry a full batch
+			b.limit = max(count/4, fewItems)
+			return failed
 		case e.isFinal(ctx, b.client, failed):
 			if failed.verdict == unserved {
 				failed.summary += ": if it takes none, set OTEL_" + strings.ToUpper(b.client.name) + "_EXPORTER=none"
@@ -49,6 +55,9 @@ func (e *Exporter) deliverBatch(ctx context.Context, b *batch) error {
 		default:
 			return failed
 		}
+	}
+	if b.limit = 2 * b.limit; b.limit > readLines {
+		b.limit = 0
 	}
 	return nil
 }
@@ -67,8 +76,9 @@ func (e *Exporter) isFinal(ctx context.Context, c *client, failed *failure) bool
 			other = e.traces
 		}
 		if other != nil && c.sharesBase(other) { // or else its own address may be mistyped
-			_, empty := other.send(ctx, nil)
-			return empty == nil
+			_, others := other.send(ctx, nil)
+			_, own := c.send(ctx, nil) // a proxy answers so too, until its collector is up
+			return others == nil && own != nil && own.verdict == unserved
 		}
 	}
 	return false

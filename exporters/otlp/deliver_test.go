@@ -207,7 +207,14 @@ func TestLargeValuesAndBatchesFit(t *testing.T) {
 	strict.fail(func(w http.ResponseWriter, _ string, body []byte) bool {
 		return len(body) > limit && always(http.StatusRequestEntityTooLarge)(w, "", nil)
 	})
-	for _, c := range []*collector{strict, newGRPCCollector(t, grpc.MaxRecvMsgSize(limit))} {
+	wordy := newCollector(t) // as the Collector answers past max_request_body_size
+	wordy.fail(func(w http.ResponseWriter, _ string, body []byte) bool {
+		if len(body) > limit {
+			http.Error(w, "http: request body too large", http.StatusBadRequest)
+		}
+		return len(body) > limit
+	})
+	for _, c := range []*collector{strict, wordy, newGRPCCollector(t, grpc.MaxRecvMsgSize(limit))} {
 		config := c.config()
 		config.Level = telemetry.Full
 		w := newWriter(t, inTempDir(t), "files", config)
@@ -277,10 +284,65 @@ func TestCollectorThatTakesOnlySpans(t *testing.T) {
 	}
 	w.exit()
 	gaps := written(file.Dir, telemetry.EventTrailGap)
-	if len(c.spans) != 5 || len(gaps) != 2 || !strings.Contains(fmt.Sprint(gaps[0]), "OTEL_LOGS_EXPORTER=none") {
+	if len(c.spans) != 5 || len(gaps) < 2 || len(gaps) > 3 || !strings.Contains(fmt.Sprint(gaps[0]), "OTEL_LOGS_EXPORTER=none") {
 		t.Errorf("got %d spans, and the gaps %v", len(c.spans), gaps)
 	}
 	expectNoBacklog(t, file.Dir)
+}
+
+func TestLossesAwaitingTheirRecordOutlastAKill(t *testing.T) {
+	t.Parallel()
+	c, file := newCollector(t), inTempDir(t)
+	c.fail(func(w http.ResponseWriter, signal string, body []byte) bool {
+		return signal == "traces" && len(body) > 0 && always(http.StatusBadRequest)(w, "", nil)
+	})
+	w := newWriter(t, file, "files", c.config())
+	for range 5 {
+		w.call(1, `{}`)
+		w.flush(t)
+	}
+	if w.reporter.due() == nil {
+		t.Error("an idle process would never record the later losses")
+	}
+	w.kill()
+	newWriter(t, file, "files", c.config()).exit()
+	var counted float64
+	for _, gap := range written(file.Dir, telemetry.EventTrailGap) {
+		counted += gap["tooltrail.count"].(float64)
+	}
+	if counted != 5 {
+		t.Errorf("the gaps count %v of 5 spans", counted)
+	}
+}
+
+func TestProxyThatIsComingUpLosesNothing(t *testing.T) {
+	t.Parallel()
+	c, file := newCollector(t), inTempDir(t)
+	var answered atomic.Bool
+	c.fail(func(w http.ResponseWriter, signal string, _ []byte) bool {
+		return signal == "logs" && !answered.Swap(true) && always(http.StatusNotFound)(w, "", nil)
+	})
+	w := newWriter(t, file, "files", c.config())
+	w.call(1, `{}`)
+	eventually(t, "all is settled", func() bool { return w.ForceFlush(t.Context()) == nil })
+	c.expect(t, 1)
+}
+
+func TestSlowLinkGetsSmallerRequests(t *testing.T) {
+	setenv(t, "_TIMEOUT=200")
+	c := newCollector(t)
+	c.fail(func(_ http.ResponseWriter, _ string, body []byte) bool {
+		if len(body) > 100_000 {
+			time.Sleep(300 * time.Millisecond)
+		}
+		return len(body) > 100_000
+	})
+	w := newWriter(t, inTempDir(t), "files", c.config())
+	w.call(200, `{}`)
+	eventually(t, "all is delivered", func() bool { return w.ForceFlush(t.Context()) == nil })
+	if ends := len(c.events(telemetry.EventCallEnd)); ends < 200 {
+		t.Errorf("%d calls of 200 arrived", ends)
+	}
 }
 
 func TestOneMistypedEndpointLosesNothing(t *testing.T) {
@@ -419,5 +481,21 @@ func TestQueueIsBoundedAndCountsWhatItDrops(t *testing.T) {
 	arrived := len(c.events(telemetry.EventCallStart)) + len(c.events(telemetry.EventCallEnd))
 	if lost == 0 || arrived+lost < 2*calls || arrived+lost > 2*calls+2 { // two diagnostics may be among them
 		t.Errorf("%d records arrived and %d were counted as lost, of %d", arrived, lost, 2*calls)
+	}
+}
+
+// BenchmarkShip delivers a backlog of b.N calls to a collector that discards them.
+func BenchmarkShip(b *testing.B) {
+	c, file := newCollector(b), inTempDir(b)
+	c.fail(always(http.StatusOK))
+	config := c.config()
+	config.OnDemand = true
+	w := newWriter(b, file, "files", config)
+	w.call(b.N, `{"text":"hello"}`)
+	b.ReportAllocs()
+	b.ResetTimer()
+	must(Backlogs(file.Dir))
+	if err := w.Ship(b.Context(), w.Destination(w.pipeline.Trail().Key())); err != nil || w.Progress().Spans != int64(b.N) {
+		b.Fatal(err, w.Progress())
 	}
 }

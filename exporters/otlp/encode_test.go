@@ -1,6 +1,7 @@
 package otlp
 
 import (
+	"bytes"
 	"context"
 	"encoding/hex"
 	"fmt"
@@ -31,6 +32,7 @@ func TestSpanAndRecordsOfACall(t *testing.T) {
 			w := newWriter(t, file, "files", c.config())
 			request := toolCall(`{}`)
 			request.Traceparent = "00-" + someTrace + "-" + someParent + "-00" // unsampled
+			request.Tracestate = "ot=th:8,vendor=a1"
 			ambient := telemetry.WithTraceparent(t.Context(), "00-"+someTrace+"-"+someLink+"-01", "")
 			w.end(w.begin(ambient, request), telemetry.Result{Outcome: telemetry.Error})
 			w.exit()
@@ -43,6 +45,9 @@ func TestSpanAndRecordsOfACall(t *testing.T) {
 			}
 			if span.StartTimeUnixNano != start.TimeUnixNano || span.EndTimeUnixNano != end.TimeUnixNano || end.SeverityNumber != logspb.SeverityNumber_SEVERITY_NUMBER_WARN {
 				t.Errorf("the span %v does not match its records %v and %v", span, start, end)
+			}
+			if span.TraceState != request.Tracestate {
+				t.Errorf("the span's tracestate is %q", span.TraceState)
 			}
 			attrs := plain(span.Attributes)
 			for key, want := range map[string]any{"gen_ai.operation.name": "execute_tool", "error.type": "tool_error", "jsonrpc.request.id": "7", "tooltrail.decision": "allow", "hash": nil} {
@@ -157,10 +162,10 @@ func FuzzLine(f *testing.F) {
 			e.add([]byte(text), 0)
 		}
 		e.abandon(e.only)
-		if err := proto.Unmarshal(e.logs.encode(len(e.logs.items)), new(logspb.LogsData)); err != nil {
+		if err := proto.Unmarshal(bytes.Join(e.logs.encode(len(e.logs.items)), nil), new(logspb.LogsData)); err != nil {
 			t.Error(err)
 		}
-		if err := proto.Unmarshal(e.spans.encode(len(e.spans.items)), new(tracepb.TracesData)); err != nil {
+		if err := proto.Unmarshal(bytes.Join(e.spans.encode(len(e.spans.items)), nil), new(tracepb.TracesData)); err != nil {
 			t.Error(err)
 		}
 	})

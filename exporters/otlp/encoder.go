@@ -79,7 +79,6 @@ func (e *encoder) add(text []byte, seq uint64) {
 	if e.empty() {
 		e.oldest = at
 	}
-	ownNote := false
 	switch string(event) {
 	case telemetry.EventCallStart, telemetry.EventRequestStart, telemetry.EventCommandStart:
 		e.startSpan(r, to, at)
@@ -87,12 +86,10 @@ func (e *encoder) add(text []byte, seq uint64) {
 		e.endSpan(r, to, at, seq)
 	case telemetry.EventTrailRepaired:
 		level = telemetry.Metadata // the torn line may be another writer's
-	case telemetry.EventTrailGap, telemetry.EventDiagnostic:
-		ownNote = true
 	}
 	if b := e.logs; b.wants(seq) {
 		out, start := begin(b.data, fieldItem)
-		b.add(end(e.appendLog(out, r, level, at), start), item{route: to, seq: seq, note: ownNote})
+		b.add(end(e.appendLog(out, r, level, at), start), item{route: to, seq: seq, note: string(event) == telemetry.EventTrailGap})
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"go.opentelemetry.io/otel"
 	sdklog "go.opentelemetry.io/otel/sdk/log"
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
 	"github.com/tooltrail/tooltrail/exporters"
 	"github.com/tooltrail/tooltrail/exporters/internal/line"
@@ -50,7 +51,7 @@ type Exporter struct {
 	level                 telemetry.Level
 	logs, traces, metrics *client // nil for a signal that is off
 	onDemand              bool
-	samples               bool // the environment chooses a sampler
+	sampler               sdktrace.Sampler
 	reporter              reporter
 	pipeline              *exporters.Pipeline      // nil until Attach
 	meters                *sdkmetric.MeterProvider // likewise
@@ -94,8 +95,9 @@ func New(config Config) (*Exporter, error) {
 	if cmp.Or(logs, traces, metrics) == nil {
 		return nil, nil
 	}
+	s.checkSDKVariables()
 	e := &Exporter{
-		level: max(config.Level, telemetry.Metadata), logs: logs, traces: traces, metrics: metrics, onDemand: config.OnDemand, samples: traces != nil && s.samples(),
+		level: max(config.Level, telemetry.Metadata), logs: logs, traces: traces, metrics: metrics, onDemand: config.OnDemand, sampler: s.sampler(),
 		reporter: reporter{warn: config.Warn, down: map[string]bool{}, losses: map[string]*loss{}},
 		turn:     make(chan struct{}, 1), wake: make(chan struct{}, 1), hurry: make(chan struct{}, 1),
 	}

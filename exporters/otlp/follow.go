@@ -188,9 +188,13 @@ func (t *tail) sync(follower *jsonl.Follower, through uint64) error {
 	return err
 }
 
-// save saves c, with how far each signal is settled.
+// save saves c, with how far each signal is settled and the losses that it passes.
 func (t *tail) save(c *cursor) error {
-	t.reporter.recordLosses(gapInterval) // before the cursor passes them
+	interval := gapInterval
+	if t.onDemand || t.closing.Err() != nil {
+		interval = 0
+	}
+	c.Lost = t.reporter.recordOrHandOver(c.Lost, interval)
 	c.Logs, c.Spans = t.encoder.logs.settledThrough(), t.encoder.spans.settledThrough()
 	return t.ledger.save(c)
 }

@@ -50,7 +50,7 @@ func readGRPC(response *http.Response, body []byte) ([]byte, *failure) {
 	code, err := strconv.Atoi(get("Grpc-Status"))
 	if err != nil { // from a proxy, or not from a gRPC server at all
 		f := cmp.Or(readHTTP(response, body), &failure{summary: "no gRPC status"})
-		if f.verdict == rejected {
+		if f.verdict == rejected { // it says nothing of the data
 			f.verdict = keep
 		}
 		return nil, f
@@ -65,7 +65,7 @@ func readGRPC(response *http.Response, body []byte) ([]byte, *failure) {
 	case grpcUnauthenticated, grpcPermissionDenied:
 		f.summary += ": check the credential in the OTLP headers"
 	case grpcResourceExhausted: // also a quota's answer, and then nothing is wrong with the data
-		if strings.Contains(text, "larger than max") || strings.Contains(text, "exceeds maximum size") || strings.Contains(text, "too large") {
+		if saysTooLarge(text) {
 			f.verdict = tooLarge
 		}
 	case grpcUnimplemented:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net"
 	"net/http"
 	"time"
 
@@ -64,10 +65,10 @@ func (m metricCarrier) RoundTrip(request *http.Request) (*http.Response, error) 
 		return nil, err
 	}
 	const what, consequence = "OTLP metrics", "they are not kept"
-	switch _, failed := m.metrics.send(request.Context(), message); {
+	switch _, failed := m.metrics.send(request.Context(), net.Buffers{message}); {
 	case failed == nil:
 		m.reporter.outcome(what, consequence, nil)
-	case failed.verdict != keep || !m.sharesCollector(): // or else it is the records' outage too
+	case failed.verdict > timedOut || !m.sharesCollector(): // or else it is the records' outage too
 		m.reporter.outcome(what, consequence, failed)
 	}
 	return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody}, nil

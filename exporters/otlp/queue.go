@@ -77,7 +77,7 @@ func (q *queue) drain(ctx context.Context, last bool) error {
 		for text := range bytes.Lines(chunk) {
 			q.encoder.add(text[:len(text)-1], 0)
 		}
-		if q.encoder.logs.size()+q.encoder.spans.size() >= batchBytes-2*chunkBytes {
+		if q.encoder.logs.size()+q.encoder.spans.size() >= batchBytes-chunkBytes {
 			if err := q.deliver(ctx); err != nil {
 				return err
 			}

@@ -32,6 +32,7 @@ const (
 	roleExecutable
 	roleFromServer
 	roleParent
+	roleTracestate
 	roleLink
 	roleSampled
 	roleDuration
@@ -75,7 +76,7 @@ func newKeyTable() keyTable {
 	}
 	for name, role := range map[attribute.Key]role{
 		"seq": roleNone, "hash": roleHash, telemetry.KeySecrets: roleNone,
-		telemetry.KeyParentSpan: roleParent, telemetry.KeyLink: roleLink, telemetry.KeySampled: roleSampled,
+		telemetry.KeyParentSpan: roleParent, telemetry.KeyTracestate: roleTracestate, telemetry.KeyLink: roleLink, telemetry.KeySampled: roleSampled,
 	} {
 		k := t.get([]byte(name))
 		k.role, k.level, k.inSpan = role, telemetry.Metadata, false

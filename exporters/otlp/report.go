@@ -18,11 +18,12 @@ const gapInterval = time.Minute
 type reporter struct {
 	warn func(error)
 
-	mu       sync.Mutex
-	recorder *telemetry.Recorder
-	down     map[string]bool // what is failing
-	losses   map[string]*loss
-	total    int64
+	mu         sync.Mutex
+	recorder   *telemetry.Recorder
+	down       map[string]bool // what is failing
+	losses     map[string]*loss
+	total      int64
+	handedOver bool // a cursor holds losses that await their record
 }
 
 type loss struct {
@@ -59,11 +60,50 @@ func (r *reporter) lose(count int, reason, text string) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	l := r.lossFor(reason)
+	l.count, l.text, r.total = l.count+count, text, r.total+int64(count)
+}
+
+func (r *reporter) lossFor(reason string) *loss {
 	if r.losses[reason] == nil {
 		r.losses[reason] = new(loss)
 	}
-	l := r.losses[reason]
-	l.count, l.text, r.total = l.count+count, text, r.total+int64(count)
+	return r.losses[reason]
+}
+
+// recordOrHandOver is recordLosses for those that a cursor holds too. It returns
+// the ones not yet due, for the cursor, where they outlast a kill.
+func (r *reporter) recordOrHandOver(earlier map[string]int, interval time.Duration) map[string]int {
+	r.mu.Lock()
+	for reason, count := range earlier {
+		r.lossFor(reason).count += count
+	}
+	r.mu.Unlock()
+	r.recordLosses(interval)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	left := map[string]int{}
+	for reason, l := range r.losses {
+		if l.count > 0 {
+			left[reason], l.count = l.count, 0
+		}
+	}
+	r.handedOver = len(left) > 0
+	return left
+}
+
+// due fires when losses that await their record may have it.
+func (r *reporter) due() <-chan time.Time {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	waiting := r.handedOver
+	for _, l := range r.losses {
+		waiting = waiting || l.count > 0
+	}
+	if !waiting {
+		return nil
+	}
+	return time.After(gapInterval)
 }
 
 func (r *reporter) lost() int64 {

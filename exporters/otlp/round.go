@@ -46,6 +46,7 @@ func (e *Exporter) run() {
 	for {
 		select {
 		case <-e.wake:
+		case <-e.reporter.due():
 		case <-e.closing.Done():
 			return
 		}

@@ -69,8 +69,11 @@ func appendSpanHead(out []byte, r *record, start uint64) []byte {
 	out = appendID(appendID(out, fieldTraceID, r.text(roleTraceID), traceIDBytes), fieldSpanID, r.text(roleSpanID), spanIDBytes)
 	out = appendFixed64(appendID(out, fieldSpanParent, r.text(roleParent), spanIDBytes), fieldSpanStart, start)
 	out = protowire.AppendFixed32(protowire.AppendTag(out, fieldSpanFlags, protowire.Fixed32Type), uint32(trace.FlagsSampled))
-	if parts := r.text(roleLink); parts != nil {
-		if parts := bytes.Split(parts, []byte("-")); len(parts) == 4 { // a traceparent
+	if state := r.text(roleTracestate); state != nil {
+		out = appendBytes(out, fieldSpanState, state)
+	}
+	if traceparent := r.text(roleLink); traceparent != nil {
+		if parts := bytes.Split(traceparent, []byte("-")); len(parts) == 4 {
 			var link int
 			out, link = begin(out, fieldSpanLink)
 			out = end(appendID(appendID(out, fieldTraceID, parts[1], traceIDBytes), fieldSpanID, parts[2], spanIDBytes), link)

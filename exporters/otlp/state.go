@@ -72,6 +72,8 @@ type cursor struct {
 	Spans  uint64               `json:"spans"`
 	Routes map[string]*route    `json:"writers"`
 	Open   map[uint64]*openSpan `json:"open"`
+	// Lost counts, by reason, what was given up and has no trail.gap yet.
+	Lost map[string]int `json:"lost,omitempty"`
 }
 
 func newCursor() *cursor { return &cursor{Routes: map[string]*route{}, Open: map[uint64]*openSpan{}} }

@@ -29,6 +29,7 @@ const (
 
 	fieldTraceID     = 1 // Span and Span.Link
 	fieldSpanID      = 2
+	fieldSpanState   = 3
 	fieldSpanParent  = 4
 	fieldSpanName    = 5
 	fieldSpanKind    = 6

@@ -40,7 +40,7 @@ func addTool(server *mcp.Server, name string, handle func(context.Context) (*mcp
 }
 
 // recorded returns a server that writes to a trail, and a function that reads it.
-func recorded(t *testing.T) (*mcp.Server, *exporters.Pipeline, func(event string) []map[string]any) {
+func recorded(t testing.TB) (*mcp.Server, *exporters.Pipeline, func(event string) []map[string]any) {
 	dir := t.TempDir()
 	pipeline := must(exporters.Open(exporters.Config{File: jsonl.Config{Dir: dir}}))
 	t.Cleanup(func() { _ = pipeline.Close() })
@@ -194,5 +194,33 @@ func TestOwnProviders(t *testing.T) {
 	durations := data.ScopeMetrics[0].Metrics[0]
 	if series := len(durations.Data.(metricdata.Histogram[float64]).DataPoints); durations.Name != "mcp.server.operation.duration" || series > 4 {
 		t.Errorf("%s has %d series", durations.Name, series)
+	}
+}
+
+func TestSecretsOfTheEnvironmentAreMasked(t *testing.T) {
+	secret := "made" + "-up-4711"
+	t.Setenv("WIKI_PASSWORD", secret)
+	server, _, read := recorded(t)
+	session := connect(server, nil)
+	defer session.Close()
+	must(session.CallTool(t.Context(), &mcp.CallToolParams{Name: "greet", Arguments: person{secret}}))
+	if end := fmt.Sprint(waitFor(t, read, telemetry.EventCallEnd)); !strings.Contains(end, "Hello, [REDACTED:known:") || strings.Contains(end, secret) {
+		t.Errorf("the end record is %s", end)
+	}
+}
+
+// BenchmarkCall is a whole call, client included, without and with the middleware.
+func BenchmarkCall(b *testing.B) {
+	plain := newGreeter()
+	withTrail, _, _ := recorded(b)
+	for name, server := range map[string]*mcp.Server{"plain": plain, "recorded": withTrail} {
+		b.Run(name, func(b *testing.B) {
+			session := connect(server, nil)
+			defer session.Close()
+			b.ReportAllocs()
+			for b.Loop() {
+				must(session.CallTool(b.Context(), &mcp.CallToolParams{Name: "greet", Arguments: person{"Ada"}}))
+			}
+		})
 	}
 }

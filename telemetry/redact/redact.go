@@ -13,6 +13,7 @@ import (
 	"bytes"
 	"crypto/rand"
 	"encoding/json"
+	"os"
 	"regexp"
 	"strings"
 	"sync"
@@ -87,6 +88,17 @@ func New(c Config) (*Masker, error) {
 	}
 	m.rulesIndex = sync.OnceValue(func() *index { return newIndex(m.names, nil) })
 	return m, nil
+}
+
+// ForProcess is New for a Masker that also knows the secrets in this process's
+// environment and command line.
+func ForProcess(c Config) (*Masker, error) {
+	m, err := New(c)
+	if err == nil {
+		m.LearnEnv(os.Environ())
+		m.LearnArgs(os.Args)
+	}
+	return m, err
 }
 
 // JSON masks src, which must be one syntactically valid JSON value. The result
