@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -128,7 +129,7 @@ func (c *policyCheckCommand) replay(g *globals, policy *access.Policy) error {
 	if r.different+r.doubtful > 0 {
 		r.out.Line()
 	}
-	r.out.Linef("Of %s, %d would have been decided differently by %s (%v).", query.Count(r.calls, "recorded call"), r.different, c.File, policy)
+	r.out.Linef("Of %s, %d would have been decided differently by %s (%v).", english.Plural(r.calls, "recorded call", ""), r.different, c.File, policy)
 	if r.doubtful > 0 {
 		r.out.Linef("For %d, marked ?, the rules read something that the trail hides, so the real decision could be either.", r.doubtful)
 	}

@@ -30,6 +30,9 @@ var (
 //
 //	go test ./cmd/tooltrail -run - -bench Reading -benchtime 5x -args -archive-bytes 512000000
 func BenchmarkReading(b *testing.B) {
+	if *benchArchives < 5e6 { // retention would remove each archive as it is made
+		b.Fatal("-archive-bytes must be at least 5000000")
+	}
 	bin, dir := b.TempDir(), *benchTrail
 	if out, err := exec.Command("go", "build", "-o", bin, ".").CombinedOutput(); err != nil {
 		b.Fatalf("%v: %s", err, out)
@@ -54,6 +57,7 @@ func BenchmarkReading(b *testing.B) {
 		{"all/jq", `jq -c 'select(.time > "2000")'` + hot},
 		{"changed", `tooltrail log -n0 --changed`},
 		{"report", `tooltrail report`},
+		{"machine", `tooltrail log -n0 --machine '*'`},
 		{"archives/grep", `tooltrail log -n0 --archives --grep 'deploy --force'`},
 		{"archives/tool", `tooltrail log -n0 --archives --tool absent`},
 		{"archives/zstd-grep", `zstd -dc audit-archive/* | grep -F 'deploy --force' || true`},

@@ -182,10 +182,10 @@ func TestReportListsLinksThatOutlastTheirRecords(t *testing.T) {
 	r := newReader(t)
 	trailtest.Open(t, jsonl.Config{Dir: r.dir}, "shell").Call("read", `{}`, `{}`)
 	state, _ := json.Marshal([]links.Link{
-		{ID: "a1", Path: "live.txt", Expires: time.Now().Add(time.Hour), Downloads: 2},
+		{ID: "a1", User: "ada", Server: "shell", Path: "live.txt", Expires: time.Now().Add(time.Hour), Downloads: 2},
 		{ID: "b2", Path: "expired.txt", Expires: time.Now().Add(-time.Hour)},
 	})
-	for _, c := range [][2]string{{string(state), "A link to live.txt is live link a1, 2 downloads"}, {"[", "cannot be told which links"}} {
+	for _, c := range [][2]string{{string(state), "A link to live.txt is live link a1, made by ada on shell, 2 downloads"}, {"[", "cannot be told which links"}} {
 		if err := os.WriteFile(jsonl.StatePath(r.dir, "links.json"), []byte(c[0]), 0o600); err != nil {
 			t.Fatal(err)
 		}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -110,8 +111,9 @@ func (r *recording) start(g *globals, source source) error {
 	}
 
 	writer := []attribute.KeyValue{telemetry.KeyPID.Int(os.Getpid())}
-	if dir, err := os.Getwd(); err == nil {
-		writer = append(writer, telemetry.KeyDirectory.String(masker.Text(dir, nil)))
+	// The built-in tools work in their workspace, wherever a client has started them.
+	if dir, _ := os.Getwd(); cmp.Or(source.workspace, dir) != "" {
+		writer = append(writer, telemetry.KeyDirectory.String(masker.Text(cmp.Or(source.workspace, dir), nil)))
 	}
 	r.scope = query.Scope{Server: masker.Text(source.name, nil), BuiltIn: source.builtIn}
 	if source.builtIn {

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/tooltrail/tooltrail/exporters/jsonl/query"
 )
@@ -39,5 +40,9 @@ func (c *showCommand) Run(g *globals) error {
 	} else {
 		r.out.Detail(detail)
 	}
-	return r.finish(detail.Coverage(), false)
+	var notes []string
+	if detail.MoreEvents > 0 {
+		notes = append(notes, fmt.Sprintf("These are the first %d events. All are listed by tooltrail log -n 0 --event '*' --trace %s", len(detail.Events), detail.Trace()))
+	}
+	return r.finish(detail.Coverage(), false, notes...)
 }

@@ -105,7 +105,7 @@ func (w *watch) addRecord(e *Entry) {
 		w.note(e, count, Finding{Kind: KindGap, Title: "Records did not reach " + e.Get(telemetry.KeyDestination), Detail: reason, Filter: alike})
 	case telemetry.EventTrailRepaired:
 		w.note(e, 1, Finding{Kind: KindGap, Title: "A torn record was repaired", Detail: reason, Filter: alike})
-	case telemetry.EventWorkerRegistered, telemetry.EventWorkerRevoked:
+	case telemetry.EventWorkerInvited, telemetry.EventWorkerRegistered, telemetry.EventWorkerConnected, telemetry.EventWorkerRevoked:
 		alike.Machine = e.machine()
 		w.note(e, 1, Finding{Kind: KindWorker, Title: "The worker " + e.machine() + " was " + strings.TrimPrefix(e.Event(), "worker."), Filter: alike})
 	}
@@ -135,6 +135,9 @@ func (w *watch) findings(c Coverage, known []Finding) []Finding {
 	}
 	if c.DamagedLines > 0 {
 		list = append(list, Finding{Kind: KindGap, Title: "Lines of the trail are damaged", Detail: "tooltrail verify says where", Count: c.DamagedLines})
+	}
+	if c.Missing > 0 {
+		list = append(list, Finding{Kind: KindGap, Title: "Records are missing from within the trail", Detail: "tooltrail verify says why", Count: c.Missing})
 	}
 	for _, miss := range c.Unreadable {
 		list = append(list, Finding{Kind: KindGap, Title: "A part of the trail could not be read", Detail: miss, Count: 1})

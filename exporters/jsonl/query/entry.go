@@ -137,8 +137,26 @@ func (e *Entry) name() string {
 	return e.first().get(telemetry.KeyMethod)
 }
 
-// machine is the remote worker that the entry concerns, if any.
-func (e *Entry) machine() string { return e.last().get(telemetry.KeyMachine) }
+// machine is the remote worker that the entry concerns, if any. Only its end says
+// so, and until there is one, a built-in tool is taken at its argument's word.
+func (e *Entry) machine() string {
+	if e.last().exists() || !e.builtIn() {
+		return e.last().get(telemetry.KeyMachine)
+	}
+	arguments, err := e.start.whole(telemetry.KeyArguments)
+	if err != nil {
+		e.start.source.trail.miss(err)
+	}
+	if name := member(arguments, "machine"); name != "null" {
+		return plain(name)
+	}
+	return ""
+}
+
+// builtIn needs the entry's writer.
+func (e *Entry) builtIn() bool {
+	return e.writer != nil && e.writer.get(telemetry.KeyBuiltIn) == "true"
+}
 
 // A Change says what the trail knows about an entry's effect on files.
 type Change string
@@ -174,7 +192,7 @@ func (e *Entry) change() Change {
 		return change
 	}
 	// Only a built-in tool on this machine records what it changes.
-	witnessed := e.writer != nil && e.writer.get(telemetry.KeyBuiltIn) == "true" && e.machine() == ""
+	witnessed := e.builtIn() && e.machine() == ""
 	if !witnessed || unfinished > 0 || e.split {
 		return MayHaveChanged
 	}

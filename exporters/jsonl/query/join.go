@@ -18,7 +18,8 @@ type joiner struct {
 	writers  map[string]*record
 	spare    []*openCall
 	single   Entry
-	damaged  int
+	tally    tally
+	from     string // the stamp of the time range's start
 }
 
 // An openCall is a start that awaits its end. Its memory is used again, so that
@@ -30,7 +31,7 @@ type openCall struct {
 
 func newJoiner(m *matcher, emit, stray func(*Entry)) *joiner {
 	return &joiner{
-		matcher: m, emit: emit, stray: stray,
+		matcher: m, emit: emit, stray: stray, from: stampOf(m.since),
 		open: map[string]*openCall{}, commands: map[string]string{}, writers: map[string]*record{},
 	}
 }
@@ -39,10 +40,11 @@ func (j *joiner) add(text []byte, from *source) {
 	r, ok := parseRecord(text, from)
 	if !ok {
 		if len(text) > 0 {
-			j.damaged++
+			j.tally.damaged++
 		}
 		return
 	}
+	j.tally.count(&r, j.from)
 	if j.events == nil && r.ids != 0 {
 		switch r.event() {
 		case telemetry.EventCallStart, telemetry.EventRequestStart:

@@ -21,7 +21,8 @@ type matcher struct {
 	before       int64 // the position that a page's entries come before
 	limit        int   // of the entries that will be used, or 0
 
-	events globs
+	events *nameFilter // or nil, for calls
+	names  []*nameFilter
 	// early are the tests that a call's first record decides, and late the others.
 	early, late []func(*Entry) bool
 	searches    []needles
@@ -41,9 +42,7 @@ func newMatcher(q Query) (m *matcher, err error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, name := range alternatives(q.Event) {
-		m.events = append(m.events, newGlob(name), newGlob(name+".*"))
-	}
+	m.events = m.newNameFilter("event", q.Event, append(newGlobs(q.Event, ""), newGlobs(q.Event, ".*")...))
 	// What is looked for by content or by its fate may be in any request.
 	m.records = q.records || q.Secret != nil
 	m.Requests = q.Requests || m.records || q.Grep+q.Trace+q.id != "" || slices.Contains(outcomes, telemetry.Denied)
@@ -51,7 +50,7 @@ func newMatcher(q Query) (m *matcher, err error) {
 	m.addTimes()
 	m.addNames()
 	m.addFacts(outcomes)
-	if q.Grep != "" {
+	if err = m.addAddresses(); q.Grep != "" && err == nil {
 		err = m.addSearch(isSearched, q.Grep)
 	}
 	if q.Secret != nil && err == nil {
@@ -84,40 +83,66 @@ func (m *matcher) addTimes() {
 	}
 }
 
-func (m *matcher) addNames() {
-	label := func(key attribute.Key) func(*Entry) string {
-		return func(e *Entry) string { return e.first().get(key) }
-	}
-	m.early = appendTest(m.early, (*Entry).ID, newGlobs(m.id, "*"))
-	m.early = appendTest(m.early, (*Entry).Trace, newGlobs(m.Trace, "*"))
-	m.early = appendTest(m.early, label(telemetry.KeyServer), newGlobs(m.Server, ""))
-	m.early = appendTest(m.early, (*Entry).name, newGlobs(m.Tool, ""))
-	m.early = appendTest(m.early, label(telemetry.KeySession), newGlobs(m.Session, "*"))
-	m.early = appendTest(m.early, label(telemetry.KeyUser), newGlobs(m.User, ""))
-	m.early = appendTest(m.early, label(telemetry.KeyClient), newGlobs(m.Client, ""))
-	m.late = appendTest(m.late, (*Entry).machine, newGlobs(m.Machine, ""))
-	if patterns := newGlobs(m.Address, ""); patterns != nil {
-		var ranges []netip.Prefix
-		for _, text := range alternatives(m.Address) {
-			if prefix, err := netip.ParsePrefix(text); err == nil {
-				ranges = append(ranges, prefix)
-			}
-		}
-		m.early = append(m.early, func(e *Entry) bool {
-			text := e.first().get(telemetry.KeyAddress)
-			return patterns.match(text) || slices.ContainsFunc(ranges, func(p netip.Prefix) bool {
-				address, _ := netip.ParseAddr(text) // no range holds the zero address
-				return p.Contains(address)
-			})
-		})
-	}
+func label(key attribute.Key) func(*Entry) string {
+	return func(e *Entry) string { return e.first().get(key) }
 }
 
-func appendTest(tests []func(*Entry) bool, field func(*Entry) string, patterns globs) []func(*Entry) bool {
-	if patterns == nil {
-		return tests
+func (m *matcher) addNames() {
+	id := func(field func(*Entry) string, starts string) {
+		if patterns := newGlobs(starts, "*"); patterns != nil {
+			m.early = append(m.early, func(e *Entry) bool { return patterns.match(field(e)) })
+		}
 	}
-	return append(tests, func(e *Entry) bool { return patterns.match(field(e)) })
+	name := func(tests *[]func(*Entry) bool, field func(*Entry) string, kind, typed string) {
+		if filter := m.newNameFilter(kind, typed, newGlobs(typed, "")); filter != nil {
+			*tests = append(*tests, func(e *Entry) bool { return filter.match(field(e)) })
+		}
+	}
+	id((*Entry).ID, m.id)
+	id((*Entry).Trace, m.Trace)
+	id(label(telemetry.KeySession), m.Session)
+	name(&m.early, label(telemetry.KeyServer), "server", m.Server)
+	name(&m.early, (*Entry).name, "tool", m.Tool)
+	name(&m.early, label(telemetry.KeyUser), "user", m.User)
+	name(&m.early, label(telemetry.KeyClient), "client", m.Client)
+	name(&m.late, (*Entry).machine, "machine", m.Machine)
+}
+
+// newNameFilter returns nil if there are no patterns.
+func (m *matcher) newNameFilter(kind, typed string, patterns globs) *nameFilter {
+	if len(patterns) == 0 {
+		return nil
+	}
+	filter := &nameFilter{kind: kind, typed: typed, patterns: patterns}
+	if m.Scope == nil { // it also sees names from outside a scope
+		m.names = append(m.names, filter)
+	}
+	return filter
+}
+
+func (m *matcher) addAddresses() error {
+	patterns := newGlobs(m.Address, "")
+	if patterns == nil {
+		return nil
+	}
+	var ranges []netip.Prefix
+	for _, text := range alternatives(m.Address) {
+		if prefix, err := netip.ParsePrefix(text); err == nil {
+			ranges = append(ranges, prefix)
+		} else if address, err := netip.ParseAddr(text); err == nil {
+			patterns = append(patterns, newGlob(address.Unmap().String())) // as records spell it
+		} else if !strings.Contains(text, "*") {
+			return usagef("%q is not an address: write 192.0.2.7, 192.0.2.0/24 or 192.0.*, without a port", text)
+		}
+	}
+	m.early = append(m.early, func(e *Entry) bool {
+		text := e.first().get(telemetry.KeyAddress)
+		return patterns.match(text) || slices.ContainsFunc(ranges, func(p netip.Prefix) bool {
+			address, _ := netip.ParseAddr(text) // no range holds the zero address
+			return p.Contains(address)
+		})
+	})
+	return nil
 }
 
 // addSearch wants one of texts in an attribute whose name within accepts.
@@ -131,7 +156,14 @@ func (m *matcher) addSearch(within func(name string) bool, texts ...string) erro
 	}
 	i := len(m.searches)
 	m.searches = append(m.searches, ns)
-	m.late = append(m.late, func(e *Entry) bool { return m.holds(&e.start, i, within) || m.holds(&e.end, i, within) })
+	m.late = append(m.late, func(e *Entry) bool {
+		for n := range e.nested {
+			if m.holds(&e.nested[n], i, within) {
+				return true
+			}
+		}
+		return m.holds(&e.start, i, within) || m.holds(&e.end, i, within)
+	})
 	return nil
 }
 
@@ -170,7 +202,9 @@ func (m *matcher) holds(r *record, search int, within func(name string) bool) bo
 }
 
 // needsContext reports whether entries must have their writer and nested records.
-func (m *matcher) needsContext() bool { return m.Scope != nil || m.Cwd != "" || m.Changed }
+func (m *matcher) needsContext() bool {
+	return m.Scope != nil || m.Cwd != "" || m.Changed || m.Machine != ""
+}
 
 // lists reports whether the query is for entries of e's kind.
 func (m *matcher) lists(e *Entry) bool {
@@ -227,40 +261,4 @@ func ranIn(e *Entry, dir string) bool {
 		return err == nil && filepath.IsLocal(relative)
 	}
 	return e.writer != nil && under(*e.writer) || !e.paired && under(e.start) || slices.ContainsFunc(e.nested, under)
-}
-
-// A glob is the lower-case text between its stars.
-type glob []string
-
-func newGlob(pattern string) glob { return strings.Split(pattern, "*") }
-
-func (g glob) match(text string) bool {
-	text, ok := strings.CutPrefix(text, g[0])
-	if len(g) == 1 || !ok {
-		return ok && text == ""
-	}
-	for _, part := range g[1 : len(g)-1] {
-		if _, text, ok = strings.Cut(text, part); !ok {
-			return false
-		}
-	}
-	return strings.HasSuffix(text, g[len(g)-1])
-}
-
-type globs []glob
-
-func newGlobs(list, suffix string) (patterns globs) {
-	for _, pattern := range alternatives(list) {
-		patterns = append(patterns, newGlob(pattern+suffix))
-	}
-	if strings.Contains(list, ",") { // a name may have one too
-		patterns = append(patterns, newGlob(strings.ToLower(list)))
-	}
-	return patterns
-}
-
-// match is false for no text, so that * asks for an attribute to be there.
-func (patterns globs) match(text string) bool {
-	text = strings.ToLower(text)
-	return text != "" && slices.ContainsFunc(patterns, func(g glob) bool { return g.match(text) })
 }

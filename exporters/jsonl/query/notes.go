@@ -2,6 +2,9 @@ package query
 
 import (
 	"fmt"
+	"strings"
+
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/tooltrail/tooltrail/telemetry/redact"
 )
@@ -9,46 +12,68 @@ import (
 // NoteTime is how notes and findings write a time.
 const NoteTime = "2006-01-02 15:04 MST"
 
-// Count writes a number of things, as in "1 call" and "2 calls".
-func Count(n int, thing string) string {
-	if n != 1 {
-		thing += "s"
-	}
-	return fmt.Sprint(n, " ", thing)
-}
-
 // Notes says in sentences what the answer to q may lack. They are worded for
 // the command line, which alone can read everything.
-func (c Coverage) Notes(q Query, empty bool) (notes []string) {
-	add := func(format string, args ...any) { notes = append(notes, fmt.Sprintf(format, args...)) }
-	from := c.From.Local().Format(NoteTime)
+func (c Coverage) Notes(q Query, empty bool) []string {
+	var n notes
+	n.addReach(c)
+	n.addFilters(c, q, empty)
+	n.addLosses(c)
+	return n
+}
+
+type notes []string
+
+func (n *notes) add(format string, args ...any) { *n = append(*n, fmt.Sprintf(format, args...)) }
+
+func (n *notes) addReach(c Coverage) {
+	from, archives := c.From.Local().Format(NoteTime), english.Plural(c.Archives, "archive", "")
 	switch {
 	case c.Archives > 0 && c.From.IsZero():
-		add("The hot log is empty. Older records are in %s, which tooltrail log --archives reads.", Count(c.Archives, "archive"))
+		n.add("The hot log is empty. Older records are in %s, which tooltrail log --archives reads.", archives)
 	case c.Archives > 0:
-		add("The hot log goes back to %s. Older records are in %s, which --archives adds on the command line.", from, Count(c.Archives, "archive"))
+		n.add("The hot log goes back to %s. Older records are in %s, which --archives adds on the command line.", from, archives)
 	case c.Pruned:
-		add("The trail goes back to %s. Older records have been pruned.", from)
+		n.add("The trail goes back to %s. Older records have been pruned.", from)
+	}
+}
+
+func (n *notes) addFilters(c Coverage, q Query, empty bool) {
+	for _, filter := range c.names {
+		if others := filter.unmatched(); others != nil {
+			n.add("No %s matches %q. These were passed over: %s.", filter.kind, filter.typed, strings.Join(others, ", "))
+		}
 	}
 	if c.OtherRecords {
-		add("The text is also in records that are not calls, which the event filter * lists.")
+		n.add("The text is also in records that are not calls, which the event filter * lists.")
 	}
 	switch {
 	case q.Grep != "" && looksSecret(q.Grep):
-		add("The text looks like a secret, and so would have been masked. Give it to tooltrail log --secret, which finds it by its fingerprint.")
+		n.add("The text looks like a secret, and so would have been masked. Give it to tooltrail log --secret, which finds it by its fingerprint.")
 	case q.Grep != "" && empty:
-		add("A text search finds neither content that was not recorded nor masked secrets. To find a secret, give it to tooltrail log --secret.")
+		n.add("A text search finds neither content that was not recorded nor masked secrets. To find a secret, give it to tooltrail log --secret.")
 	}
-	if q.Changed && empty {
-		add("What a command changes outside its workspace, in .git or in an ignored folder is not seen, and a server's word that a tool is read-only is believed.")
+	if q.Changed {
+		n.add("What a command changes outside its workspace, in .git or in an ignored folder is not seen, and a server's word that a tool is read-only is believed.")
 	}
+	if q.Cwd != "" {
+		n.add("A server that was started elsewhere can work in this folder too: a text search for its path finds those calls.")
+	}
+}
+
+func (n *notes) addLosses(c Coverage) {
 	if c.DamagedLines > 0 {
-		add("%s could not be read. tooltrail verify says where.", Count(c.DamagedLines, "damaged line"))
+		n.add("%s could not be read. tooltrail verify says where.", english.Plural(c.DamagedLines, "damaged line", ""))
+	}
+	if c.Missing > 0 {
+		n.add("%s missing from within the trail. tooltrail verify says why.", english.Plural(c.Missing, "record is", "records are"))
+	}
+	if c.Unwritten > 0 {
+		n.add("The file missed %s, so calls may be lacking. The event trail.gap says when and why.", english.Plural(c.Unwritten, "record", ""))
 	}
 	for _, miss := range c.Unreadable {
-		add("The answer may be incomplete: %s.", miss)
+		n.add("The answer may be incomplete: %s.", miss)
 	}
-	return notes
 }
 
 func looksSecret(text string) bool {

@@ -51,7 +51,7 @@ type part struct {
 	entries []*Entry // that are whole and wanted
 	starts  []*Entry // whose end is in a later piece or nowhere
 	strays  []*Entry // ends whose start is in an earlier piece or nowhere
-	damaged int
+	tally   tally
 }
 
 // read reads a piece, and with endsOnly just for its strays. What it cannot
@@ -75,7 +75,7 @@ func (t *Trail) read(ctx context.Context, m *matcher, p *piece, endsOnly bool) *
 		call.split = true
 		found.starts = append(found.starts, &call.Entry)
 	}
-	found.damaged = j.damaged
+	found.tally = j.tally
 	return found
 }
 

@@ -87,7 +87,7 @@ func (s *Scope) holds(e *Entry) bool {
 	r, w := e.first(), e.writer
 	return w != nil && s.Transport != "" &&
 		r.get(telemetry.KeyServer) == s.Server && r.get(telemetry.KeyUser) == s.User && r.get(telemetry.KeyTransport) == s.Transport &&
-		(w.get(telemetry.KeyBuiltIn) == "true") == s.BuiltIn && w.get(telemetry.KeyWorkspace) == s.Workspace
+		e.builtIn() == s.BuiltIn && w.get(telemetry.KeyWorkspace) == s.Workspace
 }
 
 // SecretForms returns what stands for a secret in the trail that masker wrote:

@@ -198,3 +198,35 @@ func TestShowGathersACallsEventsAndItsTrace(t *testing.T) {
 		t.Error("no single digit was ambiguous")
 	}
 }
+
+func TestGrepFindsACallByTheFilesThatItChanged(t *testing.T) {
+	dir := t.TempDir()
+	w := trailtest.Open(t, jsonl.Config{Dir: dir}, "shell", telemetry.KeyBuiltIn.Bool(true))
+	for tool, file := range map[string]string{"make": "build.log", "format": "main.go"} {
+		runCommand(t, w, tool, false, telemetry.KeyFilesChangedCount.Int(1), telemetry.KeyFilesChanged.String(`{"changed":["`+file+`"]}`))
+	}
+	expect(t, "tools", describeAll(latest(t, dir, Query{Filter: Filter{Changed: true, Grep: "main.go"}}), (*Entry).name), []string{"format"})
+}
+
+func TestMachineFindsCallsThatHaveNoEnd(t *testing.T) {
+	dir := t.TempDir()
+	builtIn, relayed := trailtest.Open(t, jsonl.Config{Dir: dir}, "shell", telemetry.KeyBuiltIn.Bool(true)), trailtest.Open(t, jsonl.Config{Dir: dir}, "cloud")
+	builtIn.Start(telemetry.Request{Name: "remote", Arguments: []byte(`{"machine":"lab"}`)})
+	builtIn.Start(telemetry.Request{Name: "large", Arguments: []byte(`{"content":"` + strings.Repeat("x ", 20_000) + `","machine":"lab"}`)})
+	builtIn.Start(telemetry.Request{Name: "local", Arguments: []byte(`{"machine":null}`)})
+	builtIn.Call("never sent", `{"machine":"lab"}`, `{}`)
+	relayed.Start(telemetry.Request{Name: "namesake", Arguments: []byte(`{"machine":"lab"}`)})
+	expect(t, "tools", describeAll(latest(t, dir, Query{Filter: Filter{Machine: "*"}}), (*Entry).name), []string{"remote", "large"})
+}
+
+func TestShowCountsTheEventsThatItLeavesOut(t *testing.T) {
+	dir := t.TempDir()
+	w := trailtest.Open(t, jsonl.Config{Dir: dir}, "shell")
+	call := w.Start(telemetry.Request{Name: "link_create", Local: true})
+	for range maxRelated + 2 {
+		w.Note(call.Context(t.Context()), telemetry.EventLinkDownloaded)
+	}
+	if d, err := open(t, dir).Show(t.Context(), Query{}, call.ID()); err != nil || len(d.Events) != maxRelated || d.MoreEvents != 2 {
+		t.Errorf("got %d more events, %v", d.MoreEvents, err)
+	}
+}

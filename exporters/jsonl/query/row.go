@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
 	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/tooltrail/tooltrail/telemetry"
@@ -183,7 +184,7 @@ func (e *Entry) changedFiles() (paths []string) {
 	for _, r := range append([]record{e.start}, e.nested...) {
 		listed := pathsIn(r.inline(telemetry.KeyFilesChanged))
 		if count := int(r.number(telemetry.KeyFilesChangedCount)); count > 3 || count > len(listed) {
-			paths = append(paths, Count(count, "file"))
+			paths = append(paths, english.Plural(count, "file", ""))
 		}
 		paths = append(paths, listed...)
 	}

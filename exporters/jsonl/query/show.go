@@ -23,6 +23,8 @@ type Detail struct {
 	Directory string
 	// Events are the records made within a call, or about it afterwards, oldest first.
 	Events []*Entry
+	// MoreEvents counts those that Events had no room for.
+	MoreEvents int
 	// Spans are the calls and commands of its trace, oldest first.
 	Spans []Span
 }
@@ -140,8 +142,12 @@ func (r *relater) add(e *Entry) {
 	if starts && r.within[parent] {
 		r.within[span] = true
 	}
-	if r.paired && !e.paired && r.within[span] && len(r.Events) < maxRelated {
-		r.Events = append(r.Events, e)
+	if r.paired && !e.paired && r.within[span] {
+		if len(r.Events) < maxRelated {
+			r.Events = append(r.Events, e)
+		} else {
+			r.MoreEvents++
+		}
 	}
 	if i, ok := r.commands[span]; ok && e.Event() == telemetry.EventCommandEnd {
 		end := e.Row(Query{})

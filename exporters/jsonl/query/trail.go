@@ -18,7 +18,7 @@ type Trail struct {
 	snapshot *jsonl.Snapshot
 	living   map[string]bool // by writer, as far as known
 	payloads payloadCache
-	damaged  int
+	tally    tally
 
 	mu     sync.Mutex
 	misses []string
@@ -59,7 +59,7 @@ func (t *Trail) miss(err error) {
 	}
 }
 
-func (t *Trail) forgetMisses() { t.misses, t.damaged = nil, 0 }
+func (t *Trail) forgetMisses() { t.misses, t.tally = nil, tally{} }
 
 // A Page is the newest entries that a query selects.
 type Page struct {
@@ -123,11 +123,20 @@ type Coverage struct {
 	// DamagedLines and Unreadable tell of what could not be read.
 	DamagedLines int      `json:"damaged_lines,omitzero"`
 	Unreadable   []string `json:"unreadable,omitempty"`
+	// Missing counts the records that are gone from between those that were
+	// read, and Unwritten those that writers say the file could not take.
+	Missing   int `json:"missing_records,omitzero"`
+	Unwritten int `json:"unwritten_records,omitzero"`
+
+	names []*nameFilter
 }
 
 // coverage takes whether the query got to the oldest record within its reach.
 func (t *Trail) coverage(m *matcher, exhausted bool) Coverage {
-	c := Coverage{OtherRecords: m.unlisted.Load(), DamagedLines: t.damaged, Unreadable: t.misses}
+	c := Coverage{
+		OtherRecords: m.unlisted.Load(), DamagedLines: t.tally.damaged, Unreadable: t.misses,
+		Missing: t.missing(m), Unwritten: t.tally.unwritten, names: m.names,
+	}
 	archives := t.snapshot.Archives
 	if c.From = t.hotFrom(); m.Archives && len(archives) > 0 {
 		c.From = archives[0].From

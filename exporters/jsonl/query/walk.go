@@ -104,7 +104,7 @@ func (w *walk) toRead(order iter.Seq2[int, *piece]) (indexes []int, archived int
 
 // stitch returns the wanted entries that start in pieces[i], oldest first.
 func (w *walk) stitch(i int, found *part) []*Entry {
-	w.trail.damaged += found.damaged
+	w.trail.tally.add(found.tally)
 	w.collect(w.pieces[i], found)
 	entries := found.entries
 	for _, e := range found.starts {

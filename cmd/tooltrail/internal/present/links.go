@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/dustin/go-humanize/english"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/tooltrail/tooltrail/exporters/jsonl/query"
@@ -26,8 +27,8 @@ func LiveLinks(dir string, scope *query.Scope) (findings []query.Finding) {
 		f := query.Finding{
 			Kind: query.KindLink, Count: 1, Time: link.Created, Filter: query.Filter{Event: "link", Grep: link.ID},
 			Title: "A link to " + cmp.Or(link.Path, "a file") + " is live",
-			Detail: fmt.Sprintf("link %s, %s so far, expires %s",
-				link.ID, query.Count(link.Downloads, "download"), link.Expires.Local().Format(query.NoteTime)),
+			Detail: fmt.Sprintf("link %s, made by %s on %s, %s so far, expires %s",
+				link.ID, cmp.Or(link.User, "a caller"), link.Server, english.Plural(link.Downloads, "download", ""), link.Expires.Local().Format(query.NoteTime)),
 		}
 		if call := trace.SpanContextFromContext(telemetry.WithTraceparent(context.Background(), link.Traceparent, "")); call.IsValid() {
 			f.ID = call.SpanID().String()

@@ -45,7 +45,11 @@ type Printer struct {
 
 // NewPrinter returns a Printer, which must be flushed.
 func NewPrinter(w io.Writer) *Printer {
-	p := &Printer{out: bufio.NewWriterSize(w, 64<<10), width: terminalWidth(w)}
+	return newPrinter(w, terminalWidth(w))
+}
+
+func newPrinter(w io.Writer, width int) *Printer {
+	p := &Printer{out: bufio.NewWriterSize(w, 64<<10), width: width}
 	// Windows' older console would show the sequences as text.
 	p.colour = p.width > 0 && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" && (runtime.GOOS != "windows" || os.Getenv("WT_SESSION") != "")
 	return p

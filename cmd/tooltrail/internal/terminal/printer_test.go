@@ -47,3 +47,24 @@ func FuzzNothingHiddenIsPrinted(f *testing.F) {
 		}
 	})
 }
+
+func TestOnlyAWillingTerminalGetsColours(t *testing.T) {
+	t.Setenv("WT_SESSION", "1")
+	for _, c := range []struct {
+		width                int
+		noColour, term, want string
+	}{
+		{80, "", "xterm", "\x1b[31mx\x1b[0m\n"},
+		{80, "1", "xterm", "x\n"},
+		{80, "", "dumb", "x\n"},
+		{0, "", "xterm", "x\n"},
+	} {
+		t.Setenv("NO_COLOR", c.noColour)
+		t.Setenv("TERM", c.term)
+		var out strings.Builder
+		p := newPrinter(&out, c.width)
+		if p.Line(Cell{"x", Red}); p.Flush() != nil || out.String() != c.want {
+			t.Errorf("%+v gave %q", c, out.String())
+		}
+	}
+}

@@ -47,7 +47,8 @@ func Cells(row query.Row) []Cell {
 		cells = append(cells, Cell{"→ " + string(row.Change) + ": " + row.Files, Yellow})
 	case row.Change != "":
 		cells = append(cells, Cell{"→ " + string(row.Change), Faint})
-	case row.Error != "":
+	}
+	if row.Error != "" {
 		cells = append(cells, Cell{"→ " + row.Error, Red})
 	}
 	return cells

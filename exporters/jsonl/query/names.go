@@ -1,0 +1,89 @@
+package query
+
+import (
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+)
+
+// A glob is the lower-case text between its stars.
+type glob []string
+
+func newGlob(pattern string) glob { return strings.Split(pattern, "*") }
+
+func (g glob) match(text string) bool {
+	text, ok := strings.CutPrefix(text, g[0])
+	if len(g) == 1 || !ok {
+		return ok && text == ""
+	}
+	for _, part := range g[1 : len(g)-1] {
+		if _, text, ok = strings.Cut(text, part); !ok {
+			return false
+		}
+	}
+	return strings.HasSuffix(text, g[len(g)-1])
+}
+
+type globs []glob
+
+func newGlobs(list, suffix string) (patterns globs) {
+	for _, pattern := range alternatives(list) {
+		patterns = append(patterns, newGlob(pattern+suffix))
+	}
+	if strings.Contains(list, ",") { // a name may have one too
+		patterns = append(patterns, newGlob(strings.ToLower(list)))
+	}
+	return patterns
+}
+
+// match is false for no text, so that * asks for an attribute to be there.
+func (patterns globs) match(text string) bool {
+	text = strings.ToLower(text)
+	return text != "" && slices.ContainsFunc(patterns, func(g glob) bool { return g.match(text) })
+}
+
+// maxOtherNames bounds the names that a note offers.
+const maxOtherNames = 20
+
+// A nameFilter remembers the names that it turns down until it accepts one, so
+// that a misspelt name does not read as one that was never used.
+type nameFilter struct {
+	kind, typed string
+	patterns    globs
+
+	matched atomic.Bool
+	others  sync.Map
+	count   atomic.Int32 // of others
+}
+
+func (f *nameFilter) match(name string) bool {
+	matches := f.patterns.match(name)
+	switch {
+	case f.matched.Load():
+	case matches:
+		f.matched.Store(true)
+	case name != "" && f.count.Load() <= maxOtherNames:
+		if _, known := f.others.Load(name); known {
+			break
+		}
+		if _, known := f.others.LoadOrStore(strings.Clone(name), nil); !known {
+			f.count.Add(1)
+		}
+	}
+	return matches
+}
+
+// unmatched is empty unless the filter saw names and accepted none.
+func (f *nameFilter) unmatched() (others []string) {
+	if f.matched.Load() {
+		return nil
+	}
+	for name := range f.others.Range {
+		others = append(others, brief(name.(string), detailBytes))
+	}
+	if slices.Sort(others); len(others) > maxOtherNames {
+		others = append(others[:maxOtherNames], "and more")
+	}
+	return others
+}
