@@ -105,12 +105,16 @@ type fixture struct {
 
 // newFixture makes any folder that is not given.
 func newFixture(t testing.TB, config Config, dir string) *fixture {
+	return newNamedFixture(t, "tooltrail", config, dir)
+}
+
+func newNamedFixture(t testing.TB, name string, config Config, dir string) *fixture {
 	t.Helper()
 	config.Workspace = must(filepath.EvalSymlinks(cmp.Or(config.Workspace, t.TempDir())))
 	f := &fixture{journal: new(journal), t: t, workspace: config.Workspace, dir: cmp.Or(dir, t.TempDir())}
 	pipeline := must(exporters.Open(exporters.Config{Stderr: f.journal, StderrLevel: telemetry.Full}))
 	trail := must(jsonl.Open(jsonl.Config{Dir: f.dir}))
-	recorder := must(telemetry.NewRecorder(pipeline.Connect(telemetry.Config{Server: "tooltrail", Masker: newMasker(trail)})))
+	recorder := must(telemetry.NewRecorder(pipeline.Connect(telemetry.Config{Server: name, Masker: newMasker(trail)})))
 	f.Server = must(New(&relay.Relay{Recorder: recorder, Trail: trail}, config))
 	f.stop = sync.OnceFunc(func() {
 		f.Close()

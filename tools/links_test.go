@@ -180,3 +180,16 @@ func TestRevokingCutsOffADownload(t *testing.T) {
 		t.Errorf("the download had status %d, and ended with %v after %d bytes", response.StatusCode, err, n)
 	}
 }
+
+func TestLinksStayWithTheirServer(t *testing.T) {
+	f := newFixture(t, Config{}, "").listen()
+	f.write("a", "content")
+	link := f.connect("ada").call("link_create", object{"path": "a"})
+	for _, other := range []*fixture{newNamedFixture(t, "public", Config{Workspace: f.workspace}, f.dir), newFixture(t, Config{}, f.dir)} {
+		namesake := other.listen().connect("ada")
+		namesake.call("link_list", nil).want(t, "links", "[]")
+		namesake.refused("link_revoke", object{"id": link["id"]}, "you have no live link")
+		wantStatus(t, strings.Replace(link.text("url"), f.url, other.url, 1), http.StatusNotFound)
+	}
+	wantStatus(t, link.text("url"), http.StatusOK)
+}

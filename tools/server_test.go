@@ -104,7 +104,7 @@ func TestBadArgumentsSayWhatToChange(t *testing.T) {
 		{"run_shell", object{"command": "ls", "timeout_s": 1e300}, "give a number of seconds"},
 		{"run_shell", object{"command": "ls", "cwd": "nowhere"}, "is not a folder"},
 		{"run_shell", object{"command": "ls", "machine": 1}, "machine must be of type string"},
-		{"run_shell", object{"command": "ls", "machine": "nobody"}, "worker_list shows"},
+		{"run_shell", object{"command": "ls", "machine": "nobody"}, "there are none"},
 		{"run_shell", object{"command": ": " + strings.Repeat("x", 3<<20)}, "put it in a file"},
 		{"job_tail", object{"id": "x"}, "job_list shows"},
 		{"job_tail", object{"id": "x", "lines": 1.5}, "lines must be of type integer"},
@@ -120,7 +120,7 @@ func TestBadArgumentsSayWhatToChange(t *testing.T) {
 		{"file_list", object{"offset": 9}, "give 0 to 0"},
 		{"link_create", object{"path": "a", "ttl_s": 1e9}, "ttl_s must be"},
 		{"link_revoke", object{"id": "x"}, "link_list shows"},
-		{"worker_revoke", object{"name": "x"}, "worker_list shows"},
+		{"worker_revoke", object{"name": "x"}, "there are none"},
 	} {
 		c.refused(bad.tool, bad.arguments, bad.words)
 	}

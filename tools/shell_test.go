@@ -167,3 +167,9 @@ func TestJobsAreCountedAndEndWithTheServer(t *testing.T) {
 		}
 	}
 }
+
+func TestTheEndOfAJobNamesItsCommand(t *testing.T) {
+	f := newFixture(t, Config{}, "")
+	f.connect("ada").call("job_start", object{"command": "touch built"})
+	f.last("command.end").want(t, "process.command_line", "touch built", "tooltrail.files.count", 1)
+}

@@ -108,8 +108,8 @@ func (s *Server) register() {
 	if s.kit.Trail != nil {
 		trail.Dir = s.kit.Trail.Dir
 	}
-	audit.Register(s.mcp, trail)
 	set := toolkit.Set{Server: s.mcp}
+	audit.Register(set, trail)
 	if s.hub != nil {
 		s.links.Register(set)
 		s.hub.Register(set)

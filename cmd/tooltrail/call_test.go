@@ -2,10 +2,14 @@ package main_test
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/exec"
+	"path/filepath"
 	"regexp"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -81,4 +85,46 @@ func TestCallExplainsAServerThatDoesNotAnswer(t *testing.T) {
 	contains(t, h.run("call", "x", "--", "no-such-server"), "status 1", `"no-such-server" was not found`)
 	contains(t, h.run("call", "x", "--", os.Args[0], "as-tooltrail", "--bad"), "status 1", "status 2 before it answered", "--server-stderr record")
 	contains(t, h.run("call", "--workspace", ".", "x", "--", "server"), "status 2", "leave them out")
+}
+
+func TestTheReadmeOpensWithCommandsThatWork(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("they are written for a POSIX shell")
+	}
+	h := newHome(t, "PATH="+os.Getenv("PATH"))
+	readme, err := os.ReadFile("../../README.md")
+	must(t, err)
+	commands := regexp.MustCompile(`(?m)^go run \./cmd/tooltrail( .*)`).FindAllStringSubmatch(string(readme), 2)
+	if len(commands) != 2 {
+		t.Fatalf("it has %q", commands)
+	}
+	for i, want := range []string{"stdout: hello", "run_shell  ok"} {
+		cmd := exec.Command("sh", "-c", `"$0" as-tooltrail`+commands[i][1], os.Args[0])
+		cmd.Dir, cmd.Env = "../..", h.command().Env
+		output, err := cmd.CombinedOutput()
+		contains(t, fmt.Sprint(string(output), err), want, "hello", "<nil>")
+	}
+}
+
+func TestCwdFindsTheFileToolsWhereverTheServerWasStarted(t *testing.T) {
+	h := newHome(t)
+	project := filepath.Dir(h.write("project/a", ""))
+	contains(t, h.run("call", "--workspace", project, "file_write", "path=plan.md", "content=x"), "status 0")
+	contains(t, h.run("log", "--changed", "--cwd", project), "plan.md (created)")
+}
+
+func TestChangedAlsoSaysWhyACallFailed(t *testing.T) {
+	h := newHome(t, "PATH="+os.Getenv("PATH"))
+	h.run("call", "--workspace", h.path, "run_shell", "command=echo x > half && exit 3")
+	contains(t, h.run("log", "--changed"), "half (created)", "exit code 3")
+}
+
+func TestFileToolsRefuseFilesThatHoldTokens(t *testing.T) {
+	h := newHome(t)
+	h.write(".tooltrail/config.yaml", "tokens: [{user: ada, token: '{file:~/ada.token}'}]\notlp-header: 'Authorization: {file:~/collector.key}'\n")
+	h.write("collector.key", "key")
+	for name, want := range map[string]string{"ada.token": "belongs to tooltrail", "collector.key": "belongs to tooltrail", "notes": "status 0"} {
+		h.write(name, strings.Repeat("k", 32))
+		contains(t, h.run("call", "--workspace", h.path, "file_read", "path="+name), want)
+	}
 }

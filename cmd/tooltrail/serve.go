@@ -72,6 +72,11 @@ func withTools(g *globals, record *recordFlags, flags *relayFlags, config tools.
 	dir, _ := g.dir()                   // without a home there is none
 	defaultDir, _ := new(globals).dir() // likewise
 	config.Private = append(config.Private, dir, defaultDir, g.settings.config.path, string(g.FingerprintKeyFile), string(flags.Policy))
+	for _, name := range referenced("file", g.settings.config, record) {
+		var file path
+		_ = file.UnmarshalText([]byte(name)) // if it names none, it has no secret
+		config.Private = append(config.Private, string(file))
+	}
 	config.Private = slices.DeleteFunc(config.Private, func(path string) bool { return path == "" })
 	config.Version = version()
 	return withRelay(g, record, flags, source{name: builtInName, builtIn: true, workspace: config.Workspace}, func(r *relay.Relay, recording *recording) error {
@@ -91,16 +96,26 @@ func withTools(g *globals, record *recordFlags, flags *relayFlags, config tools.
 	})
 }
 
+// referenced lists the NAME of each {kind:NAME} in the tokens and the collector's headers.
+func referenced(kind string, config *config, record *recordFlags) (names []string) {
+	texts := slices.Clone(record.OTLPHeader)
+	for _, token := range config.tokens {
+		texts = append(texts, token.Token)
+	}
+	for _, reference := range strings.Split(strings.Join(texts, " "), "{"+kind+":")[1:] {
+		name, _, _ := strings.Cut(reference, "}")
+		names = append(names, name)
+	}
+	return names
+}
+
 // withheld finds the tokens and collector headers that the settings know of.
 func withheld(config *config, record *recordFlags) (w shell.Withheld) {
-	texts, secrets := slices.Clone(record.OTLPHeader), []string{os.Getenv("TOOLTRAIL_TOKEN")}
+	w.Variables = referenced("env", config, record)
+	secrets := []string{os.Getenv("TOOLTRAIL_TOKEN")}
 	for _, token := range config.tokens {
 		secret, _ := expandReferences(token.Token) // if it is not there, it cannot leak
-		texts, secrets = append(texts, token.Token), append(secrets, secret)
-	}
-	for _, reference := range strings.Split(strings.Join(texts, " "), "{env:")[1:] {
-		name, _, _ := strings.Cut(reference, "}")
-		w.Variables = append(w.Variables, name)
+		secrets = append(secrets, secret)
 	}
 	for _, secret := range secrets {
 		if secret = strings.TrimSpace(secret); len(secret) >= minTokenLength {

@@ -15,6 +15,7 @@ import (
 	"github.com/tooltrail/tooltrail/exporters/jsonl"
 	"github.com/tooltrail/tooltrail/exporters/jsonl/query/trailtest"
 	"github.com/tooltrail/tooltrail/telemetry"
+	"github.com/tooltrail/tooltrail/tools/internal/toolkit"
 )
 
 // A fixture is a built-in server whose calls are recorded as the relay would.
@@ -33,7 +34,7 @@ func newFixture(t *testing.T) *fixture {
 	f := &fixture{t: t, dir: t.TempDir()}
 	f.Writer = builtIn(t, f.dir, "shell", "aaaa")
 	server := mcp.NewServer(&mcp.Implementation{Name: "test"}, nil)
-	Register(server, Config{Dir: f.dir, Server: "shell", Workspace: "aaaa"})
+	Register(toolkit.Set{Server: server}, Config{Dir: f.dir, Server: "shell", Workspace: "aaaa"})
 	server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
 		return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
 			params, ok := req.GetParams().(*mcp.CallToolParamsRaw)
@@ -66,11 +67,11 @@ func (f *fixture) ask(tool, arguments string, out any) (failure string) {
 	if err != nil {
 		f.t.Fatal(err)
 	}
-	text := result.Content[0].(*mcp.TextContent).Text
 	if result.IsError {
-		return text
+		return result.Content[0].(*mcp.TextContent).Text
 	}
-	if err := json.Unmarshal([]byte(text), out); err != nil {
+	text, _ := json.Marshal(result.StructuredContent)
+	if err := json.Unmarshal(text, out); err != nil {
 		f.t.Fatal(err)
 	}
 	return ""

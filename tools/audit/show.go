@@ -7,8 +7,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
-
 	"github.com/tooltrail/tooltrail/exporters/jsonl/query"
 )
 
@@ -36,13 +34,13 @@ type excerpt struct {
 	Name       string `json:"name"`
 	Text       string `json:"text" jsonschema:"JSON, or a page of it."`
 	Size       int    `json:"size" jsonschema:"Of the whole value, in bytes."`
-	NextOffset int    `json:"next_offset,omitempty" jsonschema:"Set if there is more."`
+	NextOffset int    `json:"next_offset,omitzero" jsonschema:"Set if there is more."`
 }
 
-func (c Config) show(ctx context.Context, _ *mcp.CallToolRequest, in showInput) (*mcp.CallToolResult, *showOutput, error) {
+func (c Config) show(ctx context.Context, in showInput) (*showOutput, error) {
 	trail, q, err := c.open(ctx)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	defer trail.Close()
 	detail, err := trail.Show(ctx, q, in.ID)
@@ -51,17 +49,17 @@ func (c Config) show(ctx context.Context, _ *mcp.CallToolRequest, in showInput) 
 		if q.Scope != nil {
 			notes = append(notes, scopeNote)
 		}
-		return nil, nil, fmt.Errorf("%w; take one from audit_tail. %s", err, strings.Join(notes, " "))
+		return nil, fmt.Errorf("%w; take one from audit_tail. %s", err, strings.Join(notes, " "))
 	} else if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	out := &showOutput{Call: detail.Row(q), Content: []excerpt{}}
 	attributes, content := detail.Parts()
 	if in.Name != "" {
-		return nil, out, out.addPage(content, in.Name, in.Offset)
+		return out, out.addPage(content, in.Name, in.Offset)
 	}
 	if in.Offset != 0 {
-		return nil, nil, errors.New("offset needs name, to say which item of content it is in")
+		return nil, errors.New("offset needs name, to say which item of content it is in")
 	}
 	out.Attributes = map[string]string{}
 	for _, f := range attributes {
@@ -76,7 +74,7 @@ func (c Config) show(ctx context.Context, _ *mcp.CallToolRequest, in showInput) 
 	if len(detail.Events) > maxEvents {
 		out.Notes = append(out.Notes, fmt.Sprintf(`There are more events: use audit_search with {"trace":%q,"event":"*"}.`, detail.Trace()))
 	}
-	return nil, out, nil
+	return out, nil
 }
 
 func (out *showOutput) addPage(content []query.Field, name string, offset int) error {

@@ -64,7 +64,7 @@ func (s *Service) open(r *http.Request) (Link, *os.File, error) {
 	if err != nil {
 		return Link{}, nil, err
 	}
-	i := slices.IndexFunc(links, func(link Link) bool { return link.TokenHash == hash })
+	i := slices.IndexFunc(links, func(link Link) bool { return link.TokenHash == hash && s.serves(link) })
 	if i < 0 {
 		return Link{}, nil, errNoLink
 	}

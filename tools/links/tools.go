@@ -150,8 +150,14 @@ func (s *Service) publish(ctx context.Context, link Link, hash string) error {
 	return err
 }
 
+// serves is false for the links of other servers that share the trail's folder.
+// Those may have other users under the same names, and be within others' reach.
+func (s *Service) serves(link Link) bool {
+	return link.Server == s.kit.Server() && link.Workspace == s.workspace
+}
+
 func (s *Service) owns(ctx context.Context, link Link) bool {
-	return link.User == telemetry.PeerFrom(ctx).User && link.Workspace == s.workspace
+	return s.serves(link) && link.User == telemetry.PeerFrom(ctx).User
 }
 
 func (s *Service) linksOf(ctx context.Context) ([]Link, error) {

@@ -29,12 +29,13 @@ const (
 	drainTime = 500 * time.Millisecond
 )
 
-// A command is one run of a command line. Shell.start fills in all after attrs.
+// A command is one run of a command line. Shell.start fills in all from shell on.
 type command struct {
 	commandInput
 	timeout        time.Duration        // 0 for none
 	stdout, stderr *capture             // without stderr, stdout takes both
 	attrs          []attribute.KeyValue // for both its records
+	outlastsCall   bool
 
 	shell   *Shell
 	record  *telemetry.Command
@@ -195,6 +196,9 @@ func (c *command) recordEnd(end ending, signal string) {
 	attrs := append(c.attrs, telemetry.KeyPID.Int(c.tree.PID()), telemetry.KeyExitCode.Int(end.code), telemetry.KeyStdoutSize.Int64(c.stdout.total()))
 	if c.stderr != nil {
 		attrs = append(attrs, telemetry.KeyStderrSize.Int64(c.stderr.total()))
+	}
+	if c.outlastsCall { // and so this record is listed by itself
+		attrs = append(attrs, telemetry.KeyCommandLine.String(c.Command))
 	}
 	if signal != "" {
 		attrs = append(attrs, telemetry.KeySignal.String(signal))

@@ -109,7 +109,7 @@ func (s *Shell) startJob(ctx context.Context, in startInput) (jobStatus, error) 
 	}
 	j := &job{id: jsonl.NewID(), ended: make(chan struct{})}
 	id := telemetry.KeyJob.String(j.id)
-	j.command = command{commandInput: in.commandInput, timeout: timeout, stdout: &capture{tailBytes: jobOutputBytes}}
+	j.command = command{commandInput: in.commandInput, timeout: timeout, stdout: &capture{tailBytes: jobOutputBytes}, outlastsCall: true}
 	j.attrs = append(j.attrs, id)
 	if err := s.start(ctx, &j.command); err != nil {
 		s.runningJobs.give(user)

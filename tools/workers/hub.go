@@ -3,6 +3,7 @@ package workers
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"net/http"
 	"slices"
@@ -134,7 +135,7 @@ func (h *Hub) checkRevoked(l *line) error {
 	all, err := h.registry.read()
 	if err == nil && all[l.name].Credential != l.credential {
 		l.hangUp(statusRevoked, "it was revoked")
-		return errNoWorker(l.name)
+		return fmt.Errorf("there is no worker called %q any more: it was revoked", l.name)
 	}
 	return err
 }
@@ -168,8 +169,6 @@ func (h *Hub) list(context.Context, struct{}) (out listOutput, err error) {
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		status := workerStatus{Name: name, State: "disconnected"}
 		switch m, l := all[name], h.line(name); {
-		case m.lapsed():
-			continue
 		case m.Credential == "":
 			status.State = "invited"
 		case l != nil && l.credential == m.Credential:

@@ -142,8 +142,8 @@ func (h *Hub) connected(name string) (*line, error) {
 	if err != nil {
 		return nil, err
 	}
-	if m, known := all[name]; !known || m.lapsed() {
-		return nil, errNoWorker(name)
+	if _, known := all[name]; !known {
+		return nil, all.errUnknown(name)
 	}
 	return nil, fmt.Errorf("the worker %s is not connected, so nothing was sent: try again once worker_list shows that it is", name)
 }

@@ -1,9 +1,12 @@
 package workers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -24,9 +27,12 @@ type member struct {
 	Joined     time.Time `json:"joined,omitzero"`
 }
 
-func (m member) lapsed() bool { return m.Credential == "" && !time.Now().Before(m.Expires) }
-
 type members map[string]member
+
+// dropLapsed forgets the invites that have expired.
+func (all members) dropLapsed() {
+	maps.DeleteFunc(all, func(_ string, m member) bool { return m.Credential == "" && !time.Now().Before(m.Expires) })
+}
 
 // A Registry is the workers that may connect to the listeners of one trail.
 type Registry struct {
@@ -34,19 +40,17 @@ type Registry struct {
 	Trail    *jsonl.Trail
 }
 
-func (r Registry) read() (all members, err error) {
-	err = jsonl.ReadState(r.Trail.Dir, registryName, &all)
+func (r Registry) read() (members, error) {
+	all := members{}
+	err := jsonl.ReadState(r.Trail.Dir, registryName, &all)
+	all.dropLapsed()
 	return all, err
 }
 
 func (r Registry) update(change func(members) error) error {
 	all := members{}
 	return r.Trail.UpdateState(registryName, &all, func() error {
-		for name, m := range all {
-			if m.lapsed() {
-				delete(all, name)
-			}
-		}
+		all.dropLapsed()
 		return change(all)
 	})
 }
@@ -57,9 +61,6 @@ func (r Registry) grant(change func(members) error, record func() error) error {
 	all, err := r.read()
 	if err != nil {
 		return err
-	}
-	if all == nil {
-		all = members{}
 	}
 	if err := change(all); err != nil {
 		return err
@@ -102,7 +103,7 @@ func (r Registry) Invite(ctx context.Context, name string, expires time.Time) (s
 func (r Registry) Revoke(ctx context.Context, name string) error {
 	err := r.update(func(all members) error {
 		if _, known := all[name]; !known {
-			return errNoWorker(name)
+			return all.errUnknown(name)
 		}
 		delete(all, name)
 		return nil
@@ -113,8 +114,8 @@ func (r Registry) Revoke(ctx context.Context, name string) error {
 	return err
 }
 
-func errNoWorker(name string) error {
-	return fmt.Errorf("there is no worker called %.64q: worker_list shows those there are", name)
+func (all members) errUnknown(name string) error {
+	return fmt.Errorf("there is no worker called %.64q: there are %s", name, cmp.Or(strings.Join(slices.Sorted(maps.Keys(all)), ", "), "none"))
 }
 
 var errStranger = errors.New("unknown worker or invite")
@@ -138,7 +139,7 @@ func (r Registry) admit(ctx context.Context, credential, invite string) (name st
 	}
 	err = r.grant(func(all members) error {
 		for invited, m := range all {
-			if m.Invite == invite && !m.lapsed() {
+			if m.Invite == invite {
 				name, all[invited] = invited, member{Credential: credential, Joined: time.Now().UTC().Truncate(time.Second)}
 				return nil
 			}

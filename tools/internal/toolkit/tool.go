@@ -23,8 +23,8 @@ type Set struct {
 	Forward func(ctx context.Context, machine, tool string, arguments jsontext.Value) (*mcp.CallToolResult, error)
 }
 
-// A Failure is an output that can say that the call failed.
-type Failure interface{ Failed() bool }
+// A fallible output can say that the call failed.
+type fallible interface{ Failed() bool }
 
 // ReadOnly is the hints of a tool that changes nothing.
 func ReadOnly() *mcp.ToolAnnotations {
@@ -98,7 +98,7 @@ func ErrorResult(err error) *mcp.CallToolResult {
 // resultOf leaves the text form of the output to the server's transport.
 func resultOf(out any) (*mcp.CallToolResult, error) {
 	data, err := json.Marshal(out, jsontext.AllowInvalidUTF8(true))
-	failure, canFail := out.(Failure)
+	failure, canFail := out.(fallible)
 	return &mcp.CallToolResult{StructuredContent: jsontext.Value(data), IsError: canFail && failure.Failed()}, err
 }
 
