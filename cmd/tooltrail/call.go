@@ -228,7 +228,7 @@ func showCommandLine(g *globals, id string) string {
 	} else if strings.HasPrefix(filepath.Base(os.Args[0]), "tooltrail") && !isFromGoRun(os.Args[0]) {
 		words[0] = shellWord(os.Args[0])
 	}
-	if origin := g.settings.origins["dir"]; g.Dir != "" && (origin == "" || origin != g.settings.config.origin("dir") || g.settings.config.named) {
+	if g.dirIsPassing() {
 		words = append(words, "--dir", shellWord(string(g.Dir)))
 	}
 	return strings.Join(words, " ")

@@ -43,7 +43,11 @@ func (c *installCommand) Run(g *globals) error {
 	if isFromGoRun(s.binary) {
 		return errors.New("this binary is a temporary one from go run, which clients would not find later: use go install")
 	}
-	return s.install()
+	err = s.install()
+	if g.dirIsPassing() {
+		remark("", fmt.Sprintf("Clients start servers without this shell's flags and variables. For them to record in %s, set dir in ~/.tooltrail/config.yaml.", g.Dir))
+	}
+	return err
 }
 
 type uninstallCommand struct{ installFlags }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -48,4 +49,29 @@ func TestInstallAsksThenWrapsAndUninstallRestores(t *testing.T) {
 	step(install, installFlags{}, "Y\r\n", true, "Changed "+personal, "wiki in "+personal, "tooltrail install .mcp.json", "built-in tools")
 	step(install, installFlags{}, "", true, "nothing to wrap")
 	step(uninstall, installFlags{Yes: true}, "", false, "Restart")
+}
+
+func TestUninstallWorksWithABrokenConfigFile(t *testing.T) {
+	r := newReader(t)
+	file := filepath.Join(filepath.Dir(r.dir), "mcp.json")
+	err := errors.Join(os.Mkdir(r.dir, 0o700), os.WriteFile(filepath.Join(r.dir, "config.yaml"), []byte("oops: 1"), 0o600),
+		os.WriteFile(file, []byte(`{"servers":{"a":{"command":"tooltrail","args":["wrap","--","notes"]}}}`), 0o600))
+	if err != nil {
+		t.Fatal(err)
+	}
+	out, _ := r.run(0, "uninstall", "--yes", file)
+	r.holds(out, "+ notes", "Changed")
+}
+
+func TestOnlyTheDefaultConfigFileGivesClientsTheirFolder(t *testing.T) {
+	r := newReader(t)
+	if err := errors.Join(os.Mkdir(r.dir, 0o700), os.WriteFile(filepath.Join(r.dir, "config.yaml"), []byte("dir: elsewhere"), 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	for flag, passing := range map[string]bool{"--yes": false, "--dir=other": true, "--config=" + filepath.Join(r.dir, "config.yaml"): true} {
+		var cli commands
+		if _, err := newParser(&cli).Parse([]string{"install", flag}); err != nil || cli.dirIsPassing() != passing {
+			t.Errorf("with %s, it is not %v: %v", flag, passing, err)
+		}
+	}
 }

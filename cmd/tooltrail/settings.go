@@ -63,7 +63,7 @@ func (s *settings) Resolve(ctx *kong.Context, _ *kong.Path, flag *kong.Flag) (an
 
 // refuse returns err, unless the command is one that has to work with wrong settings.
 func (s *settings) refuse(ctx *kong.Context, err error) error {
-	if command := ctx.Selected(); err != nil && command != nil && slices.Contains([]string{"doctor", "version", "completion"}, command.Name) {
+	if command := ctx.Selected(); err != nil && command != nil && slices.Contains([]string{"doctor", "uninstall", "version", "completion"}, command.Name) {
 		s.mistakes = append(s.mistakes, err)
 		return nil
 	}
@@ -123,4 +123,11 @@ func loadConfigFor(ctx *kong.Context) (*config, error) {
 	})
 	c := &config{path: string(file), named: named, known: known}
 	return c, c.load()
+}
+
+// dirIsPassing reports whether the trail's folder was chosen in a way that
+// another process would not know of: anywhere but in the default config file.
+func (g *globals) dirIsPassing() bool {
+	origin := g.settings.origins["dir"]
+	return g.Dir != "" && (origin == "" || origin != g.settings.config.origin("dir") || g.settings.config.named)
 }

@@ -10,10 +10,13 @@ import (
 // Unwrapping restores a file byte for byte without any stored state, because
 // wrapping leaves two hints in its spacing:
 //
-//	"args": [ "wrap", … ]       padded brackets: the entry had no args
-//	"--", "npx","-y","notes"    bare commas: these words were one command string
+//	"args": [ "wrap", … ]           padded brackets: the entry had no args
+//	"--", "npx" , "-y" , "notes"    padded commas: these words were one command string
 //
 // If a formatter erases a hint, unwrapping gives an entry that means the same.
+
+// wordSeparator is one that nobody would type when adding an argument.
+const wordSeparator = " , "
 
 // A splice replaces text[start:end].
 type splice struct {
@@ -50,7 +53,7 @@ func (d *document) wrap(s Server, binary string) []splice {
 	}
 	command := d.source(s.command)
 	if isCommandLine(s.command.text) {
-		command = strings.Join(d.splitCommand(s.command), ",")
+		command = strings.Join(d.splitCommand(s.command), wordSeparator)
 	}
 	words := `"wrap", ` + name + `, "--", ` + command
 	switch {
@@ -112,7 +115,7 @@ func (d *document) unwrap(s Server) []splice {
 	items := s.args.items
 	command, next := d.source(items[first]), first+1
 	if d.text[items[first-1].end:items[first].start] == ", " {
-		for ; next < len(items) && items[next].is(kindString) && d.text[items[next-1].end:items[next].start] == ","; next++ {
+		for ; next < len(items) && items[next].is(kindString) && d.text[items[next-1].end:items[next].start] == wordSeparator; next++ {
 			command = quote(strings.Join(s.Command[first+1:next+2], " "))
 		}
 	}
@@ -136,6 +139,9 @@ func (d *document) remove(item *node, last bool) []splice {
 		end := comma + 1
 		if !last {
 			end = len(d.text) - len(strings.TrimLeft(d.text[end:], " \t\r\n"))
+		}
+		if strings.HasPrefix(d.text[item.end:], wordSeparator) {
+			comma = item.end
 		}
 		splices = append(splices, splice{comma, end, ""})
 	}

@@ -73,6 +73,8 @@ func TestUnwrapKeepsLaterEdits(t *testing.T) {
 		`["wrap", "--policy", "p", "--name", "a", "--", "y", "--"]`:    `"y", "args": ["--"]`,
 		`["wrap","--name","a","--","x","minified","later"]`:            `"x", "args": ["minified","later"]`,
 		"[\n \"wrap\", // mine, too\n \"--\" /*,*/,\n \"x\",\n \"z\"]": "\"x\", \"args\": [\n // mine, too\n  /*,*/\"z\"]",
+		`["wrap", "--name", "a", "--", "x","--added"]`:                 `"x", "args": ["--added"]`,
+		`["wrap", "--", "x" , "-y","--added"]`:                         `"x -y", "args": ["--added"]`,
 		`["wrap", "--", "x",]`:                                         `"x", "args": []`,
 		`["wrap", "--url", "https://wiki.example"]`:                    `"/bin/tooltrail", "args": ["wrap", "--url", "https://wiki.example"]`,
 	} {
