@@ -18,8 +18,8 @@ import (
 // sections that have no flag.
 type config struct {
 	path  string
-	named bool            // by --config, so it must exist
-	known map[string]bool // the settings' names
+	named bool // by --config, so it must exist
+	known func(setting string) bool
 
 	values map[string]configValue
 	mask   maskConfig
@@ -126,8 +126,8 @@ func (c *config) set(key, value *yaml.Node) error {
 		return c.decode(value, &c.mask, "names", "patterns", "exempt-names")
 	case key.Value == "tokens":
 		return c.setTokens(value)
-	case !c.known[key.Value]:
-		if meant := strings.ReplaceAll(strings.ToLower(strings.TrimLeft(key.Value, "-")), "_", "-"); c.known[meant] {
+	case !c.known(key.Value):
+		if meant := strings.ReplaceAll(strings.ToLower(strings.TrimLeft(key.Value, "-")), "_", "-"); c.known(meant) {
 			return c.errorAt(key, "unknown key %q: write it as %s", key.Value, meant)
 		}
 		return c.errorAt(key, "unknown key %q: the keys are mask, tokens and the settings in tooltrail wrap --help", key.Value)

@@ -10,6 +10,9 @@ import (
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
+// rowsAtOnce is how many rows of a long list are lined up and printed together.
+const rowsAtOnce = 1000
+
 type logCommand struct {
 	Filters  filterFlags `embed:"" group:"filters"`
 	Limit    int         `short:"n" default:"100" placeholder:"N" help:"List the latest N; 0 lists all (default: 100)."`
@@ -44,12 +47,11 @@ func (c *logCommand) Run(g *globals) error {
 		return err
 	}
 	defer r.Close()
-	page, err := r.Latest(context.Background(), r.query, c.Limit, "")
+	list := c.lister(r)
+	page, err := c.lastPage(r, list)
 	if r.clearProgress(); err != nil {
 		return err
 	}
-	slices.Reverse(page.Entries)
-	list := c.lister(r)
 	if err := list(page.Entries); err != nil {
 		return err
 	}
@@ -57,6 +59,27 @@ func (c *logCommand) Run(g *globals) error {
 		return err
 	}
 	return r.Follow(context.Background(), r.query, list)
+}
+
+// lastPage returns the entries that are left to list, oldest first. All that the
+// archives hold would not fit in memory, so those before them go to list at once.
+func (c *logCommand) lastPage(r *reading, list func([]*query.Entry) error) (page *query.Page, err error) {
+	if c.Limit > 0 || !r.query.Archives {
+		if page, err = r.Latest(context.Background(), r.query, c.Limit, ""); err == nil {
+			slices.Reverse(page.Entries)
+		}
+		return page, err
+	}
+	page = new(query.Page)
+	page.Coverage, err = r.Each(context.Background(), r.query, func(e *query.Entry) (err error) {
+		if len(page.Entries) == rowsAtOnce {
+			r.clearProgress()
+			err, page.Entries = list(page.Entries), nil
+		}
+		page.Entries = append(page.Entries, e)
+		return err
+	})
+	return page, err
 }
 
 // lister returns what prints entries, a batch at a time.

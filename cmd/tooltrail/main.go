@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"reflect"
 	"strings"
 	"syscall"
 
@@ -72,10 +73,30 @@ func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)
 
 func main() { os.Exit(run(os.Args[1:])) }
 
-func newParser(cli *commands) *kong.Kong {
-	return kong.Must(cli, kong.Name("tooltrail"), kong.Description(description), kong.ExplicitGroups(groups),
+func newParser(cli *commands, options ...kong.Option) *kong.Kong {
+	return kong.Must(cli, append(options, kong.Name("tooltrail"), kong.Description(description), kong.ExplicitGroups(groups),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true, FlagsLast: true, WrapUpperBound: 110}),
-		kong.Resolvers(&cli.settings))
+		kong.Resolvers(&cli.settings))...)
+}
+
+// onlyCommand leaves the other commands out of a parser, if word names one.
+// Reading all their flags would take a third of start-up.
+func onlyCommand(word string) kong.Option {
+	var others []string
+	named := false
+	for field := range reflect.TypeFor[commands]().Fields() {
+		switch {
+		case field.Anonymous:
+		case strings.ToLower(field.Name) == word:
+			named = word != "completion" // which is about all of them
+		default:
+			others = append(others, field.Name)
+		}
+	}
+	if !named {
+		return kong.IgnoreFields()
+	}
+	return kong.IgnoreFields(`^commands\.(` + strings.Join(others, "|") + `)$`)
 }
 
 func run(args []string) int {
@@ -85,7 +106,7 @@ func run(args []string) int {
 		args = append(args[1:], "--help")
 	}
 	var cli commands
-	parser := newParser(&cli)
+	parser := newParser(&cli, onlyCommand(args[0]))
 	ctx, err := parser.Parse(cli.Call.takeCommand(parser, args))
 	if err != nil {
 		err = explainParse(err, &cli.settings)

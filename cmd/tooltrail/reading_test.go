@@ -241,3 +241,32 @@ rules:
 		"masking hides a part of its arguments", "its arguments are not in the trail", "Of 26 recorded calls, 4 would", "For 2, marked ?")
 	r.holds(check(0, "good.yaml", "--replay", "--tool", "list"), "Of 20 recorded calls, 0 would")
 }
+
+func TestAllOfTheArchivesIsListedOnceAndInOrder(t *testing.T) {
+	r := newReader(t)
+	w := trailtest.Open(t, jsonl.Config{Dir: r.dir, MaxLogBytes: 400_000}, "files")
+	want := []string{"ID"}
+	for range rowsAtOnce + 1 {
+		want = append(want, w.Call("read", `{}`, `{}`)[:10])
+	}
+	w.Close()
+	out, said := r.run(0, "log", "-n", "0", "--archives")
+	var got []string
+	for line := range strings.Lines(out) {
+		got = append(got, strings.Fields(line)[0])
+	}
+	if !slices.Equal(got, want) || said != "" {
+		t.Errorf("got %d rows of %d, and %q", len(got), len(want), said)
+	}
+}
+
+func TestEachCommandTakesTheSettingsOfOthersInTheConfigFile(t *testing.T) {
+	r := newReader(t)
+	for text, status := range map[string]int{"stderr: off\nlisten: ':1'": 0, "stdrr: off": 2} {
+		file := filepath.Join(t.TempDir(), "config.yaml")
+		if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		r.run(status, "log", "--config", file)
+	}
+}

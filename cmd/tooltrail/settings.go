@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/alecthomas/kong"
 )
@@ -114,13 +115,9 @@ func loadConfigFor(ctx *kong.Context) (*config, error) {
 	if !named && file.UnmarshalText([]byte("~/.tooltrail/config.yaml")) != nil {
 		return &config{}, nil // no home, no config
 	}
-	known := map[string]bool{}
-	_ = kong.Visit(ctx.Model, func(node kong.Visitable, next kong.Next) error { // the visitor cannot fail
-		if flag, ok := node.(*kong.Flag); ok && isSetting(flag) && flag.Name != "config" {
-			known[flag.Name] = true
-		}
-		return next(nil)
-	})
+	// The parser may have only one command, and the file is for all.
+	all := sync.OnceValue(func() *kong.Application { return newParser(new(commands)).Model })
+	known := func(name string) bool { return hasSetting(ctx.Model, name) || hasSetting(all(), name) }
 	c := &config{path: string(file), named: named, known: known}
 	return c, c.load()
 }
@@ -130,4 +127,14 @@ func loadConfigFor(ctx *kong.Context) (*config, error) {
 func (g *globals) dirIsPassing() bool {
 	origin := g.settings.origins["dir"]
 	return g.Dir != "" && (origin == "" || origin != g.settings.config.origin("dir") || g.settings.config.named)
+}
+
+// hasSetting reports whether the config file can set the flag of that name.
+func hasSetting(app *kong.Application, name string) (found bool) {
+	_ = kong.Visit(app, func(node kong.Visitable, next kong.Next) error { // the visitor cannot fail
+		flag, ok := node.(*kong.Flag)
+		found = found || ok && flag.Name == name && isSetting(flag)
+		return next(nil)
+	})
+	return found && name != "config"
 }
