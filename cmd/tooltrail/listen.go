@@ -158,7 +158,7 @@ func (l *listener) serve() error {
 	ctx, giveUp := context.WithTimeout(context.Background(), l.DrainTimeout)
 	defer giveUp()
 	go func() { <-signals; giveUp() }()
-	l.front.Drain()
+	l.front.Drain(ctx)
 	_ = server.Shutdown(ctx) // what is still running is interrupted next
 	l.front.Close()
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
@@ -176,9 +176,12 @@ func (l *listener) announce() {
 
 // probe answers strangers too, so it does not say what is wrong.
 func (l *listener) probe(w http.ResponseWriter, r *http.Request) {
-	if r.URL.Path == "/readyz" && l.recording.pipeline.Ready() != nil {
+	switch ready := r.URL.Path == "/readyz"; {
+	case ready && l.front.Draining():
+		http.Error(w, "tooltrail is shutting down", http.StatusServiceUnavailable)
+	case ready && l.recording.pipeline.Ready() != nil:
 		http.Error(w, "calls cannot be recorded; see tooltrail's stderr", http.StatusServiceUnavailable)
-		return
+	default:
+		fmt.Fprintln(w, "ok")
 	}
-	fmt.Fprintln(w, "ok")
 }

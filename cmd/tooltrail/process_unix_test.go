@@ -3,8 +3,11 @@
 package main_test
 
 import (
+	"bufio"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"runtime"
@@ -106,4 +109,39 @@ func TestSIGTERMLetsHTTPCallsFinish(t *testing.T) {
 	must(t, w.Process.Signal(syscall.SIGTERM))
 	contains(t, fmt.Sprint(<-result, " status ", w.finish()), "200 ", "awake", "status 0")
 	contains(t, h.trail(), "server.exit")
+}
+
+func TestAKilledClientEndsAServerThatHasStoppedReading(t *testing.T) {
+	h := newHome(t, "PATH="+os.Getenv("PATH"))
+	// The client is a process that holds the other ends of the wrapper's stdin and stdout.
+	client := exec.Command("sh", "-c", `cat "$0" && exec sleep 60`, h.write("request", request(1, "echo", strings.Repeat("x", 1<<20))))
+	wrap := h.command("wrap", "--", "sleep", "60")
+	var err error
+	client.Stdin, err = wrap.StdoutPipe()
+	must(t, err)
+	wrap.Stdin, err = client.StdoutPipe()
+	must(t, err)
+	must(t, errors.Join(client.Start(), wrap.Start(), client.Stdin.(io.Closer).Close()))
+	t.Cleanup(func() { _, _, _, _ = client.Process.Kill(), wrap.Process.Kill(), client.Wait(), wrap.Wait() })
+	eventually(t, "the call", func() bool { return len(events(h.trail(), "tool.call.start")) == 1 })
+	must(t, client.Process.Kill())
+	eventually(t, "the wrapper to end", func() bool { return state(wrap.Process.Pid) == "" })
+	contains(t, h.trail(), "server.exit", `"interrupted"`)
+}
+
+func TestStdinAndStdoutMayBeOneSocket(t *testing.T) {
+	h := newHome(t)
+	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
+	must(t, err)
+	ours, theirs := os.NewFile(uintptr(pair[0]), "ours"), os.NewFile(uintptr(pair[1]), "theirs")
+	defer ours.Close()
+	cmd := h.command(append([]string{"wrap"}, mock...)...)
+	cmd.Stdin, cmd.Stdout = theirs, theirs
+	must(t, errors.Join(cmd.Start(), theirs.Close()))
+	defer func() { _, _ = cmd.Process.Kill(), cmd.Wait() }()
+	_, err = ours.WriteString(request(1, "image", args{"n": 4 << 20}))
+	must(t, errors.Join(err, syscall.Shutdown(pair[0], syscall.SHUT_WR)))
+	if reply, err := bufio.NewReader(ours).ReadString('\n'); err != nil || len(reply) < 4<<20 {
+		t.Fatalf("got %d bytes: %v", len(reply), err)
+	}
 }

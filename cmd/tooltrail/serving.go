@@ -89,7 +89,7 @@ func endingSignals() <-chan os.Signal {
 func serveStdio(r *relay.Relay, auditor bool) error {
 	in, restore := pollableStdin()
 	defer restore()
-	status, err := r.ServeStdio(relay.Stdio{In: in, Out: os.Stdout, User: userName(), Auditor: auditor, Signals: endingSignals()})
+	status, err := r.ServeStdio(relay.Stdio{In: in, Out: os.Stdout, User: userName(), Auditor: auditor, Signals: endingSignals(), Gone: stdoutAbandoned()})
 	if err == nil && status != 0 {
 		return exitStatus(status)
 	}

@@ -3,3 +3,5 @@ package main
 import "os"
 
 func pollableStdin() (*os.File, func()) { return os.Stdin, func() {} }
+
+func stdoutAbandoned() <-chan struct{} { return nil }

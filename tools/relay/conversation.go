@@ -3,7 +3,6 @@ package relay
 import (
 	"bytes"
 	"context"
-	"fmt"
 	"sync"
 	"time"
 
@@ -63,20 +62,6 @@ type conversation struct {
 	idle       chan struct{}              // if set, closed when the client has nothing pending
 }
 
-// A request is one that awaits its reply.
-type request struct {
-	key    idKey
-	from   side
-	method string
-	task   string
-	call   *telemetry.Call // nil for a ping
-	timer  *time.Timer
-	// live is set once the start record is written. Until then the request is its burst's alone.
-	live bool
-	// answered says that tooltrail has replied in the server's stead.
-	answered bool
-}
-
 func (r *Relay) newConversation(peer telemetry.Peer, isSession bool) *conversation {
 	return &conversation{relay: r, peer: peer, isSession: isSession}
 }
@@ -121,158 +106,6 @@ func (c *conversation) currentPeer() telemetry.Peer {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.peer
-}
-
-// reserve claims a request's id, or says why it cannot have it.
-func (c *conversation) reserve(r *request) *refusal {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	pending := c.pending[r.from]
-	switch {
-	case pending[r.key] != nil:
-		return &refusal{codeInvalidRequest, "a request with this id is still in flight"}
-	case len(pending) >= maxPending:
-		return &refusal{CodeOverloaded, "10,000 requests are already in flight"}
-	case pending == nil:
-		c.pending[r.from] = map[idKey]*request{}
-	}
-	c.pending[r.from][r.key] = r
-	return nil
-}
-
-func (c *conversation) release(r *request) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.removeLocked(r)
-}
-
-func (c *conversation) removeLocked(r *request) {
-	delete(c.pending[r.from], r.key)
-	if r.timer != nil {
-		r.timer.Stop()
-	}
-	if c.idle != nil && len(c.pending[client]) == 0 {
-		close(c.idle)
-		c.idle = nil
-	}
-}
-
-// activate makes requests answerable, unless the conversation has closed.
-func (c *conversation) activate(requests []*request, onTimeout timeoutFunc) (closed *refusal) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.closed != nil {
-		return c.closed
-	}
-	for _, r := range requests {
-		r.live = true
-		if timeout := c.relay.Timeout; timeout > 0 && r.method == telemetry.MethodCallTool && r.from == client {
-			r.timer = time.AfterFunc(timeout, func() { c.timeOut(r, onTimeout) })
-		}
-	}
-	return nil
-}
-
-// take removes the request that a reply answers. If that was given up on, late is set.
-func (c *conversation) take(asker side, key idKey) (r *request, late bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if r := c.pending[asker][key]; r != nil && r.live {
-		c.removeLocked(r)
-		return r, false
-	}
-	return c.givenUp[asker].take(key), true
-}
-
-// giveUp ends the wait for a request, but remembers it for a late reply. It
-// returns nil if the request has already ended.
-func (c *conversation) giveUp(asker side, key idKey, only *request) *request {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	r := c.pending[asker][key]
-	if r == nil || !r.live || only != nil && r != only {
-		return nil
-	}
-	c.removeLocked(r)
-	r.answered = only != nil
-	c.givenUp[asker].put(key, r)
-	return r
-}
-
-// awaits returns those of requests that have no reply yet.
-func (c *conversation) awaits(requests []*request) (open []*request) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, r := range requests {
-		if c.pending[r.from][r.key] == r {
-			open = append(open, r)
-		}
-	}
-	return open
-}
-
-// A timeoutFunc tells the client and the server that a call has timed out.
-type timeoutFunc func(replies []frame, cancellation frame)
-
-func (c *conversation) timeOut(r *request, tell timeoutFunc) {
-	why := refusal{CodeTimeout, fmt.Sprintf("the call took longer than %v (--timeout) and was cancelled", c.relay.Timeout)}
-	replies, cancel := c.fail([]*request{r}, why, telemetry.Result{Outcome: telemetry.Timeout}), cancellation(r.key.json(), why.reason)
-	switch {
-	case replies == nil:
-	case tell != nil:
-		tell(replies, cancel)
-	default:
-		// Either side may be gone, which its own reader will notice.
-		go func() { _ = c.to[server]([]frame{cancel}) }()
-		_ = c.to[client](replies)
-	}
-}
-
-// fail ends those of requests that are still open, and returns the replies to
-// send in the server's stead. The result's content defaults to those replies' error.
-func (c *conversation) fail(requests []*request, why refusal, result telemetry.Result) (replies []frame) {
-	if requests = c.awaits(requests); len(requests) == 0 {
-		return nil
-	}
-	result.Reason = why.reason
-	if result.Content == nil {
-		result.Content = why.object()
-	}
-	if result.HTTPStatus == 0 && result.Outcome != telemetry.Cancelled {
-		result.Code = why.code
-	}
-	batch := c.relay.Recorder.NewBatch()
-	for _, r := range requests {
-		if c.giveUp(r.from, r.key, r) == nil {
-			continue
-		}
-		if r.call != nil {
-			batch.End(r.call, &result)
-		}
-		if r.from == client {
-			replies = append(replies, frameOf(why.reply(r.key.json())))
-		}
-	}
-	_ = batch.Commit() // the journal counts and reports a failure
-	return replies
-}
-
-// waitIdle waits until the client's requests have been answered, or for limit.
-func (c *conversation) waitIdle(limit time.Duration) {
-	c.mu.Lock()
-	if len(c.pending[client]) == 0 {
-		c.mu.Unlock()
-		return
-	}
-	if c.idle == nil {
-		c.idle = make(chan struct{})
-	}
-	idle := c.idle
-	c.mu.Unlock()
-	select {
-	case <-idle:
-	case <-time.After(limit):
-	}
 }
 
 // close interrupts what is in flight and ends the session. It returns the

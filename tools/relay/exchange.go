@@ -3,6 +3,7 @@ package relay
 import (
 	"errors"
 	"net/http"
+	"slices"
 	"strconv"
 	"time"
 
@@ -146,4 +147,15 @@ func (x *exchange) writeJSON(status int, data []byte) {
 	x.w.Header().Set("Content-Length", strconv.Itoa(len(data)))
 	x.w.WriteHeader(status)
 	_, _ = x.w.Write(data) // the client may be gone
+}
+
+// startsWork reports whether the POST begins something that a drain would have to wait for.
+func (x *exchange) startsWork() bool {
+	return slices.ContainsFunc(x.messages, func(m message) bool { return m.isCall() || m.is(methodInitialize) || m.is(methodListen) })
+}
+
+// unavailable rejects a request that may be tried again.
+func (x *exchange) unavailable(why refusal) {
+	x.w.Header().Set("Retry-After", "5")
+	x.reject(http.StatusServiceUnavailable, why)
 }

@@ -5,12 +5,14 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
 const (
 	defaultMaxSessions = 256
 	defaultSessionIdle = 30 * time.Minute
+	drainPoll          = 10 * time.Millisecond
 )
 
 // A Front serves a Relay over Streamable HTTP. Put it behind an [access.Guard],
@@ -26,41 +28,64 @@ type Front struct {
 	Upstream func(r *http.Request, status int)
 
 	once sync.Once
-	// draining ends streams that wait for nothing, and closing ends all.
-	draining, closing context.Context
-	drain, close      context.CancelFunc
+	// drained ends the streams that wait for nothing, and closing ends all.
+	drained, closing  context.Context
+	endStreams, close context.CancelFunc
 	running           sync.WaitGroup // handlers and servers
+	draining          atomic.Bool
 
 	mu      sync.Mutex
 	tenants map[tenantKey]*tenant
-	working int  // POSTs that do more than listen
-	leaving bool // Drain has been called
+	working map[*exchange]bool // POSTs that do more than listen
 }
 
 func (f *Front) init() {
 	f.once.Do(func() {
 		f.closing, f.close = context.WithCancel(context.Background())
-		f.draining, f.drain = context.WithCancel(f.closing)
-		f.tenants = map[tenantKey]*tenant{}
+		f.drained, f.endStreams = context.WithCancel(f.closing)
+		f.tenants, f.working = map[tenantKey]*tenant{}, map[*exchange]bool{}
 	})
 }
 
-// Drain ends the streams that only listen, so that a server's Shutdown waits for
-// calls alone. They last until those calls have ended, since a client that cannot
-// reopen its stream gives up the session, and its calls in flight with it.
-func (f *Front) Drain() {
+// Drain refuses new calls and sessions, and waits for the calls in flight or for
+// ctx. Keep serving meanwhile: a call may need its client to answer the server or
+// to resume a stream, and a client whose stream ends may give up its session.
+func (f *Front) Drain(ctx context.Context) {
 	f.init()
-	f.mu.Lock()
-	f.leaving = true
-	f.mu.Unlock()
-	f.addWorking(0)
+	f.draining.Store(true)
+	for !f.isIdle() {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(drainPoll):
+		}
+	}
+	f.endStreams()
 }
 
-func (f *Front) addWorking(delta int) {
+// Draining reports whether Drain has been called.
+func (f *Front) Draining() bool { return f.draining.Load() }
+
+// isIdle asks the sessions too, since their calls outlast the POSTs that brought them.
+func (f *Front) isIdle() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.working += delta; f.working == 0 && f.leaving {
-		f.drain()
+	for _, t := range f.tenants {
+		if c := t.conversation.Load(); c != nil && c.isBusy() {
+			return false
+		}
+	}
+	return len(f.working) == 0
+}
+
+// setWorking says whether a drain waits for the exchange.
+func (x *exchange) setWorking(working bool) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if working {
+		x.working[x] = true
+	} else {
+		delete(x.working, x)
 	}
 }
 
@@ -98,8 +123,13 @@ func (f *Front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	if r.Method == http.MethodPost && !x.only().is(methodListen) {
-		f.addWorking(1)
-		defer f.addWorking(-1)
+		x.setWorking(true)
+		defer x.setWorking(false)
+	}
+	if f.Draining() && x.startsWork() {
+		w.Header().Set("Connection", "close") // so that a balancer can choose anew
+		x.unavailable(refusal{CodeInterrupted, shuttingDown})
+		return
 	}
 	switch endpoint, remote := f.Relay.Server.(*Endpoint); {
 	case remote:

@@ -23,7 +23,11 @@ import (
 func endpointFor(t *testing.T, handler http.Handler) *Endpoint {
 	server := httptest.NewServer(handler)
 	t.Cleanup(func() { server.CloseClientConnections(); server.Close() })
-	target, _ := url.Parse(server.URL + "/mcp")
+	return endpointAt(server.URL + "/mcp")
+}
+
+func endpointAt(address string) *Endpoint {
+	target, _ := url.Parse(address)
 	return &Endpoint{URL: target}
 }
 
@@ -396,8 +400,7 @@ func TestAThousandStreamsLeaveNothingBehind(t *testing.T) {
 	const streams = 1000
 	waiting := make(chan string, 2*streams)
 	inner := newRig(t, sdkLocal(sdkServer(waiting)))
-	target, _ := url.Parse(inner.listen(func(f *Front) { f.SessionIdle = 50 * time.Millisecond }))
-	outer := newRig(t, &Endpoint{URL: target})
+	outer := newRig(t, endpointAt(inner.listen(func(f *Front) { f.SessionIdle = 50 * time.Millisecond })))
 	url := outer.listen()
 	before := runtime.NumGoroutine()
 	ctx, disconnect := context.WithCancel(t.Context())
@@ -413,4 +416,49 @@ func TestAThousandStreamsLeaveNothingBehind(t *testing.T) {
 	}
 	equal(t, strings.Count(inner.outcomes(streams)+outer.outcomes(streams), "cancelled"), 2*streams)
 	eventually(t, "the goroutines to end", func() bool { return runtime.NumGoroutine() <= before })
+}
+
+func TestOnlyTheSessionThatWasCheckedReachesTheServer(t *testing.T) {
+	url := newRig(t, endpointFor(t, http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		w.Header().Set("Content-Type", typeJSON)
+		fmt.Fprint(w, reply("1", strconv.Itoa(len(request.Header.Values(headerSession)))))
+	}))).listen()
+	request, _ := http.NewRequest(http.MethodPost, url, strings.NewReader(call("1", "t")))
+	request.Header = http.Header{"Content-Type": {typeJSON}, headerSession: {"", "another's"}}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	contains(t, whole(response), reply("1", "0"))
+}
+
+func TestAStatelessIDCanBeReusedAndCancelled(t *testing.T) {
+	arrived, finish, cancelled := make(chan struct{}), make(chan struct{}), make(chan struct{})
+	r := newRig(t, endpointFor(t, http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		_, _ = io.Copy(io.Discard, request.Body)
+		w.Header().Set("Content-Type", typeEvents)
+		if request.Header.Get(headerName) == "first" {
+			fmt.Fprintf(w, "data: %s\n\n", reply("1", "{}"))
+			w.(http.Flusher).Flush()
+			<-finish // its stream ends only once the id is in use again
+			return
+		}
+		close(arrived)
+		<-request.Context().Done()
+		close(cancelled)
+	})))
+	client := r.connect()
+	client.say(stateless("1", "tools/call", `"name":"first"`, ""))
+	client.hear()
+	client.say(stateless("1", "tools/call", `"name":"second"`, ""))
+	<-arrived
+	close(finish)
+	time.Sleep(50 * time.Millisecond)
+	client.say(notify(methodCancelled, `{"requestId":1}`))
+	select {
+	case <-cancelled:
+	case <-time.After(patience):
+		t.Fatal("the server was not told")
+	}
 }

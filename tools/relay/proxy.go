@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/tooltrail/tooltrail/telemetry"
@@ -15,14 +16,14 @@ type passThrough struct {
 	*exchange
 	endpoint *Endpoint
 	c        *conversation
-	tenant   *tenant // nil outside a session
+	tenant   *tenant   // nil outside a session
+	released sync.Once // the hold on tenant
 	requests []*request
 	ctx      context.Context // of the request to the server
 	abort    context.CancelFunc
 	// resumable is set once the server has given its stream an event id.
 	resumable atomic.Bool
-	// timedOut holds the replies of calls that passed --timeout.
-	timedOut atomic.Pointer[[]frame]
+	deadline  *deadline // nil without --timeout
 }
 
 func (x *exchange) proxy(endpoint *Endpoint) {
@@ -31,14 +32,16 @@ func (x *exchange) proxy(endpoint *Endpoint) {
 		if p.tenant = x.findSession(); p.tenant == nil {
 			return
 		}
-		p.c = p.tenant.proxied
+		p.c = p.tenant.conversation.Load()
 	} else {
 		p.c = x.Relay.newConversation(x.peer, false)
 	}
 	defer p.finish()
 	p.ctx, p.abort = context.WithCancel(p.lifetime())
 	defer p.abort()
-	x.onTimeout = p.timeOut
+	if x.Relay.Timeout > 0 {
+		defer p.watchDeadline()()
+	}
 	if x.r.Method != http.MethodPost {
 		p.forward(nil)
 		return
@@ -46,6 +49,9 @@ func (x *exchange) proxy(endpoint *Endpoint) {
 	var body []byte
 	if x.submit(p.c, func(frames []frame) error {
 		body, p.requests = frames[0].data, slices.Clone(frames[0].requests)
+		if p.deadline != nil {
+			p.deadline.requests = p.requests
+		}
 		return nil
 	}) {
 		p.forward(body)
@@ -54,20 +60,34 @@ func (x *exchange) proxy(endpoint *Endpoint) {
 
 func (p *passThrough) finish() {
 	if p.tenant != nil {
-		p.release(p.tenant)
+		p.released.Do(func() { p.release(p.tenant) })
 	} else {
 		p.c.close(streamEnded.reason)
 	}
 }
 
-func (p *passThrough) forward(body []byte) {
-	// In a session, a client that disconnects has not cancelled. Unless it can
-	// resume the stream, the outcome is learnt only by reading on without it.
-	defer context.AfterFunc(p.r.Context(), func() {
-		if len(p.requests) == 0 && body == nil || p.isStateless() || p.resumable.Load() {
+// clientLeft ends the exchange. But before the stateless revision, a client that
+// disconnects has not cancelled. Unless it can resume the stream, the outcome is
+// then learnt only by reading on, for as long as its session lasts without it.
+func (p *passThrough) clientLeft(session *tenant) {
+	if p.r.Method != http.MethodPost || p.isStateless() || p.resumable.Load() {
+		p.abort()
+	} else if session != nil {
+		p.released.Do(func() { p.release(session) })
+		select {
+		case <-session.ended:
 			p.abort()
+		case <-p.ctx.Done():
 		}
-	})()
+	}
+}
+
+func (p *passThrough) forward(body []byte) {
+	session := p.tenant
+	if session != nil && len(p.requests) > 0 {
+		p.setWorking(false)
+	}
+	defer context.AfterFunc(p.r.Context(), func() { p.clientLeft(session) })()
 
 	response, err := p.endpoint.do(p.ctx, p.r.Method, p.requestHeader(), body)
 	if err != nil {
@@ -93,10 +113,11 @@ func (p *passThrough) forward(body []byte) {
 	}
 }
 
-// lifetime is done when the Front no longer waits for this exchange.
+// lifetime is done when the Front no longer waits for this exchange. In a session
+// it waits for calls and not for streams, which a server may keep after a cancellation.
 func (p *passThrough) lifetime() context.Context {
-	if p.r.Method == http.MethodGet && p.r.Header.Get(headerLastEvent) == "" || p.only().is(methodListen) {
-		return p.draining
+	if p.r.Method == http.MethodGet || p.peer.Session != "" || p.only().is(methodListen) {
+		return p.drained
 	}
 	return p.closing
 }
@@ -119,13 +140,14 @@ func (p *passThrough) trackSession(response *http.Response) bool {
 	}
 	t.opening.Do(func() {
 		c.beginSession(id)
-		t.proxied, t.stop = c, func(reason string) {
+		t.conversation.Store(c)
+		t.stop = func(reason string) {
 			if c.close(reason); front.Upstream == nil && reason != clientEnded && reason != serverEnded {
 				endpoint.notify(http.MethodDelete, header, nil) // no client can reach it any more
 			}
 		}
 	})
-	if t.proxied != c {
+	if t.conversation.Load() != c {
 		p.release(t) // a server that gives all clients one id: the first conversation stands for them
 		return true
 	}

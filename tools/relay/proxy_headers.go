@@ -22,6 +22,10 @@ func (p *passThrough) requestHeader() http.Header {
 		switch {
 		case isHopHeader(name), name == "Origin": // the Origin has been checked here, against this host
 		case name == "Forwarded" || name == "X-Real-Ip" || strings.HasPrefix(name, "X-Forwarded-"): // the server may trust us for these
+		case name == headerSession: // of several, only the first has been checked against the user
+			if values[0] != "" {
+				header[name] = values[:1]
+			}
 		case p.Upstream == nil && (name == "Authorization" || name == "Cookie"):
 		default:
 			header[name] = values

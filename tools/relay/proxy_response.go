@@ -70,21 +70,23 @@ func (p *passThrough) relayEvents(response *http.Response) {
 	events := newEventReader(flushingReader{response.Body, p.exchange}, p.Relay.maxMessageBytes())
 	for e, err := events.next(); err == nil; e, err = events.next() {
 		if e.id != "" && p.tenant != nil {
-			p.resumable.Store(true)
+			if p.resumable.Store(true); p.deadline != nil {
+				p.tenant.deadlines.put(e.id, p.deadline)
+			}
 		}
 		if fields = e.fields; e.outline == nil && len(bytes.TrimSpace(e.data)) == 0 {
 			_ = writeEvent(p.w, fields, e.data)
 			continue
 		}
-		b.takeEvent(e, func(data []byte) []byte { return data })
+		b.takeEvent(e)
 		_ = b.flush() // the sink above never fails
 	}
-	if p.resumable.Load() && p.timedOut.Load() == nil && p.closing.Err() == nil {
+	if p.resumable.Load() && !p.timedOut() && p.closing.Err() == nil {
 		return // the replies can still come, on a GET
 	}
 	_, why, result := p.explain(nil)
 	for _, reply := range p.failOpen(why, result) {
-		_ = writeEvent(p.w, []byte("event: message\n"), reply.data)
+		_ = writeMessage(p.w, reply.data)
 	}
 }
 

@@ -29,24 +29,25 @@ type remote struct {
 	slots    chan struct{} // bounds the POSTs in flight
 	renewing sync.Mutex
 
-	mu        sync.Mutex
-	session   string
-	protocol  string
-	handshake [][]byte        // initialize and notifications/initialized, to open another session
-	barrier   <-chan struct{} // closed once the last message whose order matters has arrived
-	cancels   map[idKey]context.CancelFunc
+	mu          sync.Mutex
+	session     string
+	protocol    string
+	handshake   [][]byte        // initialize and notifications/initialized, to open another session
+	barrier     <-chan struct{} // closed once the last message whose order matters has arrived
+	cancellable map[idKey]*post // stateless requests in flight
 }
 
 // A post is one frame on its way.
 type post struct {
 	frame
 	stateless bool
+	cancel    context.CancelFunc
 	// arrived lets later messages go.
 	arrived func()
 }
 
 func (e *Endpoint) connect(*Relay, telemetry.Peer) (link, error) {
-	r := &remote{Endpoint: e, ready: make(chan struct{}), stopping: make(chan struct{}), slots: make(chan struct{}, 2*maxPending), cancels: map[idKey]context.CancelFunc{}}
+	r := &remote{Endpoint: e, ready: make(chan struct{}), stopping: make(chan struct{}), slots: make(chan struct{}, 2*maxPending), cancellable: map[idKey]*post{}}
 	r.ctx, r.abort = context.WithCancel(context.Background())
 	return r, nil
 }
@@ -113,15 +114,16 @@ func (r *remote) start(p *post) bool {
 	m := &p.messages[0]
 	if m.is(methodCancelled) && r.handshake == nil {
 		// The stateless transport has no such message: disconnecting cancels.
-		if cancel := r.cancels[keyOf(member(m.params, "requestId"))]; cancel != nil {
-			cancel()
+		if target := r.cancellable[keyOf(member(m.params, "requestId"))]; target != nil {
+			target.cancel()
 		}
 		return false
 	}
 	ctx, cancel := context.WithCancel(r.ctx)
-	key, after := keyOf(m.id), r.barrier
+	after := r.barrier
+	p.cancel = cancel
 	if p.stateless = text(m.protocol) >= firstStateless && m.isRequest(); p.stateless {
-		r.cancels[key] = cancel
+		r.cancellable[keyOf(m.id)] = p
 	}
 	if p.arrived = func() {}; m.is(methodInitialize) || !m.isRequest() {
 		arrived := make(chan struct{})
@@ -131,7 +133,7 @@ func (r *remote) start(p *post) bool {
 		r.handshake, r.session, r.protocol = [][]byte{p.data}, "", ""
 	}
 	r.running.Go(func() {
-		defer func() { p.arrived(); cancel(); <-r.slots }()
+		defer r.finish(p)
 		if after != nil {
 			<-after
 		}
@@ -141,6 +143,17 @@ func (r *remote) start(p *post) bool {
 		r.exchange(ctx, p)
 	})
 	return true
+}
+
+func (r *remote) finish(p *post) {
+	p.arrived()
+	p.cancel()
+	<-r.slots
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if key := keyOf(p.messages[0].id); r.cancellable[key] == p { // the id may be in use again
+		delete(r.cancellable, key)
+	}
 }
 
 func (r *remote) post(ctx context.Context, p *post) (response *http.Response, session string, err error) {
@@ -189,11 +202,6 @@ func (r *remote) exchange(ctx context.Context, p *post) {
 		r.follow(ctx, b, response, p)
 	} else {
 		r.relayBody(b, response, p)
-	}
-	if p.stateless {
-		r.mu.Lock()
-		delete(r.cancels, keyOf(m.id))
-		r.mu.Unlock()
 	}
 }
 

@@ -30,7 +30,7 @@ func (r *remote) listen(initialized []byte) {
 		return
 	}
 	r.handshake = [][]byte{r.handshake[0], initialized}
-	r.running.Go(func() { r.follow(r.ctx, r.c.newBurst(server), nil, nil) })
+	r.running.Go(r.followUnasked)
 }
 
 // renew opens a session in place of an expired one by repeating the client's

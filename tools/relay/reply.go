@@ -27,7 +27,7 @@ func (b *burst) endRequest(m *message) (wanted bool) {
 	}
 	if late {
 		b.batch.After(r.call, telemetry.EventCallLate, &result)
-		return !r.answered
+		return r.failure == nil
 	}
 	b.batch.End(r.call, &result)
 	if r.method == methodInitialize && r.from == client {

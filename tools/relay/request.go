@@ -164,7 +164,7 @@ func (b *burst) notice(m *message) {
 		if id == nil {
 			return
 		}
-		if r := b.giveUp(b.from, keyOf(id), nil); r != nil && r.call != nil {
+		if r := b.cancel(b.from, keyOf(id)); r != nil && r.call != nil {
 			b.batch.End(r.call, &telemetry.Result{Outcome: telemetry.Cancelled})
 		}
 	case m.is("notifications/tasks") || m.is("notifications/tasks/status"):

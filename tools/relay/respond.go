@@ -18,6 +18,7 @@ const keepAlive = 15 * time.Second
 func (x *exchange) respond(ctx context.Context, s *stream, patience <-chan time.Time, status func(item) int) (complete bool) {
 	reader := s.attach(-1)
 	defer s.detach(reader)
+	defer s.trim()
 	var items []item
 	for waiting := true; waiting; {
 		more, _, last := s.take(reader)
@@ -42,7 +43,7 @@ func (x *exchange) respond(ctx context.Context, s *stream, patience <-chan time.
 	}
 	x.startEvents()
 	for _, item := range items {
-		_ = writeEvent(x.w, []byte("event: message\n"), item.data) // the flush that follows fails too
+		_ = writeMessage(x.w, item.data) // the flush that follows fails too
 	}
 	return x.sendEvents(ctx, s, reader, false)
 }
@@ -77,9 +78,11 @@ func (x *exchange) sendEvents(ctx context.Context, s *stream, reader *streamRead
 			if resumable {
 				fields = append(fields, eventID(s, first+i+1)...)
 			}
-			_ = writeEvent(x.w, fields, item.data) // the flush that follows fails too
+			if writeEvent(x.w, fields, item.data) != nil {
+				return false
+			}
 		}
-		if last {
+		if s.trim(); last {
 			return true // ending the response flushes it
 		}
 		if x.flush() != nil {

@@ -98,7 +98,8 @@ func (s *session) streamForLocked(m *message) *stream {
 		return s.unasked
 	}
 	for _, r := range slices.Backward(s.open) {
-		if !r.quiet {
+		// A stream that was left may never be resumed.
+		if !r.quiet && (!r.stream.wasLeft() || !s.unasked.attached()) {
 			return r.stream
 		}
 	}

@@ -73,7 +73,7 @@ func (x *exchange) openSession() {
 	x.peer.Session = rand.Text()
 	t := x.acquire(tenantKey{x.peer.User, x.peer.Session}, true)
 	if t == nil {
-		x.overloaded()
+		x.unavailable(x.tooManySessions())
 		return
 	}
 	defer x.release(t)
@@ -104,6 +104,7 @@ func (x *exchange) startSession(t *tenant) error {
 	s.dropped = &dropCounter{recorder: x.Relay.Recorder, ctx: c.context(), reason: "notifications from the server were not passed on: the client was not reading them"}
 	c.to = [2]sink{client: s.deliver, server: link.send}
 	t.session, t.stop = s, s.stop
+	t.conversation.Store(c)
 	front := x.Front
 	front.running.Go(func() {
 		link.run(c)
@@ -148,9 +149,13 @@ func (s *session) post(x *exchange) {
 func (s *session) send(ctx context.Context, x *exchange, stream *stream, from int) {
 	reader := stream.attach(from)
 	defer stream.detach(reader)
+	if from >= 0 && stream.isOver() {
+		x.w.WriteHeader(http.StatusNoContent) // which tells a client to stop reconnecting
+		return
+	}
 	x.startEvents()
-	if from < 0 && stream != s.unasked && s.c.currentPeer().Protocol >= firstPriming {
-		_ = writeEvent(x.w, append(eventID(stream, 0), "retry: 1000\n"...), []byte{}) // the flush that follows fails too
+	if stream != s.unasked && s.c.currentPeer().Protocol >= firstPriming {
+		_ = writeEvent(x.w, append(eventID(stream, max(from, 0)), "retry: 1000\n"...), []byte{}) // the flush that follows fails too
 	}
 	x.sendEvents(ctx, stream, reader, true)
 }
@@ -169,7 +174,7 @@ func (s *session) resume(x *exchange) {
 	ctx, cancel := context.WithCancel(x.r.Context())
 	defer cancel()
 	if stream == s.unasked {
-		defer context.AfterFunc(x.draining, cancel)()
+		defer context.AfterFunc(x.drained, cancel)()
 	}
 	s.send(ctx, x, stream, from)
 }

@@ -147,10 +147,15 @@ func writeEvent(w io.Writer, fields, data []byte) error {
 }
 
 // takeEvent takes the message in an event, if it has one.
-func (b *burst) takeEvent(e *event, prepare func([]byte) []byte) {
+func (b *burst) takeEvent(e *event) {
 	if e.outline != nil {
 		b.tooLarge(e.outline)
 	} else if len(bytes.TrimSpace(e.data)) > 0 {
-		b.take(prepare(e.data))
+		b.take(e.data)
 	}
+}
+
+// writeMessage writes a message as an event with no id.
+func writeMessage(w io.Writer, data []byte) error {
+	return writeEvent(w, []byte("event: message\n"), data)
 }

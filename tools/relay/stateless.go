@@ -21,7 +21,7 @@ func (x *exchange) serveStateless() {
 	}
 	t := x.acquire(tenantKey{user: x.peer.User}, true)
 	if t == nil {
-		x.overloaded()
+		x.unavailable(x.tooManySessions())
 		return
 	}
 	defer x.release(t)
@@ -65,12 +65,12 @@ func (s *shared) serve(x *exchange, m *message) {
 	ctx, cancel := context.WithCancel(x.r.Context())
 	defer cancel()
 	if m.is(methodListen) {
-		defer context.AfterFunc(x.draining, cancel)()
+		defer context.AfterFunc(x.drained, cancel)()
 	}
 	patience := time.NewTimer(keepAlive)
 	defer patience.Stop()
 	if x.respond(ctx, replies, patience.C, statelessStatus) {
-		if !requests[0].answered {
+		if requests[0].failure == nil {
 			requests = nil // by the server, so no late reply can come
 		}
 	} else if me.c.fail(requests, disconnected, telemetry.Result{Outcome: telemetry.Cancelled}) != nil {

@@ -19,6 +19,9 @@ type Stdio struct {
 	Auditor bool
 	// Signals are passed on to the server, and end it.
 	Signals <-chan os.Signal
+	// Gone, if set, is closed when nobody reads Out any more. The end of In tells
+	// that too, but is not reached while the server is not reading.
+	Gone <-chan struct{}
 }
 
 // ServeStdio relays between one client and the server until the server has
@@ -65,6 +68,9 @@ func (r *Relay) ServeStdio(stdio Stdio) (status int, err error) {
 		case <-overdue: // the server is gone by now, so it is the client that is not reading
 			c.close(reason)
 			return 1, nil
+		case <-stdio.Gone:
+			stdio.Gone = nil
+			defer time.AfterFunc(exitGrace, func() { link.stop(nil) }).Stop() // what it sent last may still be taken
 		case <-inputEnded:
 			if inputEnded = nil; overdue == nil {
 				reason = "the client closed its end, and the server was stopped"

@@ -27,6 +27,7 @@ type stream struct {
 	// awaited is how many replies are still to come, or -1 for a stream that never ends.
 	awaited int
 	reader  *streamReader
+	left    bool // it has had a reader, and has none now
 }
 
 type item struct {
@@ -89,7 +90,7 @@ func (s *stream) attach(from int) *streamReader {
 		s.sent--
 		s.queued += len(s.items[s.sent-s.base].data)
 	}
-	s.reader = &streamReader{wake: make(chan struct{}, 1)}
+	s.reader, s.left = &streamReader{wake: make(chan struct{}, 1)}, false
 	return s.reader
 }
 
@@ -97,7 +98,7 @@ func (s *stream) detach(r *streamReader) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.reader == r {
-		s.reader = nil
+		s.reader, s.left = nil, true
 	}
 }
 
@@ -105,6 +106,19 @@ func (s *stream) attached() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.reader != nil
+}
+
+func (s *stream) wasLeft() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.left
+}
+
+// isOver reports whether the stream has ended, and a reader would get nothing more.
+func (s *stream) isOver() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.awaited == 0 && s.sent == s.base+len(s.items)
 }
 
 // take returns the items not yet sent and the number of the first, and whether they are the last.
@@ -116,10 +130,16 @@ func (s *stream) take(r *streamReader) (items []item, first int, last bool) {
 	}
 	items, first = slices.Clone(s.items[s.sent-s.base:]), s.sent
 	s.sent, s.queued = s.base+len(s.items), 0
-	keep, size := len(s.items), 0
+	return items, first, s.awaited == 0
+}
+
+// trim lets go of what has been written to the client, but for the newest of it.
+func (s *stream) trim() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	keep, size := s.sent-s.base, 0
 	for ; keep > 0 && size+len(s.items[keep-1].data) <= maxReplayBytes; keep-- {
 		size += len(s.items[keep-1].data)
 	}
 	s.items, s.base = slices.Delete(s.items, 0, keep), s.base+keep
-	return items, first, s.awaited == 0
 }

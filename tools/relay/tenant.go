@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -15,15 +16,18 @@ type tenantKey struct{ user, session string }
 // A tenant is what a Front keeps between requests. It ends when it has been idle too long.
 type tenant struct {
 	key tenantKey
-	// One of these is set, once open has returned.
+	// With a stdio server behind, one of these is set once open has returned.
 	session *session
 	shared  *shared
-	proxied *conversation
+	// conversation is a session's, whatever is behind.
+	conversation atomic.Pointer[conversation]
+	deadlines    deadlines // of a proxied session
 
 	opening sync.Once
 	openErr error
 	stop    func(reason string)
 	ending  sync.Once
+	ended   chan struct{}
 
 	// Guarded by the Front's mutex.
 	users int
@@ -40,7 +44,7 @@ func (f *Front) acquire(key tenantKey, create bool) *tenant {
 		if !create || len(f.tenants) >= f.maxSessions() || f.closing.Err() != nil {
 			return nil
 		}
-		t = &tenant{key: key}
+		t = &tenant{key: key, ended: make(chan struct{})}
 		f.tenants[key] = t
 	}
 	if t.users++; t.idle != nil {
@@ -98,6 +102,7 @@ func (f *Front) end(t *tenant, reason string) {
 		if t.stop != nil {
 			t.stop(reason)
 		}
+		close(t.ended)
 	})
 }
 
@@ -119,11 +124,6 @@ func (x *exchange) findSession() *tenant {
 		http.Error(x.w, "tooltrail: session not found: it has ended, so initialize again", http.StatusNotFound)
 	}
 	return t
-}
-
-func (x *exchange) overloaded() {
-	x.w.Header().Set("Retry-After", "5")
-	x.reject(http.StatusServiceUnavailable, x.tooManySessions())
 }
 
 func (f *Front) tooManySessions() refusal {
