@@ -40,7 +40,7 @@ type checker struct {
 
 	pruned         []Range // by the newest trail.pruned record
 	prunedSince    []Range // by the state file, if overtaken
-	overtaken      bool    // an archive was pruned before it could be read
+	overtaken      bool    // something was pruned during the check
 	repaired, gaps int
 }
 

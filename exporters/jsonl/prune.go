@@ -122,7 +122,7 @@ func (t *Trail) declarePruned(segments []*Segment) error {
 // prunedSoFar reads the ranges from their state file. If that is lost, the
 // newest trail.pruned record has them.
 func (t *Trail) prunedSoFar() (ranges []Range, err error) {
-	if ReadState(t.Dir, prunedState, &ranges) == nil && ranges != nil {
+	if ranges = readPruned(t.Dir); ranges != nil {
 		return ranges, nil
 	}
 	snapshot, err := Take(t.Dir)
@@ -159,4 +159,12 @@ func mergeRanges(ranges []Range) (merged []Range) {
 		}
 	}
 	return merged
+}
+
+// readPruned returns the ranges in the state file, or none if that is missing or damaged.
+func readPruned(dir string) (ranges []Range) {
+	if ReadState(dir, prunedState, &ranges) != nil {
+		return nil
+	}
+	return ranges
 }

@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -60,9 +61,13 @@ func (f Finding) String() string {
 	return fmt.Sprintf("%s: seq %d: %s", f.File, f.Seq, f.Problem)
 }
 
+// takeSnapshot lets a test have writers act in the middle of it.
+var takeSnapshot = Take
+
 // Verify checks the trail in dir as it is now, whatever writers do meanwhile.
 func Verify(dir string, options VerifyOptions) (*Report, error) {
-	snapshot, err := Take(dir)
+	prunedBefore := readPruned(dir)
+	snapshot, err := takeSnapshot(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -85,11 +90,8 @@ func Verify(dir string, options VerifyOptions) (*Report, error) {
 			options.Progress(done, total)
 		}
 	}
-	if c.overtaken {
-		// The record of that pruning is newer than the snapshot.
-		if err := ReadState(dir, prunedState, &c.prunedSince); err != nil {
-			return nil, err
-		}
+	if pruned := readPruned(dir); c.overtaken || !slices.Equal(pruned, prunedBefore) {
+		c.overtaken, c.prunedSince = true, pruned // its record may be newer than the snapshot
 	}
 	return c.finish(), nil
 }
@@ -216,8 +218,7 @@ func (s *Segment) leftHotLog() bool {
 	if archive, _ := findArchive(s.dir, s.First); archive != nil || removed(s.file) {
 		return true
 	}
-	var pruned []Range
-	return ReadState(s.dir, prunedState, &pruned) == nil && covering(pruned, s.First, s.First) != nil
+	return covering(readPruned(s.dir), s.First, s.First) != nil
 }
 
 func (c *checker) checkPayload(sum string, value io.Reader) (problem string) {

@@ -127,3 +127,20 @@ func BenchmarkVerify(b *testing.B) {
 		wantWhole(b, dir)
 	}
 }
+
+func TestPruningWhileTheSnapshotIsTakenIsNoFinding(t *testing.T) {
+	dir := t.TempDir()
+	fill(t, open(t, Config{Dir: dir, MaxLogBytes: 16_000}), 0, 200)
+	defer func() { takeSnapshot = Take }()
+	takeSnapshot = func(dir string) (*Snapshot, error) {
+		// The hot log is measured, another writer prunes, and only then are the archives listed.
+		snapshot := get(Take(dir))
+		must(t, open(t, Config{Dir: dir, MaxArchiveBytes: 1}).ForceFlush(t.Context()))
+		if len(snapshot.Archives) == 0 || len(get(listArchives(dir))) > 0 {
+			t.Fatal("nothing was pruned")
+		}
+		snapshot.Archives = nil
+		return snapshot, nil
+	}
+	wantWhole(t, dir)
+}
