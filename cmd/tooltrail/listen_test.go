@@ -155,3 +155,16 @@ func TestTLS(t *testing.T) {
 	client := http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}}
 	contains(t, url+describe(client.Get(url+"/healthz")), "https://", "200 ok")
 }
+
+func TestAnEditThatGivesTwoUsersOneTokenIsRefused(t *testing.T) {
+	h := newHome(t)
+	ada := "  - {user: ada, token: " + testToken + "}\n"
+	h.write(".tooltrail/config.yaml", "tokens:\n"+ada)
+	_, url := h.listen()
+	h.write(".tooltrail/config.yaml", "tokens:\n  - {user: bo, token: "+testToken+"}\n"+ada)
+	eventually(t, "the warning", func() bool {
+		contains(t, post(url, testToken, "echo", args{}), `"result"`)
+		return strings.Contains(h.trail(), "have the same token")
+	})
+	lacks(t, h.trail(), `"user.name":"bo"`)
+}

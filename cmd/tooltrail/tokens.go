@@ -47,7 +47,7 @@ func (l *listener) tokens(g *globals) (func() []access.Token, error) {
 			}
 			l.recording.Masker().Learn(token.Secret)
 		}
-		return tokens, nil
+		return tokens, access.CheckTokens(tokens)
 	}
 	first, err := load()
 	if err != nil {

@@ -96,7 +96,7 @@ func (g *Guard) Prepare(listen net.Addr) error {
 	var err error
 	switch g.Mode {
 	case ModeToken:
-		err = checkTokens(g.Tokens)
+		err = checkSource(g.Tokens)
 	case ModeOIDC:
 		g.issuer, err = newIssuer(g.Issuer, g.Audience, cmp.Or(g.UserClaim, "sub"), g.Warn)
 	case ModeUpstream:

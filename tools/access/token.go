@@ -33,12 +33,17 @@ func matchToken(tokens []Token, secret string) (User, error) {
 	return User{Name: tokens[found].User, Auditor: tokens[found].Auditor}, nil
 }
 
-func checkTokens(current func() []Token) error {
+func checkSource(current func() []Token) error {
 	if current == nil || len(current()) == 0 {
 		return errors.New("--auth token needs a token: set TOOLTRAIL_TOKEN, or name tokens in the config file")
 	}
+	return CheckTokens(current())
+}
+
+// CheckTokens refuses a token that cannot be sent, or that would stand for two users.
+func CheckTokens(tokens []Token) error {
 	owners := map[string]string{}
-	for _, token := range current() {
+	for _, token := range tokens {
 		if !sendable(token.Secret) {
 			return fmt.Errorf("the token of user %q is empty, or holds a space or a line break: give it as one word", token.User)
 		}
