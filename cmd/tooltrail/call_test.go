@@ -113,10 +113,12 @@ func TestCwdFindsTheFileToolsWhereverTheServerWasStarted(t *testing.T) {
 	contains(t, h.run("log", "--changed", "--cwd", project), "plan.md (created)")
 }
 
-func TestChangedAlsoSaysWhyACallFailed(t *testing.T) {
+func TestChangedNamesTheFilesInEveryFormat(t *testing.T) {
 	h := newHome(t, "PATH="+os.Getenv("PATH"))
 	h.run("call", "--workspace", h.path, "run_shell", "command=echo x > half && exit 3")
 	contains(t, h.run("log", "--changed"), "half (created)", "exit code 3")
+	contains(t, h.run("log", "--changed", "--json"), `"change":"changed","tooltrail.files.changed":{"created":["half"]`)
+	contains(t, h.run("export", "--changed", "--format", "csv"), ",change,files\n", `,changed,"{""created"":[""half""]`)
 }
 
 func TestFileToolsRefuseFilesThatHoldTokens(t *testing.T) {

@@ -37,7 +37,7 @@ func (c *exportCommand) Run(g *globals) error {
 	}
 	write := r.jsonPrinter((*query.Entry).WholeFields)
 	if c.Format == "csv" {
-		write = terminal.NewSheet(r.out).Add
+		write = terminal.NewSheet(r.out, r.withChange((*query.Entry).WholeFields)).Add
 	}
 	empty := true
 	coverage, err := r.Each(context.Background(), r.query, func(e *query.Entry) error {

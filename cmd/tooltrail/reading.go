@@ -152,8 +152,17 @@ func (r *reading) finish(coverage query.Coverage, empty bool, notes ...string) e
 	return err
 }
 
+// withChange adds to what fields gives the change that --changed asks about.
+func (r *reading) withChange(fields terminal.Fields) terminal.Fields {
+	if !r.query.Changed {
+		return fields
+	}
+	return func(e *query.Entry, to []query.Field) []query.Field { return e.AppendChange(fields(e, to)) }
+}
+
 // jsonPrinter returns what prints an entry as a line of JSON, with the fields that fields gives.
-func (r *reading) jsonPrinter(fields func(*query.Entry, []query.Field) []query.Field) func(*query.Entry) error {
+func (r *reading) jsonPrinter(fields terminal.Fields) func(*query.Entry) error {
+	fields = r.withChange(fields)
 	var members []query.Field
 	var line []byte
 	return func(e *query.Entry) error {

@@ -169,3 +169,21 @@ func (e *Entry) Parts() (attributes, content []Field) {
 	}
 	return attributes, content
 }
+
+// ChangeName is the member in which AppendChange puts an entry's Change.
+const ChangeName = "change"
+
+// AppendChange adds to the fields of an entry that Filter.Changed selected how
+// sure its change is, and the files that the records within it name.
+func (e *Entry) AppendChange(fields []Field) []Field {
+	fields = append(fields, Field{ChangeName, strconv.Quote(string(e.change()))})
+	for i := range e.nested {
+		files, err := e.nested[i].whole(telemetry.KeyFilesChanged)
+		if err != nil {
+			e.nested[i].source.trail.miss(err)
+		} else if files != "" { // a call has one command or write
+			return append(fields, Field{string(telemetry.KeyFilesChanged), files})
+		}
+	}
+	return fields
+}

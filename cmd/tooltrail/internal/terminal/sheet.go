@@ -32,17 +32,23 @@ var sheetColumns = [...]struct {
 	{"trace_id", []attribute.Key{"trace_id"}},
 	{"arguments", []attribute.Key{telemetry.KeyArguments, telemetry.KeyParams}},
 	{"result", []attribute.Key{telemetry.KeyResult, telemetry.KeyRequestResult, telemetry.KeyErrorContent}},
+	{"change", []attribute.Key{query.ChangeName}},
+	{"files", []attribute.Key{telemetry.KeyFilesChanged}},
 }
+
+// Fields appends an entry's fields, as [query.Entry.Fields] does.
+type Fields func(*query.Entry, []query.Field) []query.Field
 
 // A Sheet prints entries as CSV.
 type Sheet struct {
-	writer *csv.Writer
-	fields []query.Field
+	writer   *csv.Writer
+	fieldsOf Fields
+	fields   []query.Field
 }
 
 // NewSheet prints the header. The rows go out when p is flushed.
-func NewSheet(p *Printer) *Sheet {
-	s := &Sheet{writer: csv.NewWriter(p.out)} // which it uses as its own buffer
+func NewSheet(p *Printer, fields Fields) *Sheet {
+	s := &Sheet{writer: csv.NewWriter(p.out), fieldsOf: fields} // the writer takes p.out as its own buffer
 	header := []string{"time", "id", "event", "server", "tool", "outcome", "summary", "error"}
 	for _, column := range sheetColumns {
 		header = append(header, column.title)
@@ -57,7 +63,7 @@ func (s *Sheet) Add(e *query.Entry) error {
 	cells := []string{
 		row.Time.UTC().Format("2006-01-02T15:04:05.000000Z"), row.ID, row.Event, row.Server, row.Tool, string(row.Outcome), row.Summary, row.Error,
 	}
-	s.fields = e.WholeFields(s.fields[:0])
+	s.fields = s.fieldsOf(e, s.fields[:0])
 	for _, column := range sheetColumns {
 		cells = append(cells, s.valueOf(column.keys))
 	}
