@@ -470,11 +470,15 @@ func TestQueueIsBoundedAndCountsWhatItDrops(t *testing.T) {
 	c.fail(always(http.StatusServiceUnavailable))
 	w := newWriter(t, jsonl.Config{}, "files", config)
 	const calls = 1500
-	w.call(calls, `{"text":"`+strings.Repeat("x", 15_000)+`"}`)
+	w.call(calls-100, `{"text":"`+strings.Repeat("x", 15_000)+`"}`)
+	_ = w.ForceFlush(t.Context()) // it takes a first batch, and counts what was dropped
+	w.call(100, `{"text":"`+strings.Repeat("x", 15_000)+`"}`)
+	w.reporter.lose(3, "a test says so", "")
+	w.reporter.recordLosses(0) // while the queue is full
 	c.fail(nil)
 	w.flush(t)
 	w.exit()
-	var lost int
+	lost := -3
 	for _, gap := range c.events(telemetry.EventTrailGap) {
 		lost += int(plain(gap.Attributes)["tooltrail.count"].(int64))
 	}

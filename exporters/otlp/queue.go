@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/tooltrail/tooltrail/exporters/internal/line"
+	"github.com/tooltrail/tooltrail/telemetry"
 )
 
 // The queue holds up to 16 MiB: some 13,000 calls at level Metadata.
@@ -38,11 +39,13 @@ func (q *queue) take(lines []line.Line) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for i := range lines {
-		if n := len(q.chunks); n == 0 || len(q.chunks[n-1]) >= chunkBytes {
-			if n == maxChunks {
-				q.dropped++
-				continue
-			}
+		n := len(q.chunks)
+		needsChunk := n == 0 || len(q.chunks[n-1]) >= chunkBytes
+		if needsChunk && n >= maxChunks && !isGap(&lines[i]) {
+			q.dropped++
+			continue
+		}
+		if needsChunk && n < maxChunks {
 			if q.spare == nil {
 				q.spare = make([]byte, 0, chunkBytes+chunkBytes/16)
 			}
@@ -51,6 +54,12 @@ func (q *queue) take(lines []line.Line) {
 		last := &q.chunks[len(q.chunks)-1]
 		*last = lines[i].AppendCopy(*last, q.level)
 	}
+}
+
+// isGap picks the lines that even a full queue takes, or the collector would
+// never learn what it missed. They come at most once a minute for each reason.
+func isGap(l *line.Line) bool {
+	return string(line.Event(l.AppendCopy(nil, telemetry.Metadata))) == telemetry.EventTrailGap
 }
 
 // next returns the oldest chunk or nil, and takes back one that has been read.
