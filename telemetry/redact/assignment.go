@@ -18,12 +18,18 @@ func (s *scan) name(start, end int) {
 	if s.text[start:end] == "Secret" {
 		s.kubernetesSecret(start)
 	}
+	if s.wellInside(end) && s.word(end, false).end > end+maxNameLen {
+		return // a value here would be part of a word that is masked already
+	}
 	// Most mentions are in prose or code. Spare them the cost of classifying.
-	switch next := s.at(end).r; {
+	next := s.at(end).r
+	if oneOf(next, ".);") || blank.has(next) && !s.mayFollow(s.skipUpTo(end, blank, maxGap)) && !s.isFlag(start) {
+		return
+	}
+	s.noticeColour(end)
+	s.column(start, end)
+	switch {
 	case blank.has(next):
-		if !s.mayFollow(s.skipUpTo(end, blank, maxGap)) && !s.isFlag(start) {
-			return
-		}
 	case lineBreak.has(next):
 		if !hasPrefixFold(s.text[s.skipUpTo(end, whitespace, maxGap):], "value") && !s.isFlag(start) {
 			return
@@ -32,12 +38,20 @@ func (s *scan) name(start, end int) {
 		if !hasPrefixFold(s.text[end:], "%3D") {
 			return
 		}
-	case !oneOf(next, ":=\"'`>](?"), next == ':' && end < s.read.userInfo:
+	case !oneOf(next, ":=\"'`<>](?"), next == ':' && end < s.read.userInfo:
 		return
 	}
 	m := s.mentionAt(start, end)
 	if n := s.classify(m); n.strength != never {
 		s.afterName(n, m)
+	}
+}
+
+// noticeColour asks for a scan without colour codes if one comes between the name
+// that ends at text[i] and its value, as in the output of grep and jq.
+func (s *scan) noticeColour(i int) {
+	if s.at(s.skipUpTo(i, class{quoteOrSpace.low&^lineBreak.low | 1<<':' | 1<<'=', 0}, 5)).r == escapeChar {
+		s.disguised = true
 	}
 }
 
@@ -51,7 +65,7 @@ func (s *scan) mayFollow(i int) bool {
 	return n == 0 || !oneOf(s.at(i+n).r, " \n,.)") || listed(linkWords, s.text[i:i+n])
 }
 
-var linkWords = []string{"is", "string", "value"}
+var linkWords = []string{"is", "string", "value", "by", "field", "input", "textbox"}
 
 func (s *scan) isFlag(i int) bool {
 	return s.text[i-base64URL.suffix(s.text[max(0, i-maxNameLen):i])] == '-'
@@ -64,7 +78,8 @@ func (s *scan) mentionAt(anchor, end int) mention {
 		start = min(anchor, s.at(start-1).next) // the n of \n is not part of it
 	}
 	lead := s.before(start)
-	if lead == '\uFEFF' || strings.HasSuffix(s.text[:start], "\uFEFF") {
+	// A byte order mark starts a line, as does the arrow after a line's number.
+	if lead == '\uFEFF' || lead == '→' || strings.HasSuffix(s.text[:start], "\uFEFF") || strings.HasSuffix(s.text[:start], "→") {
 		lead = '\n'
 	}
 	return mention{region{start, end}, lead}
@@ -105,11 +120,13 @@ func (s *scan) afterName(n meaning, m mention) {
 		s.afterQuotedName(n, m, c)
 	case c.r == '>' && m.lead != '/':
 		s.element(n, c.next)
+	case c.r == '<':
+		s.plistString(n, m.end)
 	case c.r == '(':
 		if r, ok := s.quoted(s.at(c.next), false); ok && n.strength == sure && hasPrefixFold(s.lastPart(m), "set") {
 			s.value(n, inLiteral, r)
 		}
-	case !s.valueAfterName(n, m.end):
+	case !s.describedField(n, m) && !s.valueAfterName(n, m.end):
 		s.assignment(n, m)
 	}
 }
@@ -127,10 +144,10 @@ func (s *scan) afterQuotedName(n meaning, m mention, closing char) {
 	case c.r == ':' && i > closing.next && s.isConditional(m):
 	case c.r == ':':
 		s.member(n, c.next, closing)
-	case s.pair(n, m, closing):
+	case !s.ends(closing) && s.markedUpValue(n, closing.next), s.pair(n, m, closing):
 	case c.r == ',':
 		s.secondArgument(n, m, c.next, closing)
-	case s.ends(closing):
+	case s.ends(closing), s.formField(n, m, closing):
 	case c.r == ']':
 		s.assignment(n, mention{region{m.start, c.next}, m.lead})
 	case c.r == '=':
@@ -144,7 +161,7 @@ func (s *scan) afterQuotedName(n meaning, m mention, closing char) {
 // longer list of names.
 func (s *scan) secondArgument(n meaning, m mention, i int, closing char) {
 	r, ok := s.quoted(s.at(s.skip(i, whitespace)), s.ends(closing))
-	if !ok || m.lead != closing.r {
+	if !ok || m.lead != closing.r && m.lead != '#' { // or it is a selector, as in fill("#password", "value")
 		return
 	}
 	if next := s.at(s.skip(s.at(r.end).next, whitespace)); oneOf(next.r, ")]") || next.r == ',' && isRandom(s.sample(r)) {
@@ -160,14 +177,20 @@ func (s *scan) isConditional(m mention) bool {
 // assignment handles name=value, name: value and name value.
 func (s *scan) assignment(n meaning, m mention) {
 	i := s.skipUpTo(m.end, blank, maxGap)
-	if word := s.text[i : i+lower.prefix(s.text[i:min(len(s.text), i+8)])]; i > m.end && listed(linkWords, word) {
+	if word := s.text[i : i+letter.prefix(s.text[i:min(len(s.text), i+8)])]; i > m.end && listed(linkWords, word) {
 		i = s.skipUpTo(i+len(word), blank, maxGap)
 	}
 	operator, end := s.operator(i)
+	if s.fallback(n, i) {
+		return
+	}
 	for _, markdown := range []string{"** ", "| "} { // **Password:** x, and a table's next cell
 		if strings.HasPrefix(s.text[end:], markdown) {
 			end += len(markdown)
 		}
+	}
+	if bar, ok := s.spells(end, "│ ", false); ok {
+		end = bar
 	}
 	start := s.skipUpTo(end, blank, maxGap)
 	if operator == ":" {
@@ -177,11 +200,17 @@ func (s *scan) assignment(n meaning, m mention) {
 	switch {
 	case operator == "" && (start == m.end || first.r == '`'): // such as a struct tag
 	case operator == ":" && s.text[m.start:m.end] == "PASS": // a test's verdict
+	case operator == ":" && start == end && m.lead == ':' && s.text[m.start:m.end] == "secret": // part of an ARN
 	case quote.has(first.r):
 		s.assignedLiteral(n, m, operator, first)
 	case operator == ":" && (first.r == '|' || first.r == '>'):
 		s.blockScalar(n, first.next)
 	case s.endsLine(first):
+		if operator == ":" {
+			s.nextLine(n, start)
+		}
+	case operator == "=" && first.r == '(' && n.kind == kindAuthorization:
+		s.userAndPassword(first.next)
 	case operator != "" && s.headerValue(n, start):
 	case operator == "":
 		s.nextWord(n, m, start)
@@ -284,4 +313,5 @@ func (s *scan) assignedLiteral(n meaning, m mention, operator string, open char)
 	default:
 		s.value(n, inLiteral, r)
 	}
+	s.literalAfter(n, s.at(r.end).next, " -> ") // a plan's old and new value
 }

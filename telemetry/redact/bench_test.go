@@ -3,6 +3,7 @@ package redact
 import (
 	"encoding/base64"
 	"encoding/json"
+	"fmt"
 	"go/build"
 	"math/rand/v2"
 	"os"
@@ -33,6 +34,22 @@ func textResult(text string) []byte {
 	return []byte(`{"content":[{"type":"text","text":` + encoders["minimal"](text) + `}]}`)
 }
 
+func secretLines(count int) string {
+	var text strings.Builder
+	for i := range count {
+		fmt.Fprintf(&text, "SERVICE_API_KEY=%s\n", generate(uint64(i), alnum, 30))
+	}
+	return text.String()
+}
+
+func shortSecrets(count int) string {
+	var text strings.Builder
+	for i := range count {
+		fmt.Fprintf(&text, "PASS=k%05x ", i)
+	}
+	return text.String()
+}
+
 func BenchmarkJSON(b *testing.B) {
 	image := make([]byte, mebibyte*3/4)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(image)
@@ -48,6 +65,8 @@ func BenchmarkJSON(b *testing.B) {
 		{"source-and-secret", textResult(goFiles(b, "src/runtime/*.go") + githubToken)},
 		{"prose", textResult(goFiles(b, "src/testdata/*Opticks.txt"))},
 		{"image", textResult(base64.StdEncoding.EncodeToString(image))},
+		{"secrets", textResult(secretLines(mebibyte / 48))},
+		{"short-secrets", textResult(shortSecrets(1_000_000))},
 		{"objects", []byte(rows)},
 		{"objects-in-text", textResult(rows)},
 	} {
@@ -60,7 +79,8 @@ func BenchmarkJSON(b *testing.B) {
 			b.SetBytes(int64(len(c.src)))
 			b.ReportAllocs()
 			for b.Loop() {
-				m.JSON(c.src, nil)
+				var found Findings
+				m.JSON(c.src, &found)
 			}
 		})
 	}
@@ -70,7 +90,7 @@ func BenchmarkJSON(b *testing.B) {
 // speed must be the same at both sizes.
 func BenchmarkRepetitive(b *testing.B) {
 	m := newMasker(b, Config{})
-	for _, unit := range []string{"sk-", "token=", "-eyJ", `:\/`, "curl -", `\\`, `{\"secret\":`, "Cookie: a=", keyBegin} {
+	for _, unit := range []string{"sk-", "token=", "-eyJ", `:\/`, "curl -", `\\`, `{\"secret\":`, "Cookie: a=", `a,key\n`, "echo a|sudo -S ", "vault login ", keyBegin} {
 		for _, size := range []int{mebibyte / 10, mebibyte} {
 			src := []byte(`"` + strings.Repeat(unit, size/len(unit)) + `"`)
 			b.Run(unit+"/"+strconv.Itoa(size), func(b *testing.B) {

@@ -109,11 +109,7 @@ func (c char) appendTo(b []byte) []byte {
 
 // appendUnescaped appends text with every layer of escapes undone.
 func appendUnescaped(b []byte, text string) []byte {
-	for i := 0; i < len(text); {
-		c := charAt(text, i, maxDepth)
-		b, i = c.appendTo(b), c.next
-	}
-	return b
+	return decoding{depth: maxDepth}.appendTo(b, text)
 }
 
 // isEscaped reports whether an odd number of backslashes precedes text[i].
@@ -164,8 +160,8 @@ func (c class) has(r rune) bool {
 
 // prefix returns the number of bytes at the start of s that are in c.
 func (c class) prefix(s string) int {
-	n := 0
-	for n < len(s) && c.has(rune(s[n])) {
+	n, halves := 0, [4]uint64{c.low, c.high} // a branch on the half would be mispredicted in random text
+	for n < len(s) && halves[s[n]>>6]>>(s[n]&63)&1 != 0 {
 		n++
 	}
 	return n
@@ -182,7 +178,15 @@ func (c class) suffix(s string) int {
 
 func (c class) all(s string) bool { return c.prefix(s) == len(s) }
 
-func (c class) any(s string) bool { return strings.ContainsFunc(s, c.has) }
+func (c class) any(s string) bool {
+	halves := [4]uint64{c.low, c.high}
+	for i := range len(s) {
+		if halves[s[i]>>6]>>(s[i]&63)&1 != 0 {
+			return true
+		}
+	}
+	return false
+}
 
 // oneOf reports whether r is one of the ASCII characters of set.
 func oneOf(r rune, set string) bool {

@@ -5,27 +5,40 @@ import (
 	"strings"
 )
 
-// A command takes a password in a flag whose name does not say so.
+// A command takes a password in a flag whose name does not say so, or as its last word.
 type command struct {
 	name     string // or the start of it: mysql covers mysqldump
 	flags    []string
 	attached bool // only as -pPASSWORD; a separate word is something else
-	withUser bool // the value is user:password
+	user     rune // what parts a user from the password in the value
 	once     bool // later flags belong to another command
+	lastOf   int  // the password is the last of at least this many words that are no flags
 }
 
 var commands = [...]command{
-	{name: "curl", flags: []string{"-u", "--user", "-U", "--proxy-user", "-su", "-sSu"}, withUser: true},
+	{name: "curl", flags: []string{"-u", "--user", "-U", "--proxy-user"}, user: ':'},
+	{name: "smbclient", flags: []string{"-U"}, user: '%'},
 	{name: "mysql", flags: []string{"-p"}, attached: true},
 	{name: "mariadb", flags: []string{"-p"}, attached: true},
+	{name: "7z ", flags: []string{"-p"}, attached: true},
+	{name: "unzip", flags: []string{"-P"}},
 	{name: "sshpass", flags: []string{"-p"}, once: true},
+	{name: "ssh-keygen", flags: []string{"-N", "-P"}},
 	{name: "redis-cli", flags: []string{"-a"}},
 	{name: "mongosh", flags: []string{"-p"}},
 	{name: "mongodump", flags: []string{"-p"}},
 	{name: "mongorestore", flags: []string{"-p"}},
+	{name: "mosquitto_", flags: []string{"-P"}},
 	{name: "sqlcmd", flags: []string{"-P"}},
-	{name: "ldapsearch", flags: []string{"-w"}},
-	{name: "login", flags: []string{"-p"}}, // docker, podman, helm registry, az, oc
+	{name: "ldap", flags: []string{"-w"}},
+	{name: "login", flags: []string{"-p"}},                                // docker, podman, helm registry, az, oc
+	{name: "secret set", flags: []string{"-b", "--body", "--value"}},      // gh, az keyvault
+	{name: "create secret", flags: []string{"--from-literal"}, user: '='}, // kubectl
+	{name: "htpasswd -", lastOf: 2},
+	{name: "rabbitmqctl add_user", lastOf: 2},
+	{name: "mc alias set", lastOf: 4},
+	{name: "vault login", lastOf: 1},
+	{name: "ConvertTo-SecureString", lastOf: 1},
 }
 
 func (x *index) addCommands() {
@@ -37,11 +50,16 @@ func (x *index) addCommands() {
 // command reads the command line or argument array at text[i].
 func (s *scan) command(which, i int) {
 	cmd := &commands[which]
-	if i < s.read.command[which] || !strings.HasPrefix(s.text[i:], cmd.name) || base64URL.has(s.before(i)) {
+	if i < s.read.command[which] || !strings.HasPrefix(s.text[i:], cmd.name) || base64URL.has(s.before(i)) || cmd.name == "login" && s.before(i) == '=' {
 		return
 	}
+	i += len(strings.TrimSuffix(cmd.name, " "))
 	i += dotted.prefix(s.text[i:min(len(s.text), i+maxNameLen)])
 	if c := s.at(i); !blank.has(c.r) && !quote.has(c.r) {
+		return
+	}
+	if cmd.lastOf > 0 {
+		s.read.command[which] = s.lastWord(cmd, i)
 		return
 	}
 	for previous := ' '; ; {
@@ -61,13 +79,46 @@ func (s *scan) command(which, i int) {
 	s.read.command[which] = i
 }
 
+// lastWord masks the last word of the command whose arguments start at text[i],
+// and returns the command's end. It may be a user's name, so it must look like a password.
+func (s *scan) lastWord(cmd *command, i int) (end int) {
+	var last region
+	words := 0
+	for c := s.at(i); blank.has(c.r); c = s.at(i) {
+		first := s.at(s.skip(i, blank))
+		r, quoted := s.quoted(first, false)
+		if i = s.at(r.end).next; !quoted {
+			r = s.word(s.skip(c.next, blank), false)
+			i = r.end
+		}
+		if r.start == r.end || oneOf(first.r, "|&;<>#") {
+			break
+		}
+		if first.r != '-' {
+			last, words = r, words+1
+		}
+	}
+	if v := s.sample(last); words >= cmd.lastOf && isCredible(v) && !isLocation(v) && !strings.Contains(strings.TrimRight(v, "="), "=") {
+		s.password(last)
+	}
+	return i
+}
+
 // commandFlag masks the value of the flag at text[i], if it is one of cmd's.
 func (s *scan) commandFlag(cmd *command, i int) bool {
 	n := slices.IndexFunc(cmd.flags, func(flag string) bool { return strings.HasPrefix(s.text[i:], flag) })
-	if n < 0 {
+	end := i + 1 + letter.prefix(s.text[i+1:min(len(s.text), i+8)])
+	switch {
+	case n >= 0:
+		end = i + len(cmd.flags[n])
+	case cmd.name == "curl" && s.text[end-1] == 'u': // -fsSLu
+		n = 0
+	case cmd.name == "curl" && s.text[i:end] == "-b":
+		r, ok := s.nextArgument(i, end)
+		return ok && s.cookies(r)
+	default:
 		return false
 	}
-	end := i + len(cmd.flags[n])
 	r, ok := s.nextArgument(i, end)
 	if c := s.at(end); ok && cmd.attached {
 		return false
@@ -75,19 +126,19 @@ func (s *scan) commandFlag(cmd *command, i int) bool {
 		if c.r == '=' {
 			end = c.next
 		}
-		if r, ok = s.quoted(s.at(end), false); !ok {
-			r = s.word(end, false)
-		}
+		r = s.argument(end)
 	}
-	if cmd.withUser {
-		user, _, hasPassword := strings.Cut(s.text[r.start:min(r.end, r.start+sampleLen)], ":")
-		if !hasPassword {
-			return false
+	if cmd.user != 0 {
+		user := region{r.start, r.start}
+		for s.at(user.end).r != cmd.user {
+			if user.end = s.at(user.end).next; user.end >= min(r.end, r.start+sampleLen) {
+				return false
+			}
 		}
-		if isRandom(user) && !isUUID(user) {
-			s.mask(region{r.start, r.start + len(user)}, kindToken, byPlace)
+		if v := s.sample(user); cmd.name == "curl" && isRandom(v) && !isUUID(v) {
+			s.mask(user, kindToken, byPlace)
 		}
-		r.start += len(user) + 1
+		r.start = s.at(user.end).next
 	}
 	// In `docker run mysql -p3306:3306` the flag is not mysql's.
 	if v := s.sample(r); !strings.Contains(v, ":") || letter.any(v) {
@@ -122,10 +173,7 @@ func (s *scan) nextArgument(start, end int) (r region, ok bool) {
 	if i == end {
 		return region{}, false
 	}
-	if r, ok = s.quoted(s.at(i), false); ok {
-		return r, true
-	}
-	return s.word(i, false), true
+	return s.argument(i), true
 }
 
 // flagWords follow a flag where documentation talks about it.
@@ -140,6 +188,7 @@ func (s *scan) flagValue(n meaning, m mention) bool {
 	switch v := s.sample(r); {
 	case strings.HasPrefix(v, "-") && !isRandom(v), v == "=", v == "|", v == "&&", v == ">":
 		return v != "=" // the flag takes no value
+	case strings.HasPrefix(v, "id=") && n.kind == kindSecret: // docker build --secret id=npm,src=.npmrc
 	case quote.has(s.before(r.start)):
 		s.value(n, inData, r)
 	case !listed(proseWords, v) && !listed(ordinaryWords, v) && !listed(flagWords, v):

@@ -10,7 +10,8 @@ import (
 )
 
 // Two searches cannot work on escaped text: the user's patterns, and anchors
-// whose own letters are escaped (\u0067hp_). They run on a decoded copy.
+// whose own letters are escaped (\u0067hp_) or that a terminal's colour codes
+// part from their values. They run on a decoded copy.
 
 // A decoding says which escapes to undo.
 type decoding struct {
@@ -25,15 +26,43 @@ func isAnchorChar(r rune) bool { return dotted.has(r) || oneOf(r, " :/@~(") }
 // step reads the char at text[i] and appends what it becomes.
 func (d decoding) step(out []byte, text string, i int) (_ []byte, next int) {
 	c := charAt(text, i, d.depth)
+	if end := d.colourEnd(text, i); end > i {
+		return out, end
+	}
 	if d.anchorsOnly && !isAnchorChar(c.r) {
 		return append(out, text[i:c.next]...), c.next
 	}
 	return c.appendTo(out), c.next
 }
 
+const escapeChar = '\x1b'
+
+// colourEnd returns the end of the colour code at text[i] that d drops, or i.
+func (d decoding) colourEnd(text string, i int) int {
+	if !d.anchorsOnly {
+		return i
+	}
+	c := charAt(text, i, d.depth)
+	if c.r != escapeChar || !strings.HasPrefix(text[c.next:], "[") {
+		return i
+	}
+	for end := c.next + 1; end < i+sampleLen; end = c.next {
+		if c = charAt(text, end, d.depth); oneOf(c.r, "mK") {
+			return c.next
+		} else if !digit.has(c.r) && c.r != ';' {
+			break
+		}
+	}
+	return i
+}
+
 func (d decoding) appendTo(out []byte, text string) []byte {
+	special := `\`
+	if d.anchorsOnly {
+		special = `\` + string(escapeChar)
+	}
 	for {
-		i := strings.IndexByte(text, '\\')
+		i := strings.IndexAny(text, special)
 		if i < 0 {
 			return append(out, text...)
 		}
@@ -57,6 +86,12 @@ func (d decoding) restore(spans []span, text string, r region) {
 		}
 		*offset = i
 	}
+	for n := range spans {
+		for start := -1; start < spans[n].start; {
+			start = spans[n].start
+			spans[n].start = d.colourEnd(text, start)
+		}
+	}
 }
 
 var copies = sync.Pool{New: func() any { return new([]byte) }}
@@ -68,13 +103,15 @@ func (d decoding) decode(text string) *[]byte {
 	return buf
 }
 
-// rescanUndisguised scans again, with the escapes of anchor characters undone.
+// rescanUndisguised scans again, without colour codes and with the escapes of
+// anchor characters undone.
 func (s *scan) rescanUndisguised() {
 	d := decoding{depth: maxDepth, anchorsOnly: true}
 	buf := d.decode(s.text)
 	defer copies.Put(buf)
-	plain := scan{masker: s.masker, index: s.index, text: view(*buf), json: s.json}
+	plain := scan{masker: s.masker, index: s.index, text: view(*buf), json: s.json, kinds: s.kinds}
 	plain.findAnchors()
+	s.kinds = plain.kinds
 	d.restore(plain.spans, s.text, region{0, len(s.text)})
 	// What only looks like an escape may have been the start of a secret.
 	s.spans = append(slices.DeleteFunc(s.spans, func(sp span) bool { return sp.source == byPlace }), plain.spans...)

@@ -132,13 +132,21 @@ func (s *scan) encodedParameter(n meaning, i int) {
 	s.value(n, inData, r)
 }
 
-// signature masks the sig parameter of a signed URL.
-func (s *scan) signature(start int) {
-	equals := s.at(start + len("sig"))
-	if lead := s.before(start); equals.r == '=' && oneOf(lead, "?&;") && !s.masker.isExempt("sig") {
-		if r := s.word(equals.next, true); r.end-r.start >= 20 && isCredible(s.sample(r)) {
-			s.mask(r, kindSecret, byPlace)
-		}
+// parameters are names that hold a secret only in a query, and only if it looks
+// generated: a signature, an API key, or an OAuth or function code.
+var parameters = []string{"sig", "key", "code", "appid"}
+
+func (s *scan) parameter(name string, start int) {
+	equals := s.at(start + len(name))
+	if equals.r != '=' || !oneOf(s.before(start), "?&;") || s.masker.isExempt(name) {
+		return
+	}
+	r := s.word(equals.next, true)
+	if r.end-r.start < 20 {
+		return
+	}
+	if v := s.sample(r); name == "sig" && isCredible(v) || isRandom(percentDecoded(strings.Clone(v))) && !isUUID(v) && !isLocation(v) {
+		s.mask(r, kindSecret, byPlace)
 	}
 }
 

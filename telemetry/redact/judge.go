@@ -23,6 +23,8 @@ func isSecret(n meaning, p place, v string) bool {
 		return p <= inLiteral && n.strength == sure && (n.kind == kindPassword || n.kind == kindCustom) || p == inData && len(v) >= 8
 	case p == inData && n.strength == sure:
 		return true
+	case len(v) == sampleLen && p != nearby && (class{token68.low | 1<<':', token68.high}).all(v) && !isLocation(v):
+		return true // no word or name is that long
 	case isLocation(v) || listed(ordinaryWords, v) || isVersion(v):
 		return false
 	case p == inData:
@@ -56,7 +58,8 @@ var ordinaryWords = []string{
 
 // isPlaceholder reports whether v stands in for a value: $TOKEN, <password>, ****.
 func isPlaceholder(v string, p place) bool {
-	if strings.Trim(v, "*xX.-_ \t\r\n") == "" || listed(emptyWords, v) || isMarker(v) {
+	filler := class{whitespace.low | 1<<'*' | 1<<'.' | 1<<'-', scoreBit | 1<<('x'-64) | 1<<('X'-64)}
+	if filler.all(v) || listed(emptyWords, v) || isMarker(v) {
 		return true
 	}
 	first, rest, last := v[0], v[1:], v[len(v)-1]
@@ -93,7 +96,7 @@ func isPhrase(v string) bool {
 // isRandom reports whether v looks generated: it changes between digits, lower
 // and upper case more often than joined words do.
 func isRandom(v string) bool {
-	if len(v) < 16 || !token68.all(v) {
+	if len(v) < 16 || !upperAlnum.any(v) || !token68.all(v) {
 		return false
 	}
 	digits, cases := 0, 0
@@ -126,9 +129,12 @@ func isVersion(v string) bool {
 	return n > 0 && n <= 4 && len(v) < 24 && len(v) > n+1 && v[n] == '.' && digit.has(rune(v[n+1]))
 }
 
-// isLocation reports whether v is a path or a URL.
+// isLocation reports whether v is a path, a URL or an ARN.
 func isLocation(v string) bool {
 	if n := letter.prefix(v); n > 0 && (strings.HasPrefix(v[n:], "://") || n == 1 && len(v) > 2 && v[1] == ':' && !alnum.has(rune(v[2]))) {
+		return true
+	}
+	if strings.HasPrefix(v, "arn:aws") {
 		return true
 	}
 	if strings.HasPrefix(v, "/") {

@@ -61,7 +61,7 @@ func (s *scan) learn() {
 		if s.json {
 			secret = view(decoding{depth: 1}.appendTo(nil, secret))
 		}
-		if isLocation(secret) || sp.kind == kindCookie && !isCredible(secret) {
+		if isLocation(secret) || s.kinds[sp.kind] == kindCookie && !isCredible(secret) {
 			continue
 		}
 		s.masker.Learn(secret, percentDecoded(secret))
@@ -127,8 +127,9 @@ func (x *index) addSpelling(sp spelling) {
 	}
 }
 
-// knownValue masks sp if it is at text[start].
-func (s *scan) knownValue(sp *spelling, start int) {
+// knownValue masks a spelling if it is at text[start].
+func (s *scan) knownValue(which, start int) {
+	sp := &s.index.known[which]
 	if start < s.read.known.end && sp == s.read.spelling {
 		return // a secret such as "abababab" overlaps itself
 	}
@@ -146,7 +147,8 @@ func (s *scan) knownValue(sp *spelling, start int) {
 	if c := s.at(end); sp.base64 && isBase64(c.r) {
 		end = s.skipUpTo(c.next, class{low: 1 << '='}, 2)
 	}
-	s.spans = append(s.spans, span{region: region{start, end}, known: sp, kind: kindKnown, source: byValue})
+	s.mask(region{start, end}, kindKnown, byValue)
+	s.spans[len(s.spans)-1].known = int32(which + 1)
 }
 
 func isBase64(r rune) bool { return base64URL.has(r) || r == '+' || r == '/' }

@@ -52,15 +52,17 @@ func isKind(kind string) bool {
 // Fingerprint returns a short keyed hash of secret. JSON escapes, percent
 // escapes, surrounding space and a leading "Bearer " make no difference to it.
 func (m *Masker) Fingerprint(secret string) string {
-	return m.newMarkers(nil).fingerprint(secret)
+	return string(m.newMarkers(nil).fingerprint(secret))
 }
 
 // markers writes the markers of one text, and collects its findings.
 type markers struct {
-	mac   hash.Hash
-	buf   []byte
-	found *Findings
-	seen  map[Finding]bool
+	mac    hash.Hash
+	buf    []byte
+	last   string // the secret whose fingerprint is in digits
+	digits []byte
+	found  *Findings
+	seen   map[Finding]bool
 }
 
 func (m *Masker) newMarkers(found *Findings) *markers {
@@ -75,19 +77,24 @@ func (m *Masker) newMarkers(found *Findings) *markers {
 }
 
 func (w *markers) append(out []byte, kind, secret string) []byte {
-	f := Finding{kind, w.fingerprint(secret)}
-	if w.found != nil && !w.seen[f] {
+	digits := w.fingerprint(secret)
+	if w.found != nil && len(*w.found) < maxFindings && !w.seen[Finding{kind, view(digits)}] {
+		f := Finding{kind, string(digits)}
 		w.seen[f] = true
 		*w.found = append(*w.found, f)
 	}
 	out = append(append(out, markerPrefix...), kind...)
-	out = append(append(out, ':'), f.Fingerprint...)
+	out = append(append(out, ':'), digits...)
 	return append(out, ']')
 }
 
-func (w *markers) fingerprint(secret string) string {
+// fingerprint's result is valid until the next call.
+func (w *markers) fingerprint(secret string) []byte {
+	if w.digits != nil && secret == w.last {
+		return w.digits
+	}
 	w.buf = appendUnescaped(w.buf[:0], secret)
-	if bytes.Contains(w.buf, []byte("%")) {
+	if bytes.IndexByte(w.buf, '%') >= 0 {
 		// Twice, since the secret itself may look escaped.
 		w.buf = appendUnescaped(w.buf[:0], percentDecoded(percentDecoded(string(w.buf))))
 	}
@@ -98,7 +105,8 @@ func (w *markers) fingerprint(secret string) string {
 	w.mac.Reset()
 	w.mac.Write(plain)
 	w.buf = w.mac.Sum(w.buf[:0])
-	return hex.EncodeToString(w.buf[:fingerprintLen/2])
+	w.last, w.digits = secret, hex.AppendEncode(w.digits[:0], w.buf[:fingerprintLen/2])
+	return w.digits
 }
 
 // percentDecoded undoes percent escapes, if s is validly escaped.

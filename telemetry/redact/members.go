@@ -87,11 +87,19 @@ const maxSiblings = 8
 // pair handles {"name": "DB_PASSWORD", "value": "..."}, in either order. It
 // reports whether m is the name in such an object.
 func (s *scan) pair(n meaning, m mention, style char) bool {
+	if oneOf(m.lead, "/#") { // the end of a parameter's path, or of a selector
+		m.start = s.skipBack(m.start, class{dotted.low | 1<<'/' | 1<<'#', dotted.high}, sampleLen)
+	}
 	r, colon := s.previous(s.skipBack(m.start, quoteOrSpace, maxGap))
-	if r != ':' || !namesPair(s.text[:s.skipBack(colon, quoteOrSpace, maxGap)]) {
+	if r != ':' {
 		return false
 	}
-	s.siblings(n, style.next, style)
+	label := s.text[:s.skipBack(colon, quoteOrSpace, maxGap)]
+	if !namesPair(label) && (s.text[m.start:m.end] != "SecureString" || !strings.HasSuffix(label, "Type")) {
+		return false
+	}
+	typed := strings.HasSuffix(label, "element") || strings.HasSuffix(label, "selector")
+	s.siblings(n, style.next, style, typed)
 	from := min(s.read.pair, m.start)
 	if open := strings.LastIndex(s.text[from:m.start], "{"); open >= 0 {
 		// A brace in the value itself is passed over, once.
@@ -99,7 +107,7 @@ func (s *scan) pair(n meaning, m mention, style char) bool {
 			open = strings.LastIndex(s.text[from:from+open], "{")
 		}
 		if open >= 0 {
-			s.siblings(n, from+open+1, style)
+			s.siblings(n, from+open+1, style, typed)
 		}
 	}
 	s.read.pair = m.end
@@ -107,7 +115,7 @@ func (s *scan) pair(n meaning, m mention, style char) bool {
 }
 
 func namesPair(lead string) bool {
-	for _, word := range []string{"name", "key", "header", "field", "variable", "label", "id"} {
+	for _, word := range []string{"name", "key", "header", "field", "variable", "label", "id", "element", "selector"} {
 		if len(lead) >= len(word) && strings.EqualFold(lead[len(lead)-len(word):], word) {
 			return true
 		}
@@ -115,14 +123,15 @@ func namesPair(lead string) bool {
 	return false
 }
 
-// siblings masks the member called "value" among those from text[i] on.
-func (s *scan) siblings(n meaning, i int, style char) {
+// siblings masks the member called "value" among those from text[i] on, and
+// "text" if that is what gets typed into a field.
+func (s *scan) siblings(n meaning, i int, style char, typed bool) {
 	for range maxSiblings {
 		name, start, ok := s.nextMember(i, style)
 		if !ok {
 			return
 		}
-		if isValueName(s.sample(name)) {
+		if v := s.sample(name); isValueName(v) || typed && v == "text" {
 			s.member(n, start, style)
 		}
 		i = s.skip(start, whitespace)
@@ -149,6 +158,13 @@ func (s *scan) nextMember(i int, style char) (name region, value int, ok bool) {
 // "value" comes next: `name: DB_PASSWORD` and then `value: ...`.
 func (s *scan) valueAfterName(n meaning, i int) bool {
 	i = s.skipUpTo(i, commaOrSpace, maxGap)
+	if strings.HasPrefix(s.text[i:], "--value") { // --name db/password --value ...
+		r, ok := s.nextArgument(i, i+len("--value"))
+		if ok {
+			s.value(n, inData, r)
+		}
+		return ok
+	}
 	if !hasPrefixFold(s.text[i:], "value") {
 		return false
 	}

@@ -34,15 +34,21 @@ type nameRule struct {
 var nameRules = []nameRule{
 	{word: "password", meaning: meaning{kindPassword, sure}},
 	{word: "passwords", meaning: meaning{kindPassword, sure}},
+	{word: "passwd", after: []string{"no"}}, // a tag in sudoers
 	{word: "passwd", meaning: meaning{kindPassword, sure}},
 	{word: "passphrase", meaning: meaning{kindPassword, sure}},
 	{word: "passcode", meaning: meaning{kindPassword, sure}},
 	{word: "pass", after: []string{"db", "ssh", "smtp", "admin", "user", "store", "key", "require"}, meaning: meaning{kindPassword, sure}},
 	{word: "pass", whole: true, meaning: meaning{kindPassword, likely}},
+	{word: "pw", after: []string{"db", "sql", "admin", "user", "root", "bind"}, meaning: meaning{kindPassword, sure}},
+	{word: "psk", whole: true, meaning: meaning{kindPassword, likely}},
+	{word: "mnemonic", meaning: meaning{kindPassword, likely}},
 	{word: "pwd", after: []string{"db", "sql", "admin", "user"}, meaning: meaning{kindPassword, sure}},
 	{word: "pwd", meaning: meaning{kindPassword, likely}},
 
+	{word: "secret", after: []string{"existing", "pull"}}, // names of Kubernetes Secrets
 	{word: "secret", meaning: meaning{kindSecret, sure}},
+	{word: "securestring", meaning: meaning{kindSecret, likely}},
 	{word: "secrets", meaning: meaning{kindSecret, likely}},
 	{word: "credential", meaning: meaning{kindSecret, likely}},
 	{word: "credentials", meaning: meaning{kindSecret, likely}},
@@ -57,6 +63,7 @@ var nameRules = []nameRule{
 	{word: "token", meaning: meaning{kindToken, likely}},
 	{word: "tokens", after: []string{"access", "auth", "api", "refresh"}, meaning: meaning{kindToken, likely}},
 	{word: "tokens", meaning: meaning{kindToken, maybe}},
+	{word: "pat", after: []string{"devops", "github", "gitlab"}, meaning: meaning{kindToken, maybe}},
 	{word: "jwt", meaning: meaning{kindToken, maybe}},
 
 	{word: "key", after: []string{"api", "subscription"}, meaning: meaning{kindAPIKey, sure}},
@@ -67,7 +74,7 @@ var nameRules = []nameRule{
 		"access", "account", "auth", "app", "application", "master", "signing", "encryption", "license", "shared", "hmac",
 	}, meaning: meaning{kindSecret, likely}},
 	{word: "key", after: []string{
-		"public", "pub", "publishable", "host", "site", "sort", "partition", "primary", "foreign", "row", "range", "hash",
+		"public", "pub", "publishable", "host", "site", "sort", "partition", "gpg", "foreign", "row", "range", "hash",
 		"cache", "object", "s3", "file", "idempotency", "dedup", "routing", "issue", "project", "item", "node", "websocket",
 	}},
 	{word: "key", after: []string{""}}, // "key" alone
@@ -85,7 +92,7 @@ var nameRules = []nameRule{
 
 // nameAnchors occur in every name that nameRules give a meaning.
 var nameAnchors = []string{
-	"pass", "pwd", "secret", "creden", "creds", "token", "jwt", "key", "auth", "cookie", "signat", "sessid", "jsessi",
+	"pwd", "_pw", "-pw", "bpw", "lpw", "npw", "rpw", "tpw", "dpw", "psk", "mnemon", "secure", "s_pat", "b_pat", "s-pat", "b-pat", "opspat", "bpat", "pass", "secret", "creden", "creds", "token", "jwt", "key", "auth", "cookie", "signat", "sessid", "jsessi",
 }
 
 // carriers are last words that leave a name's meaning as it is.

@@ -15,7 +15,7 @@ const knownSecret = "d83d-known-1"
 
 // fragments of the inside of a JSON string set off every rule, in odd company.
 var fragments = strings.Split(expand(`password|PASSWORD=|token|api_key|secret|Cookie: |Authorization: |Bearer |Digest |--password|name|value|`+
-	`kind: Secret|data:|\n  |curl |-u |mysql |-p|a://|@|@tcp(|?sig=|%3D|IDENTIFIED BY |BEGIN!|END!|LINE1|eyJ|sk-|ghp_|:AA|8Q~|hunter2|RANDOM|1234567890123|`+knownSecret+
+	`a,password\n|echo |sudo -S|vault login |\u001b[0m|?key=|</key>|\u007c|kind: Secret|data:|\n  |curl |-u |mysql |-p|a://|@|@tcp(|?sig=|%3D|IDENTIFIED BY |BEGIN!|END!|LINE1|eyJ|sk-|ghp_|:AA|8Q~|hunter2|RANDOM|1234567890123|`+knownSecret+
 	`|=|:|: |,|;|&|.|-|/|{|}|[|]|(|)|<|>|</|'| |  |a|n|u|0|$|%|\"|\":\"|\",\"|\\|\\\"|\\n|\n|\/|\u0022|\u005c|\u0067|\ud83d|\ude00|\u`+knownSecret+"|é|\xff|\xe2\x82|`"), "|")
 
 func randomString(r *rand.Rand) string {

@@ -51,9 +51,11 @@ type Config struct {
 // A Finding identifies a masked secret. Kind is one of a fixed set of words.
 type Finding struct{ Kind, Fingerprint string }
 
-// Findings holds each Finding once, in order of appearance. Methods that take
-// a *Findings add to it, and accept nil.
+// Findings holds each Finding once, in order of appearance, up to 1,000; any
+// more are masked all the same. Methods that take a *Findings add to it, and accept nil.
 type Findings []Finding
+
+const maxFindings = 1000
 
 // A Masker masks secrets. It is safe for concurrent use.
 type Masker struct {

@@ -221,7 +221,8 @@ func TestManySecrets(t *testing.T) {
 		text.WriteString("PASSWORD=p" + strconv.Itoa(i/2) + "\n")
 	}
 	var found Findings
-	if newMasker(t, Config{}).Text(text.String(), &found); len(found) != 10000 {
-		t.Errorf("%d findings, want 10000", len(found))
+	masked := newMasker(t, Config{}).Text(text.String(), &found)
+	if count := strings.Count(masked, markerPrefix); count != 20000 || len(found) != maxFindings || found[0] == found[1] {
+		t.Errorf("%d markers and %d findings, want 20000 and %d", count, len(found), maxFindings)
 	}
 }

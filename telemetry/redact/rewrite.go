@@ -18,16 +18,16 @@ func (s *scan) rewrite(found *Findings) []byte {
 	s.settle()
 	size := len(s.text) + growth
 	for _, sp := range s.spans {
-		size += len(`""`) + markerLen(sp.kind) - (sp.end - sp.start)
+		size += len(`""`) + markerLen(s.kinds[sp.kind]) - (sp.end - sp.start)
 	}
 	out, done := make([]byte, 0, size), 0
 	markers := s.masker.newMarkers(found)
-	for _, sp := range s.spans {
+	for sp := range s.fitted {
 		out = s.appendKept(out, s.text[done:sp.start], damaged)
 		if sp.number {
-			out = append(markers.append(append(out, '"'), sp.kind, s.secret(sp)), '"')
+			out = append(markers.append(append(out, '"'), s.kinds[sp.kind], s.secret(sp)), '"')
 		} else {
-			out = markers.append(out, sp.kind, s.secret(sp))
+			out = markers.append(out, s.kinds[sp.kind], s.secret(sp))
 		}
 		done = sp.end
 	}
@@ -42,8 +42,8 @@ func (s *scan) rewriteText(found *Findings) string {
 }
 
 func (s *scan) secret(sp span) string {
-	if sp.known != nil {
-		return sp.known.secret
+	if sp.known > 0 {
+		return s.index.known[sp.known-1].secret
 	}
 	return s.text[sp.start:sp.end]
 }
@@ -86,11 +86,13 @@ func (s *scan) appendKept(out []byte, text string, damaged bool) []byte {
 	return append(out, text[kept:]...)
 }
 
-// settle puts the spans in order, without overlaps, and in JSON makes each one
-// safe to replace.
+// settle puts the spans in order, without overlaps.
 func (s *scan) settle() {
 	slices.SortFunc(s.spans, func(a, b span) int {
-		return cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(b.end, a.end), cmp.Compare(a.source, b.source))
+		if a.start != b.start {
+			return a.start - b.start
+		}
+		return cmp.Or(cmp.Compare(b.end, a.end), cmp.Compare(a.source, b.source))
 	})
 	merged := s.spans[:0]
 	for _, sp := range s.spans {
@@ -100,24 +102,25 @@ func (s *scan) settle() {
 		}
 		switch last := &merged[len(merged)-1]; {
 		case sp.end > last.end:
-			last.end, last.known = sp.end, nil
-		case sp.region == last.region && last.known == nil:
+			last.end, last.known = sp.end, 0
+		case sp.region == last.region && last.known == 0:
 			last.known = sp.known
 		}
 	}
 	s.spans = merged
-	if s.json && len(merged) > 0 {
-		s.spans = fitJSON(s.text, merged)
-	}
 }
 
-// fitJSON adjusts ordered spans so that each is a whole number, or whole
-// characters of one string. The output is then valid whatever the rules report.
-func fitJSON(text string, spans []span) []span {
-	fitted := make([]span, 0, len(spans))
+// fitted yields the settled spans. In JSON, it makes each a whole number or whole
+// characters of one string, so that the output is valid whatever the rules report.
+func (s *scan) fitted(yield func(span) bool) {
+	if !s.json {
+		slices.Values(s.spans)(yield)
+		return
+	}
+	text := s.text
 	str := region{-1, -1} // the contents of the string that the span is in or before
 	done := 0
-	for _, sp := range spans {
+	for _, sp := range s.spans {
 		for sp.start = max(sp.start, done); sp.start < sp.end; {
 			for str.end <= sp.start {
 				str.start = nextQuote(text, str.end+1) + 1
@@ -130,12 +133,13 @@ func fitJSON(text string, spans []span) []span {
 				piece.region = wholeChars(text, max(done, str.start), region{sp.start, min(sp.end, str.end)})
 			}
 			if piece.start < piece.end {
-				fitted, done = append(fitted, piece), piece.end
+				if done = piece.end; !yield(piece) {
+					return
+				}
 			}
 			sp.start = max(sp.start+1, done)
 		}
 	}
-	return fitted
 }
 
 // nextQuote returns the offset of the first unescaped quote from text[i] on, or

@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"slices"
 	"strings"
 	"unicode/utf16"
 )
@@ -16,7 +17,8 @@ const (
 	ruleJWT
 	ruleBearer
 	ruleURL
-	ruleSignature
+	ruleParameter
+	rulePipe
 	ruleDSN
 	ruleSQL
 	ruleKeyArmor
@@ -33,8 +35,6 @@ func (x *index) addSyntax() {
 		{literal: `:\/`, rule: ruleURL},
 		{literal: `:\\/`, rule: ruleURL},
 		{literal: `:\\\/`, rule: ruleURL},
-		{literal: "sig=", rule: ruleSignature},
-		{literal: `sig\`, rule: ruleSignature},
 		{literal: "@tcp(", rule: ruleDSN},
 		{literal: "ied by", rule: ruleSQL},
 		{literal: "E KEY-", rule: ruleKeyArmor},
@@ -45,16 +45,25 @@ func (x *index) addSyntax() {
 	} {
 		x.add(a.literal, a.rule, 0)
 	}
+	for i, name := range parameters {
+		x.add(name+"=", ruleParameter, i)
+		x.add(name+`\u`, ruleParameter, i)
+		x.add(name+`\\`, ruleParameter, i)
+	}
+	for i, reader := range stdinReaders {
+		x.add(reader, rulePipe, i)
+	}
 }
 
 // A region is the bytes text[start:end].
 type region struct{ start, end int }
 
-// A span is a region to be masked.
+// A span is a region to be masked. It is small and holds no pointer, since a
+// text can have a million.
 type span struct {
 	region
-	known  *spelling // set if it spells a learned secret
-	kind   string
+	known  int32 // the learned secret that it spells, counted from 1 in index.known
+	kind   uint8 // in scan.kinds
 	source source
 	number bool // it is a JSON number, so its marker needs quotes
 }
@@ -76,19 +85,20 @@ type scan struct {
 	text   string
 	json   bool // the text is JSON, so a bare quote is never part of a value
 	spans  []span
+	kinds  []string // of the spans
 
 	loneSurrogate bool
-	disguised     bool // an escape may hide an anchor
+	disguised     bool // an escape may hide an anchor, or a colour code a value
 
 	// How far rules have read. Any rule that can read far starts again only
 	// beyond its mark, which keeps the scan linear on repetitive input.
 	read struct {
-		name, shape, jwt, key, block, pair, header, userInfo int
-		word                                                 [2]region // outside and inside queries
-		known                                                region
-		spelling                                             *spelling // what was found at known
-		container                                            [maxDepth + 1]int
-		command                                              [len(commands)]int
+		name, shape, jwt, key, block, pair, header, userInfo, pipe, heading int
+		word                                                                [2]region // outside and inside queries
+		known                                                               region
+		spelling                                                            *spelling // what was found at known
+		container                                                           [maxDepth + 1]int
+		command                                                             [len(commands)]int
 	}
 	// recent spares classifying the same names in every row of a table.
 	recent [4]struct {
@@ -123,7 +133,7 @@ func (s *scan) apply(a *anchor, at int) {
 	case ruleShape:
 		s.shape(&shapes[a.arg], at)
 	case ruleKnown:
-		s.knownValue(&s.index.known[a.arg], at)
+		s.knownValue(a.arg, at)
 	case ruleCommand:
 		s.command(a.arg, at)
 	case ruleJWT:
@@ -132,8 +142,10 @@ func (s *scan) apply(a *anchor, at int) {
 		s.bearer(at)
 	case ruleURL:
 		s.userInfo(at)
-	case ruleSignature:
-		s.signature(at)
+	case ruleParameter:
+		s.parameter(parameters[a.arg], at)
+	case rulePipe:
+		s.piped(stdinReaders[a.arg], at)
 	case ruleDSN:
 		s.dataSource(at)
 	case ruleSQL:
@@ -155,9 +167,24 @@ func (s *scan) isLoneSurrogate(i int) bool {
 }
 
 func (s *scan) mask(r region, kind string, from source) {
-	if r.start < r.end {
-		s.spans = append(s.spans, span{region: r, kind: kind, source: from})
+	if r.start >= r.end {
+		return
 	}
+	n := slices.Index(s.kinds, kind)
+	if n < 0 {
+		n, s.kinds = len(s.kinds), append(s.kinds, kind)
+	}
+	if len(s.spans) == cap(s.spans) {
+		s.spans = slices.Grow(s.spans, len(s.spans)) // append's own steps would copy five times as much
+	}
+	s.spans = append(s.spans, span{region: r, kind: uint8(n), source: from})
+}
+
+// wellInside reports whether text[i] and what follows it have just been masked.
+func (s *scan) wellInside(i int) bool {
+	const margin = 64
+	n := len(s.spans)
+	return n > 0 && s.spans[n-1].start <= i && i+margin < s.spans[n-1].end
 }
 
 // at reads the char at text[i] through all escapes.
@@ -214,11 +241,18 @@ func (s *scan) skip(i int, set class) int { return s.skipUpTo(i, set, len(s.text
 
 // skipUpTo is skip for at most limit chars.
 func (s *scan) skipUpTo(i int, set class, limit int) int {
-	for c := s.at(i); limit > 0 && set.has(c.r); c = s.at(i) {
-		i = c.next
-		limit--
+	for {
+		plain := set.prefix(s.text[i:min(len(s.text), i+limit)]) // no set has the backslash
+		i, limit = i+plain, limit-plain
+		if limit == 0 || i == len(s.text) || s.text[i] != '\\' {
+			return i
+		}
+		c := s.at(i)
+		if !set.has(c.r) {
+			return i
+		}
+		i, limit = c.next, limit-1
 	}
-	return i
 }
 
 // lineEnd returns the end of the line that text[i] is on.

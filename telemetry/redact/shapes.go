@@ -19,9 +19,20 @@ const (
 	keep                     // the prefix is evidence, and stays
 )
 
+var cryptText = class{digitBits | 1<<'.' | 1<<'/' | 1<<'$' | 1<<'=', alphaBits}
+
 // shapes has a row for each kind of token. The tests build an example of each.
 var shapes = []shape{
 	{"tooltrail", TokenPrefix, base64URL, 16, 0},
+
+	// Password hashes, as in /etc/shadow and htpasswd files
+	{kindPassword, "$apr1$", cryptText, 24, 0},
+	{kindPassword, "$2a$", cryptText, 56, 0},
+	{kindPassword, "$2b$", cryptText, 56, 0},
+	{kindPassword, "$2y$", cryptText, 56, 0},
+	{kindPassword, "$5$", cryptText, 45, 0},
+	{kindPassword, "$6$", cryptText, 88, 0},
+	{kindPassword, "$y$", cryptText, 48, 0},
 
 	// Code hosting and CI
 	{"github", "ghp_", alnum, 20, 0},
@@ -196,6 +207,9 @@ func (x *index) addShapes() {
 
 // shape masks the token of shape sh, if there is one at text[start].
 func (s *scan) shape(sh *shape, start int) {
+	if start+sampleLen < s.read.shape {
+		return // within a token that is masked already
+	}
 	body, ok := s.spells(start, sh.prefix, false)
 	if !ok || !s.startsToken(sh, start) {
 		return

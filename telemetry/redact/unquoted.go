@@ -37,7 +37,8 @@ func (s *scan) isConfigured(n meaning, m mention, operator string, tight bool, r
 		isField := strings.HasPrefix(name, "this.") || strings.HasPrefix(name, "self.")
 		return !isField && len(v) >= 4 && !oneOf(next, ",)") && (!isLabel(v) || s.startsColumn(m))
 	case operator == "=":
-		return s.startsColumn(m) && s.endsStatement(r.end) && !isLabel(v)
+		inDiff := m.lead == '+' && lineBreak.has(s.before(s.skipBack(m.start, class{low: 1 << '+'}, 1)))
+		return (s.startsColumn(m) || inDiff) && s.endsStatement(r.end) && !isLabel(v)
 	case tight: // as Go prints maps and structs
 		return n.kind == kindPassword && len(v) >= 4 && oneOf(m.lead, "[{ ") && oneOf(next, "]} ") && !isLabel(v)
 	case quote.has(m.lead) && next == m.lead: // a header on a command line
@@ -80,5 +81,5 @@ func (s *scan) startsLine(m mention) bool {
 func (s *scan) endsStatement(i int) bool {
 	end := s.skipUpTo(i, blank, maxGap)
 	c := s.at(end)
-	return s.endsLine(c) || end > i && (c.r == '#' || c.r == ';') || c.r == '"' && oneOf(s.at(c.next).r, ",}]")
+	return s.endsLine(c) || end > i && (c.r == '#' || c.r == ';') || c.r == '"' && (oneOf(s.at(c.next).r, ",}]") || s.ends(s.at(c.next)))
 }

@@ -30,9 +30,7 @@ func (s *scan) quoted(open char, betweenStrings bool) (r region, ok bool) {
 	}
 	i := open.next
 	for {
-		for i < len(s.text) && token68.has(rune(s.text[i])) {
-			i++
-		}
+		i += token68.prefix(s.text[i:])
 		c := charAt(s.text, i, depth)
 		if c.r == open.r && (c.depth <= open.depth || c.r != '"') || s.ends(c) || lineBreak.has(c.r) && c.depth < depth {
 			return region{open.next, i}, true
@@ -62,6 +60,7 @@ func (s *scan) word(start int, inQuery bool) region {
 
 func (s *scan) wordEnd(i int, inQuery bool) int {
 	for open := 0; ; {
+		i += token68.prefix(s.text[i:])
 		c := s.at(i)
 		switch {
 		case token68.has(c.r):
@@ -73,6 +72,7 @@ func (s *scan) wordEnd(i int, inQuery bool) int {
 			open--
 		case oneOf(c.r, ")]}\"'`\\") && s.delimits(c.next),
 			oneOf(c.r, ",;&") && (s.delimits(c.next) || s.startsField(c.next)),
+			oneOf(c.r, ";|") && s.startsCommand(c.next),
 			c.r == '<' && s.at(c.next).r == '/':
 			return i
 		}
@@ -90,6 +90,14 @@ func (s *scan) delimits(i int) bool {
 func (s *scan) startsField(i int) bool {
 	end := s.skipUpTo(i, class{dotted.low | 1<<' ', dotted.high}, 32)
 	return end > i && oneOf(s.at(end).r, "=:")
+}
+
+// startsCommand reports whether a command and an argument start at text[i], as
+// in PASSWORD=x;rm -r data. That is evidence, and must not go with the password.
+func (s *scan) startsCommand(i int) bool {
+	end := s.skipUpTo(i, class{1<<'.' | 1<<'/' | 1<<'-', lowerBits}, 32)
+	next := s.at(s.at(end).next)
+	return end > i+1 && s.at(end).r == ' ' && next.r > ' ' && !s.ends(next) && !oneOf(next.r, "#;&|")
 }
 
 func (s *scan) withoutFullStop(r region) region {
