@@ -140,6 +140,9 @@ func (c *policyCheckCommand) replay(g *globals, policy *access.Policy) error {
 }
 
 func (r *replay) try(e *query.Entry) error {
+	if event := e.Event(); event != query.EventCall && event != query.EventRequest { // some filters add a job's end
+		return nil
+	}
 	was := verdict(e.Get(telemetry.KeyDecision) != "deny" && e.Outcome() != telemetry.Denied, e.Get(telemetry.KeyWouldDeny) == "true")
 	// A request that was refused with no rule's say would be refused under any policy.
 	if !access.Governs(e.Get(telemetry.KeyMethod)) || e.Get(telemetry.KeyFromServer) == "true" ||

@@ -214,7 +214,14 @@ func (m *matcher) lists(e *Entry) bool {
 	case e.paired:
 		return m.Requests || e.Event() == EventCall
 	}
-	return m.records || m.Changed
+	return m.records || m.Changed || m.Outcome != "" && failedLater(e)
+}
+
+// failedLater reports whether a record tells that a job or a task failed, whose
+// call had ended well.
+func failedLater(e *Entry) bool {
+	event := e.Event()
+	return (event == telemetry.EventTaskEnd || event == telemetry.EventCommandEnd && e.start.raw(telemetry.KeyJob) != "") && e.Outcome().Failed()
 }
 
 // mayWant reports whether a call could be wanted once its end is known.

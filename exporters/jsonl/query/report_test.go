@@ -230,3 +230,21 @@ func TestShowCountsTheEventsThatItLeavesOut(t *testing.T) {
 		t.Errorf("got %d more events, %v", d.MoreEvents, err)
 	}
 }
+
+func TestFailuresIncludeJobsAndTasksWhoseCallEndedWell(t *testing.T) {
+	dir := t.TempDir()
+	w := trailtest.Open(t, jsonl.Config{Dir: dir}, "shell")
+	for tool, outcome := range map[string]telemetry.Outcome{"good": telemetry.OK, "bad": telemetry.Error} {
+		call := w.Start(telemetry.Request{Name: tool, Local: true})
+		w.End(call, telemetry.OK, `{}`)
+		ended := telemetry.KeyOutcome.String(string(outcome))
+		w.Note(call.Context(t.Context()), telemetry.EventCommandEnd, ended) // its call would fail too
+		w.Note(call.Context(t.Context()), telemetry.EventCommandEnd, ended, telemetry.KeyJob.String("1"))
+		w.Note(call.Context(t.Context()), telemetry.EventTaskEnd, ended)
+	}
+	describe := func(e *Entry) string { return e.Event() + " " + e.name() }
+	expect(t, "failures", describeAll(latest(t, dir, Query{Filter: Filter{Outcome: "failed"}}), describe), []string{"command.end bad", "task.end bad"})
+	if page := latest(t, dir, Query{Filter: Filter{Outcome: "ok"}}); len(page.Entries) != 2 {
+		t.Errorf("%d entries are ok", len(page.Entries))
+	}
+}

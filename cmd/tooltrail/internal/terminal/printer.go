@@ -80,7 +80,7 @@ func (p *Printer) Linef(format string, args ...any) { p.Line(Cell{Text: fmt.Spri
 
 // JSON prints a line of JSON.
 func (p *Printer) JSON(line []byte) error {
-	_, err := p.out.Write(AppendJSON(p.out.AvailableBuffer(), line))
+	_, err := p.out.Write(appendJSON(p.out.AvailableBuffer(), line))
 	return err
 }
 

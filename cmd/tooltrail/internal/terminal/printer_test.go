@@ -35,7 +35,7 @@ func FuzzNothingHiddenIsPrinted(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		quoted, _ := json.Marshal(text)
-		line := string(AppendJSON(nil, quoted))
+		line := string(appendJSON(nil, quoted))
 		for _, printed := range []string{Clean(text), inertCell(text), strings.TrimSuffix(line, "\n")} {
 			if strings.ContainsFunc(printed, hidden) || !utf8.ValidString(printed) {
 				t.Errorf("%q is printed as %q", text, printed)

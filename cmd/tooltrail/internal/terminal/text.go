@@ -50,9 +50,9 @@ func CleanLines(text string) []string {
 	return lines
 }
 
-// AppendJSON appends a line of JSON with the same characters escaped, which
+// appendJSON appends a line of JSON with the same characters escaped, which
 // changes nothing for a program that reads it.
-func AppendJSON(out, line []byte) []byte {
+func appendJSON(out, line []byte) []byte {
 	done := 0
 	for i := 0; i < len(line); i++ {
 		if i += printablePrefix(line[i:]); i == len(line) || line[i]-' ' < 0x7f-' ' || line[i] == '\t' { // a tab can only be between values
