@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"io/fs"
 	"math/rand/v2"
+	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,9 +18,12 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/web"
 	"github.com/tooltrail/tooltrail/exporters/jsonl"
 	"github.com/tooltrail/tooltrail/exporters/jsonl/query/trailtest"
 	"github.com/tooltrail/tooltrail/telemetry"
+	"github.com/tooltrail/tooltrail/telemetry/redact"
+	"github.com/tooltrail/tooltrail/tools/access"
 )
 
 var (
@@ -63,6 +69,27 @@ func BenchmarkReading(b *testing.B) {
 		{"archives/zstd-grep", `zstd -dc audit-archive/* | grep -F 'deploy --force' || true`},
 	} {
 		b.Run(c[0], func(b *testing.B) { timeCommand(b, dir, bin, c[1]) })
+	}
+	for _, path := range []string{"report", "entries", "entries?grep=rm+-rf", "chain"} {
+		b.Run("page/"+path, func(b *testing.B) { timePage(b, dir, path) })
+	}
+}
+
+// timePage times one of the web page's requests, within this process.
+func timePage(b *testing.B, dir, path string) {
+	token := access.Token{User: "ada", Secret: redact.NewToken(), Auditor: true}
+	guard, mux := &access.Guard{Tokens: func() []access.Token { return []access.Token{token} }}, http.NewServeMux()
+	if err := guard.Prepare(&net.TCPAddr{IP: net.IPv6loopback}); err != nil {
+		b.Fatal(err)
+	}
+	(&web.Page{Dir: dir, Authenticate: guard.Authenticate}).Mount(mux)
+	request := httptest.NewRequest(http.MethodGet, "http://localhost/ui/api/"+path, nil)
+	request.Header.Set("Authorization", "Bearer "+token.Secret)
+	for b.Loop() {
+		answer := httptest.NewRecorder()
+		if guard.Screen(mux).ServeHTTP(answer, request); answer.Code != http.StatusOK {
+			b.Fatal(answer.Body)
+		}
 	}
 }
 

@@ -228,6 +228,7 @@ func TestWorkerFromInviteToRevocation(t *testing.T) {
 	wantInOrder(t, printed(t, workerDir, "log", "--trace", cut.Trace, "--outcome", "interrupted"), "run_shell", "echo once")
 	wantInOrder(t, printed(t, workerDir, "log", "--event", "job", "--json"), "job.started", "job.ended", `"ok"`, "sleep 601", "job.ended", `"interrupted"`)
 	wantInOrder(t, printed(t, workerDir, "log", "--changed"), "artifact")
+	wantInOrder(t, printed(t, workerDir, "report"), "builder was connected")
 	for _, dir := range []string{s.dir, workerDir} {
 		printed(t, dir, "verify")
 		if all := printed(t, dir, "log", "--event", "*", "--json", "-n", "0"); !strings.Contains(all, "worker.connected") || strings.Contains(all, invite) {
