@@ -39,7 +39,8 @@ func ExampleRecord() {
 	defer collector.Close()
 
 	server := newGreeter()
-	mcptrail.Record(server, recorder)
+	finish := mcptrail.Record(server, recorder)
+	defer finish()
 
 	fmt.Println(greet(server))
 	// Output: Hello, Ada
@@ -56,7 +57,8 @@ func ExampleRecord_ownProviders() {
 		log.Fatal(err)
 	}
 	server := newGreeter()
-	mcptrail.Record(server, recorder)
+	finish := mcptrail.Record(server, recorder)
+	defer finish()
 
 	greet(server)
 	all := spans.GetSpans()

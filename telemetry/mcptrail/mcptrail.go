@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"reflect"
 	"strings"
-	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -27,13 +26,19 @@ import (
 // A handler's context holds the call's span, and Recorder.Event with that
 // context writes a record within the call. Call Record after adding other
 // middleware, so that what they refuse is recorded too.
-func Record(server *mcp.Server, recorder *telemetry.Recorder) {
-	server.AddReceivingMiddleware(middleware{recorder: recorder}.wrap)
+//
+// Call finish before closing the destinations. It writes the session.end records
+// that are still due, with which the program's exit would otherwise race.
+func Record(server *mcp.Server, recorder *telemetry.Recorder) (finish func()) {
+	open := &sessions{recorder: recorder, open: map[*mcp.ServerSession]session{}}
+	server.AddReceivingMiddleware(middleware{recorder: recorder, sessions: open}.wrap)
 	server.AddSendingMiddleware(middleware{recorder: recorder, sending: true}.wrap)
+	return open.endAll
 }
 
 type middleware struct {
 	recorder *telemetry.Recorder
+	sessions *sessions
 	sending  bool
 }
 
@@ -44,7 +49,7 @@ func (m middleware) wrap(next mcp.MethodHandler) mcp.MethodHandler {
 		}
 		request, batch := m.describe(method, req), m.recorder.NewBatch()
 		if method == "initialize" {
-			m.startSession(batch, request.Peer, req.GetSession().(*mcp.ServerSession))
+			m.sessions.start(batch, request.Peer, req.GetSession().(*mcp.ServerSession))
 		}
 		call := batch.Start(withHeaderTrace(ctx, req.GetExtra()), request)
 		if err := batch.Commit(); err != nil {
@@ -60,17 +65,6 @@ func (m middleware) wrap(next mcp.MethodHandler) mcp.MethodHandler {
 		ended = describeResult(ctx, result, err)
 		return result, err
 	}
-}
-
-func (m middleware) startSession(batch *telemetry.Batch, peer telemetry.Peer, session *mcp.ServerSession) {
-	batch.StartSession(peer)
-	began := time.Now()
-	go func() {
-		_ = session.Wait() // its error may quote the client
-		batch := m.recorder.NewBatch()
-		batch.EndSession(peer, time.Since(began), "the session was closed")
-		_ = batch.Commit() // the journal counts and reports a failure
-	}()
 }
 
 // withHeaderTrace adds the trace context of an HTTP request, unless HTTP

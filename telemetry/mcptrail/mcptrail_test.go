@@ -46,7 +46,11 @@ func recorded(t testing.TB) (*mcp.Server, *exporters.Pipeline, func(event string
 	t.Cleanup(func() { _ = pipeline.Close() })
 	server := newGreeter()
 	mcptrail.Record(server, must(telemetry.NewRecorder(pipeline.Connect(telemetry.Config{Server: "greeter"}))))
-	return server, pipeline, func(event string) (records []map[string]any) {
+	return server, pipeline, reader(dir)
+}
+
+func reader(dir string) func(event string) []map[string]any {
+	return func(event string) (records []map[string]any) {
 		for text := range strings.Lines(string(must(os.ReadFile(filepath.Join(dir, "audit.jsonl"))))) {
 			var record map[string]any
 			if json.Unmarshal([]byte(text), &record) == nil && record["event"] == event {
@@ -206,6 +210,21 @@ func TestSecretsOfTheEnvironmentAreMasked(t *testing.T) {
 	must(session.CallTool(t.Context(), &mcp.CallToolParams{Name: "greet", Arguments: person{secret}}))
 	if end := fmt.Sprint(waitFor(t, read, telemetry.EventCallEnd)); !strings.Contains(end, "Hello, [REDACTED:known:") || strings.Contains(end, secret) {
 		t.Errorf("the end record is %s", end)
+	}
+}
+
+func TestFinishEndsEachSessionOnce(t *testing.T) {
+	dir, server := t.TempDir(), newGreeter()
+	pipeline := must(exporters.Open(exporters.Config{File: jsonl.Config{Dir: dir}}))
+	finish := mcptrail.Record(server, must(telemetry.NewRecorder(pipeline.Connect(telemetry.Config{}))))
+	withSessions := &mcp.ClientSessionOptions{ProtocolVersion: "2025-11-25"}
+	closed, open := connect(server, withSessions), connect(server, withSessions)
+	defer open.Close()
+	_ = closed.Close()
+	finish()
+	_ = pipeline.Close()
+	if ends := reader(dir)(telemetry.EventSessionEnd); len(ends) != 2 {
+		t.Errorf("two sessions ended with %v", ends)
 	}
 }
 
