@@ -48,6 +48,9 @@ type message struct {
 func (m *message) isRequest() bool { return m.method != nil && m.id != nil }
 func (m *message) isReply() bool   { return m.method == nil }
 
+// hasPlainID is false of an object or an array, which can hold any text and is no id.
+func (m *message) hasPlainID() bool { return m.id != nil && m.id[0] != '{' && m.id[0] != '[' }
+
 // is reports whether the message has that method.
 func (m *message) is(method string) bool { return string(unquote(m.method)) == method }
 

@@ -26,7 +26,7 @@ func (b *burst) reject(data []byte, size int, messages []message, isBatch bool, 
 	answersSomething := false
 	for i := range messages {
 		switch m := &messages[i]; {
-		case m.id == nil || m.id[0] == '{' || m.id[0] == '[':
+		case !m.hasPlainID():
 		case m.isReply() && (m.result != nil || m.failure != nil):
 			answersSomething = b.replaceReply(m, why) || answersSomething
 		case b.from == client || m.isRequest() && why.code == CodeTooLarge:
@@ -44,7 +44,10 @@ func (b *burst) noteRejected(data []byte, size int, messages []message, why refu
 	why.reason = fmt.Sprintf("a message from the %s was not passed on: %s", b.from, why.reason)
 	attrs := []attribute.KeyValue{telemetry.KeyReason.String(why.reason), telemetry.KeySize.Int(size)}
 	if len(messages) == 1 && messages[0].isRequest() {
-		attrs = append(attrs, telemetry.KeyMethod.String(text(messages[0].method)), telemetry.KeyRequestID.String(keyOf(messages[0].id).text))
+		attrs = append(attrs, telemetry.KeyMethod.String(text(messages[0].method)))
+		if messages[0].hasPlainID() {
+			attrs = append(attrs, telemetry.KeyRequestID.String(keyOf(messages[0].id).text))
+		}
 	}
 	if data != nil {
 		attrs = append(attrs, telemetry.KeyText.String(string(data)))

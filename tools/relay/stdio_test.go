@@ -325,3 +325,12 @@ func TestStatelessRequestsSayWhoIsCalling(t *testing.T) {
 func stateless(id, method, params, meta string) string {
 	return ask(id, method, `{`+params+`,"_meta":{"`+metaPrefix+`protocolVersion":"`+firstStateless+`"`+meta+`}}`)
 }
+
+func TestAnObjectGivenAsAnIDIsNoMetadata(t *testing.T) {
+	r, client, _ := converse(t)
+	client.say(call(`{"note":"private"}`, "t"))
+	contains(t, client.hear(), `"id":null`)
+	invalid := r.await("message.invalid", 1)[0]
+	contains(t, invalid["tooltrail.text"], "private")
+	equal(t, invalid["mcp.method.name"]+invalid["jsonrpc.request.id"], "tools/call")
+}
