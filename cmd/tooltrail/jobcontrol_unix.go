@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/tooltrail/tooltrail/tools/relay"
 )
@@ -24,8 +25,14 @@ func handleJobControl(r *recording) {
 			case <-stops:
 				relay.SignalServers(syscall.SIGTSTP)
 				r.suspend(func() {
-					if len(resumes) == 0 && syscall.Kill(os.Getpid(), syscall.SIGSTOP) == nil {
-						<-resumes // the signal takes effect only after Kill returns
+					if len(resumes) > 0 || syscall.Kill(os.Getpid(), syscall.SIGSTOP) != nil {
+						return
+					}
+					// The stop may come only after Kill returns. And SIGCONT may never be
+					// seen, since another Ctrl-Z discards one that is still pending.
+					select {
+					case <-resumes:
+					case <-time.After(250 * time.Millisecond):
 					}
 				})
 				relay.SignalServers(syscall.SIGCONT)

@@ -96,7 +96,7 @@ func TestAFaultAtEachFileOperation(t *testing.T) {
 		t.Run(fault, func(t *testing.T) {
 			t.Parallel()
 			first, step := 1+offset, 3
-			if *long {
+			if *long || fault == "error" {
 				first, step = 1, 1
 			}
 			for nth := first; nth <= operations; nth += step {

@@ -83,6 +83,11 @@ func (t *Trail) archiveBacklog() error {
 	return nil
 }
 
+func (s *Segment) declaredPruned() bool {
+	var pruned []Range
+	return ReadState(s.dir, prunedState, &pruned) == nil && covering(pruned, s.First, max(s.First, s.Last)) != nil
+}
+
 // retire archives a sealed segment, or with NoArchives prunes it. Each step can
 // be repeated after a crash, and the segment itself goes last.
 func (t *Trail) retire(s *Segment) error {
@@ -90,9 +95,11 @@ func (t *Trail) retire(s *Segment) error {
 		return ignoreMissing(err) // another writer was first
 	}
 	var err error
-	if t.MaxArchiveBytes == NoArchives {
+	switch {
+	case s.declaredPruned(): // its archive came and went while its removal kept failing
+	case t.MaxArchiveBytes == NoArchives:
 		err = t.declarePruned([]*Segment{s})
-	} else {
+	default:
 		err = t.archive(s)
 	}
 	if err != nil {
