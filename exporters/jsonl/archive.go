@@ -28,10 +28,6 @@ func (t *Trail) compressor() *zstd.Encoder {
 
 // archive writes a sealed segment's archive: its payloads, and then its bytes unchanged.
 func (t *Trail) archive(s *Segment) error {
-	if done, err := findArchive(t.Dir, s.First); err != nil || done != nil && done.Last == s.Last {
-		// Its payloads may be gone already, so it must not be made again.
-		return errors.Join(err, syncPath(filepath.Join(t.Dir, archivesName)))
-	}
 	scratch, err := writeScratch(t.Dir, t.Writer, true, func(w io.Writer) error {
 		t.upkeep.compressing.Lock() // a file lock does not order memory
 		defer t.upkeep.compressing.Unlock()
@@ -52,7 +48,13 @@ func (t *Trail) archive(s *Segment) error {
 	if err != nil {
 		return err
 	}
-	return publish(scratch, filepath.Join(t.Dir, archivesName, archiveName(s)))
+	path := filepath.Join(t.Dir, archivesName, archiveName(s))
+	if _, err := os.Stat(path); err == nil {
+		// It was made before a crash, and has payloads that may be gone by now.
+		return errors.Join(remove(scratch), syncPath(filepath.Dir(path)))
+	}
+	t.upkeep.uncounted.Add((&Segment{Path: scratch}).Size())
+	return publish(scratch, path)
 }
 
 func findArchive(dir string, first uint64) (*Segment, error) {

@@ -49,6 +49,7 @@ func (t *Trail) prune() error {
 	if t.MaxArchiveBytes == NoArchives {
 		return nil
 	}
+	t.upkeep.uncounted.Store(0)
 	if excess, err := t.excessArchives(); err != nil || len(excess) == 0 {
 		return err
 	}

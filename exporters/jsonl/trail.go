@@ -226,9 +226,11 @@ func (t *Trail) Export(_ context.Context, records []sdklog.Record) error {
 }
 
 // ForceFlush makes all that was appended durable, and finishes any archiving.
-func (t *Trail) ForceFlush(context.Context) error {
-	t.upkeep.wait()
-	return t.sync()
+func (t *Trail) ForceFlush(context.Context) (err error) {
+	if t.upkeep.wait(); t.upkeep.uncounted.Load() > 0 {
+		err = t.prune()
+	}
+	return errors.Join(err, t.sync())
 }
 
 // Shutdown flushes and closes the trail.

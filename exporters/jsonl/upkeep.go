@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/klauspost/compress/zstd"
@@ -24,6 +25,8 @@ type upkeep struct {
 	idle  chan struct{} // closed when the goroutine ends; nil if there is none
 	again bool
 	swept sync.Once
+	// uncounted is the bytes that this writer has archived since it last checked the limit.
+	uncounted atomic.Int64
 
 	compressing sync.Mutex
 	encoder     *zstd.Encoder
@@ -40,8 +43,13 @@ func (t *Trail) startUpkeep() {
 	go func() {
 		for u.due() {
 			var err error
-			u.swept.Do(func() { err = t.sweep() })
-			if err = errors.Join(err, t.archiveBacklog(), t.prune()); err != nil {
+			// Counting the archives takes longer the more there are, so tiny ones share a count.
+			worthCounting := t.MaxArchiveBytes / 1000
+			u.swept.Do(func() { err, worthCounting = t.sweep(), 0 })
+			if err = errors.Join(err, t.archiveBacklog()); u.uncounted.Load() >= worthCounting {
+				err = errors.Join(err, t.prune())
+			}
+			if err != nil {
 				t.OnError(err)
 			}
 		}
@@ -83,11 +91,6 @@ func (t *Trail) archiveBacklog() error {
 	return nil
 }
 
-func (s *Segment) declaredPruned() bool {
-	var pruned []Range
-	return ReadState(s.dir, prunedState, &pruned) == nil && covering(pruned, s.First, max(s.First, s.Last)) != nil
-}
-
 // retire archives a sealed segment, or with NoArchives prunes it. Each step can
 // be repeated after a crash, and the segment itself goes last.
 func (t *Trail) retire(s *Segment) error {
@@ -96,7 +99,7 @@ func (t *Trail) retire(s *Segment) error {
 	}
 	var err error
 	switch {
-	case s.declaredPruned(): // its archive came and went while its removal kept failing
+	case covering(readPruned(t.Dir), s.First, s.Last) != nil: // its archive came and went while its removal kept failing
 	case t.MaxArchiveBytes == NoArchives:
 		err = t.declarePruned([]*Segment{s})
 	default:
