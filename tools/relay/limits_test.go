@@ -46,7 +46,7 @@ func TestArgumentsOnSeveralLinesMakeOneRecord(t *testing.T) {
 	equal(t, r.await("tool.call.start", 1)[0]["gen_ai.tool.call.arguments"], `{"a":[1]}`)
 }
 
-// Its long form passes the 2 minutes after which an idle connection is closed.
+// With -long the call is silent for 130 s.
 func TestASilentCallIsNotCutOff(t *testing.T) {
 	t.Parallel()
 	played := newPlayed(t)
