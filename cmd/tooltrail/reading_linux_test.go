@@ -87,7 +87,7 @@ func timePage(b *testing.B, dir, path string) {
 	request.Header.Set("Authorization", "Bearer "+token.Secret)
 	for b.Loop() {
 		answer := httptest.NewRecorder()
-		if guard.Screen(mux).ServeHTTP(answer, request); answer.Code != http.StatusOK {
+		if guard.Screen(mux).ServeHTTP(answer, request.Clone(b.Context())); answer.Code != http.StatusOK {
 			b.Fatal(answer.Body)
 		}
 	}
