@@ -23,13 +23,17 @@ func (s *scan) name(start, end int) {
 	}
 	// Most mentions are in prose or code. Spare them the cost of classifying.
 	next := s.at(end).r
-	if oneOf(next, ".);") || blank.has(next) && !s.mayFollow(s.skipUpTo(end, blank, maxGap)) && !s.isFlag(start) {
+	if oneOf(next, ".);") || next == ' ' && !s.mayFollow(s.skipUpTo(end, blank, maxGap)) && !s.isFlag(start) {
 		return
 	}
 	s.noticeColour(end)
 	s.column(start, end)
 	switch {
-	case blank.has(next):
+	case next == ' ':
+	case next == '\t':
+		if !s.mayFollow(s.skipUpTo(end, blank, maxGap)) && !s.isFlag(start) {
+			return
+		}
 	case lineBreak.has(next):
 		if !hasPrefixFold(s.text[s.skipUpTo(end, whitespace, maxGap):], "value") && !s.isFlag(start) {
 			return

@@ -143,6 +143,7 @@ var (
 	base64Std    = class{digitBits | 1<<'+' | 1<<'/' | 1<<'=', alphaBits}
 	dotted       = class{digitBits | 1<<'-' | 1<<'.', alphaBits | scoreBit}
 	token68      = class{digitBits | 1<<'-' | 1<<'.' | 1<<'+' | 1<<'/' | 1<<'=', alphaBits | scoreBit | tildeBit}
+	space        = class{1 << ' ', 0}
 	blank        = class{1<<' ' | 1<<'\t', 0}
 	whitespace   = class{1<<' ' | 1<<'\t' | 1<<'\r' | 1<<'\n', 0}
 	lineBreak    = class{1<<'\r' | 1<<'\n', 0}

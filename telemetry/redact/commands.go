@@ -28,7 +28,7 @@ var commands = [...]command{
 	{name: "mongosh", flags: []string{"-p"}},
 	{name: "mongodump", flags: []string{"-p"}},
 	{name: "mongorestore", flags: []string{"-p"}},
-	{name: "mosquitto_", flags: []string{"-P"}},
+	{name: "mosquitto_", flags: []string{"-P"}}, //nolint:misspell // its name
 	{name: "sqlcmd", flags: []string{"-P"}},
 	{name: "ldap", flags: []string{"-w"}},
 	{name: "login", flags: []string{"-p"}},                                // docker, podman, helm registry, az, oc

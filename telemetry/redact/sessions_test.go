@@ -91,7 +91,7 @@ func TestSecretsInSessions(t *testing.T) {
 		"7z x -p«hunter22» a.7z",
 		"smbclient //h/s -U bob%«hunter22»",
 		"ldapmodify -D cn=admin -w «hunter22»",
-		"mosquitto_pub -u bob -P «hunter22» -t x",
+		"mosquitto_pub -u bob -P «hunter22» -t x", //nolint:misspell // its name
 		"rabbitmqctl add_user bob «hunter22»",
 		"mc alias set s3 https://s3.example minio «hunter22»",
 		`ConvertTo-SecureString "«Hunter22!»" -AsPlainText -Force`,
@@ -112,6 +112,8 @@ func TestSecretsInSessions(t *testing.T) {
 		"│ API_KEY │ «RANDOM» │",
 		"Your new API key is:\n\n  «RANDOM»",
 		"id,name,api_key\n1,\"Doe, J\",\"«RANDOM»\"\n2,Bob,«HEX»\n",
+		"id\tapi_key\temail\n1\t«RANDOM»\ta@b.c",
+		"echo «hunter22»|gpg --batch --passphrase-fd 0 -d a.gpg",
 		"password:\n  «hunter22»",
 		"<key>password</key>\n<string>«hunter22»</string>",
 		`{"element":"Password field","ref":"e12","text":"«hunter22»"}`,
@@ -177,6 +179,7 @@ func TestEvidenceInSessions(t *testing.T) {
 		"vault login -method=oidc role=admin2",
 		"https://example.com/?key=user-settings-page-layout&code=404",
 		"| Name | Password |\n|---|---|\n| a | required |\n",
+		"module.exports = {\n  isValidToken,\n  toBase64Url2x9Ab3,\n}",
 		"id,name\n1,abc123\n",
 	} {
 		checkText(t, m, text)

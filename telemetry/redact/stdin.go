@@ -3,7 +3,7 @@ package redact
 import "strings"
 
 // stdinReaders are the marks of commands that read a password from stdin.
-var stdinReaders = []string{"-stdin", "--with-token", "sudo -S", "chpasswd"}
+var stdinReaders = []string{"-stdin", "with-token", "sudo -S", "chpasswd", "phrase-fd 0"}
 
 // piped masks what `echo VALUE |` or `<<< VALUE` gives the reader at text[i].
 func (s *scan) piped(reader string, i int) {

@@ -3,7 +3,7 @@ package redact
 // maxHeading bounds a table's first line.
 const maxHeading = 1000
 
-// A table is CSV, or rows as psql and mysql print them.
+// A table is CSV, TSV, or rows as psql and mysql print them.
 type table struct {
 	separator class
 	secrets   []meaning // by column
@@ -12,24 +12,28 @@ type table struct {
 // column masks the columns that secrets' names head, if the name that includes
 // text[start:end] is in a table's first line.
 func (s *scan) column(start, end int) {
-	next := s.at(s.skipUpTo(end, class{low: 1 << ' '}, maxGap))
-	if start < s.read.heading || !oneOf(next.r, ",|\r\n") || next.r == ',' && s.at(next.next).r == ' ' {
+	next := s.at(s.skipUpTo(end, space, maxGap))
+	if start < s.read.heading || !oneOf(next.r, ",|\t\r\n") || next.r == ',' && s.at(next.next).r == ' ' {
 		return
 	}
 	const bar = 1 << ('|' - 64)
-	heading := class{base64URL.low | 1<<' ' | 1<<',', base64URL.high | bar}
+	heading := class{base64URL.low | 1<<' ' | 1<<',' | 1<<'\t', base64URL.high | bar}
 	line := region{s.skipBack(start, heading, maxHeading), s.skipUpTo(end, heading, maxHeading)}
 	s.read.heading = line.end
 	if !s.startsColumn(mention{lead: s.before(line.start)}) || !lineBreak.has(s.at(line.end).r) {
 		return
 	}
-	for _, separator := range []class{{high: bar}, {low: 1 << ','}} {
-		if !separator.any(s.text[line.start:line.end]) {
+	for _, separator := range []class{{high: bar}, {low: 1 << ','}, {low: 1 << '\t'}} {
+		var room [16]region
+		names, _ := s.cells(room[:0], separator, line.start)
+		if len(names) == 1 {
 			continue
 		}
 		t := table{separator: separator}
-		names, _ := s.cells(nil, separator, line.start)
 		for _, cell := range names {
+			if cell.start == cell.end && separator.high != bar {
+				return // a list in source code, or indentation
+			}
 			t.secrets = append(t.secrets, s.masker.classify(s.sample(cell)))
 		}
 		s.read.heading = s.rows(t, line.end)
@@ -65,7 +69,7 @@ func (s *scan) rows(t table, i int) (end int) {
 // returns where the line ends.
 func (s *scan) cells(cells []region, separator class, i int) (_ []region, end int) {
 	for {
-		i = s.skip(i, blank)
+		i = s.skip(i, space)
 		cell, c := region{i, i}, s.at(i)
 		if r, ok := s.quoted(c, false); ok && c.r == '"' {
 			if cell, c = r, s.at(r.end); !s.endsLine(c) {
