@@ -48,14 +48,26 @@ func (w *walk) newestFirst(yield func(*Entry) bool) {
 	}
 }
 
+// oldestFirst stays a piece behind its reading. Most calls that a piece leaves
+// open end in the next, which would otherwise be read twice.
 func (w *walk) oldestFirst(yield func(*Entry) bool) {
+	givePrevious := func() bool { return true }
 	for i, found := range w.parts(slices.All(w.pieces)) {
-		entries := w.stitch(i, found)
-		for _, e := range append(w.orphans(found.strays), entries...) {
-			if !yield(e) {
-				return
-			}
+		if w.collect(w.pieces[i], found); !givePrevious() {
+			return
 		}
+		givePrevious = func() bool {
+			entries := w.stitch(i, found)
+			for _, e := range append(w.orphans(found.strays), entries...) {
+				if !yield(e) {
+					return false
+				}
+			}
+			return true
+		}
+	}
+	if w.ctx.Err() == nil {
+		givePrevious()
 	}
 }
 
