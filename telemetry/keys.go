@@ -30,7 +30,7 @@ var (
 // A call's start.
 var (
 	KeyParentSpan     = key("parent_span_id", Metadata)
-	KeyTracestate     = key("tooltrail.tracestate", Metadata)
+	KeyTracestate     = key("tooltrail.tracestate", Arguments)
 	KeyLink           = key("tooltrail.link.traceparent", Metadata)
 	KeySampled        = key("tooltrail.sampled", Metadata)
 	KeyDecision       = key("tooltrail.decision", Metadata)

@@ -99,7 +99,7 @@ func (b *Batch) startSpan(parent context.Context, name string, labels *Labels, o
 	if from := trace.SpanContextFromContext(parent); from.IsValid() {
 		b.add(KeyParentSpan.String(from.SpanID().String()))
 		if state := from.TraceState().String(); state != "" && len(state) <= maxTracestateBytes {
-			b.add(KeyTracestate.String(b.recorder.config.Masker.Text(state, &b.found)))
+			b.addMasked([]attribute.KeyValue{KeyTracestate.String(state)})
 		}
 	}
 	if b.recorder.config.Traces != nil && !span.SpanContext().IsSampled() {

@@ -25,6 +25,23 @@ const (
 	someLink   = "00f067aa0ba902b7"
 )
 
+func TestTracestateIsTheCallersTextAndSoNotMetadata(t *testing.T) {
+	for level, want := range map[telemetry.Level]string{telemetry.Metadata: "", telemetry.Arguments: "vendor=a1"} {
+		c := newCollector(t)
+		config := c.config()
+		config.Level = level
+		w, request := newWriter(t, inTempDir(t), "files", config), toolCall(`{}`)
+		request.Traceparent, request.Tracestate = "00-"+someTrace+"-"+someParent+"-01", "vendor=a1"
+		w.end(w.begin(t.Context(), request), telemetry.Result{Outcome: telemetry.OK})
+		w.exit()
+		c.expect(t, 1)
+		inRecord, _ := plain(c.events(telemetry.EventCallStart)[0].Attributes)["tooltrail.tracestate"].(string)
+		if c.spans[0].TraceState != want || inRecord != want {
+			t.Errorf("at %s the span has %q and the record %q", level, c.spans[0].TraceState, inRecord)
+		}
+	}
+}
+
 func TestSpanAndRecordsOfACall(t *testing.T) {
 	for name, newOne := range map[string]func() *collector{"http": func() *collector { return newCollector(t) }, "grpc": func() *collector { return newGRPCCollector(t) }} {
 		t.Run(name, func(t *testing.T) {
@@ -32,7 +49,6 @@ func TestSpanAndRecordsOfACall(t *testing.T) {
 			w := newWriter(t, file, "files", c.config())
 			request := toolCall(`{}`)
 			request.Traceparent = "00-" + someTrace + "-" + someParent + "-00" // unsampled
-			request.Tracestate = "ot=th:8,vendor=a1"
 			ambient := telemetry.WithTraceparent(t.Context(), "00-"+someTrace+"-"+someLink+"-01", "")
 			w.end(w.begin(ambient, request), telemetry.Result{Outcome: telemetry.Error})
 			w.exit()
@@ -45,9 +61,6 @@ func TestSpanAndRecordsOfACall(t *testing.T) {
 			}
 			if span.StartTimeUnixNano != start.TimeUnixNano || span.EndTimeUnixNano != end.TimeUnixNano || end.SeverityNumber != logspb.SeverityNumber_SEVERITY_NUMBER_WARN {
 				t.Errorf("the span %v does not match its records %v and %v", span, start, end)
-			}
-			if span.TraceState != request.Tracestate {
-				t.Errorf("the span's tracestate is %q", span.TraceState)
 			}
 			attrs := plain(span.Attributes)
 			for key, want := range map[string]any{"gen_ai.operation.name": "execute_tool", "error.type": "tool_error", "jsonrpc.request.id": "7", "tooltrail.decision": "allow", "hash": nil} {

@@ -79,7 +79,9 @@ func newKeyTable() keyTable {
 		telemetry.KeyParentSpan: roleParent, telemetry.KeyTracestate: roleTracestate, telemetry.KeyLink: roleLink, telemetry.KeySampled: roleSampled,
 	} {
 		k := t.get([]byte(name))
-		k.role, k.level, k.inSpan = role, telemetry.Metadata, false
+		if k.role, k.inSpan = role, false; name == "seq" || name == "hash" {
+			k.level = telemetry.Metadata
+		}
 	}
 	for name, role := range map[attribute.Key]role{
 		telemetry.KeyWriter: roleWriter, telemetry.KeyServer: roleServer, telemetry.KeyMethod: roleMethod,

@@ -59,17 +59,17 @@ func (e *encoder) startSpan(r *record, to *route, at uint64) {
 	}
 	*s = openSpan{Writer: to.Writer, Fields: s.Fields[:0]}
 	if string(r.value(roleSampled)) != "false" {
-		s.Fields = e.appendSpanAttrs(appendSpanHead(s.Fields, r, at), r, to.Level, &s.keys)
+		s.Fields = e.appendSpanAttrs(appendSpanHead(s.Fields, r, at, to.Level), r, to.Level, &s.keys)
 	}
 	e.open[id] = s
 }
 
 // appendSpanHead appends what names a span and places it in its trace.
-func appendSpanHead(out []byte, r *record, start uint64) []byte {
+func appendSpanHead(out []byte, r *record, start uint64, level telemetry.Level) []byte {
 	out = appendID(appendID(out, fieldTraceID, r.text(roleTraceID), traceIDBytes), fieldSpanID, r.text(roleSpanID), spanIDBytes)
 	out = appendFixed64(appendID(out, fieldSpanParent, r.text(roleParent), spanIDBytes), fieldSpanStart, start)
 	out = protowire.AppendFixed32(protowire.AppendTag(out, fieldSpanFlags, protowire.Fixed32Type), uint32(trace.FlagsSampled))
-	if state := r.text(roleTracestate); state != nil {
+	if state := r.text(roleTracestate); state != nil && level >= telemetry.Arguments {
 		out = appendBytes(out, fieldSpanState, state)
 	}
 	if traceparent := r.text(roleLink); traceparent != nil {
@@ -113,7 +113,7 @@ func (e *encoder) endSpan(r *record, to *route, at, seq uint64) {
 	}
 	s := e.open[id]
 	if s == nil { // its start was lost, and with that only its parent and arguments
-		s = &openSpan{Fields: appendSpanHead(nil, r, at-uint64(milliseconds(r.value(roleDuration))*1e6))}
+		s = &openSpan{Fields: appendSpanHead(nil, r, at-uint64(milliseconds(r.value(roleDuration))*1e6), to.Level)}
 	}
 	if delete(e.open, id); len(e.spare) < maxSpare {
 		e.spare = append(e.spare, s)
