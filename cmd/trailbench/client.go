@@ -22,7 +22,7 @@ const (
 	initialize  = `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"trailbench","version":"1"}}}` + "\n"
 	initialized = `{"jsonrpc":"2.0","method":"notifications/initialized"}` + "\n"
 	// patience ends a contender that hangs.
-	patience = 5 * time.Minute
+	patience = time.Minute
 	token    = "trailbench-local-token"
 )
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"compress/gzip"
 	"io"
 	"net/http"
@@ -28,7 +29,9 @@ func newCollector() *collector {
 		}
 		if r.URL.Path != "/v1/traces" {
 			_, _ = io.Copy(io.Discard, body) // a broken request counts for nothing
-		} else if data, err := io.ReadAll(body); err == nil {
+		} else if data, _ := io.ReadAll(body); bytes.HasPrefix(data, []byte("{")) {
+			c.spans.Add(int64(bytes.Count(data, []byte(`"spanId"`))))
+		} else {
 			c.spans.Add(countFields(data, 1, 2, 2)) // resource_spans, scope_spans, spans
 		}
 		w.Header().Set("Content-Type", "application/x-protobuf")

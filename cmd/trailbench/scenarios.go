@@ -111,12 +111,12 @@ func (b *bench) latency() error {
 }
 
 // compareResults measures calls that each return size bytes, all different.
-func (b *bench) compareResults(kind string, size, calls int) (table, error) {
+func (b *bench) compareResults(contenders []contender, kind string, size, calls int) (table, error) {
 	file := filepath.Join(b.scratch, "result.json")
 	if err := os.WriteFile(file, b.corpus.result(kind, size), 0o600); err != nil {
 		return table{}, err
 	}
-	return b.compare(fmt.Sprintf("%d results of %d MiB: %s", calls, size>>20, kind), b.stdioContenders(),
+	return b.compare(fmt.Sprintf("%d results of %d bytes: %s", calls, size, kind), contenders,
 		[]column{{"median round trip, µs", true}, {"CPU a call, µs", true}, {"peak MB", false}},
 		func(c contender, dir string) ([]float64, error) {
 			child, err := b.connect(c, dir, file)
@@ -131,7 +131,7 @@ func (b *bench) compareResults(kind string, size, calls int) (table, error) {
 }
 
 func (b *bench) largeResults() error {
-	t, err := b.compareResults("code", 1<<20, 200)
+	t, err := b.compareResults(b.stdioContenders(), "code", 1<<20, 200)
 	if err == nil {
 		b.target("round trip in floors", t.ratio(standard, 0), 4)
 	}
@@ -141,7 +141,7 @@ func (b *bench) largeResults() error {
 func (b *bench) content() error {
 	for _, kind := range contentKinds {
 		for _, size := range []int{1 << 20, 10 << 20} {
-			if _, err := b.compareResults(kind, size, 40<<20/size); err != nil {
+			if _, err := b.compareResults(b.stdioContenders(), kind, size, 40<<20/size); err != nil {
 				return err
 			}
 		}
@@ -151,7 +151,7 @@ func (b *bench) content() error {
 
 func (b *bench) hugeMessage() error {
 	const size = 100e6
-	t, err := b.compareResults("code", size, 1)
+	t, err := b.compareResults(b.stdioContenders()[:2], "code", size, 1) // past what some wrappers take
 	if err == nil {
 		b.target("memory in message sizes", t.medians[standard][2]*1e6/size, 3)
 	}
