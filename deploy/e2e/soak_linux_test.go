@@ -68,6 +68,9 @@ func (s *soak) call(server string, random *rand.Rand, exchange func(tool, reques
 	hadRoom := disk%2 == 0 && disk == s.full.Load()
 	switch {
 	case !strings.Contains(reply, fmt.Sprintf(`"id":%d,`, id)):
+		if reply != "" {
+			s.t.Logf("%s gave %.300q", server, reply)
+		}
 		return false
 	case hadRoom && tool == "echo" && !strings.Contains(reply, "word"):
 		s.t.Errorf("%s answered %.300s", server, reply)
