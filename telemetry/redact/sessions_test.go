@@ -9,7 +9,7 @@ func TestSecretsInSessions(t *testing.T) {
 	m := newMasker(t, Config{})
 	for _, marked := range []string{
 		"echo «Tr0ub4dor3x» | docker login -u bob --password-stdin registry.example",
-		`echo "«RANDOM»" | helm registry login ghcr.io -u bob --password-stdin`,
+		`echo "«RANDOM»" | helm registry login registry.example -u bob --password-stdin`,
 		"printf '%s' '«RANDOM»' | gh auth login --with-token",
 		"echo '«hunter22»' | sudo -S apt-get update",
 		`echo "bob:«hunter22»" | chpasswd`,
@@ -23,7 +23,7 @@ func TestSecretsInSessions(t *testing.T) {
 		"htpasswd -b users bob «hunter22»",
 		"htpasswd -nbB bob «hunter22»",
 		"aws configure set aws_secret_access_key «RANDOM»",
-		"npm config set //registry.npmjs.org/:_authToken «RANDOM»",
+		"npm config set //registry.example/:_authToken «RANDOM»",
 		"git config --global github.token «HEX»",
 		`gh secret set DEPLOY_KEY --body "«RANDOM»"`,
 		"gh secret set DB_PASSWORD -b «hunter22»",

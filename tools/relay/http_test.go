@@ -462,3 +462,16 @@ func TestAStatelessIDCanBeReusedAndCancelled(t *testing.T) {
 		t.Fatal("the server was not told")
 	}
 }
+
+func TestASharedServerEndsOneCallersSubscription(t *testing.T) {
+	played := newPlayed(t)
+	r, result := newRig(t, played), make(chan string)
+	url := r.listen()
+	go func() {
+		result <- fetch(t, url, stateless(`"mine"`, methodListen, `"notifications":{}`, ""), headerProtocol, firstStateless, headerMethod, methodListen)
+	}()
+	server := <-played.ends
+	server.say(notify(methodCancelled, `{"requestId":`+string(member([]byte(server.hear()), "id"))+`}`))
+	contains(t, <-result, `"requestId":"mine"`)
+	equal(t, r.await("request.end", 1)[0]["tooltrail.outcome"], "cancelled")
+}

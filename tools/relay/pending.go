@@ -86,7 +86,11 @@ func (c *conversation) take(asker side, key idKey) (r *request, late bool) {
 func (c *conversation) cancel(asker side, key idKey) *request {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if r := c.pending[asker][key]; r != nil && c.giveUpLocked(r) {
+	r := c.pending[asker][key]
+	if listen := c.pending[client][key]; r == nil && listen != nil && listen.method == methodListen {
+		r = listen // the one request that the side which was asked may cancel
+	}
+	if r != nil && c.giveUpLocked(r) {
 		return r
 	}
 	return nil

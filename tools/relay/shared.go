@@ -147,6 +147,15 @@ func (s *shared) owner(m *message) (c *caller, edits []edit) {
 			}
 		}
 	case m.isRequest():
+	case m.is(methodCancelled):
+		id := member(m.params, "requestId")
+		if c = s.callers[keyOf(id)]; c == nil || !c.listens {
+			return nil, nil
+		}
+		edits = []edit{{id, c.id}}
+		if subscription := member(m.meta, metaSubscription); subscription != nil {
+			edits = append(edits, edit{subscription, c.id})
+		}
 	case m.is(methodProgress):
 		token := member(m.params, "progressToken")
 		if c = s.callers[keyOf(token)]; c == nil || c.token == nil {

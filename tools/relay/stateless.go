@@ -37,7 +37,8 @@ func (s *shared) serve(x *exchange, m *message) {
 		for _, f := range frames {
 			if !replies.add(f) {
 				s.dropped.add()
-			} else if f.messages[0].isReply() {
+			}
+			if m := &f.messages[0]; m.isReply() || m.is(methodCancelled) {
 				replies.finish()
 			}
 		}

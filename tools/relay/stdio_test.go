@@ -334,3 +334,13 @@ func TestAnObjectGivenAsAnIDIsNoMetadata(t *testing.T) {
 	contains(t, invalid["tooltrail.text"], "private")
 	equal(t, invalid["mcp.method.name"]+invalid["jsonrpc.request.id"], "tools/call")
 }
+
+func TestAServerCancelsASubscriptionAndNoOtherRequest(t *testing.T) {
+	r, client, server := converse(t)
+	client.pass(server, stateless("1", methodListen, `"notifications":{}`, ""))
+	client.pass(server, stateless("2", "tools/call", `"name":"t"`, ""))
+	server.pass(client, notify(methodCancelled, `{"requestId":1}`))
+	server.pass(client, notify(methodCancelled, `{"requestId":2}`))
+	server.pass(client, reply("2", "{}"))
+	equal(t, r.await("request.end", 1)[0]["tooltrail.outcome"]+" "+r.outcomes(1), "cancelled 2=ok")
+}
