@@ -68,9 +68,7 @@ func (b *burst) take(data []byte) {
 	var isBatch bool
 	var err error
 	if b.messages, isBatch, err = scan(b.messages, data); err != nil {
-		var o outline
-		_, _ = o.Write(data) // never fails
-		messages, isBatch, _ := scan(nil, o.text)
+		messages, isBatch := outlineOf(data).messages()
 		b.reject(data, len(data), messages, isBatch, refusal{codeParse, err.Error()})
 		return
 	}

@@ -18,6 +18,18 @@ type outline struct {
 	stringStart        int
 }
 
+func outlineOf(data []byte) *outline {
+	o := new(outline)
+	_, _ = o.Write(data) // never fails
+	return o
+}
+
+// messages returns the envelopes, or none if not even they are JSON.
+func (o *outline) messages() (_ []message, isBatch bool) {
+	messages, isBatch, _ := scan(nil, o.text)
+	return messages, isBatch
+}
+
 func (o *outline) Write(data []byte) (int, error) {
 	o.size += len(data)
 	for _, c := range data {

@@ -71,8 +71,8 @@ func (c *conversation) activate(requests []*request, onTimeout timeoutFunc) (clo
 	return nil
 }
 
-// take removes the request that a reply answers. If that was given up on, late is set.
-func (c *conversation) take(asker side, key idKey) (r *request, late bool) {
+// pair removes the request that a reply answers. If that was given up on, late is set.
+func (c *conversation) pair(asker side, key idKey) (r *request, late bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if r := c.pending[asker][key]; r != nil && r.live {

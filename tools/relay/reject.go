@@ -10,7 +10,7 @@ import (
 
 // tooLarge takes what is known of a message past the limit.
 func (b *burst) tooLarge(o *outline) {
-	messages, isBatch, _ := scan(nil, o.text)
+	messages, isBatch := o.messages()
 	b.reject(nil, o.size, messages, isBatch, b.relay.tooLarge())
 }
 
@@ -75,7 +75,7 @@ func (b *burst) refuse(ids [][]byte, isBatch bool, why func(i int) refusal) {
 // replaceReply ends the request that a rejected reply answers, and passes an
 // error in its place. It reports whether there was such a request.
 func (b *burst) replaceReply(m *message, why refusal) bool {
-	r, late := b.conversation.take(b.from.other(), keyOf(m.id))
+	r, late := b.pair(b.from.other(), keyOf(m.id))
 	if r == nil || late {
 		return r != nil
 	}

@@ -12,7 +12,7 @@ func (b *burst) endRequest(m *message) (wanted bool) {
 	var r *request
 	var late bool
 	if m.id != nil {
-		r, late = b.conversation.take(b.from.other(), keyOf(m.id))
+		r, late = b.pair(b.from.other(), keyOf(m.id))
 	}
 	if r == nil {
 		b.noteUnpaired(m)

@@ -24,7 +24,7 @@ func (b *burst) startRequests(p *passage) bool {
 	verdicts := make([]verdict, 0, 1)
 	refused := false
 	for i := range p.messages {
-		if m := &p.messages[i]; m.isRequest() || m.method != nil && m.isCall() {
+		if m := &p.messages[i]; m.isRequest() || m.isCall() {
 			verdicts = append(verdicts, verdict{message: m})
 			v := &verdicts[len(verdicts)-1]
 			b.decide(v)

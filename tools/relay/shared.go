@@ -104,9 +104,7 @@ func (s *shared) line(data []byte) {
 	defer s.unclaimed.relay.working(data)()
 	messages, isBatch, err := scan(nil, data)
 	if err != nil || isBatch || messages[0].flaw != "" {
-		var o outline
-		_, _ = o.Write(data) // never fails
-		s.misfit(&o, func(b *burst, messages []message) {
+		s.misfit(outlineOf(data), func(b *burst, messages []message) {
 			b.reject(data, len(data), messages, false, refusal{codeInvalidRequest, "it is not one unambiguous JSON-RPC message"})
 		})
 		return
@@ -178,7 +176,7 @@ func (s *shared) tooLarge(o *outline) {
 // misfit has a line rejected: by the caller whose reply it was meant to be, if any.
 func (s *shared) misfit(o *outline, reject func(*burst, []message)) {
 	b := s.unclaimed
-	messages, isBatch, _ := scan(nil, o.text)
+	messages, isBatch := o.messages()
 	if len(messages) == 1 && !isBatch && messages[0].isReply() {
 		if c, _ := s.owner(&messages[0]); c != nil {
 			b, messages[0].id = c.c.newBurst(server), c.id
