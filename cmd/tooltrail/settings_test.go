@@ -2,6 +2,7 @@ package main_test
 
 import (
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 )
@@ -58,5 +59,18 @@ func TestMistakesNameTheirCauseAndRemedy(t *testing.T) {
 				t.Fatalf("want one message, got %q", got)
 			}
 		})
+	}
+}
+
+func TestAKeyFileGivesTheSameFingerprintsHoweverItWasSaved(t *testing.T) {
+	h, key := newHome(t), strings.Repeat("0123abcd", 4)
+	for _, content := range []string{key, "\ufeff" + key + "\r\n"} {
+		w := h.wrap("--fingerprint-key-file", h.write("key", content))
+		w.call(1, "echo", args{"password": "made-" + "Up-4711"})
+		w.finish()
+	}
+	marker, starts := regexp.MustCompile(`\[REDACTED:.*?\]`), events(h.trail(), "tool.call.start")
+	if clean, saved := marker.FindString(starts[0]), marker.FindString(starts[1]); clean == "" || clean != saved {
+		t.Fatalf("got %q and %q", clean, saved)
 	}
 }

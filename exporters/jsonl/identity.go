@@ -38,10 +38,11 @@ func readIdentity(dir string) (id identity, err error) {
 	return id, nil
 }
 
-// ReadKey reads a fingerprint key: the file's content, less surrounding space.
+// ReadKey reads a fingerprint key: the file's content, less surrounding space
+// and any byte order mark.
 func ReadKey(path string) ([]byte, error) {
 	data, err := os.ReadFile(path)
-	return bytes.TrimSpace(data), err
+	return bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\ufeff"))), err
 }
 
 // KeyPath is where the trail in dir keeps its fingerprint key.
