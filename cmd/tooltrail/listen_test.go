@@ -45,9 +45,14 @@ func describe(response *http.Response, err error) string {
 	return fmt.Sprint(response.StatusCode, " ", response.Header.Get("WWW-Authenticate"), string(body))
 }
 
+func statelessRequest(tool string, arguments any) string {
+	const meta = `"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{}},`
+	return strings.Replace(request(1, tool, arguments), `"params":{`, `"params":{`+meta, 1)
+}
+
 // post makes a stateless call.
 func post(url, token, tool string, arguments any, header ...string) string {
-	body := strings.Replace(request(1, tool, arguments), `"params":{`, `"params":{"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28"},`, 1)
+	body := statelessRequest(tool, arguments)
 	r, _ := http.NewRequest(http.MethodPost, url+"/mcp", strings.NewReader(body))
 	header = append(header, "Content-Type", "application/json", "Mcp-Protocol-Version", "2026-07-28", "Mcp-Method", "tools/call", "Mcp-Name", tool, "Authorization", "Bearer "+token)
 	for i := 0; i < len(header); i += 2 {

@@ -1,0 +1,59 @@
+package main_test
+
+import (
+	"crypto/rand"
+	"crypto/rsa"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/coreos/go-oidc/v3/oidc"
+	"github.com/coreos/go-oidc/v3/oidc/oidctest"
+)
+
+func TestOIDCNamesTheUser(t *testing.T) {
+	key, err := rsa.GenerateKey(rand.Reader, 2048)
+	must(t, err)
+	provider := &oidctest.Server{PublicKeys: []oidctest.PublicKey{{PublicKey: key.Public(), KeyID: "one", Algorithm: oidc.RS256}}}
+	issuer := httptest.NewServer(provider)
+	defer issuer.Close()
+	provider.SetIssuer(issuer.URL)
+	sign := func(audience string) string {
+		return oidctest.SignIDToken(key, "one", oidc.RS256, fmt.Sprintf(`{"iss":%q,"aud":%q,"sub":"ada","exp":%d}`, issuer.URL, audience, time.Now().Add(time.Hour).Unix()))
+	}
+	h, good := newHome(t), sign("notes")
+	_, url := h.listen("--auth", "oidc", "--oidc-issuer", issuer.URL, "--oidc-audience", "notes")
+	contains(t, post(url, good, "echo", args{}), `"result"`)
+	contains(t, post(url, sign("other"), "echo", args{}), "401 ", "resource_metadata")
+	contains(t, describe(http.Get(url+"/.well-known/oauth-protected-resource/mcp")), "200 ", issuer.URL)
+	contains(t, events(h.trail(), "tool.call.start")[0], `"user.name":"ada"`)
+	lacks(t, h.trail(), good)
+}
+
+func TestPolicyGuardsTheBuiltInToolsOnBothTransports(t *testing.T) {
+	h, workspace := newHome(t, "TOOLTRAIL_TOKEN="+testToken), t.TempDir()
+	serve := []string{"serve", "--workspace", workspace, "--policy",
+		h.write("policy.yaml", "default: allow\nrules: [{name: no-locks, tool: file_write, when: 'args.path.endsWith(\".lock\")', effect: deny}]\n")}
+	stdio := h.start(h.command(serve...))
+	_, url := h.listening(h.start(h.command(append(serve, "--listen", "127.0.0.1:0")...)))
+	for transport, write := range map[string]func(args) string{
+		"http": func(arguments args) string { return post(url, testToken, "file_write", arguments) },
+		"stdio": func(arguments args) string {
+			_, _ = io.WriteString(stdio.in, statelessRequest("file_write", arguments))
+			return stdio.reply()
+		},
+	} {
+		contains(t, write(args{"path": transport + ".lock", "content": "x"}), "-31001", "no-locks")
+		contains(t, write(args{"path": transport + ".txt", "content": "x"}), `"result"`)
+	}
+	written, _ := filepath.Glob(filepath.Join(workspace, "*"))
+	if got := strings.ReplaceAll(strings.Join(written, " "), workspace+string(os.PathSeparator), ""); got != "http.txt stdio.txt" {
+		t.Fatalf("the workspace holds %s", got)
+	}
+}
