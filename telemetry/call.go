@@ -77,7 +77,7 @@ type Call struct {
 func (b *Batch) Start(ctx context.Context, req *Request) *Call {
 	r := b.recorder
 	about := subject{Peer: req.Peer, method: req.Method, name: req.Name, readOnly: req.ReadOnly, fromServer: req.FromServer}
-	if req.Method == "resources/read" {
+	if strings.HasPrefix(req.Method, "resources/") && req.Name != "" {
 		about.name = ""
 		b.addMasked([]attribute.KeyValue{KeyResourceURI.String(req.Name)})
 	}

@@ -1,7 +1,6 @@
 package telemetry
 
 import (
-	"bytes"
 	"slices"
 	"strings"
 	"unsafe"
@@ -73,47 +72,19 @@ func validJSON(text string) []byte {
 	return value
 }
 
-// addContent adds a JSON value. A task's id in it is replaced as well, since
-// whoever knows one may be able to fetch the task's result.
+// addContent adds a JSON value, masked and without the id of its task.
 func (b *Batch) addContent(key attribute.Key, value []byte, task string) {
 	if len(value) == 0 {
 		return
 	}
 	r := b.recorder
-	if task != "" {
-		value = replaceString(value, task, "[REDACTED:task:"+r.config.Masker.Fingerprint(task)+"]")
-	}
-	value = r.config.Masker.JSON(value, &b.found)
+	value = r.config.Masker.JSON(r.HideTask(value, task), &b.found)
 	switch {
 	case r.config.Level < Full && Describe(key).Level > r.config.Level:
 	case len(value) > BorrowAbove, len(value) <= maxLentBytes && b.emitting.transaction != nil:
 		b.add(key.String(unsafe.String(&value[0], len(value))))
 	default:
 		b.add(key.String(string(value)))
-	}
-}
-
-// replaceString replaces each string of a valid JSON value that equals old.
-func replaceString(value []byte, old, replacement string) []byte {
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(value), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-	var out []byte
-	var copied int64
-	for {
-		if decoder.PeekKind() != '"' {
-			if _, err := decoder.ReadToken(); err != nil {
-				return append(out, value[copied:]...)
-			}
-			continue
-		}
-		quoted, err := decoder.ReadValue()
-		if err != nil {
-			return append(out, value[copied:]...)
-		}
-		if text, _ := jsontext.AppendUnquote(nil, quoted); string(text) == old {
-			out = append(out, value[copied:decoder.InputOffset()-int64(len(quoted))]...)
-			out = append(out, `"`+replacement+`"`...)
-			copied = decoder.InputOffset()
-		}
 	}
 }
 

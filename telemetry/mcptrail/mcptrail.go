@@ -98,6 +98,10 @@ func (m middleware) describe(method string, req mcp.Request) *telemetry.Request 
 		request.Name = p.Name
 	case *mcp.ReadResourceParams:
 		request.Name = p.URI
+	case *mcp.SubscribeParams:
+		request.Name = p.URI
+	case *mcp.UnsubscribeParams:
+		request.Name = p.URI
 	}
 	request.Arguments = marshal(params)
 	return request

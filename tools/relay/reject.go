@@ -50,6 +50,9 @@ func (b *burst) noteRejected(data []byte, size int, messages []message, why refu
 		}
 	}
 	if data != nil {
+		if len(messages) == 1 {
+			data = b.hideTasks(data, &messages[0])
+		}
 		attrs = append(attrs, telemetry.KeyText.String(string(data)))
 	}
 	b.batch.Event(b.context(), telemetry.EventMessageInvalid, attrs...)

@@ -27,6 +27,7 @@ func (b *burst) endRequest(m *message) (wanted bool) {
 	}
 	if late {
 		b.batch.After(r.call, telemetry.EventCallLate, &result)
+		b.followTask(r, m, &result)
 		return r.failure == nil
 	}
 	b.batch.End(r.call, &result)
@@ -67,7 +68,7 @@ func (b *burst) noteUnpaired(m *message) {
 	if m.failure != nil {
 		attrs = append(attrs, telemetry.KeyErrorContent.String(string(m.failure)))
 	} else {
-		attrs = append(attrs, telemetry.KeyRequestResult.String(string(m.result)))
+		attrs = append(attrs, telemetry.KeyRequestResult.String(string(b.hideTasks(m.result, m))))
 	}
 	b.batch.Event(b.context(), telemetry.EventReplyUnpaired, attrs...)
 }

@@ -107,10 +107,14 @@ func (b *burst) describe(m *message, record *telemetry.Request) {
 	} else {
 		record.Method, record.Arguments = text(m.method), m.params
 	}
-	if m.isCall() {
+	switch {
+	case m.isCall():
 		record.Name = text(m.target())
-	}
-	if strings.HasPrefix(record.Method, "tasks/") {
+	case m.is("resources/subscribe") || m.is("resources/unsubscribe"):
+		record.Name = text(member(m.params, "uri"))
+	case m.is(methodListen):
+		record.Arguments = b.hideWatchedTasks(m.params)
+	case strings.HasPrefix(record.Method, "tasks/"):
 		record.Task = text(member(m.params, "taskId"))
 	}
 }

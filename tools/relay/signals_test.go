@@ -105,3 +105,11 @@ func TestInventedNamesMakeNoEndlessSeries(t *testing.T) {
 	ends := r.records("tool.call.end")
 	equal(t, ends[len(ends)-1]["gen_ai.tool.name"], "other"+strconv.Itoa(names-1))
 }
+
+func TestEveryRequestAboutAResourceNamesIt(t *testing.T) {
+	r, client, server := converse(t)
+	for n, method := range []string{methodRead, "resources/subscribe", "resources/unsubscribe"} {
+		client.pass(server, ask(strconv.Itoa(n), method, `{"uri":"file:///notes"}`))
+		equal(t, r.await("request.start", n+1)[n]["mcp.resource.uri"], "file:///notes")
+	}
+}
