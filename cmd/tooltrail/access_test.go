@@ -57,3 +57,33 @@ func TestPolicyGuardsTheBuiltInToolsOnBothTransports(t *testing.T) {
 		t.Fatalf("the workspace holds %s", got)
 	}
 }
+
+func TestLoginPathsGetOneOriginAndTheRealAddress(t *testing.T) {
+	const origin = "http://localhost:6274"
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Access-Control-Allow-Origin", "*")
+		fmt.Fprint(w, r.Header["X-Forwarded-For"], r.Header["X-Real-Ip"])
+	}))
+	defer server.Close()
+	h := newHome(t)
+	_, url := h.listening(h.start(h.command("wrap", "--listen", "127.0.0.1:0", "--url", server.URL+"/mcp", "--auth", "upstream",
+		"--allowed-origin", origin, "--trusted-proxy", "127.0.0.1")))
+	r, _ := http.NewRequest(http.MethodGet, url+"/.well-known/oauth-protected-resource/mcp", nil)
+	r.Header = http.Header{"Origin": {origin}, "X-Forwarded-For": {"192.0.2.1"}, "X-Real-Ip": {"192.0.2.2"}}
+	response, err := http.DefaultClient.Do(r)
+	must(t, err)
+	contains(t, fmt.Sprint(response.Header["Access-Control-Allow-Origin"], describe(response, nil)), "["+origin+"]200 [192.0.2.1] []")
+}
+
+func TestPolicyIsObservedAndReloadedBehindAListener(t *testing.T) {
+	const rules = "default: allow\nrules: [{name: quiet, tool: echo, effect: deny}]\n"
+	h := newHome(t, "TOOLTRAIL_TOKEN="+testToken)
+	_, url := h.listen("--policy", h.write("policy.yaml", "mode: observe\n"+rules))
+	contains(t, post(url, testToken, "echo", args{}), `"result"`)
+	contains(t, events(h.trail(), "tool.call.start")[0], `"tooltrail.policy.would_deny":true`, `"tooltrail.policy.rule":"quiet"`)
+	h.write("policy.yaml", rules)
+	eventually(t, "the rule to be enforced", func() bool { return strings.Contains(post(url, testToken, "echo", args{}), "-31001") })
+	if loaded := events(h.trail(), "policy.loaded"); len(loaded) != 2 {
+		t.Fatalf("the policy was loaded as %q", loaded)
+	}
+}

@@ -19,6 +19,7 @@ const (
 	fetchInterval  = 2 * time.Second // the least time between two fetches
 	fetchTimeout   = 5 * time.Second
 	maxKeySetBytes = 1 << 20
+	maxRedirects   = 10
 )
 
 // signingAlgorithms are the asymmetric ones: with a MAC, the public key would be the secret.
@@ -127,7 +128,8 @@ func (c *keyCache) update(done chan struct{}) {
 func (c *keyCache) fetch() ([]jose.JSONWebKey, error) {
 	ctx, cancel := context.WithTimeout(c.ctx, fetchTimeout)
 	defer cancel()
-	provider, err := oidc.NewProvider(ctx, c.issuer)
+	client := &http.Client{CheckRedirect: checkRedirect}
+	provider, err := oidc.NewProvider(oidc.ClientContext(ctx, client), c.issuer)
 	if err != nil {
 		return nil, err
 	}
@@ -139,7 +141,7 @@ func (c *keyCache) fetch() ([]jose.JSONWebKey, error) {
 	if err != nil || !isPrivateChannel(req.URL.Scheme, req.URL.Hostname()) {
 		return nil, fmt.Errorf("its jwks_uri %q is not an https URL", discovered.JWKSURL)
 	}
-	resp, err := http.DefaultClient.Do(req)
+	resp, err := client.Do(req)
 	if err != nil {
 		return nil, err
 	}
@@ -148,6 +150,14 @@ func (c *keyCache) fetch() ([]jose.JSONWebKey, error) {
 		return nil, fmt.Errorf("%s answered %s", req.URL, resp.Status)
 	}
 	return decodeKeys(io.LimitReader(resp.Body, maxKeySetBytes))
+}
+
+// checkRedirect keeps a fetch from ending where the network could supply the keys.
+func checkRedirect(next *http.Request, earlier []*http.Request) error {
+	if len(earlier) > maxRedirects || !isPrivateChannel(next.URL.Scheme, next.URL.Hostname()) {
+		return errors.New("it redirects too often, or to a URL that is not https")
+	}
+	return nil
 }
 
 // decodeKeys skips the keys that it cannot use, as RFC 7517 asks.

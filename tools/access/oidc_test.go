@@ -188,3 +188,11 @@ func TestSDKClientFindsTheIssuer(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+func TestKeysAreNotFetchedInTheClearAfterARedirect(t *testing.T) {
+	for url, follows := range map[string]bool{"https://id.example/keys": true, "http://127.0.0.1/keys": true, "http://id.example/keys": false} {
+		if err := checkRedirect(httptest.NewRequest(http.MethodGet, url, nil), nil); (err == nil) != follows {
+			t.Errorf("%s: %v", url, err)
+		}
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"log"
+	"maps"
 	"net/http"
 	"net/http/httputil"
 	"strings"
@@ -33,12 +34,18 @@ func (f *Front) ServeAuthorization(w http.ResponseWriter, r *http.Request) {
 		Transport: endpoint.roundTripper(),
 		ErrorLog:  log.New(io.Discard, "", 0), // the client gets a 502
 		Rewrite: func(request *httputil.ProxyRequest) {
-			request.SetXForwarded()
 			out := request.Out
+			maps.DeleteFunc(out.Header, func(name string, _ []string) bool { return isForwardingHeader(name) })
+			request.SetXForwarded()
+			if address := peerOf(r).Address; address != "" { // it looks past trusted proxies
+				out.Header.Set("X-Forwarded-For", address)
+			}
 			out.URL.Scheme, out.URL.Host, out.Host = endpoint.URL.Scheme, endpoint.URL.Host, ""
 			out.Body, out.ContentLength, out.TransferEncoding = io.NopCloser(bytes.NewReader(body)), int64(len(body)), nil
 		},
 		ModifyResponse: func(response *http.Response) error {
+			// The listener answers CORS itself, and browsers refuse a second Allow-Origin.
+			maps.DeleteFunc(response.Header, func(name string, _ []string) bool { return strings.HasPrefix(name, "Access-Control-") })
 			if response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden {
 				f.Upstream(r, response.StatusCode)
 			}

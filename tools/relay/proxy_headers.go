@@ -15,13 +15,18 @@ func isHopHeader(name string) bool {
 	return false
 }
 
+// isForwardingHeader is true of the headers that a server may trust its proxy for.
+func isForwardingHeader(name string) bool {
+	return name == "Forwarded" || name == "X-Real-Ip" || strings.HasPrefix(name, "X-Forwarded-")
+}
+
 // requestHeader is the client's header as the server may see it.
 func (p *passThrough) requestHeader() http.Header {
 	header := make(http.Header, len(p.r.Header)+1)
 	for name, values := range p.r.Header {
 		switch {
 		case isHopHeader(name), name == "Origin": // the Origin has been checked here, against this host
-		case name == "Forwarded" || name == "X-Real-Ip" || strings.HasPrefix(name, "X-Forwarded-"): // the server may trust us for these
+		case isForwardingHeader(name):
 		case name == headerSession: // of several, only the first has been checked against the user
 			if values[0] != "" {
 				header[name] = values[:1]
