@@ -122,6 +122,16 @@ func (m *metrics) callEnded(c *Call, result *Result, errorType string, took time
 	}
 }
 
+func (m *metrics) sessionEnded(ctx context.Context, l *Labels, lasted time.Duration) {
+	attrs := []attribute.KeyValue{m.server, KeyTransport.String(l.subject.Transport)}
+	m.mu.Lock()
+	if m.protocols[l.protocol] {
+		attrs = append(attrs, KeyProtocol.String(l.protocol))
+	}
+	m.mu.Unlock()
+	m.session.Record(ctx, lasted.Seconds(), metric.WithAttributes(attrs...))
+}
+
 // optionsFor returns a series' attributes. A name enters a series only once
 // the server has listed it or answered to it, so that invented names cannot
 // crowd out real ones.

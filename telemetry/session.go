@@ -17,7 +17,7 @@ func (b *Batch) EndSession(peer Peer, lasted time.Duration, reason string) {
 	ctx := b.recorder.WithPeer(context.Background(), peer)
 	b.Event(ctx, EventSessionEnd, Duration(lasted), KeyReason.String(reason))
 	if m := b.recorder.metrics; m != nil {
-		m.session.Record(ctx, lasted.Seconds(), metric.WithAttributes(m.server, KeyTransport.String(peer.Transport)))
+		m.sessionEnded(ctx, b.recorder.labelsFrom(ctx), lasted)
 	}
 }
 

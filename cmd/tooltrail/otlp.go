@@ -27,6 +27,7 @@ func (f *collectorFlags) collector(config otlp.Config) (*otlp.Exporter, error) {
 		return nil, err
 	}
 	config.Endpoint, config.Protocol, config.Header = f.OTLPEndpoint, f.OTLPProtocol, header
+	config.Version = version()
 	exporter, err := otlp.New(config)
 	if err != nil {
 		return nil, usageError{err}
@@ -49,18 +50,22 @@ type otelWarnings struct {
 
 func catchOTelWarnings() *otelWarnings {
 	w := &otelWarnings{seen: map[string]bool{}, queue: make(chan string, maxOTelWarnings)}
-	// At start the SDK complains only of variables, without naming them. The exporter names them.
-	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(error) {}))
+	// At start the SDK complains only of variables, without naming them, and it repeats
+	// that for each later provider. The exporter names them.
+	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { w.note(err, false) }))
 	otel.SetLogger(logr.Discard()) // it quotes the values of variables, credentials too
 	return w
 }
 
-func (w *otelWarnings) Handle(err error) {
+func (w *otelWarnings) Handle(err error) { w.note(err, true) }
+
+func (w *otelWarnings) note(err error, report bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if text := err.Error(); w.seen != nil && !w.seen[text] && len(w.seen) < maxOTelWarnings {
-		w.seen[text] = true
-		w.queue <- text
+		if w.seen[text] = true; report {
+			w.queue <- text
+		}
 	}
 }
 

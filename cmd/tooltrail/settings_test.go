@@ -74,3 +74,22 @@ func TestAKeyFileGivesTheSameFingerprintsHoweverItWasSaved(t *testing.T) {
 		t.Fatalf("got %q and %q", clean, saved)
 	}
 }
+
+func TestMalformedResourceAttributesGiveOneClearDiagnostic(t *testing.T) {
+	for value, want := range map[string]string{
+		"a=b,c,d=%z": "entry 2 of OTEL_RESOURCE_ATTRIBUTES is ignored", "a=100%": "entry 1 of OTEL_RESOURCE_ATTRIBUTES is not decoded", "a=b,": "",
+	} {
+		t.Run(value, func(t *testing.T) {
+			h := newHome(t, "OTEL_RESOURCE_ATTRIBUTES="+value)
+			w := h.wrap("--max-audit-log-bytes", "4kB")
+			for id := range 5 {
+				w.call(id, "echo", args{})
+			}
+			w.finish()
+			said := events(h.trail(), "diagnostic")
+			if contains(t, strings.Join(said, ""), want); len(said) != min(len(want), 1) {
+				t.Errorf("the diagnostics are %q", said)
+			}
+		})
+	}
+}

@@ -19,7 +19,8 @@ import (
 )
 
 const (
-	maxResponseBytes = 64 << 10
+	// maxResponseBytes is what OTLP recommends. A response that is cut cannot be decoded.
+	maxResponseBytes = 4 << 20
 	// maxRetryAfter bounds how long a collector can ask to be left alone.
 	maxRetryAfter = time.Hour
 )
@@ -29,6 +30,7 @@ type client struct {
 	signal
 	url     *url.URL
 	header  http.Header
+	agent   string // not in header, which names the destination and so must outlast an upgrade
 	grpc    bool
 	gzip    bool
 	timeout time.Duration
@@ -108,7 +110,7 @@ func (c *client) send(ctx context.Context, message net.Buffers) (receipt, *failu
 func (c *client) request(ctx context.Context, message net.Buffers) *http.Request {
 	header := c.header.Clone()
 	if header.Get("User-Agent") == "" {
-		header.Set("User-Agent", "tooltrail")
+		header.Set("User-Agent", c.agent)
 	}
 	if c.gzip {
 		message = compress(message)

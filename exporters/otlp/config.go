@@ -28,6 +28,8 @@ const (
 const (
 	envPrefix      = "OTEL_EXPORTER_OTLP_"
 	defaultTimeout = 10 * time.Second
+	// longTimeout stands for none, since other processes wait for a request to end.
+	longTimeout = time.Hour
 )
 
 // Config says where an Exporter delivers. What it leaves zero comes from the
@@ -39,6 +41,8 @@ type Config struct {
 	Protocol string
 	// Header goes with every request.
 	Header http.Header
+	// Version is tooltrail's, for the User-Agent header.
+	Version string
 	// Level is how much of each record is sent. The default is Metadata.
 	Level telemetry.Level
 	// OnDemand is for a process that serves no calls and only ships. It has no
@@ -61,6 +65,14 @@ var (
 	metricSignal = signal{"metrics", "metrics.v1.MetricsService"}
 )
 
+// variable names an option for this signal alone.
+func (s signal) variable(option string) string {
+	return envPrefix + strings.ToUpper(s.name) + "_" + option
+}
+
+// switchVariable names the variable that turns this signal off.
+func (s signal) switchVariable() string { return "OTEL_" + strings.ToUpper(s.name) + "_EXPORTER" }
+
 // settings reads the environment on behalf of a Config.
 type settings struct {
 	Config
@@ -79,7 +91,7 @@ func getenv(name string) string { return strings.TrimSpace(os.Getenv(name)) }
 
 // read gives use a signal's own variable or, failing that, the common one.
 func (s *settings) read(sig signal, option string, use func(value string, common bool) error) {
-	for i, name := range []string{envPrefix + strings.ToUpper(sig.name) + "_" + option, envPrefix + option} {
+	for i, name := range []string{sig.variable(option), envPrefix + option} {
 		if value := getenv(name); value != "" {
 			err := use(value, i == 1)
 			if err == nil {
@@ -104,14 +116,14 @@ func (s *settings) choose(sig signal, option string, words ...string) string {
 }
 
 func (s *settings) enabled(sig signal) bool {
-	name := "OTEL_" + strings.ToUpper(sig.name) + "_EXPORTER"
+	name := sig.switchVariable()
 	s.check(name, among("otlp", "none"))
 	return !strings.EqualFold(getenv(name), "none") && !strings.EqualFold(getenv("OTEL_SDK_DISABLED"), "true")
 }
 
 // client returns a signal's client, or nil if the signal goes nowhere.
 func (s *settings) client(sig signal) (*client, error) {
-	if s.Endpoint+getenv(envPrefix+"ENDPOINT")+getenv(envPrefix+strings.ToUpper(sig.name)+"_ENDPOINT") == "" || !s.enabled(sig) {
+	if s.Endpoint+getenv(envPrefix+"ENDPOINT")+getenv(sig.variable("ENDPOINT")) == "" || !s.enabled(sig) {
 		return nil, nil
 	}
 	protocol := cmp.Or(s.Protocol, s.choose(sig, "PROTOCOL", ProtocolHTTP, ProtocolGRPC))
@@ -119,7 +131,13 @@ func (s *settings) client(sig signal) (*client, error) {
 		return nil, fmt.Errorf("%q is not an OTLP protocol: use %s or %s", protocol, ProtocolHTTP, ProtocolGRPC)
 	}
 	c := &client{signal: sig, grpc: protocol == ProtocolGRPC, header: http.Header{}, timeout: defaultTimeout}
-	s.read(sig, "ENDPOINT", func(value string, common bool) error { return s.setURL(c, value, common) })
+	c.agent = strings.TrimSuffix("tooltrail-OTLP-Exporter-Go/"+s.Version, "/")
+	s.read(sig, "ENDPOINT", func(value string, common bool) error {
+		if common && getenv(sig.variable("ENDPOINT")) != "" {
+			return nil // the signal and its headers were meant for another collector
+		}
+		return s.setURL(c, value, common)
+	})
 	if inEnvironment := c.url; s.Endpoint != "" {
 		if err := s.setURL(c, strings.TrimSpace(s.Endpoint), true); err != nil {
 			return nil, fmt.Errorf("the OTLP endpoint is wrong: %w", err)
@@ -154,6 +172,10 @@ func (s *settings) finish(c *client) *client {
 	}
 	c.gzip = s.choose(c.signal, "COMPRESSION", "none", "gzip") == "gzip"
 	s.read(c.signal, "TIMEOUT", func(value string, _ bool) error {
+		if value == "0" {
+			c.timeout = longTimeout
+			return nil
+		}
 		timeout, err := parseMilliseconds(value)
 		c.timeout = cmp.Or(timeout, c.timeout)
 		return err

@@ -54,6 +54,8 @@ func TestSettings(t *testing.T) {
 		"all off":                    {env: "_ENDPOINT=http://a OTEL_SDK_DISABLED=true", want: "off"},
 		"unsupported":                {env: "_ENDPOINT=http://a _PROTOCOL=http/json _COMPRESSION=zstd _TIMEOUT=5s _HEADERS=x OTEL_LOGS_EXPORTER=console OTEL_TRACES_SAMPLER=xray", want: "http://a/v1/logs map[]", warnings: 6},
 		"bad variable":               {env: "_ENDPOINT=a:4318", want: "off", warnings: 1},
+		"bad own endpoint":           {env: "_ENDPOINT=http://a _LOGS_ENDPOINT=b:4318 _LOGS_HEADERS=k=v", want: "off", warnings: 1},
+		"no timeout":                 {env: "_ENDPOINT=http://a _TIMEOUT=0", want: "http://a/v1/logs"},
 		"bad endpoint":               {config: Config{Endpoint: "localhost:4318"}, want: "the OTLP endpoint is wrong"},
 		"bad protocol":               {config: Config{Endpoint: "http://a", Protocol: "udp"}, want: `"udp" is not an OTLP protocol`},
 	} {
@@ -99,11 +101,13 @@ func TestMutualTLSCompressionAndHeaders(t *testing.T) {
 		"_HEADERS=authorization=Bearer%20"+credential, "OTEL_SERVICE_NAME=named", "OTEL_RESOURCE_ATTRIBUTES=team=a,api_key="+credential)
 	for _, c := range []*collector{overHTTP, overGRPC} {
 		file := inTempDir(t)
-		w := newWriter(t, file, "files", c.config())
+		config := c.config()
+		config.Version = "v1.2.3"
+		w := newWriter(t, file, "files", config)
 		w.call(1, `{"text":"`+credential+`"}`)
 		w.exit()
 		c.expect(t, 1)
-		if c.header.Get("Authorization") != "Bearer "+credential || len(c.metrics) == 0 {
+		if c.header.Get("Authorization") != "Bearer "+credential || c.header.Get("User-Agent") != "tooltrail-OTLP-Exporter-Go/v1.2.3" || len(c.metrics) == 0 {
 			t.Errorf("got the headers %v and %d metrics", c.header, len(c.metrics))
 		}
 		kept := fmt.Sprint(c.resources[0], written(file.Dir, telemetry.EventWriter), written(file.Dir, telemetry.EventCallStart))

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 )
 
@@ -23,6 +22,9 @@ func (e *Exporter) deliver(ctx context.Context) error {
 	both.Go(func() { spansErr = e.deliverBatch(ctx, e.encoder.spans) })
 	logsErr = e.deliverBatch(ctx, e.encoder.logs)
 	both.Wait()
+	if retryAfterOf(spansErr) > retryAfterOf(logsErr) {
+		return spansErr
+	}
 	return cmp.Or(logsErr, spansErr)
 }
 
@@ -48,7 +50,7 @@ func (e *Exporter) deliverBatch(ctx context.Context, b *batch) error {
 			return failed
 		case e.isFinal(ctx, b.client, failed):
 			if failed.verdict == unserved {
-				failed.summary += ": if it takes none, set OTEL_" + strings.ToUpper(b.client.name) + "_EXPORTER=none"
+				failed.summary += ": if it takes none, set " + b.client.switchVariable() + "=none"
 			}
 			e.loseItems(b, count, count, failed.summary, failed.text)
 			b.settle(count)

@@ -234,15 +234,59 @@ func TestLargeValuesAndBatchesFit(t *testing.T) {
 	}
 }
 
+// partialSuccess rejects one item. The three signals' responses are encoded alike.
+func partialSuccess(message string) []byte {
+	return must(proto.Marshal(&collogs.ExportLogsServiceResponse{PartialSuccess: &collogs.ExportLogsPartialSuccess{RejectedLogRecords: 1, ErrorMessage: message}}))
+}
+
+func TestRejectedDataPointsAreReported(t *testing.T) {
+	t.Parallel()
+	c, file := newCollector(t), inTempDir(t)
+	c.fail(func(w http.ResponseWriter, signal string, _ []byte) bool {
+		return signal == "metrics" && must(w.Write(partialSuccess("too old"))) > 0
+	})
+	newWriter(t, file, "files", c.config()).exit()
+	if said := fmt.Sprint(written(file.Dir, telemetry.EventDiagnostic)); !strings.Contains(said, "rejected 1 of their data points") {
+		t.Errorf("the diagnostics are %s", said)
+	}
+}
+
+func TestLongerOfTwoDelaysCounts(t *testing.T) {
+	t.Parallel()
+	c := newCollector(t)
+	c.fail(func(w http.ResponseWriter, signal string, _ []byte) bool {
+		if signal == "traces" {
+			w.Header().Set("Retry-After", "60")
+		}
+		return always(http.StatusServiceUnavailable)(w, "", nil)
+	})
+	w := newWriter(t, inTempDir(t), "files", c.config())
+	w.call(1, `{}`)
+	if wait := retryAfterOf(w.ForceFlush(t.Context())); wait < 30*time.Second {
+		t.Errorf("the next attempt comes after %v", wait)
+	}
+}
+
+func TestRetryInfoMakesAnyExhaustionRetryable(t *testing.T) {
+	t.Parallel()
+	c := newGRPCCollector(t)
+	c.overGRPC = func(proto.Message) error {
+		return must(status.New(codes.ResourceExhausted, "the backlog is too large").WithDetails(&errdetails.RetryInfo{RetryDelay: durationpb.New(time.Second)})).Err()
+	}
+	if _, failed := must(New(c.config())).logs.send(t.Context(), nil); failed.verdict != keep || failed.after != time.Second {
+		t.Errorf("the failure is %+v", *failed)
+	}
+}
+
 func TestRejectionBecomesAGapAndBlocksNothing(t *testing.T) {
 	t.Parallel()
-	partial := must(proto.Marshal(&collogs.ExportLogsServiceResponse{PartialSuccess: &collogs.ExportLogsPartialSuccess{RejectedLogRecords: 1, ErrorMessage: "too old"}}))
 	for name, test := range map[string]struct {
 		answer func(http.ResponseWriter)
 		lost   float64
 	}{
-		"whole":   {func(w http.ResponseWriter) { http.Error(w, "too old", http.StatusBadRequest) }, 3},
-		"partial": {func(w http.ResponseWriter) { _, _ = w.Write(partial) }, 1},
+		"whole":              {func(w http.ResponseWriter) { http.Error(w, "too old", http.StatusBadRequest) }, 3},
+		"partial":            {func(w http.ResponseWriter) { _, _ = w.Write(partialSuccess("too old")) }, 1},
+		"partial, at length": {func(w http.ResponseWriter) { _, _ = w.Write(partialSuccess(strings.Repeat("too old ", 100_000))) }, 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c, file := newCollector(t), inTempDir(t)

@@ -6,11 +6,14 @@ import (
 	"encoding/hex"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	commonpb "go.opentelemetry.io/proto/otlp/common/v1"
 	logspb "go.opentelemetry.io/proto/otlp/logs/v1"
+	metricspb "go.opentelemetry.io/proto/otlp/metrics/v1"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/protobuf/proto"
 
@@ -62,6 +65,9 @@ func TestSpanAndRecordsOfACall(t *testing.T) {
 			if span.StartTimeUnixNano != start.TimeUnixNano || span.EndTimeUnixNano != end.TimeUnixNano || end.SeverityNumber != logspb.SeverityNumber_SEVERITY_NUMBER_WARN {
 				t.Errorf("the span %v does not match its records %v and %v", span, start, end)
 			}
+			if got := fmt.Sprint(span.Flags, span.Links[0].Flags, start.Flags, end.Flags, c.events(telemetry.EventWriter)[0].Flags); got != "1 1 1 1 0" {
+				t.Errorf("the flags of the span, its link, its records and a record outside it are %s", got)
+			}
 			attrs := plain(span.Attributes)
 			for key, want := range map[string]any{"gen_ai.operation.name": "execute_tool", "error.type": "tool_error", "jsonrpc.request.id": "7", "tooltrail.decision": "allow", "hash": nil} {
 				if attrs[key] != want {
@@ -95,6 +101,22 @@ func TestClientSpans(t *testing.T) {
 	run, asked := c.spans[0], c.spans[1]
 	if run.Name != "make" || asked.Name != "elicitation/create" || run.Kind != tracepb.Span_SPAN_KIND_CLIENT || asked.Kind != run.Kind || string(run.ParentSpanId) != string(asked.SpanId) {
 		t.Errorf("the spans are %v and %v", run, asked)
+	}
+}
+
+func TestSessionMetricNamesOnlyARevisionThatWasAnswered(t *testing.T) {
+	c := newCollector(t)
+	w := newWriter(t, inTempDir(t), "files", c.config())
+	w.call(1, `{}`)
+	batch := w.recorder.NewBatch()
+	for _, revision := range []string{"2025-11-25", "invented"} {
+		batch.EndSession(telemetry.Peer{Protocol: revision}, time.Second, "it ended")
+	}
+	must(0, batch.Commit())
+	w.exit()
+	at := slices.IndexFunc(c.metrics, func(m *metricspb.Metric) bool { return m.Name == "mcp.server.session.duration" })
+	if got := c.metrics[at].String(); !strings.Contains(got, "2025-11-25") || strings.Contains(got, "invented") {
+		t.Error(got)
 	}
 }
 
@@ -133,6 +155,11 @@ func TestSamplingSparesRecords(t *testing.T) {
 	w.exit()
 	if ends := len(c.events(telemetry.EventCallEnd)); len(c.spans) != 0 || ends != 3 {
 		t.Errorf("got %d spans and %d ends", len(c.spans), ends)
+	}
+	for _, record := range c.records {
+		if record.Flags != 0 {
+			t.Errorf("a %s says that it is sampled", record.EventName)
+		}
 	}
 }
 

@@ -79,16 +79,22 @@ func (e *encoder) add(text []byte, seq uint64) {
 	if e.empty() {
 		e.oldest = at
 	}
+	var sampled bool
 	switch string(event) {
 	case telemetry.EventCallStart, telemetry.EventRequestStart, telemetry.EventCommandStart:
-		e.startSpan(r, to, at)
+		sampled = e.startSpan(r, to, at)
 	case telemetry.EventCallEnd, telemetry.EventRequestEnd, telemetry.EventCommandEnd:
-		e.endSpan(r, to, at, seq)
+		sampled = e.endSpan(r, to, at, seq)
 	case telemetry.EventTrailRepaired:
 		level = telemetry.Metadata // the torn line may be another writer's
+	default:
+		sampled = e.isSampled(r)
 	}
 	if b := e.logs; b.wants(seq) {
 		out, start := begin(b.data, fieldItem)
+		if sampled {
+			out = appendSampled(out, fieldLogFlags)
+		}
 		b.add(end(e.appendLog(out, r, level, at), start), item{route: to, seq: seq, note: string(event) == telemetry.EventTrailGap})
 	}
 }

@@ -83,6 +83,7 @@ func New(config Config) (*Exporter, error) {
 		config.Warn = otel.Handle
 	}
 	s := settings{Config: config, warned: map[string]bool{}}
+	s.checkResource() // the writer record has the resource, also without a collector
 	logs, logsErr := s.client(logSignal)
 	traces, tracesErr := s.client(traceSignal)
 	metrics, metricsErr := s.client(metricSignal)

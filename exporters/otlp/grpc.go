@@ -59,13 +59,14 @@ func readGRPC(response *http.Response, body []byte) ([]byte, *failure) {
 		return unframe(body), nil
 	}
 	text, _ := url.PathUnescape(get("Grpc-Message"))
+	text = cmp.Or(text, get("Grpc-Message"))
 	f := &failure{summary: "gRPC status " + strconv.Itoa(code), text: text, after: retryDelay(get("Grpc-Status-Details-Bin"))}
 	switch code {
 	case grpcCancelled, grpcDeadlineExceeded, grpcAborted, grpcOutOfRange, grpcUnavailable, grpcDataLoss:
 	case grpcUnauthenticated, grpcPermissionDenied:
 		f.summary += ": check the credential in the OTLP headers"
 	case grpcResourceExhausted: // also a quota's answer, and then nothing is wrong with the data
-		if saysTooLarge(text) {
+		if f.after == 0 && saysTooLarge(text) {
 			f.verdict = tooLarge
 		}
 	case grpcUnimplemented:

@@ -3,6 +3,7 @@ package otlp
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -65,7 +66,9 @@ func (m metricCarrier) RoundTrip(request *http.Request) (*http.Response, error) 
 		return nil, err
 	}
 	const what, consequence = "OTLP metrics", "they are not kept"
-	switch _, failed := m.metrics.send(request.Context(), net.Buffers{message}); {
+	switch got, failed := m.metrics.send(request.Context(), net.Buffers{message}); {
+	case got.rejected > 0:
+		m.reporter.outcome(what, consequence, fmt.Errorf("%s rejected %d of their data points", m.metrics.address(), got.rejected))
 	case failed == nil:
 		m.reporter.outcome(what, consequence, nil)
 	case failed.verdict > timedOut || !m.sharesCollector(): // or else it is the records' outage too

@@ -11,8 +11,12 @@ import (
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
-// gapInterval is how often losses with the same reason get a record.
-const gapInterval = time.Minute
+const (
+	// gapInterval is how often losses with the same reason get a record.
+	gapInterval = time.Minute
+	// maxQuotedBytes is how much of a collector's explanation that record keeps.
+	maxQuotedBytes = 8 << 10
+)
 
 // A reporter tells of outages and losses: in records, once there is a recorder.
 type reporter struct {
@@ -61,7 +65,7 @@ func (r *reporter) lose(count int, reason, text string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	l := r.lossFor(reason)
-	l.count, l.text, r.total = l.count+count, text, r.total+int64(count)
+	l.count, l.text, r.total = l.count+count, telemetry.Cut(text, maxQuotedBytes), r.total+int64(count)
 }
 
 func (r *reporter) lossFor(reason string) *loss {

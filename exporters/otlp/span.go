@@ -4,9 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"encoding/hex"
-
-	"go.opentelemetry.io/otel/trace"
-	"google.golang.org/protobuf/encoding/protowire"
+	"strconv"
 
 	"github.com/tooltrail/tooltrail/telemetry"
 )
@@ -46,10 +44,17 @@ func spanID(r *record) uint64 {
 	return 0
 }
 
-func (e *encoder) startSpan(r *record, to *route, at uint64) {
+// isSampled is for a record that neither starts nor ends its span. Once that has
+// ended nothing tells, and the default sampler's answer stands.
+func (e *encoder) isSampled(r *record) bool {
+	id := spanID(r)
+	return e.spans != nil && id != 0 && (e.open[id] == nil || len(e.open[id].Fields) > 0)
+}
+
+func (e *encoder) startSpan(r *record, to *route, at uint64) (sampled bool) {
 	id := spanID(r)
 	if e.spans == nil || id == 0 {
-		return
+		return false
 	}
 	var s *openSpan
 	if last := len(e.spare) - 1; last >= 0 {
@@ -62,22 +67,19 @@ func (e *encoder) startSpan(r *record, to *route, at uint64) {
 		s.Fields = e.appendSpanAttrs(appendSpanHead(s.Fields, r, at, to.Level), r, to.Level, &s.keys)
 	}
 	e.open[id] = s
+	return len(s.Fields) > 0
 }
 
 // appendSpanHead appends what names a span and places it in its trace.
 func appendSpanHead(out []byte, r *record, start uint64, level telemetry.Level) []byte {
 	out = appendID(appendID(out, fieldTraceID, r.text(roleTraceID), traceIDBytes), fieldSpanID, r.text(roleSpanID), spanIDBytes)
 	out = appendFixed64(appendID(out, fieldSpanParent, r.text(roleParent), spanIDBytes), fieldSpanStart, start)
-	out = protowire.AppendFixed32(protowire.AppendTag(out, fieldSpanFlags, protowire.Fixed32Type), uint32(trace.FlagsSampled))
+	out = appendSampled(out, fieldSpanFlags)
 	if state := r.text(roleTracestate); state != nil && level >= telemetry.Arguments {
 		out = appendBytes(out, fieldSpanState, state)
 	}
 	if traceparent := r.text(roleLink); traceparent != nil {
-		if parts := bytes.Split(traceparent, []byte("-")); len(parts) == 4 {
-			var link int
-			out, link = begin(out, fieldSpanLink)
-			out = end(appendID(appendID(out, fieldTraceID, parts[1], traceIDBytes), fieldSpanID, parts[2], spanIDBytes), link)
-		}
+		out = appendLink(out, traceparent)
 	}
 	event := r.text(roleEvent)
 	if bytes.HasPrefix(event, []byte("command.")) {
@@ -95,6 +97,19 @@ func appendSpanHead(out []byte, r *record, start uint64, level telemetry.Level) 
 	return appendVarint(out, fieldSpanKind, kindServer)
 }
 
+func appendLink(out, traceparent []byte) []byte {
+	parts := bytes.Split(traceparent, []byte("-"))
+	if len(parts) != 4 {
+		return out
+	}
+	out, link := begin(out, fieldSpanLink)
+	out = appendID(appendID(out, fieldTraceID, parts[1], traceIDBytes), fieldSpanID, parts[2], spanIDBytes)
+	if flags, _ := strconv.ParseUint(string(parts[3]), 16, 8); flags&1 != 0 {
+		out = appendSampled(out, fieldLinkFlags)
+	}
+	return end(out, link)
+}
+
 // appendSpanAttrs appends those of a record's attributes that the span lacks.
 func (e *encoder) appendSpanAttrs(out []byte, r *record, level telemetry.Level, has *keySet) []byte {
 	for i := range r.members {
@@ -106,10 +121,10 @@ func (e *encoder) appendSpanAttrs(out []byte, r *record, level telemetry.Level, 
 	return out
 }
 
-func (e *encoder) endSpan(r *record, to *route, at, seq uint64) {
+func (e *encoder) endSpan(r *record, to *route, at, seq uint64) (sampled bool) {
 	id := spanID(r)
 	if e.spans == nil || id == 0 {
-		return
+		return false
 	}
 	s := e.open[id]
 	if s == nil { // its start was lost, and with that only its parent and arguments
@@ -119,7 +134,7 @@ func (e *encoder) endSpan(r *record, to *route, at, seq uint64) {
 		e.spare = append(e.spare, s)
 	}
 	if len(s.Fields) == 0 || !e.spans.wants(seq) {
-		return
+		return len(s.Fields) > 0
 	}
 	out, start := begin(e.spans.data, fieldItem)
 	out = e.appendSpanAttrs(appendFixed64(append(out, s.Fields...), fieldSpanEnd, at), r, to.Level, &s.keys)
@@ -131,6 +146,7 @@ func (e *encoder) endSpan(r *record, to *route, at, seq uint64) {
 		out = appendErrorStatus(out, message)
 	}
 	e.spans.add(end(out, start), item{route: to, seq: seq})
+	return true
 }
 
 func appendErrorStatus(out []byte, message string) []byte {

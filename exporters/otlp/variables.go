@@ -2,6 +2,7 @@ package otlp
 
 import (
 	"errors"
+	"fmt"
 	"net/url"
 	"slices"
 	"strconv"
@@ -31,9 +32,20 @@ func (s *settings) checkSDKVariables() {
 		}
 		return nil
 	})
-	for pair := range strings.SplitSeq(getenv("OTEL_RESOURCE_ATTRIBUTES"), ",") {
-		if _, err := url.PathUnescape(pair); err != nil || strings.TrimSpace(pair) != "" && !strings.Contains(pair, "=") {
-			s.ignore("part of OTEL_RESOURCE_ATTRIBUTES", errors.New("write it as name=value,name=value, and a percent sign as %25"))
+}
+
+// checkResource names the first entry that the SDK drops, or takes undecoded.
+func (s *settings) checkResource() {
+	const variable = "OTEL_RESOURCE_ATTRIBUTES"
+	for i, entry := range strings.Split(getenv(variable), ",") {
+		name, value, paired := strings.Cut(entry, "=")
+		if strings.TrimSpace(entry) != "" && (!paired || strings.TrimSpace(name) == "") {
+			s.Warn(fmt.Errorf("entry %d of %s is ignored: write each as name=value, and a comma in a value as %%2C", i+1, variable))
+			return
+		}
+		if _, err := url.PathUnescape(value); err != nil {
+			s.Warn(fmt.Errorf("entry %d of %s is not decoded: write a percent sign as %%25", i+1, variable))
+			return
 		}
 	}
 }

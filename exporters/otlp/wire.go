@@ -22,6 +22,7 @@ const (
 	fieldLogBody         = 5
 	fieldLogAttr         = 6
 	fieldLogDropped      = 7
+	fieldLogFlags        = 8
 	fieldLogTraceID      = 9
 	fieldLogSpanID       = 10
 	fieldLogObserved     = 11
@@ -39,6 +40,7 @@ const (
 	fieldSpanLink    = 13
 	fieldSpanStatus  = 15
 	fieldSpanFlags   = 16
+	fieldLinkFlags   = 6 // Span.Link
 	fieldStatusCode  = 3 // Status, whose message is fieldStatusMessage
 	fieldKey         = 1 // KeyValue
 	fieldValue       = 2
@@ -82,6 +84,11 @@ func appendVarint(out []byte, number protowire.Number, value uint64) []byte {
 
 func appendFixed64(out []byte, number protowire.Number, value uint64) []byte {
 	return protowire.AppendFixed64(protowire.AppendTag(out, number, protowire.Fixed64Type), value)
+}
+
+// appendSampled appends a field of W3C trace flags that says "sampled".
+func appendSampled(out []byte, number protowire.Number) []byte {
+	return append(protowire.AppendTag(out, number, protowire.Fixed32Type), 1, 0, 0, 0)
 }
 
 // begin opens a field of unknown length, and returns where its content starts.
