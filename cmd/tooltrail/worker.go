@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tooltrail/tooltrail/exporters/jsonl/query"
+	"github.com/tooltrail/tooltrail/internal/smallfile"
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/tools"
 	"github.com/tooltrail/tooltrail/tools/relay"
@@ -51,7 +52,7 @@ func (c *workerJoinCommand) Run(g *globals) (err error) {
 		return usageError{err}
 	}
 	if c.CAFile != "" {
-		pem, err := os.ReadFile(string(c.CAFile))
+		pem, err := smallfile.Read(string(c.CAFile), smallfile.Limit)
 		if err != nil {
 			return usagef("--ca-file: %w", err)
 		}

@@ -9,9 +9,15 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/tooltrail/tooltrail/internal/smallfile"
 )
 
-const byteOrderMark = "\ufeff"
+const (
+	byteOrderMark = "\ufeff"
+	// maxFileBytes leaves room for clients that keep their history in the same file.
+	maxFileBytes = 64 << 20
+)
 
 // A File is a config file as it was read, with the edits made since.
 type File struct {
@@ -32,7 +38,7 @@ type Change struct {
 // Load reads a config file: TOML if its name says so, else JSON with comments.
 // binary is the absolute path by which clients are to start tooltrail.
 func Load(at Location, binary string) (*File, error) {
-	text, err := os.ReadFile(at.Path)
+	text, err := smallfile.Read(at.Path, maxFileBytes)
 	if err != nil {
 		return nil, err
 	}
@@ -133,7 +139,7 @@ func (f *File) replace(target string, info fs.FileInfo) error {
 		return err
 	}
 	// Clients take no lock, so the check comes as late as it can.
-	if now, err := os.ReadFile(target); err != nil || string(now) != f.original {
+	if now, err := smallfile.Read(target, maxFileBytes); err != nil || string(now) != f.original {
 		return errors.New("it changed meanwhile; quit the client and try again")
 	}
 	return os.Rename(temp, target)

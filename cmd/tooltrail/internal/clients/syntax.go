@@ -135,7 +135,11 @@ func jsonNode(v *hujson.Value) *node {
 	case *hujson.Array:
 		n.kind = kindList
 		for i := range value.Elements {
-			n.items = append(n.items, jsonNode(&value.Elements[i]))
+			element := &value.Elements[i]
+			if _, simple := element.Value.(hujson.Literal); !simple {
+				element.Value = nil // no client keeps servers in a list, and some keep a long history
+			}
+			n.items = append(n.items, jsonNode(element))
 		}
 	case hujson.Literal:
 		n.text = value.String()

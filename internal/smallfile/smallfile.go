@@ -1,0 +1,28 @@
+// Package smallfile reads files that a user names, such as settings and keys.
+// A wrong name can lead to a disk image, or to a pipe that never ends.
+package smallfile
+
+import (
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/dustin/go-humanize"
+)
+
+// Limit is far above any file of settings, rules, keys or certificates.
+const Limit = 4 << 20
+
+// Read is [os.ReadFile] for a file of at most limit bytes.
+func Read(path string, limit int) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, int64(limit)+1))
+	if len(data) > limit {
+		return nil, fmt.Errorf("%s is larger than %s: check that it is the right file", path, humanize.IBytes(uint64(limit)))
+	}
+	return data, err
+}
