@@ -87,6 +87,21 @@ func TestCallExplainsAServerThatDoesNotAnswer(t *testing.T) {
 	contains(t, h.run("call", "--workspace", ".", "x", "--", "server"), "status 2", "leave them out")
 }
 
+func TestCallGivesUpOnAListWithNoEnd(t *testing.T) {
+	server := echoServer("")
+	server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
+		return func(ctx context.Context, method string, r mcp.Request) (mcp.Result, error) {
+			if method == "tools/list" {
+				return &mcp.ListToolsResult{Tools: []*mcp.Tool{}, NextCursor: "again"}, nil
+			}
+			return next(ctx, method, r)
+		}
+	})
+	web := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, nil))
+	defer web.Close()
+	contains(t, newHome(t).run("call", "--url", web.URL), "status 1", "over 1000 pages")
+}
+
 func TestTheReadmeOpensWithCommandsThatWork(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("they are written for a POSIX shell")

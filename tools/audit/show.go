@@ -90,7 +90,7 @@ func (out *showOutput) addPage(content []query.Field, name string, offset int) e
 			return nil
 		}
 	}
-	return fmt.Errorf("the call has no content named %q: it has %q", name, names)
+	return fmt.Errorf("the call has no content named %.64q: it has %q", name, names)
 }
 
 func excerptOf(f query.Field, offset int) excerpt {

@@ -8,9 +8,9 @@ import (
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
-// maxDiffDepth is how deep values are compared member by member. Below it they
-// are compared whole.
-const maxDiffDepth = 32
+// A value is compared whole, and not member by member, where it lies too deep,
+// has too long a path to repeat, or differs in too many places.
+const maxDiffDepth, maxDiffPathBytes, maxDifferences = 32, 256, 1000
 
 // A Difference is one value that differs between two definitions of a tool.
 // Before and After are JSON, and empty on the side that lacks the value.
@@ -35,9 +35,10 @@ func appendDifferences(list []Difference, path, before, after string, depth int)
 	if before == after || before != "" && after != "" && before[0] == after[0] && plain(before) == plain(after) {
 		return list
 	}
+	whole, first := Difference{Path: path, Before: before, After: after}, len(list)
 	old, now := partsOf(before), partsOf(after)
-	if len(old) == 0 || len(now) == 0 || before[0] != after[0] || depth == 0 {
-		return append(list, Difference{Path: path, Before: before, After: after})
+	if len(old) == 0 || len(now) == 0 || before[0] != after[0] || depth == 0 || len(path) > maxDiffPathBytes {
+		return append(list, whole)
 	}
 	names := slices.AppendSeq(slices.Collect(maps.Keys(old)), maps.Keys(now))
 	slices.Sort(names)
@@ -45,7 +46,9 @@ func appendDifferences(list []Difference, path, before, after string, depth int)
 		path += "."
 	}
 	for _, name := range slices.Compact(names) {
-		list = appendDifferences(list, path+name, old[name], now[name], depth-1)
+		if list = appendDifferences(list, path+name, old[name], now[name], depth-1); len(list)-first > maxDifferences {
+			return append(list[:first], whole)
+		}
 	}
 	return list
 }

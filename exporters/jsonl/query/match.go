@@ -31,6 +31,9 @@ type matcher struct {
 }
 
 func newMatcher(q Query) (m *matcher, err error) {
+	if err := q.checkSizes(); err != nil {
+		return nil, err
+	}
 	m = &matcher{Query: q, before: math.MaxInt64}
 	if m.since, m.until, err = q.timeRange(time.Now()); err != nil {
 		return nil, err
@@ -150,7 +153,7 @@ func (m *matcher) addSearch(within func(name string) bool, texts ...string) erro
 	var ns needles
 	for _, text := range texts {
 		if text == "" || len(text) > maxSearchBytes {
-			return usagef("the text to find has %d bytes: give between 1 and %d", len(text), maxSearchBytes)
+			return usagef("the text to find must have between 1 and %d bytes", maxSearchBytes)
 		}
 		ns = append(ns, newNeedle(text))
 	}

@@ -13,8 +13,12 @@ import (
 	"github.com/tooltrail/tooltrail/telemetry/redact"
 )
 
-// maxSearchBytes is more than a private key takes.
-const maxSearchBytes = 64 << 10
+const (
+	// maxSearchBytes is more than a private key takes.
+	maxSearchBytes = 64 << 10
+	// maxFilterBytes bounds each other filter, all of whose alternatives are tried on every record.
+	maxFilterBytes = 8 << 10
+)
 
 // A Filter is what people and models ask for, as they type it. Its zero value
 // selects all tool calls, and each field that is set narrows that down.
@@ -121,6 +125,15 @@ func (usageError) Is(target error) bool { return target == ErrUsage }
 
 func usagef(format string, args ...any) error { return usageError(fmt.Sprintf(format, args...)) }
 
+func (f *Filter) checkSizes() error {
+	for _, text := range []string{f.Since, f.Until, f.Server, f.Tool, f.User, f.Client, f.Session, f.Cwd, f.Address, f.Outcome, f.Trace, f.Machine, f.Event} {
+		if len(text) > maxFilterBytes {
+			return usagef("the filter that starts with %.32q is over %d bytes: use * in names, or ask in several parts", text, maxFilterBytes)
+		}
+	}
+	return nil
+}
+
 // timeRange is zero at an open end.
 func (f *Filter) timeRange(now time.Time) (since, until time.Time, err error) {
 	since, _, sinceErr := parseTime(f.Since, now)
@@ -166,7 +179,7 @@ func formatCursor(position int64) string { return strconv.FormatInt(position, 36
 func parseCursor(text string) (int64, error) {
 	position, err := strconv.ParseInt(text, 36, 64)
 	if err != nil {
-		return 0, usagef("%q is not a cursor: use the one that came with the page before", text)
+		return 0, usagef("%.64q is not a cursor: use the one that came with the page before", text)
 	}
 	return position, nil
 }

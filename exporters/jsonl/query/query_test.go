@@ -388,7 +388,11 @@ func TestEachCallIsFoundOnceWhileWritersRotate(t *testing.T) {
 }
 
 func TestMistakesAreUsageErrors(t *testing.T) {
-	for _, filter := range []Filter{{Since: "soon"}, {Since: "1h", Until: "2h"}, {Outcome: "fine"}, {Cwd: "src"}, {Grep: strings.Repeat("x", maxSearchBytes+1)}} {
+	grep, names := strings.Repeat("x", maxSearchBytes), strings.Repeat("a,", maxFilterBytes/2)
+	if err := (Query{Filter: Filter{Grep: grep, Tool: names}}).Check(); err != nil {
+		t.Errorf("at the limits: %v", err)
+	}
+	for _, filter := range []Filter{{Since: "soon"}, {Since: "1h", Until: "2h"}, {Outcome: "fine"}, {Cwd: "src"}, {Grep: grep + "x"}, {Tool: names + "x"}} {
 		if err := (Query{Filter: filter}).Check(); !errors.Is(err, ErrUsage) {
 			t.Errorf("%.80v gave %v", filter, err)
 		}

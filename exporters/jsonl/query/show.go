@@ -86,7 +86,7 @@ func (t *Trail) Show(ctx context.Context, q Query, id string) (*Detail, error) {
 // find prefers calls and requests, so that other records do not make a short id ambiguous.
 func (t *Trail) find(ctx context.Context, q Query, id string) (*Entry, error) {
 	if id == "" || len(id) > hashLength || strings.Trim(id, "0123456789abcdef") != "" {
-		return nil, usagef("%q is not an id: give the hex digits that a row shows, or the first few", id)
+		return nil, usagef("%.80q is not an id: give the hex digits that a row shows, or the first few", id)
 	}
 	q.id, q.records = id[:min(len(id), idLength)], true
 	m, err := newMatcher(q)

@@ -24,8 +24,8 @@ const (
 	handshakeRevision = "2025-11-25"
 	statelessRevision = "2026-07-28"
 
-	// maxTools stops a server whose list has no last page.
-	maxTools = 100_000
+	// These stop a server whose list has no last page. Each page is recorded.
+	maxTools, maxPages = 100_000, 1000
 	// endPatience is how long a failure waits to learn whether the server has ended.
 	endPatience = 100 * time.Millisecond
 )
@@ -87,15 +87,20 @@ func (s *Session) Close() {
 
 // Tools lists the server's tools.
 func (s *Session) Tools(ctx context.Context) (tools []*mcp.Tool, err error) {
-	for tool, err := range s.client.Tools(ctx, nil) {
+	params := new(mcp.ListToolsParams)
+	for range maxPages {
+		page, err := s.client.ListTools(ctx, params)
 		if err != nil {
 			return nil, fmt.Errorf("list the tools: %w", s.explain(err))
 		}
-		if tools = append(tools, tool); len(tools) > maxTools {
+		if tools = append(tools, page.Tools...); len(tools) > maxTools {
 			return nil, fmt.Errorf("the server lists over %d tools", maxTools)
 		}
+		if params.Cursor = page.NextCursor; params.Cursor == "" {
+			return tools, nil
+		}
 	}
-	return tools, nil
+	return nil, fmt.Errorf("the server's list of tools has over %d pages", maxPages)
 }
 
 // Call returns a tool's result as the server wrote it, or the error in its place.

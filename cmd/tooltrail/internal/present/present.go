@@ -3,7 +3,6 @@
 package present
 
 import (
-	"bytes"
 	"cmp"
 	"strings"
 
@@ -108,6 +107,10 @@ func (o *outliner) result(value string) {
 		o.value(value, 0, "")
 		return
 	}
+	structured := canonical(string(result.Structured))
+	repeats := func(text string) bool {
+		return result.Structured != nil && structured != "" && canonical(text) == structured
+	}
 	for _, raw := range result.Content {
 		var block struct {
 			Type     string `json:"type"`
@@ -116,12 +119,12 @@ func (o *outliner) result(value string) {
 			MIMEType string `json:"mimeType"`
 		}
 		switch err := json.Unmarshal(raw, &block, json.RejectUnknownMembers(true)); {
-		case err == nil && block.Data == "" && sameJSON(block.Text, result.Structured):
+		case err == nil && block.Data == "" && repeats(block.Text):
 			o.value(string(result.Structured), 0, "")
 			result.Structured = nil
 		case err == nil && block.Text != "" && block.Data == "":
 			o.add(Line{Text: block.Text})
-			if wrapped, _ := json.Marshal(map[string]string{"content": block.Text}); sameJSON(string(wrapped), result.Structured) {
+			if wrapped, _ := json.Marshal(map[string]string{"content": block.Text}); repeats(string(wrapped)) {
 				result.Structured = nil
 			}
 		case err == nil && block.Data != "" && block.MIMEType != "" && block.Text == "":
@@ -138,11 +141,14 @@ func (o *outliner) result(value string) {
 	}
 }
 
-// sameJSON ignores spacing, escapes and the order of members, but not a number's digits.
-func sameJSON(text string, value jsontext.Value) bool {
-	a, aErr := jsontext.AppendFormat(nil, text, jsontext.ReorderRawObjects(true))
-	b, bErr := jsontext.AppendFormat(nil, value, jsontext.ReorderRawObjects(true))
-	return aErr == nil && bErr == nil && bytes.Equal(a, b)
+// canonical is the same whatever the spacing, escapes and order of members, but
+// keeps a number's digits. It is empty for what is not JSON.
+func canonical(text string) string {
+	formatted, err := jsontext.AppendFormat(nil, text, jsontext.ReorderRawObjects(true))
+	if err != nil {
+		return ""
+	}
+	return string(formatted)
 }
 
 // value adds a JSON value. An object or array without a name gets no line of its own.

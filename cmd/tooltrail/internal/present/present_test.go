@@ -35,7 +35,9 @@ func TestAnOutlineHidesNothingButRepeats(t *testing.T) {
 }
 
 func TestAnOutlineIsBounded(t *testing.T) {
-	for _, value := range []string{`"` + strings.Repeat("x", 1e5) + `"`, "[" + strings.Repeat("0,", 1e5) + "0]", strings.Repeat("[", 5000) + strings.Repeat("]", 5000)} {
+	// To compare each block with the structured content anew would take minutes.
+	blocks := `{"content":[` + strings.Repeat(`{"text":"1"},`, 2e4) + `{}],"structuredContent":[` + strings.Repeat("0,", 1e5) + "0]}"
+	for _, value := range []string{blocks, `"` + strings.Repeat("x", 1e5) + `"`, "[" + strings.Repeat("0,", 1e5) + "0]", strings.Repeat("[", 5000) + strings.Repeat("]", 5000)} {
 		section := outline(value, 4000)
 		if last := section.Lines[len(section.Lines)-1]; !section.Cut || len(section.Lines) > 100 || len(last.Text) > 4100 || last.Depth > maxIndent {
 			t.Errorf("%.10s gave %d lines, the last %.40v", value, len(section.Lines), last)

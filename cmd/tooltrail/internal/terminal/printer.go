@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"golang.org/x/term"
 )
 
@@ -191,7 +192,7 @@ func Progress(w io.Writer, doing string) (show func(done, total int64), clear fu
 		if time.Now().After(next) {
 			next = time.Now().Add(100 * time.Millisecond)
 			clear()
-			shown, _ = fmt.Fprintf(w, "%s: %d%% of %s", doing, done*100/max(total, 1), size(total))
+			shown, _ = fmt.Fprintf(w, "%s: %d%% of %s", doing, done*100/max(total, 1), humanize.Bytes(uint64(total)))
 		}
 	}, clear
 }

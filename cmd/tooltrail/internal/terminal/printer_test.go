@@ -68,3 +68,11 @@ func TestOnlyAWillingTerminalGetsColours(t *testing.T) {
 		}
 	}
 }
+
+func TestACellFitsASpreadsheet(t *testing.T) {
+	for text, want := range map[string]int{strings.Repeat("x", maxCell): maxCell, strings.Repeat(";=", maxCell/2): maxCell + len("…")} {
+		if got := len(inertCell(text)); got != want {
+			t.Errorf("%.8q became %d bytes, want %d", text, got, want)
+		}
+	}
+}

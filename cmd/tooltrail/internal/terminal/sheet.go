@@ -94,5 +94,5 @@ func inertCell(text string) string {
 			parts[i] = "'" + part
 		}
 	}
-	return strings.Join(parts, ";")
+	return telemetry.Cut(strings.Join(parts, ";"), maxCell) // again, for the marks that were added
 }

@@ -130,13 +130,3 @@ func duration(ms float64) string {
 		return fmt.Sprintf("%dh%02dm", seconds/3600, seconds/60%60)
 	}
 }
-
-func size(bytes int64) string {
-	switch {
-	case bytes < 1e3:
-		return fmt.Sprintf("%d B", bytes)
-	case bytes < 1e6:
-		return fmt.Sprintf("%.1f kB", float64(bytes)/1e3)
-	}
-	return fmt.Sprintf("%.1f MB", float64(bytes)/1e6)
-}

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/present"
 	"github.com/tooltrail/tooltrail/exporters/jsonl/query"
 	"github.com/tooltrail/tooltrail/telemetry"
@@ -129,7 +131,7 @@ func (p *Printer) outline(margin string, lines []present.Line) {
 			name += ":"
 		}
 		if line.Media != "" {
-			line.Text = "(" + line.Media + ", " + size(int64(len(line.Text))*3/4) + "; --json has the data)"
+			line.Text = "(" + line.Media + ", " + humanize.Bytes(uint64(len(line.Text))*3/4) + "; --json has the data)"
 		}
 		text := CleanLines(strings.TrimSuffix(line.Text, "\n"))
 		if len(text) == 1 {

@@ -89,12 +89,13 @@ func (p *Page) detail(v *visit) (any, error) {
 		Facts      []present.Fact     `json:"facts"`
 		Difference []query.Difference `json:"difference"`
 		Events     []record           `json:"events"`
+		MoreEvents int                `json:"more_events"`
 		Spans      []query.Span       `json:"spans"`
 		TraceURL   string             `json:"trace_url,omitempty"`
 	}
 	attributes, content := d.Parts()
 	answer.Record = newRecord(d.Entry, attributes, content, sectionBytes)
-	answer.Facts, answer.Difference, answer.Spans = present.Facts(d), d.Difference(), d.Spans
+	answer.Facts, answer.Difference, answer.Spans, answer.MoreEvents = present.Facts(d), d.Difference(), d.Spans, d.MoreEvents
 	for _, e := range d.Events {
 		attributes, content := e.Parts()
 		answer.Events = append(answer.Events, newRecord(e, present.Particulars(attributes, d.Entry), content, eventSectionBytes))

@@ -8,7 +8,7 @@ import { activityOf, changed } from "./route.js";
 /** @import {Detail, FullRecord, Line, Section, Span} from "./types.js" */
 
 /** @param {Detail} detail */
-export function detailView({ record, facts, difference, events, spans, trace_url: traceURL }) {
+export function detailView({ record, facts, difference, events, more_events: more, spans, trace_url: traceURL }) {
   const save = h("button", { type: "button" }, "Save JSON");
   save.addEventListener("click", () => void download(record.id).catch(() => (save.textContent = "Could not save")));
   return [
@@ -23,7 +23,7 @@ export function detailView({ record, facts, difference, events, spans, trace_url
     ...record.sections.map((section) => part(section.title, size(section.size), value(section))),
     isCall(record) && record.sections.length === 0 && part("Content", "", h("p", "none", "None was recorded.")),
     spans.length > 0 && part("Trace", traceURL && h("a", { href: traceURL, target: "_blank", rel: "noreferrer" }, `Open in ${new URL(traceURL).host} ↗`), waterfall(spans, record.id)),
-    events.length > 0 && part("Events", "", h("ol", "events", events.map((event) => nestedEvent(event, record.time)))),
+    events.length > 0 && part("Events", more > 0 && `the first ${events.length} of ${events.length + more}`, h("ol", "events", events.map((event) => nestedEvent(event, record.time)))),
     facts.length > 0 && part("About", "", pairs(facts.map(({ label, value, filter }) => [label, filter ? h("a", { href: activityOf(filter) }, value) : value]))),
     h("details", "attributes", h("summary", {}, "All attributes"), pairs(record.attributes)),
   ];

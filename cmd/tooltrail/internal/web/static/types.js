@@ -59,6 +59,7 @@
  * @property {{label: string, value: string, filter?: Filter}[]} facts
  * @property {Difference[]} difference
  * @property {FullRecord[]} events
+ * @property {number} more_events
  * @property {Span[]} spans
  * @property {string} [trace_url]
  */
