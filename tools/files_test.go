@@ -82,6 +82,24 @@ func TestPagesAddUpToTheFile(t *testing.T) {
 	}
 }
 
+func TestAPageIsBounded(t *testing.T) {
+	f := newFixture(t, Config{}, "")
+	f.write("a", strings.Repeat("x", 4<<20+1))
+	f.connect("ada").call("file_read", object{"path": "a", "limit": 1e9}).want(t, "next_offset", 4<<20)
+}
+
+func TestACancelledWriteHoldsUpNoOther(t *testing.T) {
+	f := newFixture(t, Config{}, "")
+	f.writeSparse("huge", 1<<40)
+	raw := connectRaw(t, f.relay)
+	staged := func() bool { return len(must(os.ReadDir(f.workspace))) > 1 }
+	raw.say(toolCall("1", "file_write", `{"path":"huge","content":""}`))
+	eventually(t, "the write has begun", staged)
+	raw.say(cancellation("1"))
+	eventually(t, "it has given up hashing the old content", func() bool { return !staged() })
+	f.connect("ada").call("file_write", object{"path": "small", "content": ""})
+}
+
 func TestListIsPaged(t *testing.T) {
 	f := newFixture(t, Config{}, "")
 	for i := range 501 {

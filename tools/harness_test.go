@@ -247,6 +247,14 @@ func (f *fixture) write(name, content string) {
 	}
 }
 
+// writeSparse makes a large file that takes no room.
+func (f *fixture) writeSparse(name string, size int64) {
+	f.write(name, "")
+	if err := os.Truncate(f.path(name), size); err != nil {
+		f.t.Skip(err)
+	}
+}
+
 func (f *fixture) read(name string) string {
 	content, _ := os.ReadFile(f.path(name))
 	return string(content)

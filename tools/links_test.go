@@ -3,6 +3,7 @@
 package tools
 
 import (
+	"context"
 	"io"
 	"net/http"
 	"os"
@@ -160,12 +161,29 @@ func TestDownloadsCannotFloodTheTrail(t *testing.T) {
 }
 
 func TestLinksHaveABudget(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, Config{}, "").listen()
-	f.write("sparse", "")
-	if err := os.Truncate(f.path("sparse"), 3e9); err != nil {
-		t.Skip(err)
+	f.writeSparse("all", 2e9)
+	f.writeSparse("more", 2e9+1)
+	f.write("empty", "")
+	f.write("byte", "x")
+	c := f.connect("ada")
+	c.refused("link_create", object{"path": "more"}, "2 GB in all")
+
+	// A copy counts while it is made, and no longer once its call is cancelled.
+	ctx, cancel := context.WithCancel(t.Context())
+	go func() { _, _ = c.try(ctx, "link_create", object{"path": "all"}) }()
+	eventually(t, "the copy has begun", func() bool { return f.copies() == 1 })
+	c.refused("link_create", object{"path": "byte"}, "2 GB in all")
+	cancel()
+	eventually(t, "the copy is gone", func() bool { return f.copies() == 0 })
+
+	bob := f.connect("bob")
+	for range 200 {
+		bob.call("link_create", object{"path": "empty"})
 	}
-	f.connect("ada").refused("link_create", object{"path": "sparse"}, "2 GB in all")
+	bob.refused("link_create", object{"path": "empty"}, "200 links")
+	c.call("link_create", object{"path": "byte"})
 }
 
 func TestRevokingCutsOffADownload(t *testing.T) {

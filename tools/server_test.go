@@ -102,6 +102,8 @@ func TestBadArgumentsSayWhatToChange(t *testing.T) {
 		{"run_shell", object{"command": "ls", "timeout_s": "5"}, "timeout_s must be of type number"},
 		{"run_shell", object{"command": "ls", "timeout_s": -1}, "timeout_s is -1"},
 		{"run_shell", object{"command": "ls", "timeout_s": 1e300}, "give a number of seconds"},
+		{"run_shell", object{"command": "ls", "timeout_s": 30*24*3600 + 1}, "up to 2592000"},
+		{"run_shell", object{"command": "sleep 9", "timeout_s": 1e-10}, `"timed_out":true`},
 		{"run_shell", object{"command": "ls", "cwd": "nowhere"}, "is not a folder"},
 		{"run_shell", object{"command": "ls", "machine": 1}, "machine must be of type string"},
 		{"run_shell", object{"command": "ls", "machine": "nobody"}, "there are none"},
@@ -111,20 +113,20 @@ func TestBadArgumentsSayWhatToChange(t *testing.T) {
 		{"job_tail", object{"id": "x", "offset": -1}, "cannot be negative"},
 		{"file_read", object{"path": "missing"}, "file_list shows"},
 		{"file_read", object{"path": "."}, "is a folder"},
-		{"file_read", object{"path": strings.Repeat("a/", 5000)}, "too long"},
+		{"file_read", object{"path": strings.Repeat("a/", 2048) + "a"}, "over 4096 bytes"},
 		{"file_write", object{"path": "a"}, "content is missing"},
 		{"file_write", object{"path": "a/", "content": ""}, "names a folder"},
 		{"file_write", object{"path": ".", "content": ""}, "is a folder"},
 		{"file_write", object{"path": "a", "content": "!", "encoding": "base64"}, "not base64"},
 		{"file_write", object{"path": "a", "content": "", "encoding": "latin1"}, "give base64"},
 		{"file_list", object{"offset": 9}, "give 0 to 0"},
-		{"link_create", object{"path": "a", "ttl_s": 1e9}, "ttl_s must be"},
+		{"link_create", object{"path": "a", "ttl_s": 30*24*3600 + 1}, "ttl_s must be"},
 		{"link_revoke", object{"id": "x"}, "link_list shows"},
 		{"worker_revoke", object{"name": "x"}, "there are none"},
 	} {
 		c.refused(bad.tool, bad.arguments, bad.words)
 	}
-	c.call("run_shell", object{"command": "echo hi", "cwd": nil, "machine": ""}).want(t, "stdout", "hi\n")
+	c.call("run_shell", object{"command": "echo hi", "cwd": nil, "machine": "", "timeout_s": 30 * 24 * 3600}).want(t, "stdout", "hi\n")
 	c.call("file_list", object{"offset": json.Number("0.0")}).want(t, "total", 0)
 }
 

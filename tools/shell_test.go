@@ -147,13 +147,16 @@ func TestJobsBelongToTheirUser(t *testing.T) {
 func TestJobsAreCountedAndEndWithTheServer(t *testing.T) {
 	f := newFixture(t, Config{}, "")
 	c := f.connect("ada")
-	for range 40 {
+	longest := object{"id": c.call("job_start", object{"command": "exec sleep 60"})["id"]}
+	for range 39 {
 		c.call("job_tail", object{"id": c.call("job_start", object{"command": "true"})["id"], "wait_s": 20})
 	}
+	c.call("job_stop", longest)
 	for range 32 {
 		c.call("job_start", object{"command": "exec sleep 60"})
 	}
 	c.refused("job_start", object{"command": "true"}, "32 jobs running")
+	c.call("job_tail", longest).want(t, "state", "stopped") // it was the first to start, but the last to end
 	if listed := len(c.call("job_list", nil)["jobs"].([]any)); listed != 64 {
 		t.Errorf("%d jobs are listed", listed)
 	}
@@ -166,6 +169,19 @@ func TestJobsAreCountedAndEndWithTheServer(t *testing.T) {
 			t.Error("a job outlived the server")
 		}
 	}
+}
+
+func TestCommandsAreCounted(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, Config{}, "")
+	raw := connectRaw(t, f.relay)
+	for i := range 129 {
+		raw.say(toolCall(strconv.Itoa(i), "run_shell", `{"command":"exec sleep 60"}`))
+	}
+	if reply := must(raw.replies.ReadString('\n')); !strings.Contains(reply, "128 commands running") {
+		t.Errorf("got %s", reply)
+	}
+	f.nth("command.start", 128)
 }
 
 func TestTheEndOfAJobNamesItsCommand(t *testing.T) {

@@ -102,6 +102,23 @@ func TestWorkerHasItsOwnPolicy(t *testing.T) {
 	hub.last("tool.call.end").want(t, "tooltrail.outcome", "denied")
 }
 
+func TestALargeReplyCostsAWorkerOnlyThatCall(t *testing.T) {
+	hub := newFixture(t, Config{}, "")
+	hub.relay.MaxMessageBytes = 100_000
+	worker, c := hub.listen().join("builder"), hub.connect("ada")
+	worker.write("a", strings.Repeat("x", 1e6))
+	for _, limit := range []int{50_000, 1e6} { // a reply has the content twice
+		_, err := c.try(t.Context(), "file_read", object{"machine": "builder", "path": "a", "limit": limit})
+		if wire, ok := errors.AsType[*jsonrpc.Error](err); !ok || wire.Code != relay.CodeTooLarge || !strings.Contains(wire.Message, "100000 bytes") {
+			t.Errorf("got %v", err)
+		}
+	}
+	c.call("file_read", object{"machine": "builder", "path": "a", "limit": 49_000}).want(t, "next_offset", 49_000)
+	if lost := hub.records("worker.disconnected"); lost != nil {
+		t.Errorf("got %v", lost)
+	}
+}
+
 func TestCancellationReachesTheWorker(t *testing.T) {
 	hub := newFixture(t, Config{}, "").listen()
 	worker, c := hub.join("builder"), connectRaw(t, hub.relay)

@@ -2,9 +2,7 @@ package files
 
 import (
 	"context"
-	"crypto/sha256"
 	"encoding/base64"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -72,7 +70,7 @@ func (t *tools) write(ctx context.Context, in writeInput) (out writeOutput, err 
 
 	t.replacing.Lock()
 	defer t.replacing.Unlock()
-	if out.HashBefore, err = hashOf(place); err != nil {
+	if out.HashBefore, err = hashOf(ctx, place); err != nil {
 		return out, err
 	}
 	if ctx.Err() != nil {
@@ -128,7 +126,7 @@ func stage(place toolkit.Place, content []byte) (name string, err error) {
 
 // hashOf is empty if there is no file. It opens the file for writing too,
 // because a rename would replace even one that is read-only.
-func hashOf(place toolkit.Place) (string, error) {
+func hashOf(ctx context.Context, place toolkit.Place) (string, error) {
 	file, _, err := place.OpenFile(os.O_RDWR)
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", nil
@@ -136,7 +134,6 @@ func hashOf(place toolkit.Place) (string, error) {
 		return "", err
 	}
 	defer file.Close()
-	hash := sha256.New()
-	_, err = io.Copy(hash, file)
-	return hex.EncodeToString(hash.Sum(nil)), toolkit.Explain(place.Name, err)
+	_, hash, err := toolkit.CopyHashed(ctx, io.Discard, file)
+	return hash, toolkit.Explain(place.Name, err)
 }

@@ -71,13 +71,14 @@ type Service struct {
 	// mu keeps a change of the state and its record together.
 	mu       sync.Mutex
 	limiters map[string]*rate.Limiter // by link id
+	making   map[string]Link          // by id: those whose copies are being made
 }
 
 // New starts a Service, whose kit must have a trail. Serve it at Pattern under baseURL.
 func New(kit *toolkit.Kit, guard *access.Guard, baseURL string) *Service {
 	s := &Service{
 		kit: kit, guard: guard, baseURL: baseURL, workspace: kit.Masker().Fingerprint(kit.Workspace.Dir),
-		changed: make(chan struct{}, 1), limiters: map[string]*rate.Limiter{},
+		changed: make(chan struct{}, 1), limiters: map[string]*rate.Limiter{}, making: map[string]Link{},
 	}
 	var ctx context.Context
 	ctx, s.stop = context.WithCancel(context.Background())

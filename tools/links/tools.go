@@ -3,8 +3,6 @@ package links
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -79,10 +77,11 @@ func (s *Service) create(ctx context.Context, in createInput) (out createOutput,
 		ID: jsonl.NewID(), TokenHash: toolkit.Hash(token), MaxDownloads: in.MaxDownloads, Traceparent: telemetry.Traceparent(ctx),
 		Server: s.kit.Server(), Workspace: s.workspace, User: telemetry.PeerFrom(ctx).User,
 	}
+	defer s.release(link.ID)
 	hash, err := s.copyFile(ctx, in.Path, &link)
 	if err == nil {
 		link.Created = time.Now().UTC()
-		link.Expires = link.Created.Add(cmp.Or(time.Duration(in.TTL*float64(time.Second)), defaultTTL))
+		link.Expires = link.Created.Add(cmp.Or(toolkit.Seconds(in.TTL), defaultTTL))
 		err = s.publish(ctx, link, hash)
 	}
 	if err != nil {
@@ -94,7 +93,7 @@ func (s *Service) create(ctx context.Context, in createInput) (out createOutput,
 }
 
 // copyFile makes the link's copy, fills in its path and size, and returns its hash.
-func (s *Service) copyFile(ctx context.Context, name string, link *Link) (string, error) {
+func (s *Service) copyFile(ctx context.Context, name string, link *Link) (hash string, err error) {
 	place, err := s.kit.Workspace.Locate(name)
 	if err != nil {
 		return "", err
@@ -105,21 +104,43 @@ func (s *Service) copyFile(ctx context.Context, name string, link *Link) (string
 		return "", err
 	}
 	defer file.Close()
-	if err := errors.Join(s.checkRoom(ctx, info.Size()), os.MkdirAll(s.copyPath(""), 0o700)); err != nil {
+	link.Path, link.Size = s.kit.Masker().Text(place.Name, nil), info.Size()
+	if err := errors.Join(s.reserve(ctx, *link), os.MkdirAll(s.copyPath(""), 0o700)); err != nil {
 		return "", err
 	}
 	copied, err := os.OpenFile(s.copyPath(link.ID), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return "", err
 	}
-	hash := sha256.New()
-	link.Path = s.kit.Masker().Text(place.Name, nil)
-	link.Size, err = io.Copy(io.MultiWriter(copied, hash), io.LimitReader(file, info.Size()))
-	return hex.EncodeToString(hash.Sum(nil)), errors.Join(err, copied.Sync(), copied.Close())
+	link.Size, hash, err = toolkit.CopyHashed(ctx, copied, io.LimitReader(file, info.Size()))
+	return hash, errors.Join(err, copied.Sync(), copied.Close())
 }
 
-func (s *Service) checkRoom(ctx context.Context, size int64) error {
+// reserve counts a link against its user's room until it is published or
+// released, so that copies made at the same time cannot fill the disk.
+func (s *Service) reserve(ctx context.Context, link Link) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	err := s.checkRoomLocked(ctx, link.Size)
+	if err == nil {
+		s.making[link.ID] = link
+	}
+	return err
+}
+
+func (s *Service) release(id string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.making, id)
+}
+
+func (s *Service) checkRoomLocked(ctx context.Context, size int64) error {
 	links, err := s.linksOf(ctx)
+	for _, link := range s.making {
+		if s.owns(ctx, link) {
+			links = append(links, link)
+		}
+	}
 	for _, link := range links {
 		size += link.Size
 	}
@@ -133,7 +154,8 @@ func (s *Service) checkRoom(ctx context.Context, size int64) error {
 func (s *Service) publish(ctx context.Context, link Link, hash string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err := cmp.Or(ctx.Err(), s.checkRoom(ctx, link.Size)); err != nil {
+	delete(s.making, link.ID)
+	if err := cmp.Or(ctx.Err(), s.checkRoomLocked(ctx, link.Size)); err != nil { // another process may have taken it
 		return err
 	}
 	attrs := link.attributes(telemetry.KeyFileSize.Int64(link.Size), telemetry.KeyFileHash.String(hash), telemetry.KeyExpires.String(link.Expires.Format(time.RFC3339)))

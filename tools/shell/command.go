@@ -119,7 +119,7 @@ func (s *Shell) directory(cwd string) (string, error) {
 		cwd = filepath.Join(s.kit.Workspace.Dir, cwd)
 	}
 	if info, err := os.Stat(cwd); err != nil || !info.IsDir() {
-		return "", fmt.Errorf("cwd %q is not a folder: give one that exists, or leave it out", cwd)
+		return "", fmt.Errorf("cwd %.500q is not a folder: give one that exists, or leave it out", cwd)
 	}
 	return cwd, nil
 }

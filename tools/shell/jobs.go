@@ -127,25 +127,28 @@ func (s *Shell) startJob(ctx context.Context, in startInput) (jobStatus, error) 
 		s.kit.Note(ctx, telemetry.EventJobEnded, id, telemetry.KeyOutcome.String(string(j.end.outcome)),
 			telemetry.KeyExitCode.Int(j.end.code), telemetry.Duration(j.end.lasted))
 		s.runningJobs.give(user)
+		s.retire(user, j)
 		close(j.ended)
 	}()
 	return j.status(), nil
 }
 
-// remember adds a job to its user's, and forgets the oldest ended ones.
 func (s *Shell) remember(user string, j *job) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	jobs, ended := append(s.jobs[user], j), 0
-	for i := len(jobs) - 1; i >= 0; i-- {
-		if !jobs[i].hasEnded() {
-			continue
-		}
-		if ended++; ended > maxEndedJobs {
-			jobs = slices.Delete(jobs, i, i+1)
-		}
+	s.jobs[user] = append(s.jobs[user], j)
+}
+
+// retire counts a job as ended, and forgets the one that ended longest ago if there are too many.
+func (s *Shell) retire(user string, j *job) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	ended := append(s.endedJobs[user], j)
+	if len(ended) > maxEndedJobs {
+		s.jobs[user] = slices.DeleteFunc(s.jobs[user], func(j *job) bool { return j == ended[0] })
+		ended = slices.Delete(ended, 0, 1)
 	}
-	s.jobs[user] = jobs
+	s.endedJobs[user] = ended
 }
 
 func (s *Shell) jobsOf(ctx context.Context) []*job {
@@ -214,7 +217,7 @@ func (s *Shell) tailJob(ctx context.Context, in tailInput) (out tailOutput, err 
 	select {
 	case <-j.ended:
 	case <-ctx.Done():
-	case <-time.After(time.Duration(min(in.Wait, maxWait.Seconds()) * float64(time.Second))):
+	case <-time.After(toolkit.Seconds(min(in.Wait, maxWait.Seconds()))):
 	}
 	out.jobStatus = j.status() // first, so that an ended job's output is whole
 	if in.Offset == nil {

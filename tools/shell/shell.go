@@ -37,8 +37,9 @@ type Shell struct {
 	// What each user has running.
 	commands, runningJobs quota
 
-	mu   sync.Mutex
-	jobs map[string][]*job // by user, oldest first
+	mu sync.Mutex
+	// Each user's jobs in the order that they started, and the ended ones in the order that they did.
+	jobs, endedJobs map[string][]*job
 }
 
 // A quota counts something for each user.
@@ -68,7 +69,7 @@ func (q *quota) give(user string) {
 
 // New returns a Shell. It calls withheld for each command.
 func New(kit *toolkit.Kit, withheld func() Withheld) *Shell {
-	s := &Shell{kit: kit, program: findShell(), withheld: withheld, jobs: map[string][]*job{}}
+	s := &Shell{kit: kit, program: findShell(), withheld: withheld, jobs: map[string][]*job{}, endedJobs: map[string][]*job{}}
 	s.closing, s.close = context.WithCancel(context.Background())
 	return s
 }
@@ -144,7 +145,7 @@ func timeoutOf(seconds float64) (time.Duration, error) {
 	if seconds < 0 || seconds > maxTimeoutSeconds {
 		return 0, fmt.Errorf("timeout_s is %v: give a number of seconds up to %d, or leave it out", seconds, maxTimeoutSeconds)
 	}
-	return time.Duration(seconds * float64(time.Second)), nil
+	return toolkit.Seconds(seconds), nil
 }
 
 func seconds(d time.Duration) float64 { return float64(d.Milliseconds()) / 1000 }

@@ -64,13 +64,13 @@ func (h *Hub) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return // it has answered
 	}
 	defer func() { _ = l.conn.CloseNow() }() // it may be closed
-	l.conn.SetReadLimit(int64(h.maxMessageBytes))
+	l.conn.SetReadLimit(-1)                  // the library's would end the connection, and all calls on it
 	if !h.add(ctx, l) {
 		return
 	}
 	defer h.serving.Done()
 	go keepAlive(l.open, l.conn, func() { _ = h.checkRevoked(l) })
-	reason := l.readReplies()
+	reason := l.readReplies(h.maxMessageBytes)
 	h.mu.Lock()
 	if h.lines[l.name] == l {
 		delete(h.lines, l.name)

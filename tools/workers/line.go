@@ -1,9 +1,11 @@
 package workers
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"sync"
 	"time"
 
@@ -68,14 +70,21 @@ func (l *line) hangUp(status websocket.StatusCode, reason string) {
 }
 
 // readReplies hands replies to their calls, and returns why the connection ended.
-func (l *line) readReplies() (reason string) {
+func (l *line) readReplies(limit int) (reason string) {
 	for {
-		_, data, err := l.conn.Read(l.open)
+		data, whole, err := l.read(limit + len("\n"))
 		if err != nil {
 			return l.end(err)
 		}
 		r := new(reply)
-		if json.Unmarshal(data, r) != nil {
+		if whole {
+			err = json.Unmarshal(data, r)
+		} else {
+			_, err = fmt.Fscanf(bytes.NewReader(data), `{"jsonrpc":"2.0","id":%d`, &r.ID) // as all a worker's replies start
+			r.Error = &jsonrpc.Error{Code: relay.CodeTooLarge, Message: fmt.Sprintf(
+				"tooltrail: the reply of the worker %s was not passed on: it is larger than %d bytes (--max-message-bytes)", l.name, limit)}
+		}
+		if err != nil {
 			l.hangUp(websocket.StatusProtocolError, "it sent something other than a reply")
 			continue
 		}
@@ -86,6 +95,19 @@ func (l *line) readReplies() (reason string) {
 		}
 		l.mu.Unlock()
 	}
+}
+
+// read returns up to limit bytes of the next message, and passes over the rest.
+func (l *line) read(limit int) (data []byte, whole bool, err error) {
+	_, message, err := l.conn.Reader(l.open)
+	if err != nil {
+		return nil, false, err
+	}
+	if data, err = io.ReadAll(io.LimitReader(message, int64(limit)+1)); err != nil || len(data) <= limit {
+		return data, true, err
+	}
+	_, err = io.Copy(io.Discard, message)
+	return data, false, err
 }
 
 func (l *line) end(err error) (reason string) {

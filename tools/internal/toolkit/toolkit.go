@@ -6,7 +6,11 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
+	"io"
+	"math"
+	"time"
 
 	"go.opentelemetry.io/otel/attribute"
 
@@ -43,4 +47,24 @@ func (k *Kit) Refusal(err error) error {
 func Hash[T string | []byte](data T) string {
 	sum := sha256.Sum256([]byte(data))
 	return hex.EncodeToString(sum[:])
+}
+
+// CopyHashed copies a file, and returns its size and its [Hash]. That can take
+// minutes, so it gives up when ctx ends.
+func CopyHashed(ctx context.Context, to io.Writer, from io.Reader) (size int64, hash string, err error) {
+	sum := sha256.New()
+	for ctx.Err() == nil {
+		n, err := io.CopyN(io.MultiWriter(to, sum), from, 4<<20)
+		if size += n; errors.Is(err, io.EOF) {
+			return size, hex.EncodeToString(sum.Sum(nil)), nil
+		} else if err != nil {
+			return 0, "", err
+		}
+	}
+	return 0, "", ctx.Err()
+}
+
+// Seconds rounds up, so that only 0 gives 0, which stands for a default or for no limit.
+func Seconds(seconds float64) time.Duration {
+	return time.Duration(math.Ceil(seconds * float64(time.Second)))
 }

@@ -92,7 +92,7 @@ type Place struct {
 // Locate finds a path that a caller gave, which need not exist.
 func (w *Workspace) Locate(path string) (Place, error) {
 	if path == "" || len(path) > maxPathBytes {
-		return Place{}, errors.New("path is empty or too long: give one relative to the workspace, such as notes/plan.md")
+		return Place{}, fmt.Errorf("path is empty or over %d bytes: give one relative to the workspace, such as notes/plan.md", maxPathBytes)
 	}
 	full := path
 	if !filepath.IsAbs(full) {
