@@ -66,6 +66,9 @@ func (e *Exporter) Attach(pipeline *exporters.Pipeline, config telemetry.Config,
 	if e.reporter.recorder, err = telemetry.NewRecorder(pipeline.Connect(config)); err == nil && from != nil {
 		e.start(func() source { return from })
 		pipeline.CopyTo(e.take)
+		if t, ok := from.(*tail); ok && !e.onDemand {
+			t.reportStranded()
+		}
 	}
 	return e.reporter.recorder, err
 }

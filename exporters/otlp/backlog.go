@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/tooltrail/tooltrail/exporters/jsonl"
@@ -13,6 +14,8 @@ import (
 const (
 	// countedRecords is how much of the trail is read to size a backlog.
 	countedRecords = 500_000
+	// glancedRecords is how much of it a starting process reads to see if there is one.
+	glancedRecords = 2000
 	// shipAttempts is how often in a row Ship may fail without delivering anything.
 	shipAttempts = 3
 )
@@ -46,7 +49,7 @@ func Backlogs(dir string) ([]Backlog, error) {
 		if !entry.IsDir() {
 			continue
 		}
-		backlog, err := ledger{dir, entry.Name()}.backlog()
+		backlog, err := ledger{dir, entry.Name()}.backlog(func(read, found int) bool { return read >= countedRecords && found > 0 })
 		if err != nil {
 			return nil, err
 		}
@@ -57,14 +60,38 @@ func Backlogs(dir string) ([]Backlog, error) {
 	return backlogs, nil
 }
 
-func (l ledger) backlog() (Backlog, error) {
+// reportStranded tells of backlogs that were meant for this collector under
+// another credential or path. Nothing sends those unasked, since a credential
+// may choose the tenant, and so retention would remove them unnoticed.
+func (t *tail) reportStranded() {
+	entries, _ := os.ReadDir(jsonl.StatePath(t.ledger.dir, stateName)) // delivery reports a folder that fails
+	for _, entry := range entries {
+		other := ledger{t.ledger.dir, entry.Name()}
+		if other == t.ledger || !other.isAbandoned(t.Address()) {
+			continue
+		}
+		if b, _ := other.backlog(func(read, found int) bool { return read >= glancedRecords || found > 0 }); b.Records > 0 {
+			t.reporter.diagnose("records since %s still wait for %s under other headers or another path: "+
+				"if they belong here, run `tooltrail ship --adopt --from %s`", b.Since.UTC().Format(time.RFC3339), b.Address, other.id)
+		}
+	}
+}
+
+// isAbandoned reports whether the ledger has writers for address, and none is running.
+func (l ledger) isAbandoned(address string) bool {
+	markers, _ := l.markers()
+	return len(markers) > 0 && l.address(markers[0]) == address &&
+		!slices.ContainsFunc(markers, func(m marker) bool { return jsonl.Alive(l.dir, m.writer) })
+}
+
+// backlog reads on from the cursor until enough says so.
+func (l ledger) backlog(enough func(read, found int) bool) (Backlog, error) {
 	b := Backlog{Destination: l.id}
 	markers, err := l.markers()
 	if err != nil || len(markers) == 0 {
 		return b, err
 	}
-	address, _ := os.ReadFile(l.markerPath(markers[0])) // it may have been delivered just now
-	b.Address = string(address)
+	b.Address = l.address(markers[0])
 	c := l.cursor()
 	c.skipIdle(markers)
 	follower, _, err := c.resume(l.dir)
@@ -84,7 +111,7 @@ func (l ledger) backlog() (Backlog, error) {
 				b.Since = time.Unix(0, int64(e.time(r)))
 			}
 		}
-		b.More = read >= countedRecords && b.Records > 0
+		b.More = enough(read, b.Records)
 	}
 	for _, m := range markers {
 		if jsonl.Alive(l.dir, m.writer) {

@@ -95,6 +95,29 @@ func TestRecordsGoOnlyWhereTheirWriterSends(t *testing.T) {
 	}
 }
 
+func TestBacklogOfAnOldCredentialIsPointedOut(t *testing.T) {
+	t.Parallel()
+	c, file := newCollector(t), inTempDir(t)
+	start := func(key string) *writer {
+		config := c.config()
+		config.Header = http.Header{"X-Key": {key}}
+		return newWriter(t, file, "files", config)
+	}
+	delivered := start("first")
+	delivered.call(1, `{}`)
+	delivered.flush(t)
+	delivered.kill()
+	expired := start("second")
+	expired.Suspend(func() { expired.call(1, `{}`); expired.finished = true })
+	start("beside it").exit()
+	expired.kill()
+	start("third").exit()
+	advice := "ship --adopt --from " + expired.Destination(expired.pipeline.Trail().Key())
+	if said := written(file.Dir, telemetry.EventDiagnostic); len(said) != 1 || !strings.Contains(fmt.Sprint(said), advice) {
+		t.Errorf("the diagnostics are %v", said)
+	}
+}
+
 func TestNextWriterSendsWhatAKilledOneLeft(t *testing.T) {
 	t.Parallel()
 	c, file := newCollector(t), inTempDir(t)

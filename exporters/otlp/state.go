@@ -45,6 +45,11 @@ func (l ledger) mark(m marker, address string) error {
 	return os.WriteFile(l.markerPath(m), []byte(address), 0o600)
 }
 
+func (l ledger) address(m marker) string {
+	address, _ := os.ReadFile(l.markerPath(m)) // it may have been delivered just now
+	return string(address)
+}
+
 func (l ledger) markers() (markers []marker, err error) {
 	entries, err := os.ReadDir(l.path("writers"))
 	for _, entry := range entries {
