@@ -87,3 +87,12 @@ func TestPolicyIsObservedAndReloadedBehindAListener(t *testing.T) {
 		t.Fatalf("the policy was loaded as %q", loaded)
 	}
 }
+
+func TestServerDoesNotInheritItsCallersTokens(t *testing.T) {
+	h := newHome(t, "ANN_TOKEN="+testToken, "AUDITOR_TOKEN=other-"+testToken, "FOR_THE_SERVER=1")
+	h.write(".tooltrail/config.yaml", "tokens: [{user: ann, token: '{env:ANN_TOKEN}'}, {user: bo, token: '{env:AUDITOR_TOKEN}', auditor: true}]\n")
+	_, url := h.listen()
+	environment := post(url, testToken, "env", args{})
+	contains(t, environment, "FOR_THE_SERVER=1")
+	lacks(t, environment, testToken)
+}

@@ -54,6 +54,9 @@ func (f *listenFlags) listen(g *globals, r *relay.Relay, recording *recording) (
 	if err := l.prepareGuard(g); err != nil {
 		return nil, errors.Join(err, l.socket.Close())
 	}
+	if command, ok := r.Server.(*relay.Command); ok { // or one of its tools could show a caller the others' tokens
+		command.Withheld = referenced("env", g.settings.config, &recordFlags{})
+	}
 	l.front = &relay.Front{Relay: r, MaxSessions: f.MaxSessions, SessionIdle: f.SessionIdle}
 	l.mux.HandleFunc("/", relay.NotFound)
 	if f.Auth == access.ModeUpstream {

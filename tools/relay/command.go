@@ -27,6 +27,8 @@ type Command struct {
 	Args []string // the program and its arguments
 	// RecordStderr makes records of what the server prints there. Otherwise it is discarded.
 	RecordStderr bool
+	// Withheld names variables that the server does not inherit, besides tooltrail's own.
+	Withheld []string
 }
 
 // SignalServers sends a signal to all processes that this one has started.
@@ -85,7 +87,7 @@ func (p *process) start() error {
 	err := errors.Join(inErr, outErr, errErr)
 	if err == nil {
 		cmd := exec.Command(p.Args[0], p.Args[1:]...)
-		cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.Env = stdin, output, errput, proc.Environ()
+		cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.Env = stdin, output, errput, proc.Environ(p.Withheld...)
 		p.tree, err = proc.Start(cmd)
 	}
 	if err != nil {

@@ -19,12 +19,11 @@ type Withheld struct {
 }
 
 func (w Withheld) environ() []string {
-	return slices.DeleteFunc(proc.Environ(), func(entry string) bool {
+	return slices.DeleteFunc(proc.Environ(w.Variables...), func(entry string) bool {
 		name, value, _ := strings.Cut(entry, "=")
 		name = strings.ToUpper(name) // as Windows takes it
 		return strings.HasPrefix(name, "OTEL_EXPORTER_OTLP_") && strings.HasSuffix(name, "HEADERS") ||
 			strings.Contains(value, redact.TokenPrefix) && holdsToken(value) ||
-			slices.ContainsFunc(w.Variables, func(variable string) bool { return strings.EqualFold(variable, name) }) ||
 			slices.ContainsFunc(w.Secrets, func(secret string) bool { return secret != "" && strings.Contains(value, secret) })
 	})
 }

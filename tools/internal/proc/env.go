@@ -7,7 +7,10 @@ import (
 )
 
 // Environ is this process's environment less tooltrail's own settings, which
-// include its tokens.
-func Environ() []string {
-	return slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "TOOLTRAIL_") })
+// include its tokens, and less the withheld variables, in any case as on Windows.
+func Environ(withheld ...string) []string {
+	return slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return strings.HasPrefix(name, "TOOLTRAIL_") || slices.ContainsFunc(withheld, func(other string) bool { return strings.EqualFold(other, name) })
+	})
 }
