@@ -11,7 +11,6 @@ import (
 	sdklog "go.opentelemetry.io/otel/sdk/log"
 
 	"github.com/tooltrail/tooltrail/exporters/internal/line"
-	"github.com/tooltrail/tooltrail/exporters/jsonl"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
@@ -114,18 +113,18 @@ func (p *Pipeline) writeLocked(lines []line.Line) error {
 	if len(all) == 0 {
 		return nil
 	}
-	if p.identity != nil {
-		all = append([]line.Line{p.note(telemetry.EventWriter, p.identity[1:]...)}, all...)
+	if p.unannounced {
+		all = append([]line.Line{p.note(telemetry.EventWriter, p.identity...)}, all...)
 	}
 	err := p.appendPrimary(all)
 	switch {
-	case errors.Is(err, jsonl.ErrNotSynced):
+	case errors.Is(err, telemetry.ErrNotSynced):
 		p.outage = nil
 		p.noteFailureLocked(nil, err)
 	case err != nil:
 		p.noteFailureLocked(lines, err)
 	default:
-		p.outage, p.identity = nil, nil
+		p.outage, p.unannounced = nil, false
 	}
 	return err
 }

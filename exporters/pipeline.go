@@ -54,12 +54,13 @@ type Pipeline struct {
 	queueMu sync.Mutex
 	queue   []*transaction
 
-	writeMu  sync.Mutex // guards what follows
-	group    []*transaction
-	lines    []line.Line
-	identity []attribute.KeyValue // of a writer record that stderr still lacks
-	outage   *outage              // nil while the primary takes records
-	closed   bool
+	writeMu     sync.Mutex // guards what follows
+	group       []*transaction
+	lines       []line.Line
+	identity    []attribute.KeyValue // of the writer record, if stderr is the primary
+	unannounced bool                 // and still lacks that record
+	outage      *outage              // nil while the primary takes records
+	closed      bool
 
 	background sync.WaitGroup
 }
@@ -113,11 +114,10 @@ func (p *Pipeline) Identify(server string, attrs ...attribute.KeyValue) {
 	p.writeMu.Lock()
 	defer p.writeMu.Unlock()
 	p.server = telemetry.KeyServer.String(server)
-	attrs = append([]attribute.KeyValue{p.server}, attrs...)
 	if p.trail != nil {
-		p.trail.Identify(attrs...)
+		p.trail.Identify(append([]attribute.KeyValue{p.server}, attrs...)...)
 	} else {
-		p.identity = attrs
+		p.identity, p.unannounced = attrs, true
 	}
 }
 

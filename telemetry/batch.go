@@ -2,6 +2,7 @@ package telemetry
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -19,9 +20,13 @@ type Journal interface {
 
 // A Transaction is the records that a Journal holds for one Batch.
 type Transaction interface {
-	// Commit writes them, and leaves the transaction empty and usable.
+	// Commit writes them, and leaves the transaction empty and usable. After
+	// any error but ErrNotSynced, none of them was written.
 	Commit() error
 }
+
+// ErrNotSynced says that records were written, but might not survive a power loss.
+var ErrNotSynced = errors.New("records may not have reached the disk")
 
 // A Batch gathers records until Commit. It belongs to one goroutine at a time,
 // and can be used again after Commit.

@@ -3,6 +3,7 @@ package telemetry
 import (
 	"cmp"
 	"context"
+	"errors"
 	"strconv"
 	"strings"
 	"time"
@@ -154,11 +155,19 @@ func (b *Batch) After(c *Call, event string, result *Result) {
 	b.emit(c.ctx, c.labels, event, max(Severity(event), resultSeverity(result.Outcome)), now)
 }
 
-// Abandon ends a call that was refused because its start record could not be
-// written. There is nowhere to write an end record either.
-func (c *Call) Abandon() {
-	c.recorder.local.Delete(c.span.SpanContext().SpanID())
-	c.recorder.metrics.callRefused(c)
+// Abandon ends a call that is refused because committing its start record
+// failed with err. It gets an end record only if that start is in the trail.
+func (c *Call) Abandon(err error) {
+	r := c.recorder
+	r.metrics.countRefused()
+	if errors.Is(err, ErrNotSynced) {
+		b := r.NewBatch()
+		b.End(c, &Result{Outcome: Denied, Code: CodeUnrecorded, Reason: "the request was not run: " + err.Error()})
+		_ = b.Commit() // the journal counts and reports a failure
+		return
+	}
+	r.local.Delete(c.span.SpanContext().SpanID())
+	r.metrics.callAbandoned(c)
 	c.span.End()
 }
 

@@ -24,7 +24,7 @@ func ExampleRecorder() {
 		Method: telemetry.MethodCallTool, Name: "read_file", ID: "7", Arguments: []byte(`{"path":"notes.txt"}`),
 	})
 	if err := batch.Commit(); err != nil {
-		call.Abandon()
+		call.Abandon(err)
 		log.Fatal("no record, no call: ", err)
 	}
 	batch.End(call, &telemetry.Result{Outcome: telemetry.Error, Content: []byte(`{"isError":true}`)})

@@ -92,14 +92,16 @@ func (m *metrics) callStarted(c *Call) {
 	}
 }
 
-func (m *metrics) callRefused(c *Call) {
-	if m == nil {
-		return
-	}
-	if c.isServed() {
+func (m *metrics) callAbandoned(c *Call) {
+	if m != nil && c.isServed() {
 		m.active.Add(-1)
 	}
-	m.refused.Add(c.ctx, 1, metric.WithAttributes(m.server))
+}
+
+func (m *metrics) countRefused() {
+	if m != nil {
+		m.refused.Add(context.Background(), 1, metric.WithAttributes(m.server))
+	}
 }
 
 func (m *metrics) callEnded(c *Call, result *Result, errorType string, took time.Duration) {

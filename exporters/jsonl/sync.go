@@ -7,10 +7,9 @@ import (
 	"slices"
 	"sync"
 	"time"
-)
 
-// ErrNotSynced says that records are in the trail, but would not survive a power loss.
-var ErrNotSynced = errors.New("records may not have reached the disk")
+	"github.com/tooltrail/tooltrail/telemetry"
+)
 
 // unsynced is what this writer has handed to the system and not yet synced.
 type unsynced struct {
@@ -90,7 +89,7 @@ func (t *Trail) sync() error {
 		errs = append(errs, file.Close())
 	}
 	if err := errors.Join(errs...); err != nil {
-		return fmt.Errorf("%w: %w", ErrNotSynced, err)
+		return fmt.Errorf("%w: %w", telemetry.ErrNotSynced, err)
 	}
 	return nil
 }

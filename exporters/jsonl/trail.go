@@ -131,7 +131,7 @@ func (t *Trail) Observe(observer func([]line.Line)) {
 }
 
 // Append chains lines and hands them to the operating system in one write. If
-// it fails with anything but ErrNotSynced, none of them is in the trail.
+// it fails with anything but [telemetry.ErrNotSynced], none of them is in the trail.
 func (t *Trail) Append(lines []line.Line) error {
 	staged, err := t.stage(lines, t.Level)
 	defer staged.discard()

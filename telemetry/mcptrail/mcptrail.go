@@ -53,7 +53,7 @@ func (m middleware) wrap(next mcp.MethodHandler) mcp.MethodHandler {
 		}
 		call := batch.Start(withHeaderTrace(ctx, req.GetExtra()), request)
 		if err := batch.Commit(); err != nil {
-			call.Abandon()
+			call.Abandon(err)
 			return nil, &jsonrpc.Error{Code: telemetry.CodeUnrecorded, Message: "the request was refused because it could not be recorded"}
 		}
 		ended := &telemetry.Result{Outcome: telemetry.Interrupted, Reason: "the handler panicked"}

@@ -50,6 +50,24 @@ func (c *conversation) newBurst(from side) *burst {
 	}
 }
 
+// newServerBurst is for the goroutine that reads a stdio server. That must never
+// wait for the server to read, since the server may be waiting to write.
+func (c *conversation) newServerBurst() *burst {
+	b, waiting := c.newBurst(server), make(chan struct{}, maxPending)
+	b.back = func(refusals []frame) error {
+		select {
+		case waiting <- struct{}{}:
+			go func() {
+				_ = c.to[server](refusals) // if the server is gone, its output ends
+				<-waiting
+			}()
+		default: // it has not read the last 10,000 either, and all are recorded
+		}
+		return nil
+	}
+	return b
+}
+
 // line takes a line from a stdio stream.
 func (b *burst) line(data []byte) {
 	// Some servers end a line at a bare CR too, and would find other messages in this one.
@@ -145,7 +163,7 @@ func (b *burst) commit() {
 		b.afterCommit = nil
 		if !b.relay.RunUnrecorded {
 			why := refusal{CodeUnrecorded, "the request was not run, because it could not be recorded: " + b.relay.Recorder.Masker().Text(err.Error(), nil)}
-			b.withdraw(why, func(p *passage) bool { return p.recorded }, (*telemetry.Call).Abandon)
+			b.withdraw(why, func(p *passage) bool { return p.recorded }, func(call *telemetry.Call) { call.Abandon(err) })
 		}
 	}
 	if len(b.requests) == 0 {

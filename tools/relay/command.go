@@ -105,7 +105,7 @@ func closeAll(closers ...io.Closer) {
 	}
 }
 
-func (p *process) run(c *conversation) int { return p.read(c.newBurst(server)) }
+func (p *process) run(c *conversation) int { return p.read(c.newServerBurst()) }
 
 func (p *process) read(h lineHandler) int {
 	var others sync.WaitGroup

@@ -32,14 +32,18 @@ type rig struct {
 
 func newRig(t testing.TB, server Server) *rig { return newRigIn(t, t.TempDir(), server) }
 
-func newRigIn(t testing.TB, dir string, server Server) *rig {
+func newRigIn(t testing.TB, dir string, server Server, adjust ...func(*telemetry.Config)) *rig {
 	pipeline, err := exporters.Open(exporters.Config{File: jsonl.Config{Dir: dir}})
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = pipeline.Close() })
 	pipeline.Identify("test")
-	recorder, err := telemetry.NewRecorder(pipeline.Connect(telemetry.Config{Server: "test"}))
+	config := pipeline.Connect(telemetry.Config{Server: "test"})
+	for _, do := range adjust {
+		do(&config)
+	}
+	recorder, err := telemetry.NewRecorder(config)
 	if err != nil {
 		t.Fatal(err)
 	}

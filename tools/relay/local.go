@@ -39,7 +39,7 @@ func (serve Local) connect(r *Relay, _ telemetry.Peer) (link, error) {
 }
 
 func (l *localLink) run(c *conversation) int {
-	return l.readUntil(c.newBurst(server), func() { c.waitIdle(exitGrace) })
+	return l.readUntil(c.newServerBurst(), func() { c.waitIdle(exitGrace) })
 }
 
 func (l *localLink) read(h lineHandler) int { return l.readUntil(h, func() {}) }

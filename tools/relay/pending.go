@@ -25,10 +25,12 @@ type request struct {
 func (c *conversation) reserve(r *request) *refusal {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	pending := c.pending[r.from]
+	pending, earlier := c.pending[r.from], c.givenUp[r.from].get(r.key)
 	switch {
 	case pending[r.key] != nil:
 		return &refusal{codeInvalidRequest, "a request with this id is still in flight"}
+	case earlier != nil && earlier.failure != nil && earlier.failure.code == CodeTimeout:
+		return &refusal{codeInvalidRequest, "a call with this id timed out, and its reply could still come and be taken for this one's: use a new id"}
 	case len(pending) >= maxPending:
 		return &refusal{CodeOverloaded, "10,000 requests are already in flight"}
 	case pending == nil:

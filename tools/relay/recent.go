@@ -14,12 +14,17 @@ func (r *recent[K, V]) put(key K, value V) {
 	r.young[key] = value
 }
 
-// take removes an entry and returns its value, or the zero value.
-func (r *recent[K, V]) take(key K) V {
-	value, ok := r.young[key]
-	if !ok {
-		value = r.old[key]
+// get returns an entry's value, or the zero value.
+func (r *recent[K, V]) get(key K) V {
+	if value, ok := r.young[key]; ok {
+		return value
 	}
+	return r.old[key]
+}
+
+// take is get, and removes the entry.
+func (r *recent[K, V]) take(key K) V {
+	value := r.get(key)
 	delete(r.young, key)
 	delete(r.old, key)
 	return value

@@ -41,7 +41,7 @@ func (x *exchange) startShared(t *tenant) error {
 	s := &shared{link: link.(streamLink), callers: map[idKey]*caller{}}
 	s.dropped = &dropCounter{recorder: x.Relay.Recorder, ctx: nobody.context(), reason: "notifications from the server were not passed on: they belong to no stateless caller, or to one that was not reading"}
 	nobody.to = [2]sink{client: func([]frame) error { return nil }, server: link.send}
-	s.unclaimed = nobody.newBurst(server)
+	s.unclaimed = nobody.newServerBurst()
 	t.shared, t.stop = s, s.stop
 	front := x.Front
 	front.running.Go(func() {

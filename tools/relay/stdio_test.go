@@ -1,13 +1,18 @@
 package relay
 
 import (
+	"bufio"
+	"context"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/tooltrail/tooltrail/telemetry"
 )
 
 func TestBytesPassUnchangedAndAreRecordedFirst(t *testing.T) {
@@ -88,10 +93,13 @@ func TestTimeout(t *testing.T) {
 	client.pass(server, call("1", "slow"))
 	contains(t, client.hear(), strconv.Itoa(CodeTimeout), "--timeout")
 	contains(t, server.hear(), methodCancelled, `"requestId":1`)
+	client.say(call("1", "would-get-its-reply"))
+	contains(t, client.hear(), "use a new id")
 	server.say(reply("1", `{}`))
 	server.pass(client, marker) // and not a second reply
-	equal(t, r.outcomes(1), "1=timeout")
+	equal(t, r.outcomes(2), "1=timeout 1=denied")
 	r.await("tool.call.late", 1)
+	client.pass(server, ask("1", "ping", "{}"))
 }
 
 func TestTaskEndsOnceAndItsIDIsNotRecorded(t *testing.T) {
@@ -169,6 +177,22 @@ func TestIDInFlightAndTooManyPending(t *testing.T) {
 	}
 	client.say(call(`"over"`, "t"))
 	contains(t, client.hear(), strconv.Itoa(CodeOverloaded))
+}
+
+func TestRefusingAServerThatIsNotReadingHoldsUpNothing(t *testing.T) {
+	request := ask("1", "roots/list", "{}")
+	r := newRig(t, played{Local: func(_ context.Context, in io.ReadCloser, out io.WriteCloser) error {
+		for _, line := range []string{request, request, marker} {
+			fmt.Fprintln(out, line) // which waits until it is read
+		}
+		refusal, _ := bufio.NewReader(in).ReadString('\n')
+		_, err := fmt.Fprintln(out, notify("heard", refusal[:len(refusal)-1]))
+		return err
+	}})
+	client := r.connect()
+	equal(t, client.hear(), request)
+	equal(t, client.hear(), marker)
+	contains(t, client.hear(), "heard", "still in flight")
 }
 
 const denyDeletes = "default: allow\nrules:\n  - {name: no-deletes, tool: 'delete_*', effect: deny}\n  - {name: not-etc, tool: read, when: 'args.path.startsWith(\"/etc\")', effect: deny}\n"
@@ -302,6 +326,22 @@ func TestNoRecordNoCall(t *testing.T) {
 	gap := r.await("trail.gap", 1)[0]
 	equal(t, gap["tooltrail.destination"]+" "+gap["tooltrail.count"], "file 1")
 	equal(t, r.outcomes(1), "1=ok") // written late
+}
+
+// neverSynced lets each record be written as it comes, and then fails the commit.
+type neverSynced struct{}
+
+func (j neverSynced) Begin() telemetry.Transaction { return j }
+func (neverSynced) Commit() error                  { return telemetry.ErrNotSynced }
+
+func TestACallThatWasWrittenButNotSyncedEndsAsDenied(t *testing.T) {
+	played := newPlayed(t)
+	r := newRigIn(t, t.TempDir(), played, func(c *telemetry.Config) { c.Journal = neverSynced{} })
+	client, server := r.connect(), <-played.ends
+	client.say(call("1", "refused"))
+	contains(t, client.hear(), strconv.Itoa(CodeUnrecorded))
+	client.pass(server, marker)
+	equal(t, r.outcomes(1), "1=denied")
 }
 
 func TestRunUnrecorded(t *testing.T) {
