@@ -72,6 +72,19 @@ func TestIgnoredFoldersAreNamed(t *testing.T) {
 		`"skipped":{"ignored":[".git/","build/","node_modules/","trail/"]}}`)
 }
 
+func TestAnIgnoreFilePastItsLimitHidesNothing(t *testing.T) {
+	for over, want := range []string{
+		`{"created":["build/"],"changed":[],"deleted":[],"skipped":{"ignored":["build/"]}}`,
+		`{"created":["build/a"],"changed":[],"deleted":[]}`,
+	} {
+		dir := t.TempDir()
+		create(t, dir, "build/\n"+strings.Repeat("#", maxIgnoreBytes-len("build/\n")+over), ".gitignore")
+		w := Start(dir, nil)
+		create(t, dir, "", "build/a")
+		wantChanges(t, w, want)
+	}
+}
+
 func TestIgnoresWhatGitDoes(t *testing.T) {
 	dir := t.TempDir()
 	git := func(args ...string) ([]byte, error) {
