@@ -12,7 +12,7 @@ import (
 type anchor struct {
 	literal string
 	rule    rule
-	arg     int // which shape, command or known spelling
+	arg     int // which shape, command, format or known spelling
 }
 
 const (
@@ -76,6 +76,7 @@ func newIndex(names []string, learned map[string]bool) *index {
 	x.addNames(names)
 	x.addShapes()
 	x.addCommands()
+	x.addFormats()
 	for secret := range learned {
 		x.addKnown(secret)
 	}

@@ -90,7 +90,10 @@ func BenchmarkJSON(b *testing.B) {
 // speed must be the same at both sizes.
 func BenchmarkRepetitive(b *testing.B) {
 	m := newMasker(b, Config{})
-	for _, unit := range []string{"sk-", "token=", "-eyJ", `:\/`, "curl -", `\\`, `{\"secret\":`, "Cookie: a=", `a,key\n`, "echo a|sudo -S ", "vault login ", keyBegin} {
+	for _, unit := range []string{
+		"sk-", "token=", "-eyJ", `:\/`, "curl -", `\\`, `{\"secret\":`, "Cookie: a=", `a,key\n`, "echo a|sudo -S ", "vault login ", keyBegin,
+		`{\"kty\":[`, ":*:", "e-Lines: 1\\n", "sqlplus a/", "vault.azure.net/secrets/",
+	} {
 		for _, size := range []int{mebibyte / 10, mebibyte} {
 			src := []byte(`"` + strings.Repeat(unit, size/len(unit)) + `"`)
 			b.Run(unit+"/"+strconv.Itoa(size), func(b *testing.B) {

@@ -17,6 +17,7 @@ type command struct {
 
 var commands = [...]command{
 	{name: "curl", flags: []string{"-u", "--user", "-U", "--proxy-user"}, user: ':'},
+	{name: "http ", flags: []string{"-a", "--auth"}, user: ':'}, // HTTPie
 	{name: "smbclient", flags: []string{"-U"}, user: '%'},
 	{name: "mysql", flags: []string{"-p"}, attached: true},
 	{name: "mariadb", flags: []string{"-p"}, attached: true},
@@ -37,6 +38,8 @@ var commands = [...]command{
 	{name: "htpasswd -", lastOf: 2},
 	{name: "rabbitmqctl add_user", lastOf: 2},
 	{name: "mc alias set", lastOf: 4},
+	{name: "redis-cli AUTH", lastOf: 1},
+	{name: "vault operator unseal", lastOf: 1},
 	{name: "vault login", lastOf: 1},
 	{name: "ConvertTo-SecureString", lastOf: 1},
 }

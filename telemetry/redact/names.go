@@ -68,6 +68,7 @@ var nameRules = []nameRule{
 
 	{word: "key", after: []string{"api", "subscription"}, meaning: meaning{kindAPIKey, sure}},
 	{word: "keys", after: []string{"api"}, meaning: meaning{kindAPIKey, likely}},
+	{word: "keys", after: []string{"unseal", "recovery"}, meaning: meaning{kindSecret, likely}},
 	{word: "key", after: []string{"private", "priv"}, meaning: meaning{kindPrivateKey, likely}},
 	{word: "key", after: []string{"secret", "secretaccess"}, meaning: meaning{kindSecret, sure}},
 	{word: "key", after: []string{

@@ -135,6 +135,9 @@ func TestEvidenceInText(t *testing.T) {
 func TestSecretsInJSON(t *testing.T) {
 	m := newMasker(t, Config{})
 	for _, marked := range []string{
+		`{"keys":[{"alg":"RS256","d":"«RANDOM»","e":"AQAB","ext":true,"key_ops":["sign"],"kty":"RSA","n":"LINE1","qi":"«HEX»"},{"kty":"oct","k":"«RANDOM»"}]}`,
+		`{"id":"https://v.vault.azure.net/secrets/db/HEX","kid":null,"name":"db","tags":{"file-encoding":"utf-8"},"value":"«letmein»"}`,
+		`{"unseal_keys_b64":["«LINE1»","«LINE2»"],"unseal_keys_hex":["«HEX»"],"unseal_shares":2}`,
 		`{"apiKey":"«a»","API-KEY":"«b»","x_api_key":"«c»","Api Key":"«d»","APIKEY":"«e»","user[password]":"«f»"}`,
 		`{"a":[{"b":{"private_key":"«canary»"}}],"token":"«canary»"}`,
 		"{\n \"password\" :\n \"«a \\\"quoted\\\" one\\\\»\",\n \"password\": \"«again»\"\n}",

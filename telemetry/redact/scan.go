@@ -14,6 +14,7 @@ const (
 	ruleShape
 	ruleKnown
 	ruleCommand
+	ruleFormat
 	ruleJWT
 	ruleBearer
 	ruleURL
@@ -99,6 +100,7 @@ type scan struct {
 		spelling                                                            *spelling // what was found at known
 		container                                                           [maxDepth + 1]int
 		command                                                             [len(commands)]int
+		format                                                              [len(formatMarks)]int
 	}
 	// recent spares classifying the same names in every row of a table.
 	recent [4]struct {
@@ -136,6 +138,8 @@ func (s *scan) apply(a *anchor, at int) {
 		s.knownValue(a.arg, at)
 	case ruleCommand:
 		s.command(a.arg, at)
+	case ruleFormat:
+		s.format(a.arg, at)
 	case ruleJWT:
 		s.jwt(at)
 	case ruleBearer:

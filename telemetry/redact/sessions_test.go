@@ -43,6 +43,14 @@ func TestSecretsInSessions(t *testing.T) {
 		"kubeadm join 10.0.0.1:6443 --token «abcdef.HEX» --discovery-token-ca-cert-hash sha256:HEX",
 		"helm install x y --set auth.rootPassword=«hunter22»,auth.database=shop",
 		"vault login «RANDOM»",
+		"vault operator unseal «RANDOM»",
+		"Unseal Key 1: «LINE2»\nUnseal Key 2: «LINE1»\nRecovery Key 12: «RANDOM»",
+		"PuTTY-User-Key-File-3: ssh-ed25519\r\nPublic-Lines: 1\r\nLINE2\r\nPrivate-Lines: 2\r\n«LINE1\r\nLINE3»\r\nPrivate-MAC: 0a",
+		"db.example:5432:shop:bob:«letmein»\n*:*:*:postgres:«p@ss!w0rd»\n",
+		`echo "localhost:5432:*:bob:«hunter22»" >> ~/.pgpass`,
+		"sqlplus -s bob/«hunter22»@db.example:1521/shop",
+		"redis-cli AUTH «hunter22»",
+		"http -a bob:«hunter22» POST api.example/items",
 		"vault kv put secret/db password=«hunter22» user=bob",
 		"Key         Value\n---         -----\npassword    «hunter22»\nusername    bob",
 		"Initial Root Token: «RANDOM»",
@@ -136,6 +144,8 @@ func TestEvidenceInSessions(t *testing.T) {
 	m := newMasker(t, Config{})
 	for _, text := range []string{
 		"Mcp-Session-Id: abc",
+		"ports: 127.0.0.1:5432:5432", "a:5432:1:2:3", "2001:db8:5432:abcd:ef01:2345", "arn:aws:iam:*:*:role/x:y", "sqlplus / as sysdba", "sqlplus /nolog",
+		`{"kty":"EC","crv":"P-256","x":"RANDOM","y":"RANDOM","kid":"HEX"} {"d":"RANDOM"}`,
 		"secretName: db-credentials\nsecretKeyRef:\n  name: db\n  key: password",
 		"imagePullSecrets:\n- name: regcred",
 		"existingSecret: postgres-auth",
