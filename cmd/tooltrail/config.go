@@ -6,12 +6,13 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"slices"
 	"strings"
 	"syscall"
 
 	"go.yaml.in/yaml/v4"
+
+	"github.com/tooltrail/tooltrail/exporters/smallfile"
 )
 
 // config is the config file: settings under their flags' names, and two
@@ -50,7 +51,7 @@ func (c *config) reread() (*config, error) {
 }
 
 func (c *config) load() error {
-	data, err := os.ReadFile(c.path)
+	data, err := smallfile.Read(c.path, smallfile.Limit)
 	if !c.named && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)) {
 		return nil
 	} else if err != nil {

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tooltrail/tooltrail/exporters/smallfile"
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/tools/access"
 	"github.com/tooltrail/tooltrail/tools/relay"
@@ -98,11 +99,11 @@ func (l *listener) tlsConfig() (*tls.Config, error) {
 		return nil, nil
 	}
 	load := func() (*tls.Certificate, error) {
-		certificate, err := tls.LoadX509KeyPair(string(l.TLSCert), string(l.TLSKey))
+		certificate, err := smallfile.KeyPair(string(l.TLSCert), string(l.TLSKey))
 		if err != nil {
 			return nil, usagef("--tls-cert and --tls-key must name a certificate and its key in PEM: %w", err)
 		}
-		return &certificate, nil
+		return certificate, nil
 	}
 	first, err := load()
 	current := reloading(l.recording, first, load)

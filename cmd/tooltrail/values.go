@@ -14,6 +14,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/tooltrail/tooltrail/exporters/jsonl"
+	"github.com/tooltrail/tooltrail/exporters/smallfile"
 )
 
 // byteSize is a size as people write it: 20000000, 20MB or 20MiB.
@@ -143,7 +144,7 @@ func expandReferences(text string) (string, error) {
 			if err := file.UnmarshalText([]byte(name)); err != nil {
 				return "", err
 			}
-			content, err := os.ReadFile(string(file))
+			content, err := smallfile.Read(string(file), smallfile.Limit)
 			if err != nil {
 				return "", err
 			}

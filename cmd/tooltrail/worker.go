@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/tooltrail/tooltrail/exporters/jsonl/query"
-	"github.com/tooltrail/tooltrail/internal/smallfile"
+	"github.com/tooltrail/tooltrail/exporters/smallfile"
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/tools"
 	"github.com/tooltrail/tooltrail/tools/relay"

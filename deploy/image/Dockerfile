@@ -10,7 +10,6 @@ WORKDIR /empty
 WORKDIR /src
 COPY go.mod go.sum ./
 COPY cmd cmd
-COPY internal internal
 COPY tools tools
 COPY exporters exporters
 COPY telemetry telemetry

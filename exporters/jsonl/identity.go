@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 
 	"github.com/go-json-experiment/json"
+
+	"github.com/tooltrail/tooltrail/exporters/smallfile"
 )
 
 // ErrNewerFormat says that a later version wrote the folder, which is left untouched.
@@ -41,7 +43,7 @@ func readIdentity(dir string) (id identity, err error) {
 // ReadKey reads a fingerprint key: the file's content, less surrounding space
 // and any byte order mark.
 func ReadKey(path string) ([]byte, error) {
-	data, err := os.ReadFile(path)
+	data, err := smallfile.Read(path, smallfile.Limit)
 	return bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\ufeff"))), err
 }
 

@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/tooltrail/tooltrail/exporters/smallfile"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
@@ -239,7 +240,7 @@ func (c *client) setEncodedHeaders(list string) error {
 func (s *settings) tls(sig signal) *tls.Config {
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	s.read(sig, "CERTIFICATE", func(path string, _ bool) error {
-		text, err := os.ReadFile(path)
+		text, err := smallfile.Read(path, smallfile.Limit)
 		if err != nil {
 			return err
 		}
@@ -257,10 +258,7 @@ func (s *settings) tls(sig signal) *tls.Config {
 			return errors.New("set " + envPrefix + "CLIENT_KEY too")
 		}
 		// Read for each connection, since such certificates are often short-lived.
-		load := func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-			pair, err := tls.LoadX509KeyPair(path, keyPath)
-			return &pair, err
-		}
+		load := func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return smallfile.KeyPair(path, keyPath) }
 		_, err := load(nil)
 		if err == nil {
 			config.GetClientCertificate = load

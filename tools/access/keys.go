@@ -1,6 +1,7 @@
 package access
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -18,7 +19,7 @@ const (
 	keysMaxAge     = 5 * time.Minute // how long a withdrawn key is still accepted
 	fetchInterval  = 2 * time.Second // the least time between two fetches
 	fetchTimeout   = 5 * time.Second
-	maxKeySetBytes = 1 << 20
+	maxAnswerBytes = 1 << 20
 	maxRedirects   = 10
 )
 
@@ -128,7 +129,7 @@ func (c *keyCache) update(done chan struct{}) {
 func (c *keyCache) fetch() ([]jose.JSONWebKey, error) {
 	ctx, cancel := context.WithTimeout(c.ctx, fetchTimeout)
 	defer cancel()
-	client := &http.Client{CheckRedirect: checkRedirect}
+	client := &http.Client{CheckRedirect: checkRedirect, Transport: smallAnswers{}}
 	provider, err := oidc.NewProvider(oidc.ClientContext(ctx, client), c.issuer)
 	if err != nil {
 		return nil, err
@@ -149,7 +150,27 @@ func (c *keyCache) fetch() ([]jose.JSONWebKey, error) {
 	if resp.StatusCode != http.StatusOK {
 		return nil, fmt.Errorf("%s answered %s", req.URL, resp.Status)
 	}
-	return decodeKeys(io.LimitReader(resp.Body, maxKeySetBytes))
+	return decodeKeys(resp.Body)
+}
+
+// smallAnswers bounds bodies, since the oidc package reads one whole.
+type smallAnswers struct{}
+
+func (smallAnswers) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := http.DefaultTransport.RoundTrip(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes+1))
+	if len(body) > maxAnswerBytes {
+		err = errors.New("its answer is larger than 1 MiB")
+	}
+	if err != nil {
+		return nil, err
+	}
+	response.Body = io.NopCloser(bytes.NewReader(body))
+	return response, nil
 }
 
 // checkRedirect keeps a fetch from ending where the network could supply the keys.

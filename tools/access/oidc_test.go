@@ -196,3 +196,13 @@ func TestKeysAreNotFetchedInTheClearAfterARedirect(t *testing.T) {
 		}
 	}
 }
+
+func TestAnIssuersAnswerIsBounded(t *testing.T) {
+	for size, want := range map[int]string{maxAnswerBytes: "decode", maxAnswerBytes + 1: "larger than 1 MiB"} {
+		issuer := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(make([]byte, size)) }))
+		_, err := (&keyCache{issuer: issuer.URL, ctx: t.Context()}).fetch()
+		if issuer.Close(); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%d bytes: %v", size, err)
+		}
+	}
+}

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/tooltrail/tooltrail/exporters/smallfile"
 )
 
 // reloadInterval is the least time between two looks at the policy file.
@@ -140,7 +142,7 @@ func (p *Policy) reloadLocked() {
 }
 
 func readPolicy(path string) (text []byte, hash string, err error) {
-	text, err = os.ReadFile(path)
+	text, err = smallfile.Read(path, smallfile.Limit)
 	if err != nil {
 		return nil, "", fmt.Errorf("read policy: %w", err)
 	}

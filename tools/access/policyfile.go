@@ -22,10 +22,18 @@ const (
 type policyParser struct {
 	path string
 	err  error
+	// lists keeps one that many rules name by an alias from being made for each.
+	lists map[listKey]globs
+}
+
+type listKey struct {
+	node   *yaml.Node
+	key    string
+	folded bool
 }
 
 func parsePolicy(path string, text []byte, hash string) (*ruleSet, error) {
-	p := &policyParser{path: path}
+	p := &policyParser{path: path, lists: map[listKey]globs{}}
 	root := p.document(text)
 	if p.err != nil {
 		return nil, p.err
@@ -135,6 +143,9 @@ func (p *policyParser) globs(n *yaml.Node, key string, folded bool) globs {
 	if n == nil {
 		return nil
 	}
+	if list, ok := p.lists[listKey{n, key, folded}]; ok {
+		return list
+	}
 	var list globs
 	for _, item := range p.oneOrMore(n, key) {
 		pattern := p.scalar(item, key)
@@ -150,6 +161,7 @@ func (p *policyParser) globs(n *yaml.Node, key string, folded bool) globs {
 		}
 		list = append(list, newGlob(pattern))
 	}
+	p.lists[listKey{n, key, folded}] = list
 	return list
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/tooltrail/tooltrail/exporters/smallfile"
 	"github.com/tooltrail/tooltrail/telemetry/redact"
 )
 
@@ -73,7 +74,7 @@ func TokenFile(path string) (secret string, err error) {
 }
 
 func readToken(path string) (string, error) {
-	text, err := os.ReadFile(path)
+	text, err := smallfile.Read(path, smallfile.Limit)
 	if err != nil {
 		return "", fmt.Errorf("read the token file: %w", err)
 	}

@@ -56,7 +56,10 @@ func (e *Endpoint) roundTripper() *http.Transport {
 	return e.transport
 }
 
-var errRedirected = errors.New("the server redirected to another host, where credentials do not follow; if that host is right, give it as --url")
+var (
+	errRedirected   = errors.New("the server redirected to another host, where credentials do not follow; if that host is right, give it as --url")
+	errRedirectLoop = fmt.Errorf("the server redirected more than %d times", maxRedirects)
+)
 
 // do sends a request, and follows redirects only within the server's origin.
 func (e *Endpoint) do(ctx context.Context, method string, header http.Header, body []byte) (*http.Response, error) {
@@ -69,7 +72,7 @@ func (e *Endpoint) do(ctx context.Context, method string, header http.Header, bo
 		}
 	}
 	target := e.URL
-	for range maxRedirects {
+	for range 1 + maxRedirects {
 		request := http.Request{Method: method, URL: target, Header: header, Host: header.Get("Host"), ContentLength: int64(len(body))}
 		if len(body) > 0 {
 			request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
@@ -87,7 +90,7 @@ func (e *Endpoint) do(ctx context.Context, method string, header http.Header, bo
 			return nil, errRedirected
 		}
 	}
-	return nil, errors.New("the server redirected too many times")
+	return nil, errRedirectLoop
 }
 
 // notify sends a request whose answer does not matter, without waiting long.
@@ -140,7 +143,7 @@ func answers(data []byte) bool {
 
 // unreachable explains a request that got no response.
 func (e *Endpoint) unreachable(err error) (refusal, telemetry.Result) {
-	if errors.Is(err, errRedirected) {
+	if errors.Is(err, errRedirected) || errors.Is(err, errRedirectLoop) {
 		return refusal{CodeBadReply, err.Error()}, telemetry.Result{Outcome: telemetry.Error}
 	}
 	// Any other error may quote what the server sent, and a reason is metadata.

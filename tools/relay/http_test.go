@@ -265,6 +265,7 @@ func TestServerFailuresGetClearErrorsAndRecords(t *testing.T) {
 	}{
 		"down":      {func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, "did not answer", "interrupted", ""},
 		"redirect":  {respond(307, "", "Location", elsewhere.URL.String()), "another host", "error", ""},
+		"loop":      {respond(307, "", "Location", "/again"), "more than 5 times", "error", ""},
 		"page":      {respond(503, "<h1>Busy</h1>", "Content-Type", "text/html"), "HTTP 503 Service Unavailable with a web page", "error", "503"},
 		"login":     {respond(200, "<h1>Log in</h1>", "Content-Type", "text/html"), "--url", "error", "200"},
 		"401":       {respond(401, "no", "Content-Type", "text/plain"), "--header", "error", "401"},

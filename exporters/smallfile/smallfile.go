@@ -3,6 +3,8 @@
 package smallfile
 
 import (
+	"cmp"
+	"crypto/tls"
 	"fmt"
 	"io"
 	"os"
@@ -25,4 +27,15 @@ func Read(path string, limit int) ([]byte, error) {
 		return nil, fmt.Errorf("%s is larger than %s: check that it is the right file", path, humanize.IBytes(uint64(limit)))
 	}
 	return data, err
+}
+
+// KeyPair is [tls.LoadX509KeyPair] for files within Limit.
+func KeyPair(certificatePath, keyPath string) (*tls.Certificate, error) {
+	certificate, certificateErr := Read(certificatePath, Limit)
+	key, keyErr := Read(keyPath, Limit)
+	if err := cmp.Or(certificateErr, keyErr); err != nil {
+		return nil, err
+	}
+	pair, err := tls.X509KeyPair(certificate, key)
+	return &pair, err
 }
