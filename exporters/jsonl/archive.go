@@ -21,7 +21,8 @@ const copyBuffer = 64 << 10
 func (t *Trail) compressor() *zstd.Encoder {
 	if t.upkeep.encoder == nil {
 		// The options are valid, so this cannot fail. A larger window gains under 2%.
-		t.upkeep.encoder, _ = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(256<<10))
+		t.upkeep.encoder, _ = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1),
+			zstd.WithWindowSize(256<<10), zstd.WithLowerEncoderMem(true))
 	}
 	return t.upkeep.encoder
 }
