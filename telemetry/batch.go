@@ -3,6 +3,7 @@ package telemetry
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -35,8 +36,14 @@ type Batch struct {
 	emitting emitContext
 	labels   *Labels              // of the last call started
 	attrs    []attribute.KeyValue // of the record being built
+	scratch  *attributes          // what attrs starts out in, until Commit
 	found    redact.Findings      // likewise
 }
+
+// attributes is room for most records' attributes. It is pooled, since each HTTP request has Batches of its own.
+type attributes [8]attribute.KeyValue
+
+var scratches = sync.Pool{New: func() any { return new(attributes) }}
 
 // emitContext tells the journal whose record it is being given.
 type emitContext struct {
@@ -66,7 +73,7 @@ func Emitting(ctx context.Context) (Transaction, *Labels) {
 
 // NewBatch returns an empty Batch.
 func (r *Recorder) NewBatch() *Batch {
-	b := &Batch{recorder: r, attrs: make([]attribute.KeyValue, 0, 8)}
+	b := &Batch{recorder: r}
 	if r.config.Journal != nil {
 		b.emitting.transaction = r.config.Journal.Begin()
 	}
@@ -75,6 +82,11 @@ func (r *Recorder) NewBatch() *Batch {
 
 // Commit writes the batch's records to the primary destination.
 func (b *Batch) Commit() error {
+	if b.scratch != nil {
+		clear(b.scratch[:])
+		scratches.Put(b.scratch)
+		b.scratch, b.attrs = nil, nil
+	}
 	if b.emitting.transaction == nil {
 		return nil
 	}
@@ -88,12 +100,18 @@ func (b *Batch) Event(ctx context.Context, event string, attrs ...attribute.KeyV
 	b.emit(ctx, b.recorder.labelsFrom(ctx), event, Severity(event), time.Now())
 }
 
-func (b *Batch) add(attrs ...attribute.KeyValue) { b.attrs = append(b.attrs, attrs...) }
+func (b *Batch) add(attrs ...attribute.KeyValue) {
+	if b.scratch == nil {
+		b.scratch = scratches.Get().(*attributes)
+		b.attrs = b.scratch[:0]
+	}
+	b.attrs = append(b.attrs, attrs...)
+}
 
 // addIfSet adds text that tooltrail itself wrote.
 func (b *Batch) addIfSet(key attribute.Key, value string) {
 	if value != "" {
-		b.attrs = append(b.attrs, key.String(value))
+		b.add(key.String(value))
 	}
 }
 

@@ -21,6 +21,7 @@ import (
 // Limits on connections. None of them bounds how long a call may take.
 const (
 	headerTimeout  = 10 * time.Second
+	bodyTimeout    = 5 * time.Minute
 	idleTimeout    = 2 * time.Minute
 	maxHeaderBytes = 64 << 10
 )
@@ -146,7 +147,7 @@ func (l *listener) serve() error {
 				screened.ServeHTTP(w, r)
 			}
 		}),
-		ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
+		ReadHeaderTimeout: headerTimeout, ReadTimeout: bodyTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
 		// It would write plain text to stderr, at a rate that any stranger could set.
 		ErrorLog: log.New(io.Discard, "", 0),
 	}

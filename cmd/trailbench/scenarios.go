@@ -222,6 +222,7 @@ func (b *bench) withHTTPServer(use func(url string) error) error {
 	if err != nil {
 		return err
 	}
+	server.timer.Stop()                                    // it serves all rounds
 	defer func() { server.kill(); _, _ = server.wait() }() // which reports the kill
 	if err := awaitListener(address); err != nil {
 		return err

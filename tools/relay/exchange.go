@@ -5,14 +5,11 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
-	"time"
+	"sync/atomic"
 
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/tools/access"
 )
-
-// bodyPatience is how long a request's body may take to arrive.
-const bodyPatience = 5 * time.Minute
 
 // An exchange is one HTTP request to the endpoint.
 type exchange struct {
@@ -26,6 +23,8 @@ type exchange struct {
 	isBatch  bool
 	// onTimeout is handed to the burst.
 	onTimeout timeoutFunc
+	// awaited says that a drain waits for it: it is a POST that does more than listen.
+	awaited atomic.Bool
 }
 
 func peerOf(r *http.Request) telemetry.Peer {
@@ -46,10 +45,7 @@ func (x *exchange) readMessages() (ok bool) {
 	var o *outline
 	var err error
 	if x.r.ContentLength <= int64(limit) {
-		control := http.NewResponseController(x.w)
-		_ = control.SetReadDeadline(time.Now().Add(bodyPatience)) // where that is supported
 		x.body, o, err = readBody(http.MaxBytesReader(x.w, x.r.Body, int64(limit)), x.r.ContentLength, limit)
-		_ = control.SetReadDeadline(time.Time{})
 	}
 	switch {
 	case o != nil || x.r.ContentLength > int64(limit) || errors.As(err, new(*http.MaxBytesError)):

@@ -34,16 +34,16 @@ type Front struct {
 	running           sync.WaitGroup // handlers and servers
 	draining          atomic.Bool
 
-	mu      sync.Mutex
-	tenants map[tenantKey]*tenant
-	working map[*exchange]bool // POSTs that do more than listen
+	mu        sync.Mutex
+	tenants   map[tenantKey]*tenant
+	exchanges map[*exchange]struct{}
 }
 
 func (f *Front) init() {
 	f.once.Do(func() {
 		f.closing, f.close = context.WithCancel(context.Background())
 		f.drained, f.endStreams = context.WithCancel(f.closing)
-		f.tenants, f.working = map[tenantKey]*tenant{}, map[*exchange]bool{}
+		f.tenants, f.exchanges = map[tenantKey]*tenant{}, map[*exchange]struct{}{}
 	})
 }
 
@@ -75,18 +75,12 @@ func (f *Front) isIdle() bool {
 			return false
 		}
 	}
-	return len(f.working) == 0
-}
-
-// setWorking says whether a drain waits for the exchange.
-func (x *exchange) setWorking(working bool) {
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	if working {
-		x.working[x] = true
-	} else {
-		delete(x.working, x)
+	for x := range f.exchanges {
+		if x.awaited.Load() {
+			return false
+		}
 	}
+	return true
 }
 
 // Close interrupts the calls in flight, ends all sessions and waits for their servers.
@@ -94,6 +88,9 @@ func (f *Front) Close() {
 	f.init()
 	f.mu.Lock()
 	f.close()
+	for x := range f.exchanges { // a client that has stopped reading must not hold up the end
+		_ = http.NewResponseController(x.w).SetWriteDeadline(time.Now().Add(time.Second)) // where that is supported
+	}
 	for _, t := range f.tenants {
 		f.running.Go(func() { f.end(t, shuttingDown) })
 	}
@@ -104,13 +101,11 @@ func (f *Front) Close() {
 func (f *Front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	f.init()
 	x := &exchange{Front: f, w: w, r: r, peer: peerOf(r)}
-	if !f.enter() {
+	if !f.enter(x) {
 		x.refuse(http.StatusServiceUnavailable, refusal{CodeInterrupted, shuttingDown})
 		return
 	}
-	defer f.running.Done()
-	// A client that has stopped reading must not hold up the end.
-	defer context.AfterFunc(f.closing, func() { _ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(time.Second)) })()
+	defer f.leave(x)
 	switch r.Method {
 	case http.MethodPost:
 		if !x.readMessages() {
@@ -122,10 +117,7 @@ func (f *Front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		x.refuse(http.StatusMethodNotAllowed, refusal{codeInvalidRequest, "MCP is spoken by POST"})
 		return
 	}
-	if r.Method == http.MethodPost && !x.only().is(methodListen) {
-		x.setWorking(true)
-		defer x.setWorking(false)
-	}
+	x.awaited.Store(r.Method == http.MethodPost && !x.only().is(methodListen))
 	if f.Draining() && x.startsWork() {
 		w.Header().Set("Connection", "close") // so that a balancer can choose anew
 		x.unavailable(refusal{CodeInterrupted, shuttingDown})
@@ -141,14 +133,22 @@ func (f *Front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (f *Front) enter() bool {
+func (f *Front) enter(x *exchange) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.closing.Err() != nil {
 		return false
 	}
 	f.running.Add(1)
+	f.exchanges[x] = struct{}{}
 	return true
+}
+
+func (f *Front) leave(x *exchange) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	delete(f.exchanges, x)
+	f.running.Done()
 }
 
 // NotFound answers a path that is not served.

@@ -85,7 +85,7 @@ func (p *passThrough) clientLeft(session *tenant) {
 func (p *passThrough) forward(body []byte) {
 	session := p.tenant
 	if session != nil && len(p.requests) > 0 {
-		p.setWorking(false)
+		p.awaited.Store(false) // the session's calls stand for it
 	}
 	defer context.AfterFunc(p.r.Context(), func() { p.clientLeft(session) })()
 

@@ -95,7 +95,7 @@ func TestAServersRequestAvoidsAStreamThatWasLeft(t *testing.T) {
 	eventually(t, "the POST to end", func() bool {
 		front.mu.Lock()
 		defer front.mu.Unlock()
-		return len(front.working) == 0
+		return len(front.exchanges) == 1 // the GET
 	})
 	server.say(ask("1", "roots/list", "{}"))
 	contains(t, string(nextEvent(t, listening).data), "roots/list")
