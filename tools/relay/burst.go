@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"slices"
+	"sync"
 
 	"github.com/tooltrail/tooltrail/telemetry"
 )
@@ -44,10 +45,21 @@ type passage struct {
 }
 
 func (c *conversation) newBurst(from side) *burst {
-	return &burst{
-		conversation: c, from: from, onward: c.to[from.other()], back: c.to[from],
-		ctx: context.Background(), batch: c.relay.Recorder.NewBatch(),
-	}
+	b := bursts.Get().(*burst)
+	b.conversation, b.from, b.onward, b.back = c, from, c.to[from.other()], c.to[from]
+	b.ctx, b.batch = context.Background(), c.relay.Recorder.NewBatch()
+	return b
+}
+
+var bursts = sync.Pool{New: func() any { return new(burst) }}
+
+// finish is the last flush of a burst whose sinks see to their own failures. Over
+// HTTP each call has two bursts, so their lists are used again. Edited frames are
+// not: the proxy sends them on after this.
+func (b *burst) finish() {
+	_ = b.flush()
+	*b = burst{messages: b.messages, passing: b.passing, requests: b.requests, frames: b.frames}
+	bursts.Put(b)
 }
 
 // newServerBurst is for the goroutine that reads a stdio server. That must never

@@ -102,7 +102,7 @@ func (x *exchange) submit(c *conversation, onward sink) (passed bool) {
 		b.takeScanned(x.body, x.messages, x.isBatch)
 		done()
 	}
-	_ = b.flush() // a server that is gone interrupts what it was sent
+	b.finish() // a server that is gone interrupts what it was sent
 	if !passed && !answered {
 		x.w.WriteHeader(http.StatusAccepted) // a refused notification, or a reply that nobody wants
 	}

@@ -28,7 +28,7 @@ func (p *passThrough) relayBody(response *http.Response) {
 		} else {
 			b.take(body)
 		}
-		if _ = b.flush(); answered { // the sink above never fails
+		if b.finish(); answered {
 			p.c.fail(p.requests, streamEnded, telemetry.Result{Outcome: telemetry.Interrupted}) // any that a batch's reply left out
 			return
 		}

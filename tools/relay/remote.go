@@ -219,7 +219,7 @@ func (r *remote) relayBody(b *burst, response *http.Response, p *post) {
 	case mediaType(response.Header) == typeJSON && len(body) > 0 && (response.StatusCode/100 == 2 || answers(body)):
 		b.take(oneLine(body))
 	}
-	_ = b.flush() // the sink towards the client never fails
+	b.finish()
 	if response.StatusCode/100 != 2 || len(p.requests) > 0 {
 		why, result := r.badResponse(response, body)
 		r.fail(p, why, result)

@@ -115,7 +115,7 @@ func (s *shared) line(data []byte) {
 	case c != nil:
 		b := c.c.newBurst(server)
 		b.line(applyEdits(nil, data, edits))
-		_ = b.flush() // the sink towards the client never fails
+		b.finish()
 	case m.isReply():
 		s.unclaimed.line(data)
 	case m.isRequest():
