@@ -103,7 +103,7 @@ func (s *scan) classify(m mention) meaning {
 			return n
 		}
 	}
-	recent := &s.recent[len(name)%len(s.recent)]
+	recent := &s.recent[(len(name)+int(name[0])*3)%len(s.recent)]
 	if recent.name != name {
 		recent.name, recent.meaning = name, s.masker.classify(name)
 	}

@@ -162,7 +162,10 @@ func (w *words) split(name string) {
 	previous := ' '
 	for i := range len(name) {
 		r := rune(name[i])
-		if alnum.has(r) {
+		if 'a' <= r && r <= 'z' && letter.has(previous) { // as most are
+			w.letters[w.n] = byte(r)
+			w.n++
+		} else if alnum.has(r) {
 			endsAcronym := i+1 < len(name) && lower.has(rune(name[i+1]))
 			if !alnum.has(previous) || digit.has(r) != digit.has(previous) || upper.has(r) && (lower.has(previous) || endsAcronym) {
 				w.starts |= 1 << w.n

@@ -102,8 +102,8 @@ type scan struct {
 		command                                                             [len(commands)]int
 		format                                                              [len(formatMarks)]int
 	}
-	// recent spares classifying the same names in every row of a table.
-	recent [4]struct {
+	// recent spares classifying the same names in every row of a table, or line of a function.
+	recent [16]struct {
 		name string
 		meaning
 	}
