@@ -34,9 +34,9 @@ func (*completionCommand) Help() string {
 	tooltrail completion fish > ~/.config/fish/completions/tooltrail.fish`
 }
 
-func (c *completionCommand) Run(ctx *kong.Context) error {
+func (c *completionCommand) Run(g *globals) error {
 	if c.Next {
-		_, err := fmt.Print(strings.Join(complete(ctx.Model.Node, c.Words), ""))
+		_, err := fmt.Print(strings.Join(complete(g.parsed.Model.Node, c.Words), ""))
 		return err
 	}
 	script, err := completionScripts.ReadFile("completions/tooltrail." + strings.Join(c.Words, " "))

@@ -17,7 +17,7 @@ func (*copySelfCommand) Help() string {
 	return "Example, as an init container that shares a volume with a server's image:\n\n\ttooltrail copy-self /opt/tooltrail/tooltrail"
 }
 
-func (c *copySelfCommand) Run() error {
+func (c *copySelfCommand) Run(*globals) error {
 	if err := copyExecutable(string(c.File)); err != nil {
 		return fmt.Errorf("copy to %s, which must name a file in a writable folder: %w", c.File, err)
 	}

@@ -13,7 +13,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/alecthomas/kong"
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
@@ -51,7 +50,7 @@ type checkup struct {
 	problems int
 }
 
-func (c *doctorCommand) Run(g *globals, ctx *kong.Context) error {
+func (c *doctorCommand) Run(g *globals) error {
 	masker, maskErr := g.masker(nil)
 	if maskErr != nil {
 		masker, _ = redact.ForProcess(redact.Config{}) // only a pattern can make it fail
@@ -59,7 +58,7 @@ func (c *doctorCommand) Run(g *globals, ctx *kong.Context) error {
 	u := &checkup{doctorCommand: c, g: g, out: terminal.NewPrinter(os.Stdout), masker: masker}
 
 	u.out.Linef("%s", describeVersion())
-	u.checkSettings(ctx)
+	u.checkSettings(g.parsed)
 	u.check(maskErr)
 	dir, err := g.dir()
 	if u.heading("Trail"); u.check(err) {

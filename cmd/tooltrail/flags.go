@@ -3,6 +3,8 @@ package main
 import (
 	"time"
 
+	"github.com/alecthomas/kong"
+
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
@@ -16,6 +18,7 @@ type globals struct {
 	FingerprintKeyFile path `group:"trail settings" placeholder:"FILE" help:"The key for secrets' fingerprints, to share one across machines (default: the trail's own)."`
 
 	settings settings
+	parsed   *kong.Context
 }
 
 // recordFlags say what is recorded, and where.

@@ -1,24 +1,43 @@
 package main
 
 import (
+	"errors"
+	"os"
 	"strings"
 	"testing"
-
-	"github.com/alecthomas/kong"
 )
 
-func TestEveryCommandsHelpHasAnExample(t *testing.T) {
-	for _, command := range newParser(new(commands)).Model.Leaves(false) {
-		var help strings.Builder
-		parser := newParser(new(commands))
-		parser.Stdout = &help
-		ctx, err := kong.Trace(parser, strings.Fields(command.Path()))
-		if err == nil {
-			err = ctx.PrintUsage(false)
+func TestEveryCommandRunsAndItsHelpHasAnExample(t *testing.T) {
+	for _, node := range newParser(new(commands)).Model.Leaves(false) {
+		if _, runs := node.Target.Addr().Interface().(command); !runs {
+			t.Errorf("%s has no Run method", node.Path())
 		}
-		_, examples, _ := strings.Cut(help.String(), "Example")
-		if name := strings.Fields(command.Path())[0]; err != nil || !strings.Contains(examples, "tooltrail "+name) {
-			t.Errorf("%s has no example: %v\n%s", command.Path(), err, &help)
+		var cli commands
+		var help strings.Builder
+		words := strings.Fields(node.Path())
+		asked, err := cli.parse(append(words, "--help"))
+		if cli.parsed.Stdout = &help; err == nil {
+			err = asked.Run(&cli.globals)
+		}
+		if _, examples, _ := strings.Cut(help.String(), "Example"); err != nil || !strings.Contains(examples, "tooltrail "+words[0]) {
+			t.Errorf("%s has no example: %v\n%s", node.Path(), err, &help)
+		}
+	}
+}
+
+func TestAnIncompleteCommandLineSaysWhatItLacks(t *testing.T) {
+	t.Setenv("TOOLTRAIL_CONFIG", os.DevNull)
+	for line, want := range map[string]string{
+		"--dir x":               "expected a command: wrap, serve, ",
+		"policy":                "expected a command: check (see tooltrail policy --help)",
+		"show":                  "expected <id> (see tooltrail show --help)",
+		"worker https://x.test": "expected --workspace=DIR (see tooltrail worker join --help)",
+		"export --format xml":   `"xml" is not a value of format: use jsonl or csv`,
+		"wrap --auth= -- x":     `"" is not a value of auth`,
+		"log --nope":            "unknown flag --nope",
+	} {
+		if _, err := new(commands).parse(strings.Fields(line)); !errors.As(err, new(usageError)) || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %s", line, err, want)
 		}
 	}
 }

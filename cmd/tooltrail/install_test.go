@@ -70,7 +70,7 @@ func TestOnlyTheDefaultConfigFileGivesClientsTheirFolder(t *testing.T) {
 	}
 	for flag, passing := range map[string]bool{"--yes": false, "--dir=other": true, "--config=" + filepath.Join(r.dir, "config.yaml"): true} {
 		var cli commands
-		if _, err := newParser(&cli).Parse([]string{"install", flag}); err != nil || cli.dirIsPassing() != passing {
+		if _, err := cli.parse([]string{"install", flag}); err != nil || cli.dirIsPassing() != passing {
 			t.Errorf("with %s, it is not %v: %v", flag, passing, err)
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"reflect"
 	"strings"
 	"syscall"
 
@@ -73,32 +72,6 @@ func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)
 
 func main() { os.Exit(run(os.Args[1:])) }
 
-func newParser(cli *commands, options ...kong.Option) *kong.Kong {
-	return kong.Must(cli, append(options, kong.Name("tooltrail"), kong.Description(description), kong.ExplicitGroups(groups),
-		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true, FlagsLast: true, WrapUpperBound: 110}),
-		kong.Resolvers(&cli.settings))...)
-}
-
-// onlyCommand leaves the other commands out of a parser, if word names one.
-// Reading all their flags would take a third of start-up.
-func onlyCommand(word string) kong.Option {
-	var others []string
-	named := false
-	for field := range reflect.TypeFor[commands]().Fields() {
-		switch {
-		case field.Anonymous:
-		case strings.ToLower(field.Name) == word:
-			named = word != "completion" // which is about all of them
-		default:
-			others = append(others, field.Name)
-		}
-	}
-	if !named {
-		return kong.IgnoreFields()
-	}
-	return kong.IgnoreFields(`^commands\.(` + strings.Join(others, "|") + `)$`)
-}
-
 func run(args []string) int {
 	if len(args) == 0 {
 		args = []string{"--help"}
@@ -106,12 +79,9 @@ func run(args []string) int {
 		args = append(args[1:], "--help")
 	}
 	var cli commands
-	parser := newParser(&cli, onlyCommand(args[0]))
-	ctx, err := parser.Parse(cli.Call.takeCommand(parser, args))
-	if err != nil {
-		err = explainParse(err, &cli.settings)
-	} else {
-		err = ctx.Run(&cli.globals)
+	command, err := cli.parse(args)
+	if err == nil {
+		err = command.Run(&cli.globals)
 	}
 
 	var status exitStatus
@@ -127,15 +97,4 @@ func run(args []string) int {
 		return 2
 	}
 	return 1
-}
-
-func explainParse(err error, settings *settings) error {
-	if settings.err != nil {
-		return usageError{settings.err}
-	}
-	command := "tooltrail"
-	if parse, ok := errors.AsType[*kong.ParseError](err); ok && parse.Context != nil && parse.Context.Selected() != nil {
-		command += " " + parse.Context.Selected().Path()
-	}
-	return usagef("%w (see %s --help)", err, command)
 }

@@ -94,8 +94,9 @@ func check(flag *kong.Flag, value any) error {
 	if _, isList := value.([]any); isList && !flag.IsSlice() {
 		return fmt.Errorf("%s takes one value, not a list", flag.Name)
 	}
-	if text, _ := value.(string); flag.Enum != "" && !flag.EnumMap()[text] {
-		return fmt.Errorf("%q is not a value of %s: use %s", text, flag.Name, strings.Join(flag.EnumSlice(), " or "))
+	text, _ := value.(string)
+	if err := checkEnum(flag, text); err != nil {
+		return err
 	}
 	trial := *flag.Value
 	return trial.Parse(kong.Scan().PushTyped(value, kong.FlagValueToken), reflect.New(flag.Target.Type()).Elem())

@@ -47,7 +47,7 @@ func TestMistakesNameTheirCauseAndRemedy(t *testing.T) {
 		{config: "name:\u00a0x\nfile: full\n", want: "status 2: |line 1 has a tab or a no-break space"},
 		{config: "mask:\n\tnames: [x]\n", want: "status 2: |line 2 has a tab"},
 		{config: "file: full\nfile: off\n", want: "status 2: |already set on line 1"},
-		{config: "#" + strings.Repeat(" ", 4<<20), want: "status 2: |config.yaml is larger than 4.0 MiB"},
+		{config: "#" + strings.Repeat(" ", 4<<20), want: "status 2: |config.yaml is larger than 4194304 bytes"},
 		{config: "mask: {patterns: ['(']}\n", want: "status 2: |config.yaml|mask"},
 	} {
 		t.Run(c.flags+c.env+c.config, func(t *testing.T) {

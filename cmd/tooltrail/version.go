@@ -25,7 +25,7 @@ type versionCommand struct{}
 
 func (versionCommand) Help() string { return "Example:\n\n\ttooltrail version" }
 
-func (versionCommand) Run() error {
+func (versionCommand) Run(*globals) error {
 	_, err := fmt.Println(describeVersion())
 	return err
 }

@@ -8,8 +8,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-
-	"github.com/dustin/go-humanize"
 )
 
 // Limit is far above any file of settings, rules, keys or certificates.
@@ -24,7 +22,7 @@ func Read(path string, limit int) ([]byte, error) {
 	defer file.Close()
 	data, err := io.ReadAll(io.LimitReader(file, int64(limit)+1))
 	if len(data) > limit {
-		return nil, fmt.Errorf("%s is larger than %s: check that it is the right file", path, humanize.IBytes(uint64(limit)))
+		return nil, fmt.Errorf("%s is larger than %d bytes: check that it is the right file", path, limit)
 	}
 	return data, err
 }

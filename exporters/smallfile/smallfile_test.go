@@ -20,7 +20,7 @@ func TestReadStopsAtItsLimit(t *testing.T) {
 	if data, err := Read(path, 16); len(data) != 16 || err != nil {
 		t.Errorf("at the limit: %d bytes, %v", len(data), err)
 	}
-	if _, err := Read(path, 15); err == nil || !strings.Contains(err.Error(), "larger than 15 B") {
+	if _, err := Read(path, 15); err == nil || !strings.Contains(err.Error(), "larger than 15 bytes") {
 		t.Errorf("over the limit: %v", err)
 	}
 }
