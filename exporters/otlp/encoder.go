@@ -135,7 +135,7 @@ func (e *encoder) appendLog(out []byte, r *record, level telemetry.Level, at uin
 			}
 		}
 	}
-	if hash := r.text(roleHash); hash != nil {
+	if hash := r.text(roleHash); len(hash) > 0 {
 		out = appendStringAttr(out, fieldLogAttr, "log.record.uid", hash)
 	}
 	if dropped > 0 {

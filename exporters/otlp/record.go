@@ -9,6 +9,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/tooltrail/tooltrail/exporters/internal/line"
+	"github.com/tooltrail/tooltrail/exporters/internal/skim"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
@@ -180,66 +181,20 @@ func (p *parser) parse(text []byte) *record {
 
 // readMember makes m the member that text starts with.
 func (p *parser) readMember(m *member, text []byte) bool {
-	at := m.valueAt
+	at, view := m.valueAt, skim.View(text)
 	if len(m.text) == 0 || !bytes.HasPrefix(text, m.text[:at]) {
-		if at = skipString(text) + 1; at < len(`"":`) || at >= len(text) || text[at-1] != ':' {
+		if at = skim.StringEnd(view, 0) + 1; text[0] != '"' || at >= len(text) || text[at-1] != ':' {
 			return false
 		}
 		m.key = p.keys.get(unquote(text[:at-1]))
 	}
-	size := skipValue(text[at:])
-	if m.text, m.attr = m.text[:0], m.attr[:0]; size <= 0 {
+	start := skim.SpaceEnd(view, at)
+	end := skim.SpaceEnd(view, skim.ValueEnd(view, start))
+	if m.text, m.attr = m.text[:0], m.attr[:0]; end == start || end == len(text) || text[end] != ',' && text[end] != '}' {
 		return false
 	}
-	m.text, m.valueAt = append(m.text, text[:at+size+1]...), at
+	m.text, m.valueAt = append(m.text, text[:end+1]...), at
 	return true
-}
-
-// skipString returns the length of the JSON string that text starts with, or -1.
-func skipString(text []byte) int {
-	if len(text) == 0 || text[0] != '"' {
-		return -1
-	}
-	for at := 1; ; at++ {
-		next := bytes.IndexByte(text[at:], '"')
-		if next < 0 {
-			return -1
-		}
-		at += next
-		slashes := 0
-		for text[at-1-slashes] == '\\' {
-			slashes++
-		}
-		if slashes%2 == 0 {
-			return at + 1
-		}
-	}
-}
-
-// skipValue returns the place of the comma or brace after a member's value, or -1.
-func skipValue(text []byte) int {
-	depth := 0
-	for at := 0; at < len(text); at++ {
-		switch text[at] {
-		case '"':
-			size := skipString(text[at:])
-			if size < 0 {
-				return -1
-			}
-			at += size - 1
-		case '{', '[':
-			depth++
-		case '}', ']':
-			if depth--; depth < 0 {
-				return at
-			}
-		case ',':
-			if depth == 0 {
-				return at
-			}
-		}
-	}
-	return -1
 }
 
 // time returns a record's time in nanoseconds since 1970, or 0.

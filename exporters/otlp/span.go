@@ -75,10 +75,10 @@ func appendSpanHead(out []byte, r *record, start uint64, level telemetry.Level) 
 	out = appendID(appendID(out, fieldTraceID, r.text(roleTraceID), traceIDBytes), fieldSpanID, r.text(roleSpanID), spanIDBytes)
 	out = appendFixed64(appendID(out, fieldSpanParent, r.text(roleParent), spanIDBytes), fieldSpanStart, start)
 	out = appendSampled(out, fieldSpanFlags)
-	if state := r.text(roleTracestate); state != nil && level >= telemetry.Arguments {
+	if state := r.text(roleTracestate); len(state) > 0 && level >= telemetry.Arguments {
 		out = appendBytes(out, fieldSpanState, state)
 	}
-	if traceparent := r.text(roleLink); traceparent != nil {
+	if traceparent := r.text(roleLink); len(traceparent) > 0 {
 		out = appendLink(out, traceparent)
 	}
 	event := r.text(roleEvent)

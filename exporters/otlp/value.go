@@ -7,6 +7,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/tooltrail/tooltrail/exporters/internal/skim"
 )
 
 // An object or array past any of these goes as JSON text. Loki makes an entry
@@ -108,17 +110,8 @@ func appendDouble(out []byte, f float64) []byte {
 	return appendFixed64(out, fieldDouble, math.Float64bits(f))
 }
 
-// unquote returns the text of a JSON string, and nil for any other value.
-func unquote(value []byte) []byte {
-	if len(value) < len(`""`) || value[0] != '"' || value[len(value)-1] != '"' {
-		return nil
-	}
-	if bytes.IndexByte(value, '\\') < 0 {
-		return value[1 : len(value)-1]
-	}
-	text, _ := jsontext.AppendUnquote(nil, value) // a lone surrogate is replaced, as wanted
-	return text
-}
+// unquote is [skim.Text] for bytes.
+func unquote(value []byte) []byte { return skim.ReadOnly(skim.Text(skim.View(value))) }
 
 // appendStringAttr appends a KeyValue field that holds text.
 func appendStringAttr[T string | []byte](out []byte, number protowire.Number, key string, text T) []byte {

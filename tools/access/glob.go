@@ -5,39 +5,32 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/tooltrail/tooltrail/exporters/jsonl/query/glob"
 )
 
-// A glob matches whole strings. * stands for any run of characters and ? for
-// any one. Unlike in path.Match both cross slashes, which URIs and names hold.
-type glob struct {
-	parts  []string       // the text between the stars
-	regexp *regexp.Regexp // in place of parts, when the pattern has a ?
+// A wildcard is a [glob.Pattern] in which ? stands for any one character.
+type wildcard struct {
+	stars  glob.Pattern
+	regexp *regexp.Regexp // in place of stars, when the pattern has a ?
 }
 
-func newGlob(pattern string) glob {
+func newGlob(pattern string) wildcard {
 	if !strings.Contains(pattern, "?") {
-		return glob{parts: strings.Split(pattern, "*")}
+		return wildcard{stars: glob.New(pattern)}
 	}
 	expr := strings.NewReplacer(`\*`, ".*", `\?`, ".").Replace(regexp.QuoteMeta(pattern))
-	return glob{regexp: regexp.MustCompile("(?s)^" + expr + "$")}
+	return wildcard{regexp: regexp.MustCompile("(?s)^" + expr + "$")}
 }
 
-func (g *glob) match(s string) bool {
-	if g.regexp != nil {
-		return g.regexp.MatchString(s)
+func (w *wildcard) match(s string) bool {
+	if w.regexp != nil {
+		return w.regexp.MatchString(s)
 	}
-	last := len(g.parts) - 1
-	if last == 0 {
-		return s == g.parts[0]
-	}
-	s, ok := strings.CutPrefix(s, g.parts[0])
-	for i := 1; ok && i < last; i++ {
-		_, s, ok = strings.Cut(s, g.parts[i])
-	}
-	return ok && strings.HasSuffix(s, g.parts[last])
+	return w.stars.Match(s)
 }
 
-type globs []glob
+type globs []wildcard
 
 // include reports whether one of the globs matches s.
 func (gs globs) include(s string) bool {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/tooltrail/tooltrail/exporters/internal/skim"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
@@ -32,7 +33,7 @@ func (e *Entry) Difference() []Difference {
 }
 
 func appendDifferences(list []Difference, path, before, after string, depth int) []Difference {
-	if before == after || before != "" && after != "" && before[0] == after[0] && plain(before) == plain(after) {
+	if before == after || before != "" && after != "" && before[0] == after[0] && skim.Text(before) == skim.Text(after) {
 		return list
 	}
 	whole, first := Difference{Path: path, Before: before, After: after}, len(list)
@@ -56,10 +57,10 @@ func appendDifferences(list []Difference, path, before, after string, depth int)
 // partsOf returns an object's members by name, or an array's elements by index.
 func partsOf(value string) map[string]string {
 	parts := map[string]string{}
-	for name, part := range members(value) {
-		parts[plain(`"`+name+`"`)] = part
+	for name, part := range skim.Members(value) {
+		parts[skim.Text(`"`+name+`"`)] = part
 	}
-	for part := range elements(value) {
+	for part := range skim.Elements(value) {
 		parts[strconv.Itoa(len(parts))] = part
 	}
 	return parts

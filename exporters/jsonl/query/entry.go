@@ -8,6 +8,7 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 
+	"github.com/tooltrail/tooltrail/exporters/internal/skim"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
@@ -116,7 +117,7 @@ func (e *Entry) Outcome() telemetry.Outcome {
 // Get returns an attribute as text, or "". A value in a payload counts as missing.
 func (e *Entry) Get(key attribute.Key) string {
 	if value := e.start.raw(key); value != "" {
-		return plain(value)
+		return skim.Text(value)
 	}
 	return e.end.get(key)
 }
@@ -147,8 +148,8 @@ func (e *Entry) machine() string {
 	if err != nil {
 		e.start.source.trail.miss(err)
 	}
-	if name := member(arguments, "machine"); name != "null" {
-		return plain(name)
+	if name := skim.Member(arguments, "machine"); name != "null" {
+		return skim.Text(name)
 	}
 	return ""
 }

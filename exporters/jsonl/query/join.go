@@ -3,6 +3,7 @@ package query
 import (
 	"strings"
 
+	"github.com/tooltrail/tooltrail/exporters/internal/skim"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
@@ -69,7 +70,7 @@ func (j *joiner) begin(r record) {
 	call := j.spare[len(j.spare)-1]
 	j.spare = j.spare[:len(j.spare)-1]
 	call.buf = append(call.buf[:0], r.text...)
-	r.text = view(call.buf)
+	r.text = skim.View(call.buf)
 	call.Entry = Entry{start: r, paired: true, writer: j.writerOf(&r)}
 	j.open[r.span()] = call
 }

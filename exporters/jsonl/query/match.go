@@ -11,6 +11,8 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 
+	"github.com/tooltrail/tooltrail/exporters/internal/skim"
+	"github.com/tooltrail/tooltrail/exporters/jsonl/query/glob"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
@@ -133,7 +135,7 @@ func (m *matcher) addAddresses() error {
 		if prefix, err := netip.ParsePrefix(text); err == nil {
 			ranges = append(ranges, prefix)
 		} else if address, err := netip.ParseAddr(text); err == nil {
-			patterns = append(patterns, newGlob(address.Unmap().String())) // as records spell it
+			patterns = append(patterns, glob.New(address.Unmap().String())) // as records spell it
 		} else if !strings.Contains(text, "*") {
 			return usagef("%q is not an address: write 192.0.2.7, 192.0.2.0/24 or 192.0.*, without a port", text)
 		}
@@ -188,7 +190,7 @@ func (m *matcher) holds(r *record, search int, within func(name string) bool) bo
 	}
 	// Most lines are ruled out whole, without finding their members.
 	ns := m.searches[search]
-	inLine := ns.in(readOnly(r.text[r.attributes : len(r.text)-hashLength]))
+	inLine := ns.in(skim.ReadOnly(r.text[r.attributes : len(r.text)-hashLength]))
 	if !inLine && (r.source.streamed && r.source.found == nil || !strings.Contains(r.text, `{"sha256":"`)) {
 		return false
 	}
@@ -197,7 +199,7 @@ func (m *matcher) holds(r *record, search int, within func(name string) bool) bo
 			if r.source.satisfies(value, m.searches, search) {
 				return true
 			}
-		} else if inLine && within(name) && ns.in(readOnly(value)) {
+		} else if inLine && within(name) && ns.in(skim.ReadOnly(value)) {
 			return true
 		}
 	}

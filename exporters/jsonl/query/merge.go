@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"go.opentelemetry.io/otel/attribute"
 
+	"github.com/tooltrail/tooltrail/exporters/internal/skim"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
@@ -23,7 +24,7 @@ type Field struct{ Name, Value string }
 // under a name that starts with "end.". The salt is left out.
 func (e *Entry) Fields(fields []Field) []Field {
 	base := len(fields)
-	for name, value := range members(e.first().text) {
+	for name, value := range skim.Members(e.first().text) {
 		if name != "salt" {
 			fields = append(fields, Field{name, value})
 		}
@@ -52,7 +53,7 @@ func (e *Entry) Fields(fields []Field) []Field {
 
 func (e *Entry) mergeEnd(fields []Field, base int) []Field {
 	count, next := len(fields)-base, 0
-	for name, value := range members(e.end.text) {
+	for name, value := range skim.Members(e.end.text) {
 		// Both records have their members in the same order, as a rule.
 		start, i := fields[base:base+count], next
 		if i >= count || start[i].Name != name {
@@ -76,8 +77,8 @@ func (e *Entry) mergeEnd(fields []Field, base int) []Field {
 }
 
 func union(array, other string) string {
-	items := slices.Collect(elements(array))
-	for item := range elements(other) {
+	items := slices.Collect(skim.Elements(array))
+	for item := range skim.Elements(other) {
 		if !slices.Contains(items, item) {
 			items = append(items, item)
 		}
@@ -110,7 +111,7 @@ func (e *Entry) WholeFields(fields []Field) []Field {
 }
 
 // Text is a string's text, and any other value as JSON.
-func (f Field) Text() string { return plain(f.Value) }
+func (f Field) Text() string { return skim.Text(f.Value) }
 
 // AppendObject appends fields as a JSON object. A value that damage has made
 // invalid becomes a string.
@@ -133,7 +134,7 @@ func AppendObject(out []byte, fields []Field) []byte {
 func appendValid(out []byte, value string) []byte {
 	// Most are plain strings, and a full check of those would take longer than all else.
 	if last := len(value) - 1; last > 0 && value[0] == '"' && value[last] == '"' && isPlain(value[1:last]) ||
-		jsontext.Value(readOnly(value)).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) {
+		jsontext.Value(skim.ReadOnly(value)).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) {
 		return append(out, value...)
 	}
 	out, _ = jsontext.AppendQuote(out, value) // invalid UTF-8 is replaced, as wanted
@@ -149,7 +150,7 @@ func isPlain(text string) bool {
 	}
 	var marks uint64
 	for i := 0; i < len(text); i += 8 {
-		word := binary.LittleEndian.Uint64(readOnly(text)[min(i, len(text)-8):])
+		word := binary.LittleEndian.Uint64(skim.ReadOnly(text)[min(i, len(text)-8):])
 		marks |= zeroBytes(word&(0xe0*lowBits)) | zeroBytes(word^'"'*lowBits) | zeroBytes(word^'\\'*lowBits)
 	}
 	return marks == 0

@@ -5,34 +5,19 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+
+	"github.com/tooltrail/tooltrail/exporters/jsonl/query/glob"
 )
 
-// A glob is the lower-case text between its stars.
-type glob []string
-
-func newGlob(pattern string) glob { return strings.Split(pattern, "*") }
-
-func (g glob) match(text string) bool {
-	text, ok := strings.CutPrefix(text, g[0])
-	if len(g) == 1 || !ok {
-		return ok && text == ""
-	}
-	for _, part := range g[1 : len(g)-1] {
-		if _, text, ok = strings.Cut(text, part); !ok {
-			return false
-		}
-	}
-	return strings.HasSuffix(text, g[len(g)-1])
-}
-
-type globs []glob
+// globs are in lower case.
+type globs []glob.Pattern
 
 func newGlobs(list, suffix string) (patterns globs) {
 	for _, pattern := range alternatives(list) {
-		patterns = append(patterns, newGlob(pattern+suffix))
+		patterns = append(patterns, glob.New(pattern+suffix))
 	}
 	if strings.Contains(list, ",") { // a name may have one too
-		patterns = append(patterns, newGlob(strings.ToLower(list)))
+		patterns = append(patterns, glob.New(strings.ToLower(list)))
 	}
 	return patterns
 }
@@ -40,7 +25,7 @@ func newGlobs(list, suffix string) (patterns globs) {
 // match is false for no text, so that * asks for an attribute to be there.
 func (patterns globs) match(text string) bool {
 	text = strings.ToLower(text)
-	return text != "" && slices.ContainsFunc(patterns, func(g glob) bool { return g.match(text) })
+	return text != "" && slices.ContainsFunc(patterns, func(g glob.Pattern) bool { return g.Match(text) })
 }
 
 // maxOtherNames bounds the names that a note offers.

@@ -9,6 +9,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/tooltrail/tooltrail/exporters/internal/line"
+	"github.com/tooltrail/tooltrail/exporters/internal/skim"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
@@ -41,8 +42,8 @@ func parseRecord(text []byte, source *source) (r record, ok bool) {
 	if !chained || event == nil || line.Time(text) == nil {
 		return r, false
 	}
-	r = record{text: view(text), seq: link.Seq, source: source, eventEnd: eventStart + len(event)}
-	_, _, r.attributes = memberAfter(r.text, r.eventEnd+1) // the severity
+	r = record{text: skim.View(text), seq: link.Seq, source: source, eventEnd: eventStart + len(event)}
+	_, _, r.attributes = skim.MemberAfter(r.text, r.eventEnd+1) // the severity
 	if rest := r.text[r.attributes:]; len(rest) > idsLength && strings.HasPrefix(rest, traceMember) {
 		r.ids, r.attributes = r.attributes, r.attributes+idsLength
 	}
@@ -89,7 +90,7 @@ func (r *record) hash() string { return r.text[len(r.text)-hashLength-len(`"}`):
 func (r *record) all() iter.Seq2[string, string] {
 	return func(yield func(name, value string) bool) {
 		for i := r.attributes; ; {
-			name, value, next := memberAfter(r.text, i)
+			name, value, next := skim.MemberAfter(r.text, i)
 			if i = next; value == "" || name == "salt" || name == "seq" || !yield(name, value) {
 				return
 			}
@@ -107,7 +108,7 @@ func (r *record) raw(key attribute.Key) string {
 	return ""
 }
 
-func (r *record) get(key attribute.Key) string { return plain(r.raw(key)) }
+func (r *record) get(key attribute.Key) string { return skim.Text(r.raw(key)) }
 
 func (r *record) number(key attribute.Key) float64 {
 	n, _ := strconv.ParseFloat(r.raw(key), 64) // 0 if it is missing
@@ -121,7 +122,7 @@ func (r *record) inline(key attribute.Key) string {
 		if base, large := strings.CutSuffix(name, telemetry.PayloadSuffix); base != string(key) {
 			continue
 		} else if large {
-			return plain(member(value, "preview"))
+			return skim.Text(skim.Member(value, "preview"))
 		}
 		return value
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"go.opentelemetry.io/otel/attribute"
 
+	"github.com/tooltrail/tooltrail/exporters/internal/skim"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
@@ -95,19 +96,19 @@ func summarize(arguments string) string {
 		return brief(arguments, summaryBytes)
 	}
 	telling, rank := "", len(tellingNames)
-	for name := range members(arguments) {
+	for name := range skim.Members(arguments) {
 		if i := slices.Index(tellingNames[:rank], name); i >= 0 {
 			telling, rank = name, i
 		}
 	}
 	var parts []string
 	size := 0
-	for name, value := range members(arguments) {
+	for name, value := range skim.Members(arguments) {
 		switch {
 		case name == telling && telling != "":
-			parts, telling = slices.Insert(parts, 0, brief(plain(value), summaryBytes)), ""
+			parts, telling = slices.Insert(parts, 0, brief(skim.Text(value), summaryBytes)), ""
 		case size < summaryBytes && name != "_meta":
-			parts = append(parts, plain(`"`+name+`"`)+"="+brief(plain(value), detailBytes))
+			parts = append(parts, skim.Text(`"`+name+`"`)+"="+brief(skim.Text(value), detailBytes))
 			size += len(parts[len(parts)-1])
 		}
 	}
@@ -120,11 +121,11 @@ func describe(r *record) string {
 	for name, value := range r.all() {
 		name, large := strings.CutSuffix(name, telemetry.PayloadSuffix)
 		if large {
-			value = plain(member(value, "preview"))
+			value = skim.Text(skim.Member(value, "preview"))
 		}
 		switch key := attribute.Key(name); key {
 		case telemetry.KeyCommandLine, telemetry.KeyFilePath, telemetry.KeyReason, telemetry.KeyMessage, telemetry.KeyText, telemetry.KeyChange:
-			parts = slices.Insert(parts, 0, brief(plain(value), summaryBytes))
+			parts = slices.Insert(parts, 0, brief(skim.Text(value), summaryBytes))
 		case telemetry.KeyArguments:
 			parts = slices.Insert(parts, 0, summarize(value))
 		case telemetry.KeyServer, telemetry.KeyMethod, telemetry.KeyWriter, telemetry.KeySession, telemetry.KeyClientVersion,
@@ -133,14 +134,14 @@ func describe(r *record) string {
 			telemetry.KeyFilesChanged, telemetry.KeyDefinitionHash, telemetry.KeyDefinition, telemetry.KeyPreviousDefinition:
 		case telemetry.KeyTool:
 			if strings.HasPrefix(r.event(), "tool") { // a record about the tool or the call itself
-				parts = slices.Insert(parts, 0, plain(value))
+				parts = slices.Insert(parts, 0, skim.Text(value))
 			}
 		case telemetry.KeyUser, telemetry.KeyClient, telemetry.KeyAddress:
 			if r.ids == 0 || r.event() == telemetry.EventLinkDownloaded { // otherwise its call says so
-				parts = append(parts, shortName(name)+"="+plain(value))
+				parts = append(parts, shortName(name)+"="+skim.Text(value))
 			}
 		default:
-			parts = append(parts, shortName(name)+"="+brief(plain(value), detailBytes))
+			parts = append(parts, shortName(name)+"="+brief(skim.Text(value), detailBytes))
 		}
 	}
 	return telemetry.Cut(strings.Join(parts, "  "), summaryBytes)
@@ -160,23 +161,23 @@ func (e *Entry) failure() string {
 		return "rule " + rule
 	}
 	content := e.last().inline(telemetry.KeyErrorContent)
-	text := plain(member(content, "message"))
-	for block := range elements(member(content, "content")) {
-		text = cmp.Or(text, plain(member(block, "text")))
+	text := skim.Text(skim.Member(content, "message"))
+	for block := range skim.Elements(skim.Member(content, "content")) {
+		text = cmp.Or(text, skim.Text(skim.Member(block, "text")))
 	}
 	if strings.HasPrefix(text, "{") { // a tool's structured result, such as a command's
-		text = cmp.Or(plain(member(text, "error")), plain(member(text, "message")), exitOf(text), text)
+		text = cmp.Or(skim.Text(skim.Member(text, "error")), skim.Text(skim.Member(text, "message")), exitOf(text), text)
 	}
 	return brief(cmp.Or(text, e.last().get(telemetry.KeyReason), e.Get(telemetry.KeyReason), e.last().get(telemetry.KeyErrorType)), summaryBytes)
 }
 
 // exitOf tells how a command ended, given the result of the tool that ran it.
 func exitOf(result string) string {
-	code := member(result, "exit_code")
+	code := skim.Member(result, "exit_code")
 	if code == "" {
 		return ""
 	}
-	return strings.TrimSuffix("exit code "+code+": "+strings.TrimSpace(plain(member(result, "stderr"))), ": ")
+	return strings.TrimSuffix("exit code "+code+": "+strings.TrimSpace(skim.Text(skim.Member(result, "stderr"))), ": ")
 }
 
 // changedFiles lists the paths that the entry's records name as changed.
@@ -192,9 +193,9 @@ func (e *Entry) changedFiles() (paths []string) {
 }
 
 func pathsIn(changes string) (paths []string) {
-	for kind, list := range members(changes) {
-		for path := range elements(list) {
-			paths = append(paths, strings.TrimSuffix(plain(path)+" ("+kind+")", " ("+string(Changed)+")"))
+	for kind, list := range skim.Members(changes) {
+		for path := range skim.Elements(list) {
+			paths = append(paths, strings.TrimSuffix(skim.Text(path)+" ("+kind+")", " ("+string(Changed)+")"))
 		}
 	}
 	return paths

@@ -12,6 +12,8 @@ import (
 	"sync"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/tooltrail/tooltrail/exporters/internal/skim"
 )
 
 const (
@@ -151,7 +153,7 @@ func escapeAt(text []byte) (r rune, size int) {
 		return rune("\"\\/\b\f\n\r\t"[i]), 2
 	}
 	if len(text) >= 6 && text[1] == 'u' {
-		if code, err := strconv.ParseUint(view(text[2:6]), 16, 16); err == nil {
+		if code, err := strconv.ParseUint(skim.View(text[2:6]), 16, 16); err == nil {
 			return rune(code), 6
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/tooltrail/tooltrail/exporters/internal/skim"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
@@ -69,8 +70,8 @@ func (w secretWatch) tracesOf(r *record) (traces []*secretTrace) {
 
 // secretsIn lists what was masked in a record, each as kind:fingerprint.
 func secretsIn(r *record) (secrets []string) {
-	for item := range elements(r.raw(telemetry.KeySecrets)) {
-		if secret := plain(item); strings.Contains(secret, ":") {
+	for item := range skim.Elements(r.raw(telemetry.KeySecrets)) {
+		if secret := skim.Text(item); strings.Contains(secret, ":") {
 			secrets = append(secrets, secret)
 			continue
 		}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tooltrail/tooltrail/exporters/internal/skim"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
@@ -33,7 +34,7 @@ type Detail struct {
 func (d *Detail) JSON() []byte {
 	var events []string
 	for _, e := range d.Events {
-		events = append(events, view(AppendObject(nil, e.WholeFields(nil))))
+		events = append(events, skim.View(AppendObject(nil, e.WholeFields(nil))))
 	}
 	return AppendObject(nil, append(d.WholeFields(nil), Field{"events", "[" + strings.Join(events, ",") + "]"}))
 }

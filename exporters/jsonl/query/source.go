@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/tooltrail/tooltrail/exporters/internal/skim"
 	"github.com/tooltrail/tooltrail/exporters/jsonl"
 )
 
@@ -22,7 +23,7 @@ type source struct {
 	streamed bool
 }
 
-func hashIn(reference string) string { return plain(member(reference, "sha256")) }
+func hashIn(reference string) string { return skim.Text(skim.Member(reference, "sha256")) }
 
 // payload reads the value that a record's reference stands for.
 func (s *source) payload(reference string) (string, error) {
@@ -30,7 +31,7 @@ func (s *source) payload(reference string) (string, error) {
 		return s.trail.payloads.get(s.segment, hashIn(reference))
 	}
 	value, err := s.segment.Payload(hashIn(reference))
-	return view(value), err
+	return skim.View(value), err
 }
 
 // searchArchived searches a payload as it streams by, ahead of the records.
@@ -52,7 +53,7 @@ func (s *source) satisfies(reference string, searches []needles, i int) bool {
 			s.trail.miss(fmt.Errorf("a payload was not searched: %w", err))
 		}
 		for _, ns := range searches {
-			found = append(found, ns.in(readOnly(value)))
+			found = append(found, ns.in(skim.ReadOnly(value)))
 		}
 		s.remember(hash, found)
 	}
@@ -108,7 +109,7 @@ func (a *archivedPayloads) load() {
 		if a.err = err; err != nil {
 			return
 		}
-		a.values[scanner.Payload().SHA256] = view(value)
+		a.values[scanner.Payload().SHA256] = skim.View(value)
 	}
 	a.err = scanner.Err()
 }

@@ -11,6 +11,8 @@ import (
 	"unicode/utf16"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/tooltrail/tooltrail/exporters/internal/skim"
 )
 
 func TestTimesAsPeopleTypeThem(t *testing.T) {
@@ -122,10 +124,10 @@ func FuzzMembersAgreeWithADecoder(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		var got []string
-		for name, value := range members(text) {
+		for name, value := range skim.Members(text) {
 			got = append(got, `"`+name+`"`, value)
 		}
-		got = slices.AppendSeq(got, elements(text))
+		got = slices.AppendSeq(got, skim.Elements(text))
 		summarize(text)
 		if !jsontext.Value(text).IsValid() || !strings.ContainsAny(text[:1], "{[") {
 			return
