@@ -16,6 +16,7 @@ type outage struct {
 	lost      int
 	held      []line.Line
 	heldBytes int
+	cut       int // how many of held have lost their content
 }
 
 // noteFailureLocked accounts for lines that the primary did not take. They go
@@ -46,8 +47,8 @@ func (p *Pipeline) copyUnchained(lines []line.Line) {
 }
 
 // hold keeps a record of how something ended, to write it late. Any other could
-// tell of something that was refused for want of that very record. One with a
-// payload could keep a nearly full disk from taking the rest.
+// tell of something that was refused for want of that very record. Of one with a
+// payload only the metadata is kept, or a nearly full disk might take none of them.
 func (o *outage) hold(l *line.Line) bool {
 	switch string(line.Event(l.Text())) {
 	case telemetry.EventCallEnd, telemetry.EventCallLate, telemetry.EventRequestEnd, telemetry.EventTaskEnd,
@@ -55,10 +56,18 @@ func (o *outage) hold(l *line.Line) bool {
 	default:
 		return false
 	}
-	if len(l.Payloads) > 0 || o.heldBytes+len(l.Text()) > maxHeldBytes {
+	level := telemetry.Full
+	if len(l.Payloads) > 0 {
+		level = telemetry.Metadata
+	}
+	clone := l.Clone(level)
+	if o.heldBytes+len(clone.Text()) > maxHeldBytes {
 		return false
 	}
-	o.held, o.heldBytes = append(o.held, l.Clone()), o.heldBytes+len(l.Text())
+	if level != telemetry.Full {
+		o.cut++
+	}
+	o.held, o.heldBytes = append(o.held, clone), o.heldBytes+len(clone.Text())
 	return true
 }
 
@@ -66,6 +75,9 @@ func (p *Pipeline) outageGap() line.Line {
 	reason := p.outage.cause.Error()
 	if late := len(p.outage.held); late > 0 {
 		reason += fmt.Sprintf("; the %d records after this one were held in memory meanwhile", late)
+	}
+	if p.outage.cut > 0 {
+		reason += fmt.Sprintf(", %d of them without their content", p.outage.cut)
 	}
 	return p.gap(p.primaryName(), p.outage.lost, reason)
 }

@@ -106,6 +106,25 @@ func TestInventedNamesMakeNoEndlessSeries(t *testing.T) {
 	equal(t, ends[len(ends)-1]["gen_ai.tool.name"], "other"+strconv.Itoa(names-1))
 }
 
+func TestMethodsAndRevisionsInSeriesAreCapped(t *testing.T) {
+	var series func() []attribute.Set
+	_, client, server := converse(t, func(r *rig) { _, series = r.observe() })
+	for n := range 100 {
+		id := strconv.Itoa(n)
+		client.pass(server, ask(id, "method"+id, `{"_meta":{"`+metaPrefix+`protocolVersion":"v`+id+`"}}`))
+		server.pass(client, reply(id, "{}"))
+	}
+	for key, limit := range map[attribute.Key]int{"mcp.method.name": 64, "mcp.protocol.version": 16} {
+		values := map[string]bool{}
+		for _, set := range series() {
+			if value, ok := set.Value(key); ok {
+				values[value.AsString()] = true
+			}
+		}
+		equal(t, fmt.Sprint(key, len(values), values["_OTHER"]), fmt.Sprint(key, limit+1, true))
+	}
+}
+
 func TestEveryRequestAboutAResourceNamesIt(t *testing.T) {
 	r, client, server := converse(t)
 	for n, method := range []string{methodRead, "resources/subscribe", "resources/unsubscribe"} {

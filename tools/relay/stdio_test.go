@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tooltrail/tooltrail/exporters/jsonl"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
@@ -326,6 +327,40 @@ func TestNoRecordNoCall(t *testing.T) {
 	gap := r.await("trail.gap", 1)[0]
 	equal(t, gap["tooltrail.destination"]+" "+gap["tooltrail.count"], "file 1")
 	equal(t, r.outcomes(1), "1=ok") // written late
+}
+
+func TestALargeResultKeepsItsOutcomeThroughAnOutage(t *testing.T) {
+	r, client, server := converse(t)
+	client.pass(server, call("1", "t"))
+	repair := r.breakTrail()
+	result := `{"isError":true,"text":"` + strings.Repeat("x", 20_000) + `"}`
+	server.pass(client, reply("1", result))
+	repair()
+	client.pass(server, call("2", "after"))
+	end := r.await("tool.call.end", 1)[0]
+	equal(t, end["tooltrail.outcome"]+" "+end["tooltrail.result.size"], "error "+strconv.Itoa(len(result)))
+	contains(t, r.await("trail.gap", 1)[0]["tooltrail.reason"], "1 of them without their content")
+	if report, err := jsonl.Verify(r.dir, jsonl.VerifyOptions{}); err != nil || report.Findings != nil {
+		t.Fatal(report, err)
+	}
+}
+
+func TestEndsBeyondWhatAnOutageHoldsAreCounted(t *testing.T) {
+	const calls = 300
+	r, client, server := converse(t)
+	for id := range calls {
+		client.pass(server, call(strconv.Itoa(id), "t"))
+	}
+	repair := r.breakTrail()
+	for id := range calls {
+		server.pass(client, reply(strconv.Itoa(id), `{"text":"`+strings.Repeat("x", 16_000)+`"}`))
+	}
+	repair()
+	client.pass(server, call("0", "after"))
+	lost, _ := strconv.Atoi(r.await("trail.gap", 1)[0]["tooltrail.count"])
+	if held := len(r.records("tool.call.end")); held+lost != calls || held > 4<<20/16_000 || held < 4<<20/17_000 {
+		t.Fatalf("%d held and %d counted as lost, of %d", held, lost, calls)
+	}
 }
 
 // neverSynced lets each record be written as it comes, and then fails the commit.

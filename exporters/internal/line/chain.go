@@ -92,8 +92,14 @@ func (l *Line) AppendCopy(out []byte, level telemetry.Level) []byte {
 // Text is the line's start, for Time and Event.
 func (l *Line) Text() []byte { return l.text }
 
-// Clone returns a copy that outlasts l's Batch. It must have no payloads.
-func (l *Line) Clone() Line { return Line{text: bytes.Clone(l.text), ends: l.ends} }
+// Clone returns a copy at level that outlasts l's Batch. It must have no payloads at that level.
+func (l *Line) Clone(level telemetry.Level) Line {
+	clone := Line{text: bytes.Clone(l.text[:l.ends[level]])}
+	for i, end := range l.ends {
+		clone.ends[i] = min(end, len(clone.text))
+	}
+	return clone
+}
 
 // Parse reads the link from the end of a record, given without its newline.
 func Parse(record []byte) (link Link, ok bool) {
