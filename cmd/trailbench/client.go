@@ -7,14 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
-	"net/http"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strconv"
-	"sync"
-	"sync/atomic"
 	"time"
 )
 
@@ -132,11 +129,24 @@ func (c *child) peakMB() float64 { return c.statusMB("VmHWM:") }
 func (c *child) ownMB() float64 { return c.statusMB("RssAnon:") }
 
 func (c *child) statusMB(name string) float64 {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", c.cmd.Process.Pid))
+	return readStatus(fmt.Sprintf("/proc/%d/status", c.cmd.Process.Pid), name) * 1024 / 1e6
+}
+
+// wakeUps is how often its threads have gone to sleep.
+func (c *child) wakeUps() (count float64) {
+	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/status", c.cmd.Process.Pid)) // the pattern is valid
+	for _, thread := range threads {
+		count += readStatus(thread, "\nvoluntary_ctxt_switches:")
+	}
+	return count
+}
+
+// readStatus returns a number from a status file, which only Linux has, or 0.
+func readStatus(path, name string) (number float64) {
+	status, _ := os.ReadFile(path)
 	_, rest, _ := bytes.Cut(status, []byte(name))
-	var kibibytes float64
-	_, _ = fmt.Sscan(string(rest), &kibibytes) // 0 but on Linux
-	return kibibytes * 1024 / 1e6
+	_, _ = fmt.Sscan(string(rest), &number)
+	return number
 }
 
 // finish ends the input and returns the CPU time that the wrapper has used, to
@@ -167,73 +177,4 @@ func (c *child) wait() (time.Duration, error) {
 		return 0, err
 	}
 	return c.cmd.ProcessState.UserTime() + c.cmd.ProcessState.SystemTime(), err
-}
-
-func freeAddress() (string, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return "", err
-	}
-	return listener.Addr().String(), listener.Close()
-}
-
-func awaitListener(address string) (err error) {
-	for range 500 {
-		var conn net.Conn
-		if conn, err = net.Dial("tcp", address); err == nil {
-			return conn.Close()
-		}
-		time.Sleep(10 * time.Millisecond)
-	}
-	return err
-}
-
-// An httpClient is one MCP session over Streamable HTTP.
-type httpClient struct {
-	http.Client
-	url, session string
-}
-
-func (c *httpClient) post(body []byte) ([]byte, error) {
-	request, err := http.NewRequest(http.MethodPost, c.url, bytes.NewReader(body))
-	if err != nil {
-		return nil, err
-	}
-	request.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}, "Authorization": {"Bearer " + token}}
-	if c.session != "" {
-		request.Header.Set("Mcp-Session-Id", c.session)
-	}
-	response, err := c.Do(request)
-	if err != nil {
-		return nil, err
-	}
-	defer response.Body.Close()
-	if session := response.Header.Get("Mcp-Session-Id"); session != "" {
-		c.session = session
-	}
-	return io.ReadAll(response.Body)
-}
-
-// call opens the session and makes count calls, inFlight at a time.
-func (c *httpClient) call(texts [][]byte, count, inFlight int) error {
-	for _, message := range []string{initialize, initialized} {
-		if _, err := c.post([]byte(message)); err != nil {
-			return err
-		}
-	}
-	var next atomic.Int64
-	var callers sync.WaitGroup
-	errs := make([]error, inFlight)
-	for i := range errs {
-		callers.Go(func() {
-			for id := int(next.Add(1)); id <= count && errs[i] == nil; id = int(next.Add(1)) {
-				var reply []byte
-				if reply, errs[i] = c.post(appendCall(nil, id, "echo", texts[id%len(texts)])); errs[i] == nil {
-					errs[i] = checkReply(reply)
-				}
-			}
-		})
-	}
-	callers.Wait()
-	return errors.Join(errs...)
 }

@@ -3,14 +3,11 @@ package main
 import (
 	"errors"
 	"fmt"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
-	"syscall"
 	"time"
 )
 
@@ -26,8 +23,8 @@ var scenarios = []struct {
 	run  func(*bench) error
 }{
 	{"calls", (*bench).smallCalls}, {"latency", (*bench).latency}, {"large", (*bench).largeResults}, {"content", (*bench).content},
-	{"huge", (*bench).hugeMessage}, {"start", (*bench).startUp}, {"writers", (*bench).manyWriters}, {"http", (*bench).httpToHTTP},
-	{"pairings", (*bench).pairings},
+	{"huge", (*bench).hugeMessage}, {"start", (*bench).startUp}, {"idle", (*bench).idle}, {"writers", (*bench).manyWriters},
+	{"http", (*bench).httpToHTTP}, {"pairings", (*bench).pairings},
 }
 
 func (b *bench) tooltrail(name string, flags ...string) contender {
@@ -65,7 +62,8 @@ func (b *bench) smallCalls() error {
 	if err == nil {
 		b.target("CPU a call in floors", t.ratio(standard, 0), 3)
 		b.target("the same with OTLP", t.ratio(withOTLP, 0), 5.5)
-		b.target("resident MB", max(t.medians[standard][2], t.medians[withOTLP][2]), 30)
+		b.target("resident MB", t.medians[standard][2], 30)
+		b.target("the same with OTLP", t.medians[withOTLP][2], 30)
 	}
 	return err
 }
@@ -180,6 +178,28 @@ func (b *bench) startUp() error {
 	return err
 }
 
+func (b *bench) idle() error {
+	const settle, watch = 2 * time.Second, 2 * time.Second // the first lets the call be synced and delivered
+	contenders := b.stdioContenders(b.tooltrail(withOTLP, "--otlp-endpoint", "{otlp}", "--"))
+	t, err := b.compare("Idle after a call", contenders, []column{{"wake-ups a second", false}}, func(c contender, dir string) ([]float64, error) {
+		child, err := b.connect(c, dir)
+		if err != nil {
+			return nil, err
+		}
+		_, err = child.call("echo", b.corpus.snippets, 1, 1)
+		time.Sleep(settle)
+		before := child.wakeUps()
+		time.Sleep(watch)
+		rate := (child.wakeUps() - before) / watch.Seconds()
+		_, finishErr := child.finish(false)
+		return []float64{rate}, errors.Join(err, finishErr)
+	})
+	if err == nil {
+		b.target("wake-ups a second", max(t.medians[standard][0], t.medians[withOTLP][0]), 0)
+	}
+	return err
+}
+
 func (b *bench) manyWriters() error {
 	const ten = "ten writers"
 	contenders := []contender{b.tooltrail("one writer", "--"), b.tooltrail(ten, "--")}
@@ -210,89 +230,4 @@ func (b *bench) manyWriters() error {
 		b.target("share of the rate lost, %", 100*(1-t.ratio(ten, 0)), 30)
 	}
 	return err
-}
-
-// withHTTPServer runs use with the URL of a running server.
-func (b *bench) withHTTPServer(use func(url string) error) error {
-	address, err := freeAddress()
-	if err != nil {
-		return err
-	}
-	server, err := start([]string{b.self, "as-http-server", address}, b.scratch)
-	if err != nil {
-		return err
-	}
-	server.timer.Stop()                                    // it serves all rounds
-	defer func() { server.kill(); _, _ = server.wait() }() // which reports the kill
-	if err := awaitListener(address); err != nil {
-		return err
-	}
-	return use("http://" + address + "/mcp")
-}
-
-var httpColumns = []column{{"CPU a call, µs", true}, {"1,000 calls a second", true}, {"peak MB", false}}
-
-// measureHTTP measures a contender that has HTTP on either side, or on both.
-func (b *bench) measureHTTP(url string) func(contender, string) ([]float64, error) {
-	calls := b.Calls / 4
-	return func(c contender, dir string) ([]float64, error) {
-		address, err := freeAddress()
-		if err != nil {
-			return nil, err
-		}
-		child, err := start(c.command(nil, "{dir}", dir, "{url}", url, "{listen}", address), dir)
-		if err != nil {
-			return nil, err
-		}
-		listens := strings.Contains(strings.Join(c.args, " "), "{listen}")
-		call := func() (err error) {
-			if err = child.handshake(); err == nil {
-				_, err = child.call("echo", b.corpus.snippets, calls, inFlight)
-			}
-			return err
-		}
-		if listens {
-			client := &httpClient{url: "http://" + address + "/mcp", Client: http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: inFlight}}}
-			call = func() error {
-				defer client.CloseIdleConnections()
-				return client.call(b.corpus.snippets, calls, inFlight)
-			}
-			err = awaitListener(address)
-		}
-		began := time.Now()
-		err = errors.Join(err, call())
-		rate, peak := float64(calls)/time.Since(began).Seconds()/1000, child.peakMB()
-		if !listens {
-			err = errors.Join(err, child.in.Close())
-		} else if child.cmd.Process.Signal(syscall.SIGTERM) != nil {
-			child.kill()
-		}
-		cpu, _ := child.wait() // the signal may be its exit status
-		return []float64{micros(cpu, calls), rate, peak}, err
-	}
-}
-
-func (b *bench) httpToHTTP() error {
-	return b.withHTTPServer(func(url string) error {
-		contenders := slices.Concat([]contender{
-			{"ReverseProxy", []string{b.self, "as-reverse-proxy", "{listen}", "{url}"}},
-			b.tooltrail(standard, "--listen", "{listen}", "--url", "{url}"),
-		}, parseContenders(b.Proxy))
-		t, err := b.compare("HTTP to HTTP", contenders, httpColumns, b.measureHTTP(url))
-		if err == nil {
-			b.target("CPU a call in ReverseProxy's", t.ratio(standard, 0), 1)
-		}
-		return err
-	})
-}
-
-func (b *bench) pairings() error {
-	return b.withHTTPServer(func(url string) error {
-		_, err := b.compare("Between transports (a stdio server's own CPU included)", []contender{
-			b.tooltrail("stdio to stdio", "--", b.self, "as-server"),
-			b.tooltrail("stdio to HTTP", "--url", "{url}"),
-			b.tooltrail("HTTP to stdio", "--listen", "{listen}", "--", b.self, "as-server"),
-		}, httpColumns, b.measureHTTP(url))
-		return err
-	})
 }
