@@ -32,8 +32,8 @@ func TestAnIncompleteCommandLineSaysWhatItLacks(t *testing.T) {
 		"policy":                "expected a command: check (see tooltrail policy --help)",
 		"show":                  "expected <id> (see tooltrail show --help)",
 		"worker https://x.test": "expected --workspace=DIR (see tooltrail worker join --help)",
-		"export --format xml":   `"xml" is not a value of format: use jsonl or csv`,
-		"wrap --auth= -- x":     `"" is not a value of auth`,
+		"export --format xml":   `"xml" is not a value of --format: use jsonl or csv`,
+		"wrap --auth= -- x":     `"" is not a value of --auth: use token, oidc, upstream or none`,
 		"log --nope":            "unknown flag --nope",
 	} {
 		if _, err := new(commands).parse(strings.Fields(line)); !errors.As(err, new(usageError)) || !strings.Contains(err.Error(), want) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/alecthomas/kong"
+	"github.com/dustin/go-humanize/english"
 )
 
 // A command is the flags of one command, and what it does with them.
@@ -94,7 +95,7 @@ func validate(node *kong.Node, flags []*kong.Flag) error {
 
 func checkEnum(flag *kong.Flag, text string) error {
 	if flag.Enum != "" && !flag.EnumMap()[text] {
-		return fmt.Errorf("%q is not a value of %s: use %s", text, flag.Name, strings.Join(flag.EnumSlice(), " or "))
+		return fmt.Errorf("%q is not a value of --%s: use %s", text, flag.Name, english.WordSeries(flag.EnumSlice(), "or"))
 	}
 	return nil
 }
