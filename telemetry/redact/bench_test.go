@@ -92,7 +92,7 @@ func BenchmarkRepetitive(b *testing.B) {
 	m := newMasker(b, Config{})
 	for _, unit := range []string{
 		"sk-", "token=", "-eyJ", `:\/`, "curl -", `\\`, `{\"secret\":`, "Cookie: a=", `a,key\n`, "echo a|sudo -S ", "vault login ", keyBegin,
-		`{\"kty\":[`, ":*:", "e-Lines: 1\\n", "sqlplus a/", "vault.azure.net/secrets/",
+		`{\"kty\":[`, ":*:", "e-Lines: 1\\n", "sqlplus a/", "vault.azure.net/secrets/", `{\"vault.azure.net/secrets/\"`,
 	} {
 		for _, size := range []int{mebibyte / 10, mebibyte} {
 			src := []byte(`"` + strings.Repeat(unit, size/len(unit)) + `"`)

@@ -131,6 +131,10 @@ func (s *scan) commandFlag(cmd *command, i int) bool {
 		}
 		r = s.argument(end)
 	}
+	// "http" is also a common word. What follows it may be another program's -addr=host:80, or a URL.
+	if v := s.sample(r); cmd.name == "http " && (isLocation(v) || strings.HasPrefix(v[letter.prefix(v):], "=")) {
+		return false
+	}
 	if cmd.user != 0 {
 		user := region{r.start, r.start}
 		for s.at(user.end).r != cmd.user {

@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"net/netip"
 	"slices"
 	"strings"
 )
@@ -42,7 +43,7 @@ func (s *scan) format(which, i int) {
 	case markPort, markAnyPort:
 		*read = s.pgpassLine(mark)
 	case markAzure:
-		*read = s.azureSecret(mark)
+		*read = s.azureSecret(mark, *read)
 	case markOracle:
 		*read = s.oracleLogin(mark)
 	}
@@ -90,14 +91,36 @@ func (s *scan) webKey(mark region, read int) (end int) {
 	return max(mark.end, s.maskMembers(meaning{kindPrivateKey, likely}, read+open+1, style, "d", "p", "q", "dp", "dq", "qi", "k"))
 }
 
-// azureSecret masks the value that follows a secret's id in Key Vault's answers.
-func (s *scan) azureSecret(mark region) (end int) {
+// azureSecret masks the value beside a secret's id in Key Vault's answers. The
+// REST API puts it before the id, and the az command after.
+func (s *scan) azureSecret(mark region, read int) (end int) {
 	path, ok := s.spells(mark.end, "/secrets/", false)
 	end = s.skip(max(path, mark.end), token68)
-	if style := s.at(end); ok && quote.has(style.r) {
-		end = s.maskMembers(meaning{kindSecret, sure}, style.next, style, "value")
+	style := s.at(end)
+	if !ok || !quote.has(style.r) {
+		return end
 	}
-	return end
+	n := meaning{kindSecret, sure}
+	if r, ok := s.leadingValue(region{read, mark.start}, style); ok {
+		s.value(n, inData, r)
+	}
+	return s.maskMembers(n, style.next, style, "value")
+}
+
+// leadingValue finds the string "value" as the first member of the object that is open at the end of within.
+func (s *scan) leadingValue(within region, style char) (region, bool) {
+	for open := within.end; ; { // the value may hold braces of its own
+		if open = within.start + strings.LastIndexByte(s.text[within.start:open], '{'); open < within.start {
+			return region{}, false
+		}
+		if s.at(s.skip(open+1, whitespace)).depth != style.depth {
+			continue
+		}
+		if name, start, ok := s.nextMember(open+1, style); ok {
+			r, ok := s.quoted(s.at(s.skip(start, whitespace)), s.ends(style))
+			return r, ok && s.sample(name) == "value" && r.end < within.end && !strings.Contains(s.text[r.end:within.end], "}")
+		}
+	}
 }
 
 // puttyKey masks the lines after "Private-Lines: 14".
@@ -128,8 +151,9 @@ func (s *scan) numberedKey(mark region) (end int) {
 
 // pgpassLine masks the last field of host:port:database:user:password, if the mark is its port.
 func (s *scan) pgpassLine(mark region) (end int) {
-	field := class{dotted.low | 1<<'*', dotted.high}
-	if lead := s.before(s.skipBack(mark.start, field, sampleLen)); lead != endOfText && !whitespace.has(lead) && !quote.has(lead) && lead != '>' {
+	field := class{dotted.low | 1<<'*', dotted.high | 1<<('@'-64)} // Azure's users are name@server
+	host := region{s.skipBack(mark.start, class{field.low | 1<<'/' | 1<<'+', field.high}, sampleLen), mark.start}
+	if !s.startsPgpassLine(host) {
 		return mark.start
 	}
 	end = mark.end
@@ -141,25 +165,41 @@ func (s *scan) pgpassLine(mark region) (end int) {
 		end = colon.next
 	}
 	password := s.word(end, false)
-	if letter.any(s.sample(region{mark.end, end})) || s.at(mark.end).r == '*' { // or it is a list of numbers
+	for c := s.at(password.end); c.r == '\\' && s.at(c.next).r == ':'; c = s.at(password.end) {
+		password.end = s.word(c.next, false).end
+	}
+	if !letter.any(s.sample(region{mark.end, end})) && s.at(mark.end).r != '*' { // a list of numbers
+		return password.end
+	}
+	address, _, _ := strings.Cut(s.sample(region{host.start, password.end}), "/")
+	if _, err := netip.ParseAddr(strings.Clone(address)); err != nil { // uncopied, it would move every scan to the heap
 		s.password(password)
 	}
 	return password.end
 }
 
+// startsPgpassLine allows a socket's folder and the + of a diff, but no ARN and no file's path, as grep -n prints it.
+func (s *scan) startsPgpassLine(host region) bool {
+	lead, name := s.before(host.start), s.sample(host)
+	return (lead == endOfText || whitespace.has(lead) || quote.has(lead) || lead == '>') &&
+		name != "arn" && (!strings.Contains(name, "/") || !strings.Contains(name, "."))
+}
+
 // oracleLogin masks the password in sqlplus -s user/password@database.
 func (s *scan) oracleLogin(mark region) (end int) {
-	end = mark.end
+	end = s.skip(mark.end, blank)
 	for s.at(end).r == '-' {
 		end = s.skip(s.skip(end, dotted), blank)
 	}
-	user := s.skipUpTo(end, quote, 1)
-	slash := s.at(s.skip(user, identifier))
-	if slash.r != '/' || s.at(user) == slash {
+	user := region{start: s.skipUpTo(end, quote, 1)}
+	user.end = s.skip(user.start, class{identifier.low | 1<<'#' | 1<<'$', identifier.high | 1<<('{'-64) | 1<<('}'-64)}) // c##bob, ${USER}
+	slash := s.at(user.end)
+	if slash.r != '/' || user.start == user.end || listed(proseWords, s.sample(user)) { // "sqlplus and/or"
 		return end
 	}
 	password := s.argument(slash.next)
-	if at := strings.LastIndexByte(s.text[password.start:password.end], '@'); at >= 0 {
+	isQuoted := password.start > slash.next // which is how it can hold an @
+	if at := strings.LastIndexByte(s.text[password.start:password.end], '@'); at >= 0 && !isQuoted {
 		password.end = password.start + at
 	}
 	s.password(password)

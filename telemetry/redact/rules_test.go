@@ -137,6 +137,8 @@ func TestSecretsInJSON(t *testing.T) {
 	for _, marked := range []string{
 		`{"keys":[{"alg":"RS256","d":"«RANDOM»","e":"AQAB","ext":true,"key_ops":["sign"],"kty":"RSA","n":"LINE1","qi":"«HEX»"},{"kty":"oct","k":"«RANDOM»"}]}`,
 		`{"id":"https://v.vault.azure.net/secrets/db/HEX","kid":null,"name":"db","tags":{"file-encoding":"utf-8"},"value":"«letmein»"}`,
+		`{"value":"«letmein»","contentType":"text/plain","id":"https://v.vault.azure.net/secrets/db/HEX","attributes":{"enabled":true}}`,
+		`[{"value":"«a{»","id":"https://v.vault.azure.net/secrets/a"},{ "value": "«{\"value\":{\"b\":1}}»", "id": "https://v.vault.azure.net/secrets/b"}]`,
 		`{"unseal_keys_b64":["«LINE1»","«LINE2»"],"unseal_keys_hex":["«HEX»"],"unseal_shares":2}`,
 		`{"apiKey":"«a»","API-KEY":"«b»","x_api_key":"«c»","Api Key":"«d»","APIKEY":"«e»","user[password]":"«f»"}`,
 		`{"a":[{"b":{"private_key":"«canary»"}}],"token":"«canary»"}`,
