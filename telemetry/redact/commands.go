@@ -9,15 +9,17 @@ import (
 type command struct {
 	name     string // or the start of it: mysql covers mysqldump
 	flags    []string
-	attached bool // only as -pPASSWORD; a separate word is something else
-	user     rune // what parts a user from the password in the value
-	once     bool // later flags belong to another command
-	lastOf   int  // the password is the last of at least this many words that are no flags
+	attached bool   // only as -pPASSWORD; a separate word is something else
+	user     rune   // what parts a user from the password in the value
+	once     bool   // later flags belong to another command
+	keyword  string // a word, in any case, after which the last word is the password
+	lastOf   int    // the password is the last of at least this many words that are no flags
 }
 
 var commands = [...]command{
 	{name: "curl", flags: []string{"-u", "--user", "-U", "--proxy-user"}, user: ':'},
 	{name: "http ", flags: []string{"-a", "--auth"}, user: ':'}, // HTTPie
+	{name: "https ", flags: []string{"-a", "--auth"}, user: ':'},
 	{name: "smbclient", flags: []string{"-U"}, user: '%'},
 	{name: "mysql", flags: []string{"-p"}, attached: true},
 	{name: "mariadb", flags: []string{"-p"}, attached: true},
@@ -25,7 +27,7 @@ var commands = [...]command{
 	{name: "unzip", flags: []string{"-P"}},
 	{name: "sshpass", flags: []string{"-p"}, once: true},
 	{name: "ssh-keygen", flags: []string{"-N", "-P"}},
-	{name: "redis-cli", flags: []string{"-a"}},
+	{name: "redis-cli", flags: []string{"-a"}, keyword: "auth "},
 	{name: "mongosh", flags: []string{"-p"}},
 	{name: "mongodump", flags: []string{"-p"}},
 	{name: "mongorestore", flags: []string{"-p"}},
@@ -38,7 +40,6 @@ var commands = [...]command{
 	{name: "htpasswd -", lastOf: 2},
 	{name: "rabbitmqctl add_user", lastOf: 2},
 	{name: "mc alias set", lastOf: 4},
-	{name: "redis-cli AUTH", lastOf: 1},
 	{name: "vault operator unseal", lastOf: 1},
 	{name: "vault login", lastOf: 1},
 	{name: "ConvertTo-SecureString", lastOf: 1},
@@ -62,7 +63,7 @@ func (s *scan) command(which, i int) {
 		return
 	}
 	if cmd.lastOf > 0 {
-		s.read.command[which] = s.lastWord(cmd, i)
+		s.read.command[which] = s.lastWord(cmd.lastOf, i)
 		return
 	}
 	for previous := ' '; ; {
@@ -72,6 +73,10 @@ func (s *scan) command(which, i int) {
 			break
 		}
 		if c.r == '-' && (whitespace.has(s.before(i)) || quote.has(s.before(i))) && s.commandFlag(cmd, i) && cmd.once {
+			break
+		}
+		if cmd.keyword != "" && hasPrefixFold(s.text[i:], cmd.keyword) && blank.has(s.before(i)) {
+			i = s.lastWord(1, i+len(cmd.keyword)-1)
 			break
 		}
 		if !whitespace.has(c.r) {
@@ -84,7 +89,7 @@ func (s *scan) command(which, i int) {
 
 // lastWord masks the last word of the command whose arguments start at text[i],
 // and returns the command's end. It may be a user's name, so it must look like a password.
-func (s *scan) lastWord(cmd *command, i int) (end int) {
+func (s *scan) lastWord(atLeast, i int) (end int) {
 	var last region
 	words := 0
 	for c := s.at(i); blank.has(c.r); c = s.at(i) {
@@ -101,7 +106,7 @@ func (s *scan) lastWord(cmd *command, i int) (end int) {
 			last, words = r, words+1
 		}
 	}
-	if v := s.sample(last); words >= cmd.lastOf && isCredible(v) && !isLocation(v) && !strings.Contains(strings.TrimRight(v, "="), "=") {
+	if v := s.sample(last); words >= atLeast && isCredible(v) && !isLocation(v) && !strings.Contains(strings.TrimRight(v, "="), "=") {
 		s.password(last)
 	}
 	return i
@@ -131,8 +136,8 @@ func (s *scan) commandFlag(cmd *command, i int) bool {
 		}
 		r = s.argument(end)
 	}
-	// "http" is also a common word. What follows it may be another program's -addr=host:80, or a URL.
-	if v := s.sample(r); cmd.name == "http " && (isLocation(v) || strings.HasPrefix(v[letter.prefix(v):], "=")) {
+	// "http" and "https" are also common words. What follows may be another program's -addr=host:80, or a URL.
+	if v := s.sample(r); strings.HasPrefix(cmd.name, "http") && (isLocation(v) || strings.HasPrefix(v[letter.prefix(v):], "=")) {
 		return false
 	}
 	if cmd.user != 0 {

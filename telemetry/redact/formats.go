@@ -171,6 +171,11 @@ func (s *scan) pgpassLine(mark region) (end int) {
 	if !letter.any(s.sample(region{mark.end, end})) && s.at(mark.end).r != '*' { // a list of numbers
 		return password.end
 	}
+	// Key patterns, Maven coordinates and grep's output have the same shape, so a plain word needs more.
+	isPostgres := s.text[mark.start:mark.end] == markPort || listed([]string{"*", "localhost"}, s.sample(host))
+	if v := s.sample(password); !isCredible(v) && (!isPostgres || s.at(password.end).r == ' ') {
+		return password.end
+	}
 	address, _, _ := strings.Cut(s.sample(region{host.start, password.end}), "/")
 	if _, err := netip.ParseAddr(strings.Clone(address)); err != nil { // uncopied, it would move every scan to the heap
 		s.password(password)

@@ -52,6 +52,8 @@ func TestSecretsInSessions(t *testing.T) {
 		"+db.example:5432:shop:bob@db:«hunter22»\n/var/run/postgresql:5432:shop:bob:«pa\\:ss\\:w0rd»\n",
 		"sqlplus  c##bob/«hunter22»@db", "sqlplus ${DB_USER}/«hunter22»", `sqlplus bob/"«hun@ter22»"@db`,
 		"redis-cli AUTH «hunter22»",
+		"redis-cli -h db auth bob «hunter22»",
+		"https -a bob:«hunter22» api.example",
 		"http -a bob:«hunter22» POST api.example/items",
 		"vault kv put secret/db password=«hunter22» user=bob",
 		"Key         Value\n---         -----\npassword    «hunter22»\nusername    bob",
@@ -146,6 +148,7 @@ func TestEvidenceInSessions(t *testing.T) {
 	m := newMasker(t, Config{})
 	for _, text := range []string{
 		"Mcp-Session-Id: abc",
+		"user:*:profile:settings:theme", "org.slf4j:*:jar:compile:1.7.36", "app.log:5432:ERROR:root:Connection refused",
 		"ports: 127.0.0.1:5432:5432", "a:5432:1:2:3", "2001:db8:5432:abcd:ef01:2345", "arn:aws:iam:*:*:role/x:y", "sqlplus / as sysdba", "sqlplus /nolog",
 		"Resource: arn:*:s3:us-east-1:123456789012:bucket/x", "inet6 fd00:5432:abcd:ef01:2345::1/64", "sqlplus and/or sqlcl", "src/a.rs:5432:12:foo::bar()",
 		"./server --proto http -addr=localhost:8080", "server --transport http --auth https://login.example/realms/x",
