@@ -39,6 +39,7 @@ type source struct {
 	workspace  string
 	shipsOnly  bool // it serves no calls
 	relaysOnly bool // it runs no tools of its own
+	stdioOnly  bool // and has no probes to answer while the disk stalls
 }
 
 func (f *recordFlags) stderrLevel() telemetry.Level {
@@ -83,7 +84,7 @@ func (f *recordFlags) open(g *globals, source source) (*recording, error) {
 	}
 	if source.relaysOnly {
 		r.busy = limitProcessors(r.collector != nil)
-		config.File.Busy = r.busy
+		config.File.Busy, config.File.RawAppends = r.busy, source.stdioOnly
 	}
 	r.pipeline, err = exporters.Open(config)
 	if errors.Is(err, jsonl.ErrNewerFormat) {

@@ -29,7 +29,7 @@ func (c *wrapCommand) Run(g *globals) error {
 	if c.HTTP.Listen != "" && c.HTTP.Auth == "upstream" && target.url == nil {
 		return usagef("--auth upstream leaves authentication to an HTTP server, so it needs --url")
 	}
-	return withRelay(g, &c.Record, &c.Relay, source{name: target.name(), relaysOnly: true}, func(r *relay.Relay, recording *recording) error {
+	return withRelay(g, &c.Record, &c.Relay, source{name: target.name(), relaysOnly: true, stdioOnly: c.HTTP.Listen == ""}, func(r *relay.Relay, recording *recording) error {
 		r.Server = target.server(recording)
 		if c.HTTP.Listen == "" {
 			return serveStdio(r, false)

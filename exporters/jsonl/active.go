@@ -33,6 +33,9 @@ type activeSegment struct {
 // lock. If nothing, that costs one stat.
 func (t *Trail) catchUpLocked() error {
 	s := &t.segment
+	if t.RawAppends && s.file != nil && s.rawUnchanged() {
+		return nil
+	}
 	size, same := sizeIfSame(s.path, s.info)
 	if same = same && s.file != nil; same && size == s.size {
 		return nil

@@ -10,8 +10,8 @@ import (
 	"runtime"
 )
 
-// Every change to the folder goes through this file, so that a test can fail
-// or kill the process at each one by setting beforeChange.
+// Every change to the folder but a raw append goes through this file, so that a
+// test can fail or kill the process at each one by setting beforeChange.
 var beforeChange func(operation, path string) error
 
 func change(operation, path string, do func() error) error {

@@ -23,6 +23,7 @@ type appendLock struct {
 	path string
 	file *os.File
 	info os.FileInfo
+	raw  bool // see Config.RawAppends
 }
 
 func (l *appendLock) lock() error {
@@ -38,6 +39,9 @@ func (l *appendLock) lock() error {
 func (l *appendLock) acquire() error {
 	if err := l.open(); err != nil {
 		return err
+	}
+	if l.raw && rawLock(l.file) {
+		return nil
 	}
 	var waited time.Duration // counted, not read off a clock, in case this process is the one stopped
 	for attempt := 0; ; attempt++ {
@@ -82,7 +86,7 @@ func (l *appendLock) refresh() (replaced bool, err error) {
 }
 
 func (l *appendLock) unlock() {
-	if l.file != nil && releaseLock(l.file) != nil {
+	if released := l.file == nil || l.raw && rawUnlock(l.file); !released && releaseLock(l.file) != nil {
 		l.closeFile() // which releases it too
 	}
 	appending.Unlock()

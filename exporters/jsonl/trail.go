@@ -49,6 +49,10 @@ type Config struct {
 	OnError func(error)
 	// Busy, if set, is told when the compression of a segment starts and ends.
 	Busy func(running bool)
+	// RawAppends makes an append's system calls without telling the runtime, which
+	// would wake its monitor thread for each. A stalled disk then stalls the whole
+	// process, so it is for one whose work all waits for the trail anyway.
+	RawAppends bool
 }
 
 // A Trail appends records to the chain in a folder. It is safe for concurrent
@@ -95,7 +99,7 @@ func Open(config Config) (*Trail, error) {
 	if config.OnError == nil {
 		config.OnError = func(error) {}
 	}
-	t := &Trail{Config: config, chainer: line.NewChainer(), lock: appendLock{path: filepath.Join(dir, appendLockName)}}
+	t := &Trail{Config: config, chainer: line.NewChainer(), lock: appendLock{path: filepath.Join(dir, appendLockName), raw: config.RawAppends}}
 	t.segment.path = filepath.Join(dir, activeName)
 	if err := t.locked(func() error { return nil }); err != nil {
 		return nil, errors.Join(err, t.release())
@@ -201,9 +205,11 @@ func (t *Trail) writeLocked(lines []line.Line, level telemetry.Level) error {
 		out, head = t.chainer.Append(out, head, &lines[i], level), &lines[i].Link
 	}
 	t.buf = out
-	if err := writeAt(s.file, out, s.size); err != nil {
-		_ = truncate(s.file, s.size) // if this fails too, the next append repairs the tear
-		return err
+	if !t.RawAppends || !rawWriteAt(s.file, out, s.size) {
+		if err := writeAt(s.file, out, s.size); err != nil {
+			_ = truncate(s.file, s.size) // if this fails too, the next append repairs the tear
+			return err
+		}
 	}
 	s.size, s.head, t.announced = s.size+int64(len(out)), *head, s.first
 	t.unsynced.addFile(t, s.file)

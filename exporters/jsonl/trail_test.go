@@ -39,6 +39,7 @@ func get[T any](value T, err error) T {
 func open(t testing.TB, config Config) *Trail {
 	t.Helper()
 	config.OnError = func(err error) { t.Error(err) }
+	config.RawAppends = true // what these leave undone goes the ordinary way, so both are tested
 	trail, err := Open(config)
 	must(t, err)
 	trail.Identify(telemetry.KeyServer.String("test"))

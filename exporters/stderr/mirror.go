@@ -11,6 +11,7 @@ import (
 	sdklog "go.opentelemetry.io/otel/sdk/log"
 
 	"github.com/tooltrail/tooltrail/exporters/internal/line"
+	"github.com/tooltrail/tooltrail/exporters/pipe"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
@@ -19,7 +20,7 @@ const (
 	maxQueued = 2 << 20
 	// Lines wait for gatherTime or gatherBytes, since each write wakes two threads.
 	gatherTime  = 10 * time.Millisecond
-	gatherBytes = 60 << 10
+	gatherBytes = 32 << 10 // with what comes meanwhile, it still fits a pipe
 )
 
 // A Mirror copies records to a writer and never makes its caller wait. What a
@@ -42,7 +43,7 @@ var _ sdklog.Exporter = (*Mirror)(nil)
 
 // NewMirror returns a Mirror that writes records to out at level.
 func NewMirror(out io.Writer, level telemetry.Level) *Mirror {
-	m := &Mirror{out: out, level: level}
+	m := &Mirror{out: pipe.Writer(out), level: level}
 	m.timer = time.AfterFunc(time.Hour, m.flush)
 	m.timer.Stop()
 	return m

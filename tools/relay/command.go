@@ -15,6 +15,7 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 
+	"github.com/tooltrail/tooltrail/exporters/pipe"
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/tools/internal/proc"
 )
@@ -94,7 +95,7 @@ func (p *process) start() error {
 		closeAll(input, stdout, stderr)
 		return err
 	}
-	p.stdin, p.out, p.stdout, p.stderr = input, input, stdout, stderr
+	p.stdin, p.out, p.stdout, p.stderr = input, pipe.Writer(input), stdout, stderr
 	return nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tooltrail/tooltrail/exporters/jsonl"
+	"github.com/tooltrail/tooltrail/exporters/pipe"
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/tools/internal/proc"
 )
@@ -33,7 +34,7 @@ func (r *Relay) ServeStdio(stdio Stdio) (status int, err error) {
 		return 0, err
 	}
 	c := r.newConversation(peer, true)
-	out := &lineWriter{out: stdio.Out}
+	out := &lineWriter{out: pipe.Writer(stdio.Out)}
 	// When one side is gone the other is still read, and recorded, until the server ends.
 	c.to[client] = func(frames []frame) error {
 		if out.send(frames) != nil {
@@ -49,7 +50,7 @@ func (r *Relay) ServeStdio(stdio Stdio) (status int, err error) {
 	}
 	inputEnded := make(chan struct{})
 	go func() {
-		_ = readLines(stdio.In, r.maxMessageBytes(), c.newBurst(client)) // however it ends, the client is gone
+		_ = readLines(pipe.Reader(stdio.In), r.maxMessageBytes(), c.newBurst(client)) // however it ends, the client is gone
 		close(inputEnded)
 		link.stop(nil)
 	}()
