@@ -205,7 +205,8 @@ func (t *Trail) writeLocked(lines []line.Line, level telemetry.Level) error {
 		out, head = t.chainer.Append(out, head, &lines[i], level), &lines[i].Link
 	}
 	t.buf = out
-	if !t.RawAppends || !rawWriteAt(s.file, out, s.size) {
+	// A lone record gains no time by a raw write, so ordinary use is spared its risk.
+	if !t.RawAppends || len(lines) == 1 || !rawWriteAt(s.file, out, s.size) {
 		if err := writeAt(s.file, out, s.size); err != nil {
 			_ = truncate(s.file, s.size) // if this fails too, the next append repairs the tear
 			return err
