@@ -36,8 +36,8 @@ type Batch struct {
 	emitting emitContext
 	labels   *Labels              // of the last call started
 	attrs    []attribute.KeyValue // of the record being built
-	scratch  *attributes          // what attrs starts out in, until Commit
 	found    redact.Findings      // likewise
+	scratch  *attributes          // what attrs starts out in, until Commit
 }
 
 // attributes is room for most records' attributes. It is pooled, since each HTTP request has Batches of its own.

@@ -72,7 +72,7 @@ func withTools(g *globals, record *recordFlags, flags *relayFlags, config tools.
 	dir, _ := g.dir()                   // without a home there is none
 	defaultDir, _ := new(globals).dir() // likewise
 	config.Private = append(config.Private, dir, defaultDir, g.settings.config.path, string(g.FingerprintKeyFile), string(flags.Policy))
-	for _, name := range referenced("file", g.settings.config, record) {
+	for _, name := range referenced("file", g.settings.config, record.OTLPHeader...) {
 		var file path
 		_ = file.UnmarshalText([]byte(name)) // if it names none, it has no secret
 		config.Private = append(config.Private, string(file))
@@ -96,9 +96,9 @@ func withTools(g *globals, record *recordFlags, flags *relayFlags, config tools.
 	})
 }
 
-// referenced lists the NAME of each {kind:NAME} in the tokens and the collector's headers.
-func referenced(kind string, config *config, record *recordFlags) (names []string) {
-	texts := slices.Clone(record.OTLPHeader)
+// referenced lists the NAME of each {kind:NAME} in the config file's tokens, and in headers.
+func referenced(kind string, config *config, headers ...string) (names []string) {
+	texts := slices.Clone(headers)
 	for _, token := range config.tokens {
 		texts = append(texts, token.Token)
 	}
@@ -111,7 +111,7 @@ func referenced(kind string, config *config, record *recordFlags) (names []strin
 
 // withheld finds the tokens and collector headers that the settings know of.
 func withheld(config *config, record *recordFlags) (w shell.Withheld) {
-	w.Variables = referenced("env", config, record)
+	w.Variables = referenced("env", config, record.OTLPHeader...)
 	secrets := []string{os.Getenv("TOOLTRAIL_TOKEN")}
 	for _, token := range config.tokens {
 		secret, _ := expandReferences(token.Token) // if it is not there, it cannot leak

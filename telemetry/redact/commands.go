@@ -12,14 +12,15 @@ type command struct {
 	attached bool   // only as -pPASSWORD; a separate word is something else
 	user     rune   // what parts a user from the password in the value
 	once     bool   // later flags belong to another command
+	common   bool   // the name is also an ordinary word, so a flag after it may be another program's
 	keyword  string // a word, in any case, after which the last word is the password
 	lastOf   int    // the password is the last of at least this many words that are no flags
 }
 
 var commands = [...]command{
 	{name: "curl", flags: []string{"-u", "--user", "-U", "--proxy-user"}, user: ':'},
-	{name: "http ", flags: []string{"-a", "--auth"}, user: ':'}, // HTTPie
-	{name: "https ", flags: []string{"-a", "--auth"}, user: ':'},
+	{name: "http ", flags: []string{"-a", "--auth"}, user: ':', common: true}, // HTTPie
+	{name: "https ", flags: []string{"-a", "--auth"}, user: ':', common: true},
 	{name: "smbclient", flags: []string{"-U"}, user: '%'},
 	{name: "mysql", flags: []string{"-p"}, attached: true},
 	{name: "mariadb", flags: []string{"-p"}, attached: true},
@@ -136,9 +137,8 @@ func (s *scan) commandFlag(cmd *command, i int) bool {
 		}
 		r = s.argument(end)
 	}
-	// "http" and "https" are also common words. What follows may be another program's -addr=host:80, or a URL.
-	if v := s.sample(r); strings.HasPrefix(cmd.name, "http") && (isLocation(v) || strings.HasPrefix(v[letter.prefix(v):], "=")) {
-		return false
+	if v := s.sample(r); cmd.common && (isLocation(v) || strings.HasPrefix(v[letter.prefix(v):], "=")) {
+		return false // a URL, or the rest of -addr=host:80
 	}
 	if cmd.user != 0 {
 		user := region{r.start, r.start}

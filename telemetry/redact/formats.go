@@ -126,8 +126,11 @@ func (s *scan) leadingValue(within region, style char) (region, bool) {
 // puttyKey masks the lines after "Private-Lines: 14".
 func (s *scan) puttyKey(mark region) (end int) {
 	start := s.skip(s.skip(mark.end, digit), whitespace)
+	if !strings.HasSuffix(s.text[:mark.start], "Privat") { // the mark is only the end of the name
+		return start
+	}
 	end = start
-	for i := start; strings.HasSuffix(s.text[:mark.start], "Privat"); i = s.skip(end, whitespace) {
+	for i := start; ; i = s.skip(end, whitespace) {
 		line := s.skip(i, base64Std)
 		if line == i || !s.endsLine(s.at(line)) && !quote.has(s.at(line).r) {
 			break
