@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
 	"flag"
@@ -20,15 +21,17 @@ import (
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+	commonpb "go.opentelemetry.io/proto/otlp/common/v1"
 	logspb "go.opentelemetry.io/proto/otlp/logs/v1"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 
 	"github.com/tooltrail/tooltrail/internal/trail"
+	"github.com/tooltrail/tooltrail/internal/trail/layout"
 )
 
 var soakTime = flag.Duration("soak", 0, "run the soak test for this long; it mounts a small disk, and so needs root")
 
-// A soak is wrappers of every pairing on one small disk, under mixed load and faults.
+// A soak is hooks and wrappers of every pairing on one small disk, under mixed load and faults.
 type soak struct {
 	t     *testing.T
 	ctx   context.Context
@@ -38,8 +41,18 @@ type soak struct {
 	full     atomic.Int64 // odd while the disk is full
 	ids      atomic.Int64
 	mu       sync.Mutex
-	answered map[string]bool // by "server id": whether the disk had room all through the call
-	refused  int
+	answered map[string]bool // by "server id": whether its end must have been recorded
+	refused  atomic.Int64
+	erased   []string // sessions
+}
+
+// hadRoomSince takes an earlier value of full.
+func (s *soak) hadRoomSince(disk int64) bool { return disk%2 == 0 && disk == s.full.Load() }
+
+func (s *soak) noteAnswer(server string, id int64, ended bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.answered[fmt.Sprint(server, " ", id)] = ended
 }
 
 func (s *soak) wrap(name string, args ...string) []string {
@@ -62,10 +75,8 @@ func (s *soak) call(server string, random *rand.Rand, exchange func(tool, reques
 	disk := s.full.Load()
 	reply := exchange(tool, fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":%q,"arguments":{"text":"%d %s"},"_meta":`+
 		`{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{}}}}`+"\n", id, tool, id, strings.Repeat("word ", size/5)))
-	time.Sleep(10 * time.Millisecond)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	hadRoom := disk%2 == 0 && disk == s.full.Load()
+	time.Sleep(60 * time.Millisecond)
+	hadRoom := s.hadRoomSince(disk)
 	switch {
 	case !strings.Contains(reply, fmt.Sprintf(`"id":%d,`, id)):
 		if reply != "" {
@@ -75,9 +86,9 @@ func (s *soak) call(server string, random *rand.Rand, exchange func(tool, reques
 	case hadRoom && tool == "echo" && !strings.Contains(reply, "word"):
 		s.t.Errorf("%s answered %.300s", server, reply)
 	case strings.Contains(reply, "-31002") || !hadRoom && !strings.Contains(reply, `"result"`):
-		s.refused++
+		s.refused.Add(1)
 	default:
-		s.answered[fmt.Sprint(server, " ", id)] = hadRoom
+		s.noteAnswer(server, id, hadRoom)
 	}
 	return true
 }
@@ -189,7 +200,7 @@ func TestSoak(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), *soakTime)
 	defer cancel()
 	s := &soak{t: t, ctx: ctx, dir: filepath.Join(disk, "trail"), answered: map[string]bool{}}
-	s.flags = append(collector.flags("http/protobuf"), "--dir", s.dir, "--max-audit-log-bytes", "4MB", "--policy", policy)
+	s.flags = append(collector.flags("http/protobuf"), "--dir", s.dir, "--max-audit-log-bytes", "4MB", "--max-audit-archive-bytes", "48MB", "--policy", policy)
 
 	var listeners []*process
 	listen := func(name string, args ...string) string {
@@ -208,6 +219,11 @@ func TestSoak(t *testing.T) {
 	load.Go(func() { s.overHTTP("http-stdio", inner, 1) })
 	load.Go(func() { s.overHTTP("http-http", outer, 2) })
 	load.Go(func() { s.churnSessions(outer) })
+	ended := make(chan string, 1)
+	load.Go(func() { s.hookSessions(ended) })
+	load.Go(func() { s.eraseSessions(ended) })
+	load.Go(s.readAlong)
+	t.Cleanup(s.killHelper)
 
 	pids := []int{<-steady, listeners[0].Process.Pid, listeners[1].Process.Pid}
 	var samples [][3]int
@@ -218,6 +234,7 @@ func TestSoak(t *testing.T) {
 		time.Sleep(pause)
 		collector.start(t)
 		time.Sleep(pause)
+		s.killHelper()
 		s.fillDisk(pause / 4)
 		time.Sleep(2 * pause)
 		samples = append(samples, usage(pids))
@@ -234,15 +251,21 @@ func TestSoak(t *testing.T) {
 			t.Errorf("figure %d grew from %d to %d", i, early, late)
 		}
 	}
+	s.killHelper()
 	mustShip(t, s.dir, collector.flags("http/protobuf")...)
 	collector.stop(t)
 	s.check(collector)
+	s.checkErasures()
+	s.checkIndexes()
 }
 
 func (s *soak) check(collector *collector) {
 	output, err := tooltrail(s.t, "verify", "--dir", s.dir).CombinedOutput()
 	if s.t.Logf("%s", output); err != nil {
 		s.t.Error(err)
+	}
+	if !strings.Contains(string(output), "Note: payloads between") {
+		s.t.Error("no payloads were pruned")
 	}
 	inTrail, atCollector := map[string]bool{}, map[string]bool{}
 	follower := trail.Follow(s.dir, 0)
@@ -252,15 +275,26 @@ func (s *soak) check(collector *collector) {
 			Event  string
 			Server string `json:"tooltrail.server"`
 			ID     string `json:"jsonrpc.request.id"`
+			CallID string `json:"gen_ai.tool.call.id"`
 		}
 		_ = json.Unmarshal(line, &record) // a call that is unreadable is reported as missing
-		inTrail[record.Event+" "+record.Server+" "+record.ID] = true
+		inTrail[record.Event+" "+record.Server+" "+cmp.Or(record.ID, record.CallID)] = true
 	}
+	callOf := func(attrs []*commonpb.KeyValue) string {
+		return textAttr(attrs, "tooltrail.server") + " " + cmp.Or(textAttr(attrs, "jsonrpc.request.id"), textAttr(attrs, "gen_ai.tool.call.id"))
+	}
+	pruned := layout.Pruned(s.dir)
 	collector.eachRecord(s.t, func(r *logspb.LogRecord) {
-		atCollector[r.EventName+" "+textAttr(r.Attributes, "tooltrail.server")+" "+textAttr(r.Attributes, "jsonrpc.request.id")] = true
+		name := r.EventName + " " + callOf(r.Attributes)
+		atCollector[name] = true
+		for _, attr := range r.Attributes {
+			if seq := uint64(attr.Value.GetIntValue()); attr.Key == "seq" && layout.Covering(pruned, seq, seq) != nil {
+				inTrail[name] = true
+			}
+		}
 	})
 	collector.eachSpan(s.t, func(_ *tracepb.ResourceSpans, span *tracepb.Span) {
-		atCollector["span "+textAttr(span.Attributes, "tooltrail.server")+" "+textAttr(span.Attributes, "jsonrpc.request.id")] = true
+		atCollector["span "+callOf(span.Attributes)] = true
 	})
 	missing, endsLost := 0, 0
 	for call, hadRoom := range s.answered {
@@ -274,8 +308,8 @@ func (s *soak) check(collector *collector) {
 			}
 		}
 	}
-	s.t.Logf("%d calls answered, of which %d are incomplete; %d lost their end record to the full disk; %d refused", len(s.answered), missing, endsLost, s.refused)
-	if s.refused == 0 {
+	s.t.Logf("%d calls answered, of which %d are incomplete; %d lost their end record to a full disk or a killed hook; %d refused", len(s.answered), missing, endsLost, s.refused.Load())
+	if s.refused.Load() == 0 {
 		s.t.Error("the full disk refused no call")
 	}
 }
