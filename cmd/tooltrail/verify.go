@@ -141,15 +141,13 @@ func noteYoungPruning(dir string, report *verify.Report) error {
 	return nil
 }
 
+var findingLabels = [...]string{verify.Changed: "FAILED:", verify.Missing: "MISSING:", verify.Unproven: "UNPROVEN:"}
+
 func printReport(w io.Writer, report *verify.Report) {
 	// A finding can quote a record, which whoever changed the trail may have written.
 	line := func(label, text string) { fmt.Fprintln(w, label, terminal.Clean(text)) }
 	for _, finding := range report.Findings {
-		if finding.PowerLoss {
-			line("MISSING:", finding.String())
-		} else {
-			line("FAILED:", finding.String())
-		}
+		line(findingLabels[finding.Kind], finding.String())
 	}
 	if report.MoreFindings > 0 {
 		fmt.Fprintf(w, "FAILED: and %d more\n", report.MoreFindings)
@@ -158,7 +156,11 @@ func printReport(w io.Writer, report *verify.Report) {
 		count := func(n int64, what string) string {
 			return humanize.Comma(n) + " " + english.PluralWord(int(n), what, "")
 		}
-		fmt.Fprintf(w, "The chain is whole: %s and %s in %s. %s\n",
+		verdict := "The chain is whole:"
+		if report.Untied {
+			verdict = "No change was found in"
+		}
+		fmt.Fprintf(w, "%s %s and %s in %s. %s\n", verdict,
 			count(report.Records, "record"), count(report.Payloads, "payload"), count(int64(report.Files), "file"), describeSeals(report))
 	}
 	for _, note := range report.Notes {

@@ -83,6 +83,8 @@ func (s *soak) call(server string, random *rand.Rand, exchange func(tool, reques
 			s.t.Logf("%s gave %.300q", server, reply)
 		}
 		return false
+	case strings.Contains(reply, "-31004") && strings.Contains(reply, "no space left"): // a wrapper could not start
+		return false
 	case hadRoom && tool == "echo" && !strings.Contains(reply, "word"):
 		s.t.Errorf("%s answered %.300s", server, reply)
 	case strings.Contains(reply, "-31002") || !hadRoom && !strings.Contains(reply, `"result"`):

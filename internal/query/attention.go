@@ -142,6 +142,9 @@ func (w *watch) list(c Coverage, known []Finding) []Finding {
 	if c.Missing > 0 {
 		list = append(list, Finding{Kind: findings.Gap, Title: "Records are missing from within the trail", Detail: "tooltrail verify says why", Count: c.Missing})
 	}
+	if c.CutOff {
+		list = append(list, Finding{Kind: findings.Tampering, Title: "The end of the trail seems to have been cut off", Detail: "tooltrail verify says more", Count: 1})
+	}
 	for _, miss := range c.Unreadable {
 		list = append(list, Finding{Kind: findings.Gap, Title: "A part of the trail could not be read", Detail: miss, Count: 1})
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tooltrail/tooltrail/internal/query/names"
 	"github.com/tooltrail/tooltrail/internal/record"
+	"github.com/tooltrail/tooltrail/internal/trail/layout"
 )
 
 // Coverage says what an answer rests on, so that an empty one is not taken for
@@ -36,6 +37,10 @@ type Coverage struct {
 	// read, and Unwritten those that writers say the file could not take.
 	Missing   int `json:"missing_records,omitzero"`
 	Unwritten int `json:"unwritten_records,omitzero"`
+	// CutOff says that the newest records are gone, or the key that would show it.
+	// Altered says that a writer has found the trail changed, and recorded that.
+	CutOff  bool `json:"cut_off,omitzero"`
+	Altered bool `json:"altered,omitzero"`
 
 	names []*names.Filter
 }
@@ -47,6 +52,7 @@ func (w *walk) coverage(exhausted bool, archived int) Coverage {
 	c := Coverage{
 		OtherRecords: w.unlisted.Load(), DamagedLines: int(w.tally.Damaged), Missing: w.missing(), Unwritten: w.unwritten, names: w.names,
 		Archives: w.unread, Archived: archived, Unsearched: w.unsearched, CutLists: w.passedCutList.Load(),
+		CutOff: layout.CutOff(t.snapshot.Dir), Altered: w.altered,
 	}
 	t.addRemovedContent(&c, w.matcher)
 	c.Unreadable, c.PrunedPayloads = t.misses, c.PrunedPayloads || t.prunedPayloads

@@ -83,6 +83,32 @@ func TestRecordsThatAreGoneAreCounted(t *testing.T) {
 	}
 }
 
+func TestAnAnswerTellsOfAnEndThatWasCutOff(t *testing.T) {
+	for name, cut := range map[string]func(dir string) error{
+		"shortened": func(dir string) error { return os.Truncate(filepath.Join(dir, "audit.jsonl"), 1000) },
+		"deleted":   func(dir string) error { return os.Remove(filepath.Join(dir, "audit.jsonl")) },
+		"keyless":   func(dir string) error { return os.Remove(filepath.Join(dir, "seals", "record.key")) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir, failed := t.TempDir(), Query{Filter: Filter{Outcome: "failed"}}
+			w := trailtest.Open(t, trail.Config{Dir: dir}, "files")
+			for range 5 {
+				w.Call("read", `{}`, `{}`)
+			}
+			w.Close()
+			wantNote(t, dir, failed, "")
+			must(t, cut(dir))
+			wantNote(t, dir, failed, "cut off")
+			report, err := open(t, dir).Report(t.Context(), Query{}, ReportOptions{})
+			if err != nil || len(report.Attention) == 0 || !strings.Contains(report.Attention[0].Title, "cut off") {
+				t.Errorf("the report has %+v, %v", report.Attention, err)
+			}
+			trailtest.Open(t, trail.Config{Dir: dir}, "files").Call("read", `{}`, `{}`)
+			wantNote(t, dir, failed, "A writer has found records gone")
+		})
+	}
+}
+
 func TestAnAnswerTellsOfRecordsThatTheFileMissed(t *testing.T) {
 	dir := t.TempDir()
 	w := trailtest.Open(t, trail.Config{Dir: dir}, "files")

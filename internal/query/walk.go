@@ -29,6 +29,7 @@ type walk struct {
 	tally index.Tally
 	// unwritten counts the records that trail.gap records tell of.
 	unwritten int
+	altered   bool // one of them tells of a change to the trail
 	// unread counts the archives with entries that the query may not read, and
 	// unsearched says that only their text could tell.
 	unread     int
@@ -198,7 +199,11 @@ func (w *walk) count(b *batch) {
 		return
 	}
 	for i := range b.Rows {
-		if it := b.item(i); isGap(*it.state()) && it.At >= w.from {
+		switch it := b.item(i); {
+		case !isGap(*it.state()) || it.At < w.from:
+		case it.state().Subject != "":
+			w.altered = true
+		default:
 			w.unwritten += int(b.Mark(it.Row, index.Count).Number)
 		}
 	}

@@ -108,7 +108,7 @@ func TestOldRecordsGoAndNoOthers(t *testing.T) {
 				if len(found) != days || found[0] != days-1 || time.Since(h.From) > config.MaxAge || !h.PrunedTo.IsZero() {
 					t.Fatalf("%d days leave %v, from %+v", days, found, h)
 				}
-				if report := wantWhole(t, config.Dir); int(report.Payloads) != days/4 || len(report.Notes) != 1 {
+				if report := wantWhole(t, config.Dir); int(report.Payloads) != days/4 || len(report.Notes) > 1 && !report.Untied {
 					t.Fatalf("%d days give %+v", days, report)
 				}
 			}

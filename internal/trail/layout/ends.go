@@ -91,12 +91,9 @@ func (s *Segment) LastLink() (record.Link, error) {
 			}
 		}
 	} else {
-		file, err := disk.Open(s.Path, os.O_RDONLY)
+		var err error
+		last, err = s.lastHotLink()
 		if err != nil {
-			return last, err
-		}
-		defer file.Close()
-		if last, _, err = ReadTail(file, s.Size()); err != nil {
 			return last, err
 		}
 	}
@@ -104,6 +101,20 @@ func (s *Segment) LastLink() (record.Link, error) {
 		last = record.Link{Seq: s.Last, Hash: record.Genesis.Hash}
 	}
 	return last, nil
+}
+
+func (s *Segment) lastHotLink() (record.Link, error) {
+	file, err := disk.Open(s.Path, os.O_RDONLY)
+	if err != nil {
+		return record.Link{}, err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return record.Link{}, err
+	}
+	last, _, err := ReadTail(file, info.Size())
+	return last, err
 }
 
 // LastLine returns a file's last whole line, and the offset after it.

@@ -1,10 +1,15 @@
 package layout
 
 import (
+	"errors"
 	"io"
+	"io/fs"
+	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/tooltrail/tooltrail/internal/record"
+	"github.com/tooltrail/tooltrail/internal/trail/seal"
 )
 
 // YoungHistory is the age below which it is unusual for records to be pruned.
@@ -38,6 +43,26 @@ func (s *Snapshot) History() (h History) {
 		next = segment.Last + 1
 	}
 	return h
+}
+
+// CutOff reports whether the trail in dir ends before the place that its key has
+// reached, or has lost that key. It reads a few bytes and checks no signature, so
+// only verifying finds an end that was cut off with care.
+func CutOff(dir string) bool {
+	id, _ := ReadIdentity(dir) // taking a snapshot reports a failure
+	key, err := seal.LoadKey(dir, seal.RecordKeyName)
+	if err != nil {
+		return id.Sealed && !errors.Is(err, fs.ErrPermission)
+	}
+	key.Wipe()
+	// Writers move the key after the records, and records from new to old, so this order misses none.
+	active := Segment{Path: filepath.Join(dir, ActiveName)}
+	if last, _ := active.lastHotLink(); last.Seq >= key.Seq {
+		return false
+	}
+	closed, _ := ListClosed(dir)
+	archives, _ := ListArchives(dir)
+	return !slices.ContainsFunc(append(closed, archives...), func(s *Segment) bool { return s.Last >= key.Seq })
 }
 
 // FirstTime is zero for a segment without records.

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strconv"
 	"time"
 )
@@ -111,6 +112,16 @@ func ReadKey(file io.ReaderAt) (*Key, error) {
 		time.Sleep(time.Millisecond)
 	}
 	return nil, ErrDamagedKey
+}
+
+// LoadKey reads the key called name of the trail in dir.
+func LoadKey(dir, name string) (*Key, error) {
+	file, err := os.Open(Path(dir, name))
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return ReadKey(file)
 }
 
 func parseKey(text []byte) *Key {

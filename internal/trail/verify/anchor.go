@@ -63,12 +63,13 @@ func AnchorOf(t *trail.Trail) Anchor {
 type wanted struct {
 	Anchor
 	found bool
+	// doubt says why a forger could have put the hash where it was found.
+	doubt string
 }
 
 // meet takes a hash that the trail holds. That of a pruned or erased record
 // cannot be computed, so a forger could have put any there.
 func (c *checker) meet(seq uint64, hash []byte, pruned bool) {
-	const remedy = "only a line that verify or install printed shows that this is the same trail"
 	for i := range c.wanted {
 		w := &c.wanted[i]
 		if w.found || !bytes.HasPrefix(hash, []byte(w.Hash)) {
@@ -83,9 +84,9 @@ func (c *checker) meet(seq uint64, hash []byte, pruned bool) {
 		switch {
 		case w.Origin != "":
 		case pruned:
-			c.note("the hash of a pruned record cannot be checked: %s", remedy)
+			w.doubt = "its record was pruned, so its hash cannot be checked"
 		case c.lastErased > 0:
-			c.note("that hash vouches for nothing up to seq %d, which is erased: %s", c.lastErased, remedy)
+			w.doubt = fmt.Sprintf("it vouches for nothing up to seq %d, which is erased", c.lastErased)
 		}
 	}
 }
@@ -97,10 +98,13 @@ func (c *checker) wasPruned(seq uint64) bool {
 }
 
 func (c *checker) judgeAnchors() {
+	sameTrail := slices.ContainsFunc(c.wanted, func(w wanted) bool { return w.Origin != "" && w.Origin == c.Origin || w.found && w.doubt == "" })
 	for _, w := range c.wanted {
 		switch {
 		case w.Origin != "" && w.Origin != c.Origin:
 			c.failIn("", 0, "this is not the trail that %s was kept of: it was replaced, or its seals were made anew", w)
+		case w.doubt != "" && !sameTrail:
+			c.failUnproven("the given head %s does not show that this is the same trail, since %s: add a line that verify or install printed, or the hash of a record that is still whole and comes before any erased one", w, w.doubt)
 		case w.found:
 		case w.Origin != "" && w.Seq == 0:
 			c.note("this is the trail that the given line was kept of, when it had no records yet")

@@ -67,7 +67,7 @@ func (a *agent) check(anchors ...Anchor) *Report {
 	return get(Trail(a.dir, Options{Anchors: anchors, Repeated: true}))
 }
 
-func (a *agent) key(name string) *seal.Key { return get(readKey(a.dir, name)) }
+func (a *agent) key(name string) *seal.Key { return get(seal.LoadKey(a.dir, name)) }
 
 func (a *agent) saveKey(name string, key *seal.Key) {
 	must(a, os.WriteFile(seal.Path(a.dir, name), key.Text(), 0o600))
@@ -143,6 +143,14 @@ func (a *agent) note(event string, attrs ...attribute.KeyValue) {
 	a.lines = append(a.lines, strings.TrimSpace(string(record.NewChainer().Append(nil, &record.Genesis, &line, telemetry.Full))))
 }
 
+// prune passes the first record off as pruned, in a record that lists those up to last. It seals anew from lines[from] on.
+func (a *agent) prune(last, from int, key *seal.Key) {
+	a.note(telemetry.EventTrailPruned, telemetry.KeyPruned.String(fmt.Sprintf(`[{"first":1,"last":%d,"hash":""}]`, last)))
+	a.rewrite(from, key)
+	a.lines = a.lines[1:]
+	a.save()
+}
+
 func (a *agent) goOn() {
 	w := trailtest.Open(a, trail.Config{Dir: a.dir, MaxLogBytes: 6000}, "shell")
 	for range 10 {
@@ -212,6 +220,16 @@ func TestAnAgentCannotRewriteWhatCameBeforeIt(t *testing.T) {
 			a.erase(a.evil, true)
 			must(a, os.WriteFile(seal.Path(a.dir, seal.CheckpointsName), before, 0o600))
 		}, "its end was cut off"},
+		"edit behind a false pruning":                      {func(a *agent) { a.edit(); a.prune(1, 1, seal.NewKey(1)) }, "seq 2 to 7 cannot be tied"},
+		"the same, said to include the line that was kept": {func(a *agent) { a.edit(); a.prune(5, 1, seal.NewKey(1)) }, "seq 2 to 7 cannot be tied"},
+		"cut off behind a false pruning, and drop all seals": {func(a *agent) {
+			key := a.key(seal.RecordKeyName)
+			key.Seq = 0
+			a.saveKey(seal.RecordKeyName, key)
+			a.cut()
+			a.strip(0)
+			a.prune(1, 1, nil)
+		}, "seq 2 to 6 cannot be tied"},
 		"erase in secret": {func(a *agent) { a.erase(a.evil, false) }, evilSeq + "its content was removed"},
 		"erase, and name another tool": {func(a *agent) {
 			a.lines[a.evil] = strings.Replace(a.lines[a.evil], "run_shell", "read_file", 1)
@@ -263,20 +281,13 @@ func TestWhatSealsAloneDoNotStop(t *testing.T) {
 			a.goOn()
 		}, note: "were written without seals"},
 		"an erasure": {attack: func(a *agent) { a.erase(a.evil, true) }, note: "was erased"},
-		"pruning that is no such thing": {attack: func(a *agent) {
+		"pruning into a segment that it has rewritten and given a checkpoint": {attack: func(a *agent) {
+			key := seal.NewKey(1)
 			a.edit()
-			a.note(telemetry.EventTrailPruned, telemetry.KeyPruned.String(`[{"first":1,"last":1,"hash":""}]`))
-			a.rewrite(1, seal.NewKey(1))
-			a.lines = a.lines[1:]
-			a.save()
-		}, note: "cannot be tied to the trail's first key"},
-		"the same, said to include the line that was kept": {attack: func(a *agent) {
-			a.edit()
-			a.note(telemetry.EventTrailPruned, telemetry.KeyPruned.String(`[{"first":1,"last":5,"hash":""}]`))
-			a.rewrite(1, seal.NewKey(1))
-			a.lines = a.lines[1:]
-			a.save()
-		}, note: "cannot be tied to the trail's first key"},
+			a.rewrite(1, key)
+			a.checkpoint(a.evil, seal.Checkpoint{Key: key.Public()})
+			a.prune(1, a.evil+1, key)
+		}, note: "seq 2 to 6 cannot be tied to the trail's first key, since the start of their segment was pruned; they are sealed only as they stood"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			a := takeOver(t)
@@ -319,14 +330,38 @@ func TestAWritersAlarmCannotBeErasedAway(t *testing.T) {
 
 func TestAHashVouchesOnlyBackToAnErasedRecord(t *testing.T) {
 	a := takeOver(t)
-	head := a.check().Anchor()
+	line := a.check().Anchor()
+	hash := Anchor{Hash: line.Hash}
 	a.erase(3, true)
-	const caveat = "vouches for nothing up to seq 4"
-	if notes := fmt.Sprint(a.check(Anchor{Hash: head.Hash}).Notes); !strings.Contains(notes, caveat) {
-		t.Errorf("got %s", notes)
+	if got := a.check(hash).Findings; len(got) != 1 || got[0].Kind != Unproven || !strings.Contains(got[0].Problem, "nothing up to seq 4") {
+		t.Errorf("got %v", got)
 	}
-	if notes := fmt.Sprint(a.check(head, Anchor{Hash: a.kept.Hash}).Notes); strings.Contains(notes, caveat) {
-		t.Errorf("an origin or an earlier hash got %s", notes)
+	for _, other := range []Anchor{line, {Hash: a.kept.Hash}} {
+		if got := a.check(hash, other).Findings; len(got) > 0 {
+			t.Errorf("beside %s it gave %v", other, got)
+		}
+	}
+}
+
+func TestANewTrailCannotCarryAHashOfTheOld(t *testing.T) {
+	for name, carry := range map[string]func(a *agent, hash string){
+		"as pruned": func(a *agent, hash string) {
+			a.note(telemetry.EventTrailPruned, telemetry.KeyPruned.String(`[{"first":1,"last":1,"hash":"`+hash+`"}]`))
+			a.rewrite(a.evil+1, a.key(seal.RecordKeyName))
+		},
+		"as erased": func(a *agent, hash string) {
+			a.erase(a.evil, true)
+			a.lines[a.evil] = linkText.ReplaceAllString(a.lines[a.evil], `,"seq":6,"hash":"`+hash+`"}`)
+			a.save()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			kept, forged := takeOver(t).check().HeadHash, takeOver(t)
+			carry(forged, kept)
+			if got := forged.check(Anchor{Hash: kept}).Findings; len(got) != 1 || got[0].Kind != Unproven {
+				t.Errorf("got %v", got)
+			}
+		})
 	}
 }
 
@@ -335,13 +370,13 @@ func TestAHashVouchesOnlyBackToAnErasedRecord(t *testing.T) {
 func TestRewritingASegmentThatHasItsCheckpointShows(t *testing.T) {
 	for name, c := range map[string]struct {
 		meet func(*agent)
-		note string
+		want string
 	}{
 		"by pruning its last record": {func(a *agent) { a.lines = slices.Delete(a.lines, a.evil+1, a.evil+2) }, "the seals from seq 2 to 6 cannot"},
 		"by erasing its last record": {func(a *agent) {
 			a.erase(a.evil+1, true)
 			a.lines = slices.Delete(a.lines, a.evil-1, a.evil+1) // so that any key may have sealed it
-		}, "the seals from seq 7 to 7 cannot"},
+		}, "the seals from seq 2 to 4 cannot"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			a := takeOver(t)
@@ -359,7 +394,7 @@ func TestRewritingASegmentThatHasItsCheckpointShows(t *testing.T) {
 			c.meet(a)
 			a.lines = a.lines[1:]
 			a.save()
-			if report := a.check(); len(report.Findings) > 0 || !report.Untied || !strings.Contains(fmt.Sprint(report.Notes), c.note) {
+			if report := a.check(); !report.Untied || !strings.Contains(fmt.Sprint(report.Findings), c.want) {
 				t.Errorf("got %+v", report)
 			}
 		})

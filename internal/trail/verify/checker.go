@@ -84,7 +84,11 @@ func (c *checker) failIn(file string, seq uint64, format string, args ...any) {
 
 // failPowerLoss takes the place of fail where nothing suggests tampering.
 func (c *checker) failPowerLoss(seq uint64, format string, args ...any) {
-	c.Findings = append(c.Findings, Finding{File: c.file, Seq: seq, Problem: fmt.Sprintf(format, args...), PowerLoss: true})
+	c.Findings = append(c.Findings, Finding{File: c.file, Seq: seq, Problem: fmt.Sprintf(format, args...), Kind: Missing})
+}
+
+func (c *checker) failUnproven(format string, args ...any) {
+	c.Findings = append(c.Findings, Finding{Problem: fmt.Sprintf(format, args...), Kind: Unproven})
 }
 
 func (c *checker) note(format string, args ...any) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -34,7 +33,9 @@ type seals struct {
 	excused bool
 	// adrift is the seq from which seals have been tied to no checkpoint, or 0.
 	adrift uint64
-	seen   bool // a record has a seal
+	gone   uint64  // the last seq of the newest hole
+	drifts []drift // that have ended
+	seen   bool    // a record has a seal
 }
 
 func (s *seals) close() {
@@ -46,21 +47,12 @@ func (s *seals) close() {
 
 var checkpointsFile = filepath.Join(seal.Folder, seal.CheckpointsName)
 
-func readKey(dir, name string) (*seal.Key, error) {
-	file, err := os.Open(seal.Path(dir, name))
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return seal.ReadKey(file)
-}
-
 // loadSeals reads the keys, and checks the chain of checkpoints.
 func (c *checker) loadSeals(dir string, remember bool) {
 	s := &c.seals
 	s.signatures, s.places = startSignatures(remember), map[uint64]*seal.Checkpoint{}
-	s.recordKey, s.keyErr = readKey(dir, seal.RecordKeyName)
-	key, keyErr := readKey(dir, seal.CheckpointKeyName)
+	s.recordKey, s.keyErr = seal.LoadKey(dir, seal.RecordKeyName)
+	key, keyErr := seal.LoadKey(dir, seal.CheckpointKeyName)
 	if key != nil {
 		defer key.Wipe()
 	}
@@ -112,7 +104,7 @@ func (c *checker) checkSeal(r *record.Record, before *record.Link, link record.L
 		s.blind = false
 	}
 	if link.Seq != before.Seq+1 {
-		c.endDrift(before.Seq)
+		c.endDrift(before.Seq, nil)
 		before = c.resumeSeals(link.Seq - 1)
 	}
 	if found := seal.Seal(strings.Clone(record.ParseSeal(skim.ReadOnly(r.Text())))); found != "" {
@@ -130,18 +122,9 @@ func (c *checker) checkSeal(r *record.Record, before *record.Link, link record.L
 		// It never overrules a key that is known, or the checkpoint key could stand in for a destroyed record key.
 		s.next = cmp.Or(s.next, checkpoint.Key)
 		if s.next == checkpoint.Key {
-			c.endDrift(c.lastErased) // the checkpoint's hash vouches for those after it
+			c.endDrift(link.Seq, checkpoint)
 		}
 	}
-}
-
-// endDrift says that the seals which were adrift up to a seq will never be tied.
-func (c *checker) endDrift(through uint64) {
-	if from := c.seals.adrift; from > 0 && from <= through {
-		c.Untied = true
-		c.note("the seals from seq %d to %d cannot be tied to the trail's first key, since records on both sides are gone or erased; those records could have been changed", from, through)
-	}
-	c.seals.adrift = 0
 }
 
 // resumeSeals goes on after records that are not there, of which seq is the last,
@@ -149,7 +132,7 @@ func (c *checker) endDrift(through uint64) {
 // trust until a later checkpoint bears it out.
 func (c *checker) resumeSeals(seq uint64) *record.Link {
 	s, link := &c.seals, &record.Link{Seq: seq}
-	c.SealedTo, s.last = max(c.SealedTo, seq), ""
+	c.SealedTo, s.last, s.gone = max(c.SealedTo, seq), "", seq
 	if checkpoint := s.places[seq]; checkpoint != nil && checkpoint.Key != "" {
 		copy(link.Hash[:], checkpoint.Hash)
 		s.next = checkpoint.Key
@@ -158,6 +141,9 @@ func (c *checker) resumeSeals(seq uint64) *record.Link {
 	s.blind = true
 	if len(s.checkpoints) == 0 || seq > s.checkpoints[0].Seq {
 		s.next = ""
+	}
+	if len(s.checkpoints) > 0 && s.next == "" {
+		s.adrift = seq + 1
 	}
 	return link
 }
@@ -170,7 +156,7 @@ func (c *checker) checkSignature(found seal.Seal, digest seal.Digest, seq uint64
 	}
 	switch {
 	case s.excused || len(s.checkpoints) == 0:
-	case s.blind || by == "":
+	case by == "" || s.blind && !found.Valid(by, digest):
 		s.adrift = cmp.Or(s.adrift, from)
 	case found.Next().Number() > by.Number()+1:
 		c.fail(from, "sealed records were removed or replaced from here on: the next seal, at seq %d, was made by key %d and not key %d", seq, found.Next().Number()-1, by.Number())
@@ -214,10 +200,8 @@ func (c *checker) judgeSeals() {
 	if first.Seq > 0 {
 		c.note("seq 1 to %d were written without seals, and are sealed only as they stood at %s", first.Seq, first.Time.Format(noteTime))
 	}
-	if s.adrift > 0 {
-		c.Untied = true
-		c.note("the seals from seq %d on cannot be tied to the trail's first key yet, since records before them are gone; only a head kept elsewhere vouches for them", s.adrift)
-	}
+	c.endDrift(c.head.Seq, nil)
+	c.judgeDrifts()
 }
 
 // reportRefuted makes one finding of each run of false seals. Changing one

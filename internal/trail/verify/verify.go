@@ -1,6 +1,6 @@
 // Package verify checks a trail: its hash chain (checker.go), its files and
-// payloads (files.go), its seals (seals.go), and what was kept elsewhere
-// (anchor.go). It changes nothing, and can run while writers do.
+// payloads (files.go), its seals (seals.go, drift.go), and what was kept
+// elsewhere (anchor.go). It changes nothing, and can run while writers do.
 package verify
 
 import (
@@ -34,7 +34,8 @@ type Report struct {
 	Origin string
 	// SealedTo is the seq up to which the records are sealed.
 	SealedTo uint64
-	// Untied says that some seals cannot be tied to the first key. A note says which.
+	// Untied says that some seals cannot be tied to the first key, as when retention
+	// has cut into an archive. A note says which.
 	Untied bool
 	// Erased counts the records that were read without their content.
 	Erased int64
@@ -51,9 +52,21 @@ type Finding struct {
 	File    string
 	Seq     uint64
 	Problem string
-	// PowerLoss says that records are missing, and that a power loss would explain it.
-	PowerLoss bool
+	Kind    Kind
 }
+
+// A Kind says how sure a finding is. Each fails the trail, since whatever has an
+// innocent cause could also have been staged.
+type Kind int
+
+const (
+	// Changed is a trail that was changed or damaged.
+	Changed Kind = iota
+	// Missing is records that a power loss may have taken.
+	Missing
+	// Unproven is records that nothing vouches for, though no change shows in them.
+	Unproven
+)
 
 func (f Finding) String() string {
 	switch {
@@ -80,19 +93,19 @@ func Trail(dir string, options Options) (*Report, error) {
 }
 
 // declarations changes with the rare steps that a check cannot follow once it has
-// begun: the start of the seals, and an erasure.
+// begun: the start of the seals, an erasure, and pruning that renames an archive.
 func declarations(dir string) string {
 	erasures, _ := seal.Erasures(dir) // the check itself reports a failure
-	return fmt.Sprint(layout.Origin(dir), len(erasures))
+	return fmt.Sprint(layout.Origin(dir), len(erasures), layout.Pruned(dir))
 }
 
 // checkTrail reads keys, then checkpoints, then records. Writers go the other
 // way, so nothing that is read can speak of something newer than the snapshot.
 func checkTrail(dir string, options Options) (*Report, error) {
 	c := newChecker(options)
+	prunedBefore := layout.Pruned(dir)
 	c.loadSeals(dir, options.Repeated)
 	defer c.seals.close()
-	prunedBefore := layout.Pruned(dir)
 	snapshot, err := takeSnapshot(dir)
 	if err != nil {
 		return nil, err

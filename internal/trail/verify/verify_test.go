@@ -69,7 +69,7 @@ func TestAfterAPowerLoss(t *testing.T) {
 		a.saveKey(seal.RecordKeyName, key)
 		a.cut()
 		for range 2 {
-			if findings := a.check().Findings; len(findings) != 1 || !findings[0].PowerLoss || !strings.Contains(findings[0].Problem, "missing") {
+			if findings := a.check().Findings; len(findings) != 1 || findings[0].Kind != Missing || !strings.Contains(findings[0].Problem, "missing") {
 				t.Fatal(findings)
 			}
 			a.goOn()

@@ -69,6 +69,9 @@ func (c *Checkup) checkSegments(dir string) {
 		return
 	}
 	defer snapshot.Close()
+	if layout.CutOff(dir) {
+		c.Problem("the end of the trail in %s seems to have been cut off: run tooltrail verify", dir)
+	}
 	if len(snapshot.Segments()) == 0 {
 		c.OK("%s has no records yet", dir)
 		return

@@ -28,7 +28,9 @@ type chainState struct {
 	State   string    `json:"state"`
 	Checked time.Time `json:"checked,omitzero"`
 	// Checking says that a newer check is under way.
-	Checking bool     `json:"checking"`
+	Checking bool `json:"checking"`
+	// Partial says of an intact chain that its seals do not vouch for all of it. A note says why.
+	Partial  bool     `json:"partial,omitzero"`
 	Error    string   `json:"error,omitempty"`
 	Records  int64    `json:"records"`
 	Files    int      `json:"files"`
@@ -103,8 +105,11 @@ func check(dir string) chainState {
 		return state
 	}
 	state.Records, state.Files, state.Seq, state.Head, state.Notes = report.Records, report.Files, report.HeadSeq, report.HeadHash, report.Notes
+	state.Partial = report.Untied || report.Origin == ""
 	if report.Origin != "" {
 		state.Head = report.Anchor().String()
+	} else {
+		state.Notes = append(state.Notes, "the trail has no seals, so only a head kept elsewhere shows a rewritten or shortened chain")
 	}
 	for _, f := range report.Findings {
 		state.State, state.Findings = "broken", append(state.Findings, f.String())

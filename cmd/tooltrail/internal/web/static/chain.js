@@ -9,11 +9,11 @@ import { count, moment, number } from "./format.js";
 const labels = { intact: "✓ Chain intact", broken: "Chain broken", failed: "Chain not checked", unchecked: "Checking the chain…", empty: "" };
 
 /** @param {Chain} chain @param {() => void} checkAgain */
-export function showChain({ state, checked, checking, error, records, files, seq, head, findings, notes }, checkAgain) {
+export function showChain({ state, partial, checked, checking, error, records, files, seq, head, findings, notes }, checkAgain) {
   const badge = find("#chain", HTMLButtonElement);
   badge.hidden = state === "empty";
   badge.className = state === "broken" || state === "failed" ? "broken" : "";
-  badge.textContent = state === "intact" && checked ? `${labels.intact} at ${moment(checked)}` : labels[state];
+  badge.textContent = state === "intact" && checked ? `${partial ? "Chain checked in part" : labels.intact} at ${moment(checked)}` : labels[state];
 
   const titles = {
     intact: `${count(records, "record")} follow one from another`, broken: "The trail was changed or damaged",

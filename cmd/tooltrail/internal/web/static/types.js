@@ -92,6 +92,7 @@
 /**
  * @typedef {object} Chain
  * @property {"intact" | "broken" | "failed" | "unchecked" | "empty"} state
+ * @property {boolean} [partial]
  * @property {string} [checked]
  * @property {boolean} checking
  * @property {string} [error]
