@@ -60,7 +60,7 @@ func (c *eraseCommand) Run(g *globals) error {
 		}
 	}
 	if len(plan.Records) == 0 {
-		return r.finish(plan.Coverage, true, "Nothing matches that has content to erase.")
+		return r.finish(plan.Coverage, true, append([]string{"Nothing matches that has content to erase."}, notesOnFilesBeside(r)...)...)
 	}
 	r.out.Linef("Erased the content of %s.", english.Plural(plan.Records.Count(), "record", ""))
 	return r.finish(query.Coverage{Unreadable: plan.Coverage.Unreadable, DamagedLines: plan.Coverage.DamagedLines}, false, c.leftovers(r, plan)...)
@@ -161,5 +161,25 @@ func (c *eraseCommand) leftovers(r *reading, plan *erase.Plan) (notes []string) 
 			notes = append(notes, "The text is still in "+english.Plural(left, "entry", "entries")+": in a name or other metadata, which is never erased, or in what was recorded meanwhile.")
 		}
 	}
+	notes = append(notes, notesOnFilesBeside(r)...)
 	return append(notes, "Copies at a collector, in saved stderr logs and in backups are beyond the reach of erase.")
+}
+
+// notesOnFilesBeside names the other files in the trail's folder that hold the text which was asked for.
+func notesOnFilesBeside(r *reading) (notes []string) {
+	texts := r.query.Secret
+	if texts == nil && r.query.Grep != "" {
+		texts = []string{r.query.Grep}
+	}
+	if texts == nil {
+		return nil
+	}
+	paths, err := erase.FilesBeside(r.dir, texts...)
+	for _, path := range paths {
+		notes = append(notes, "The text is still in "+path+", which is no record: delete that file to be rid of it.")
+	}
+	if err != nil {
+		notes = append(notes, fmt.Sprintf("Not all other files in the trail's folder could be searched: %v.", err))
+	}
+	return notes
 }

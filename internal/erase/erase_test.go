@@ -2,11 +2,13 @@ package erase
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -227,5 +229,22 @@ func TestAnswersThatAnErasureEmptiedSaySo(t *testing.T) {
 	told := get(story.Tell(t.Context(), from, query.Query{}, get(from.FindSession(t.Context(), query.Query{}, "s1"))))
 	if !strings.Contains(fmt.Sprint(told.FileNotes), "1 call was erased") {
 		t.Errorf("the session has %q", told.FileNotes)
+	}
+}
+
+func TestFilesBesideTheRecordsAreNamed(t *testing.T) {
+	dir := t.TempDir()
+	var want []string
+	for _, name := range []string{"backups/mcp.json", "logins/a.json", "state/links/b", "backups/clean.json"} {
+		path, content := filepath.Join(dir, filepath.FromSlash(name)), "{}"
+		if !strings.Contains(name, "clean") {
+			want, content = append(want, path), `{"key":"plum\/cake"}`
+		}
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(content), 0o600)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if got := get(FilesBeside(dir, "other", "plum/cake")); !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
 	}
 }
