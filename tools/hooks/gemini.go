@@ -1,6 +1,7 @@
 package hooks
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -84,13 +85,41 @@ func readGeminiResult(c *call, p members) {
 	}
 }
 
+// A process is one that has started the hook, as far as the system tells.
+type process struct {
+	args   []string
+	parent int
+	// redirected says that its input or output is known not to be a terminal.
+	redirected bool
+}
+
 // geminiIsHeadless reports whether the hook is known to run under a Gemini CLI
 // that has no user to ask. Told to ask, that one waits for ever, and its events do not say so.
 func geminiIsHeadless() bool {
-	args, redirected := parentProcess()
-	has := func(test func(string) bool) bool { return slices.ContainsFunc(args, test) }
-	isGemini := has(func(arg string) bool { return strings.TrimSuffix(filepath.Base(arg), ".js") == "gemini" })
-	hasPrompt := has(func(arg string) bool { return arg == "-p" || arg == "--prompt" || strings.HasPrefix(arg, "--prompt=") })
-	servesEditor := has(func(arg string) bool { return arg == "--acp" || arg == "--experimental-acp" })
-	return isGemini && !servesEditor && (hasPrompt || redirected)
+	inCI := os.Getenv("CI") == "true" || os.Getenv("GITHUB_ACTIONS") == "true"
+	// A shell may stand between the two, as PowerShell always does on Windows.
+	gemini := inspectProcess(os.Getppid())
+	if !gemini.isGemini() {
+		gemini = inspectProcess(gemini.parent)
+	}
+	if gemini.hasFlag("-i", "--prompt-interactive", "--acp", "--experimental-acp") && gemini.isGemini() {
+		return false
+	}
+	return inCI || gemini.isGemini() && (gemini.hasFlag("-p", "--prompt") || gemini.redirected)
+}
+
+// isGemini knows the program, the script, and the package that has it.
+func (p process) isGemini() bool {
+	return slices.ContainsFunc(p.args, func(arg string) bool {
+		name := filepath.Base(arg)
+		return name == "gemini" || name == "gemini.js" || name == "gemini.exe" || strings.HasSuffix(filepath.ToSlash(arg), "/gemini-cli/dist/index.js")
+	})
+}
+
+func (p process) hasFlag(names ...string) bool {
+	return slices.ContainsFunc(p.args, func(arg string) bool {
+		name, _, _ := strings.Cut(arg, "=")
+		isCluster := strings.HasPrefix(name, "-") && !strings.HasPrefix(name, "--") && !strings.Contains(name, " ")
+		return slices.Contains(names, name) || isCluster && slices.Contains(names, "-"+name[len(name)-1:]) // as in -yp
+	})
 }

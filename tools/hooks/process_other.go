@@ -1,0 +1,6 @@
+//go:build !linux && !darwin && !windows
+
+package hooks
+
+// inspectProcess knows nothing here.
+func inspectProcess(int) process { return process{} }
