@@ -165,6 +165,43 @@ func TestClientCredentialsAreRenewedInTimeAndLentOnlyToKnownCallers(t *testing.T
 	s.with(func() { lacks(t, s.grants, "refresh_token") })
 
 	contains(t, describe(http.Post(listen("upstream")+"/mcp", "application/json", strings.NewReader(request(1, "t", args{})))), "401 ")
-	contains(t, h.trail(), "names its own URL")
 	contains(t, h.run("login", "http://plain.invalid/mcp", "--no-browser"), "status 1", "use https")
+}
+
+func TestAuthUpstreamSaysWhenOnlyALoginCanWork(t *testing.T) {
+	for name, c := range map[string]struct {
+		challenge, metadataAt, resource string
+		hint                            bool
+	}{
+		"named in the challenge":  {`Bearer resource_metadata="http://HOST/meta"`, "/meta", "http://HOST/mcp", true},
+		"at the well-known path":  {"Bearer", "/.well-known/oauth-protected-resource/mcp", "http://HOST/mcp", true},
+		"at the root":             {"", "/.well-known/oauth-protected-resource", "http://HOST", true},
+		"told the listener's URL": {`Bearer resource_metadata="http://HOST/meta"`, "/meta", "https://listener.example/mcp", false},
+		"with no OAuth":           {"Bearer", "/none", "", false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := newHome(t)
+			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				if r.URL.Path == c.metadataAt {
+					fmt.Fprintf(w, `{"resource":%q}`, strings.ReplaceAll(c.resource, "HOST", r.Host))
+					return
+				}
+				w.Header().Set("WWW-Authenticate", strings.ReplaceAll(c.challenge, "HOST", r.Host))
+				http.Error(w, "who are you", http.StatusUnauthorized)
+			}))
+			defer server.Close()
+			w, url := h.listening(h.start(h.command("wrap", "--listen", "127.0.0.1:0", "--auth", "upstream", "--url", server.URL+"/mcp")))
+			response, err := http.Post(url+"/mcp", "application/json", strings.NewReader(request(1, "t", args{})))
+			reply := describe(response, err)
+			contains(t, reply, "401 ")
+			contains(t, response.Header.Get("WWW-Authenticate"), strings.ReplaceAll(c.challenge, "http://HOST", server.URL))
+			contains(t, post(url, "a-wrong-token", "t", args{}), "401 ", "who are you")
+			if !c.hint {
+				lacks(t, reply+h.trail(), "tooltrail login and")
+				return
+			}
+			contains(t, reply, "run tooltrail login")
+			eventually(t, "the hint on stderr", func() bool { return strings.Contains(w.stderr.String(), "run tooltrail login") })
+		})
+	}
 }

@@ -12,9 +12,11 @@ import (
 	"strings"
 
 	"github.com/tooltrail/tooltrail/internal/jsonrpc"
+	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/tools/internal/mcphttp"
 	"github.com/tooltrail/tooltrail/tools/relay"
 	"github.com/tooltrail/tooltrail/tools/upstream"
+	"github.com/tooltrail/tooltrail/tools/upstream/login"
 )
 
 // AuthorizationPaths are the [http.ServeMux] patterns for ServeAuthorization.
@@ -83,16 +85,32 @@ func couldBeMCP(r *http.Request, body []byte) bool {
 	return false
 }
 
-// checkChallenge warns, once, of a server whose callers cannot log in through
-// the listener. Clients refuse metadata that names another URL than the one they use.
-func (p *proxy) checkChallenge(response *http.Response) {
-	server := p.endpoint.URL.Scheme + "://" + p.endpoint.URL.Host + "/"
-	if strings.Contains(response.Header.Get("Www-Authenticate"), `resource_metadata="`+server) {
-		p.warnedOfMetadata.Do(func() {
+// cannotLogIn reports whether a caller who has no credential was told to log in,
+// and cannot: a client refuses metadata that names another URL than the one it uses.
+//
+// Rewriting the metadata would not be sound. The client would get a token for the
+// listener, which MCP forbids a server to accept and a proxy to pass on.
+func (p *proxy) cannotLogIn(response *http.Response) bool {
+	if response.StatusCode != http.StatusUnauthorized || p.r.Header.Get("Authorization") != "" {
+		return false
+	}
+	p.metadataRead.Do(func() {
+		p.serverNamesItself = login.NamesItself(p.endpoint, p.endpoint.URL, response.Header.Values("Www-Authenticate"))
+		if p.serverNamesItself {
 			p.Relay.Recorder.Diagnose("the server at %s names its own URL in its OAuth metadata, so clients cannot log in through --auth upstream: "+
 				"tell the server this listener's URL, or run tooltrail login and use --auth token or oidc", p.endpoint.URL.Host)
-		})
-	}
+		}
+	})
+	return p.serverNamesItself
+}
+
+// explainLogin passes the server's challenge on, with an error that says what to do instead.
+func (p *proxy) explainLogin(response *http.Response) {
+	p.w.Header()["Www-Authenticate"] = response.Header["Www-Authenticate"]
+	p.answerInstead(response.StatusCode, relay.Refusal{
+		Code: relay.CodeBadReply, Reason: "the server wants a login that works only at its own URL",
+		Advice: "; send a token for it, or have whoever runs this listener run tooltrail login and use --auth token or oidc",
+	}, telemetry.Result{Outcome: telemetry.Error, HTTPStatus: response.StatusCode})
 }
 
 // maxUncheckedBody is the largest request that is recorded before the server has accepted its credential.

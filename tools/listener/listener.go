@@ -50,7 +50,8 @@ type Handler struct {
 	endStreams, close context.CancelFunc
 	running           sync.WaitGroup // handlers and servers
 	draining          atomic.Bool
-	warnedOfMetadata  sync.Once
+	metadataRead      sync.Once
+	serverNamesItself bool // in its OAuth metadata
 
 	mu        sync.Mutex
 	sessions  map[sessionKey]*session

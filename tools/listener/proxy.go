@@ -126,9 +126,12 @@ func (p *proxy) forward(body []byte) {
 	defer response.Body.Close()
 	if p.Upstream != nil {
 		p.Upstream(p.r, response.StatusCode)
-		p.checkChallenge(response)
 		if isRefusal(response.StatusCode) && body != nil {
 			p.Relay.ChargeRefusal(p.peer.User, min(len(body), maxUncheckedBody))
+		}
+		if p.cannotLogIn(response) {
+			p.explainLogin(response)
+			return
 		}
 	}
 	if tracked := p.trackSession(response); !tracked {
