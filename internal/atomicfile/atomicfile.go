@@ -10,6 +10,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/tooltrail/tooltrail/internal/trail/disk"
 )
 
 const stagedPrefix = ".tooltrail-"
@@ -111,7 +113,7 @@ func (s *Staged) Commit() error {
 	if err := s.root.MkdirAll(filepath.Dir(s.name), 0o777); err != nil {
 		return err
 	}
-	return s.root.Rename(s.temp, s.name)
+	return disk.Patiently(func() error { return s.root.Rename(s.temp, s.name) })
 }
 
 // Discard removes the content, unless it was committed.

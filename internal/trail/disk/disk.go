@@ -176,16 +176,22 @@ func WriteNew(path string, durable bool, fill func(io.Writer) error) error {
 
 // Publish renames a durable scratch file to path, and makes that durable.
 func Publish(scratch, path string) error {
-	err := Rename(scratch, path)
-	for attempt := 0; InUse(err) && attempt < 20; attempt++ { // most readers are done in a moment
-		time.Sleep(10 * time.Millisecond)
-		err = Rename(scratch, path)
-	}
+	err := Patiently(func() error { return Rename(scratch, path) })
 	if err != nil {
 		_ = Remove(scratch) // or the next sweep will
 		return err
 	}
 	return SyncPath(filepath.Dir(path))
+}
+
+// Patiently tries a change again for a short time while its file is [InUse]. Most readers are done in a moment.
+func Patiently(change func() error) error {
+	err := change()
+	for attempt := 0; InUse(err) && attempt < 20; attempt++ {
+		time.Sleep(10 * time.Millisecond)
+		err = change()
+	}
+	return err
 }
 
 // Writing returns a way to fill a file with data.
