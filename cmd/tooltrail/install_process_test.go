@@ -8,8 +8,9 @@ import (
 
 func TestInstallAddsHooksAndSaysWhatTheyRecord(t *testing.T) {
 	h := newHome(t, "TOOLTRAIL_SYNC=always")
-	h.env = append(h.env, "PATH="+os.Getenv("PATH"))
-	const original = "{\n  // mine\n  \"mcpServers\": {\"notes\": {\"command\": \"go\", \"env\": {\"HOME\": \"/a\", \"USERPROFILE\": \"/a\"}}}\n}\n"
+	h.env = append(h.env, "PATH="+h.path)
+	must(t, os.Chmod(h.write("notes.cmd", ""), 0o700)) // a name that every system can run
+	const original = "{\n  // mine\n  \"mcpServers\": {\"notes\": {\"command\": \"notes.cmd\"}}\n}\n"
 	gemini := h.write(".gemini/settings.json", original)
 	h.write(".codex/config.toml", "")
 	h.write(".tooltrail/config.yaml", "policy: policy.yaml\n")

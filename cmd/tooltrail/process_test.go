@@ -19,6 +19,7 @@ import (
 
 	tooltrail "github.com/tooltrail/tooltrail/cmd/tooltrail"
 	"github.com/tooltrail/tooltrail/internal/trail"
+	"github.com/tooltrail/tooltrail/internal/trail/disk"
 )
 
 var long = flag.Bool("long", false, "run the long forms of the tests")
@@ -155,7 +156,7 @@ func (h *home) dir() string { return filepath.Join(h.path, ".tooltrail") }
 
 func (h *home) write(name, content string) string {
 	path := filepath.Join(h.path, name)
-	must(h.t, os.MkdirAll(filepath.Dir(path), 0o700))
+	must(h.t, disk.MakeDir(filepath.Dir(path))) // which is private on Windows too
 	must(h.t, os.WriteFile(path+".new", []byte(content), 0o600))
 	must(h.t, os.Rename(path+".new", path))
 	return path

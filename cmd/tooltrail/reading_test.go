@@ -105,7 +105,8 @@ func TestCwdFollowsASymbolicLink(t *testing.T) {
 	r := newReader(t)
 	project, _ := filepath.EvalSymlinks(t.TempDir())
 	link := filepath.Join(t.TempDir(), "link")
-	if err := os.Symlink(project, link); err != nil {
+	_ = os.Symlink(project, link) // Windows may refuse, and Wine reports success but makes none
+	if _, err := os.Lstat(link); err != nil {
 		t.Skip(err)
 	}
 	trailtest.Open(t, trail.Config{Dir: r.dir}, "shell", telemetry.KeyDirectory.String(project)).Call("read", `{}`, `{}`)

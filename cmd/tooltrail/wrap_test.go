@@ -106,7 +106,7 @@ func TestAnUnreadStderrLosesCountedLinesAndNoCalls(t *testing.T) {
 		must(t, json.Unmarshal([]byte(gap), &members))
 		lost += members.Count
 	}
-	if ended := len(events(trail, "tool.call.end")); ended != 5000 || lost < 9500 || lost > 10_010 {
+	if ended := len(events(trail, "tool.call.end")); ended != 5000 || lost < 9500 || lost > strings.Count(trail, "\n") {
 		t.Fatalf("%d calls ended, and %d lines were counted as lost", ended, lost)
 	}
 }

@@ -10,6 +10,9 @@ import (
 
 // The figures are not judged here, only that the benchmark runs and measures something.
 func TestAShortRun(t *testing.T) {
+	if _, err := exec.LookPath("go"); err != nil {
+		t.Skip(err) // as under Wine, where the tests are built outside
+	}
 	binary := filepath.Join(t.TempDir(), "trailbench.exe")
 	build := exec.Command("go", "build", "-o", binary, ".")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0") // as tooltrail is built, so that they share the cache
