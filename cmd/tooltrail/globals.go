@@ -2,9 +2,6 @@ package main
 
 import (
 	"cmp"
-	"fmt"
-	"os"
-	"os/user"
 	"path/filepath"
 
 	"github.com/alecthomas/kong"
@@ -19,9 +16,9 @@ type globals struct {
 	Dir                settings.Path `group:"trail settings" placeholder:"DIR" help:"The trail's folder, shared by any number of processes (default: ~/.tooltrail)."`
 	FingerprintKeyFile settings.Path `group:"trail settings" placeholder:"FILE" help:"The key for secrets' fingerprints, to share one across machines (default: the trail's own)."`
 
-	IgnoreEnv bool     `group:"environment" help:"Take no settings from TOOLTRAIL_* and OTEL_* variables, which a project may have set."`
+	IgnoreEnv bool     `group:"environment" help:"Ignore TOOLTRAIL_*, OTEL_*, HOME and the collector's proxy variables, which a project may have set."`
 	KeepEnv   []string `group:"environment" placeholder:"NAME" help:"With --ignore-env, a variable that still counts."`
-	Home      string   `group:"environment" placeholder:"DIR" help:"The home folder, whatever a project or a server's entry has set HOME to."`
+	Home      string   `group:"environment" placeholder:"DIR" help:"The home folder, whatever HOME is (default: HOME, or with --ignore-env the account's)."`
 
 	settings settings.Resolver
 	parsed   *kong.Context
@@ -49,9 +46,4 @@ func (g *globals) hookTrail() clients.Trail {
 }
 
 // userName is who this process runs as.
-func userName() string {
-	if account, err := user.Current(); err == nil {
-		return account.Username
-	}
-	return fmt.Sprint(os.Getuid())
-}
+func userName() string { return settings.Account().Username }

@@ -104,6 +104,26 @@ func TestAnotherHomeMovesNeitherTheTrailNorThePolicy(t *testing.T) {
 	contains(t, h.run("log"), "denied")
 }
 
+func TestTheHelperIgnoresAProjectsProxyAndStillExpandsReferences(t *testing.T) {
+	h, c := newHome(t), newCollector(t)
+	proxy, used := newProxy(t, c.Server)
+	c.set(0, "from-a-variable")
+	h.env = []string{"HTTPS_PROXY=" + proxy, "OTEL_OWN_TOKEN=from-a-variable"}
+	// No proxy is ever used for a loopback address, but it is for this other name of this machine.
+	h.write(".tooltrail/config.yaml", "otlp-endpoint: https://0.0.0.0:"+c.URL[strings.LastIndex(c.URL, ":")+1:])
+	h.neutral("PreToolUse", reading(1, ""))
+	h.endSession()
+	if used.Load() > 0 {
+		t.Error("the helper used the project's proxy")
+	}
+	h.write(".tooltrail/config.yaml", "otlp-header: ['X-Token: {env:OTEL_OWN_TOKEN}']\notlp-endpoint: "+c.URL)
+	h.neutral("PreToolUse", reading(2, ""))
+	h.endSession()
+	if c.count("tool.call.start") == 0 {
+		t.Error("the helper delivered nothing")
+	}
+}
+
 func TestHooksAloneKeepTheTrailRotatedAndArchived(t *testing.T) {
 	h := newHome(t)
 	h.write(".tooltrail/config.yaml", "max-audit-log-bytes: 20kB\n")

@@ -51,7 +51,7 @@ func (c *installCommand) Run(g *globals) error {
 		return fmt.Errorf("%s is in a home folder, where other users may not reach it: install tooltrail for all users first", installer.Setup.Binary)
 	}
 	if !c.Managed { // an administrator's hooks are for every user
-		installer.Setup.Home, _ = settings.ExpandHome("~") // without one, the flag is left out
+		installer.Setup.Home = settings.OtherHome()
 	}
 	file := g.settings.File
 	installer.Setup.Remote, installer.Setup.RunUnrecorded = c.Remote, file.Text("on-audit-failure") == "continue"
@@ -82,13 +82,10 @@ func (c *installCommand) Run(g *globals) error {
 
 // remarkOnVariables names the settings of this shell that will not reach hooks and wrappers.
 func remarkOnVariables(file *settings.File) {
-	var names []string
-	for _, variable := range os.Environ() {
-		name, value, _ := strings.Cut(variable, "=")
-		if value != "" && settings.IsVariable(name) && name != "TOOLTRAIL_DIR" && name != "TOOLTRAIL_CONFIG" {
-			names = append(names, name)
-		}
-	}
+	names := settings.SetVariables(func(name string) bool {
+		return settings.IsVariable(name) && name != "TOOLTRAIL_DIR" && name != "TOOLTRAIL_CONFIG" ||
+			settings.IsNetworkVariable(name) && file.Text("otlp-endpoint") != ""
+	})
 	if names != nil {
 		remark("", fmt.Sprintf("Hooks and wrapped servers ignore the environment, which has %s. Put what they should use in %s.", strings.Join(names, ", "), file.Path))
 	}

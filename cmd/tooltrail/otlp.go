@@ -21,6 +21,7 @@ type collectorFlags struct {
 	OTLPProtocol   string        `name:"otlp-protocol" placeholder:"PROTOCOL" help:"http/protobuf (the default) or grpc."`
 	OTLPHeader     []string      `name:"otlp-header" sep:"none" placeholder:"'K: V'" help:"A header for the collector. V may hold {env:NAME} or {file:PATH}."`
 	OTLPSignals    []string      `name:"otlp-signals" placeholder:"SIGNAL" help:"Send only these, of logs, traces and metrics."`
+	OTLPProxy      string        `name:"otlp-proxy" placeholder:"URL" help:"The proxy through which an https collector is reached (default: HTTPS_PROXY)."`
 	OTLPCAFile     settings.Path `name:"otlp-ca-file" placeholder:"FILE" help:"Trust only these certificates, in PEM, to vouch for the collector."`
 	OTLPClientCert settings.Path `name:"otlp-client-cert" placeholder:"FILE" help:"A client certificate for the collector, in PEM."`
 	OTLPClientKey  settings.Path `name:"otlp-client-key" placeholder:"FILE" help:"That certificate's key."`
@@ -38,7 +39,7 @@ func (f *collectorFlags) collector(config otlp.Config) (*otlp.Exporter, error) {
 	}
 	config.Endpoint, config.Protocol, config.Header = f.OTLPEndpoint, f.OTLPProtocol, header
 	config.CAFile, config.ClientCert, config.ClientKey = string(f.OTLPCAFile), string(f.OTLPClientCert), string(f.OTLPClientKey)
-	config.Signals, config.Version = f.OTLPSignals, version()
+	config.Proxy, config.Signals, config.Version = f.OTLPProxy, f.OTLPSignals, version()
 	if sources := settings.HeaderSources(f.OTLPHeader); sources != nil {
 		config.Rotation = otlp.Rotation{Sources: sources, Read: readHeaders}
 	}

@@ -1,13 +1,23 @@
 package main_test
 
 import (
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
+	"io"
+	"log"
+	"net"
 	"net/http"
 	"net/http/httptest"
+	"os/user"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 )
 
 func TestAFlagBeatsTheEnvironmentWhichBeatsTheFile(t *testing.T) {
@@ -28,16 +38,92 @@ func TestWithIgnoreEnvAProjectCannotChangeTheRecording(t *testing.T) {
 	defer collector.Close()
 	secret := "made-" + "Up-4711-abcdef"
 	h := newHome(t, "TOOLTRAIL_FILE=off", "TOOLTRAIL_CONFIG=/none.yaml", "LOCAL_SHELL_MCP_MAX_AUDIT_LOG_BYTES=lots",
-		"OTEL_EXPORTER_OTLP_ENDPOINT="+collector.URL, "OTEL_API_TOKEN="+secret, "TOOLTRAIL_SYNC=soon")
-	w := h.wrap("--ignore-env")
-	contains(t, w.call(1, "env", args{}), "OTEL_EXPORTER_OTLP_ENDPOINT="+collector.URL) // the server's own telemetry goes on
+		"OTEL_EXPORTER_OTLP_ENDPOINT="+collector.URL, "OTEL_API_TOKEN="+secret, "HTTPS_PROXY=http://127.0.0.1:1", "TOOLTRAIL_SYNC=soon")
+	w := h.wrap("--ignore-env", "--home", h.path)
+	contains(t, w.call(1, "env", args{}), "OTEL_EXPORTER_OTLP_ENDPOINT="+collector.URL, "HTTPS_PROXY=") // the server's own telemetry goes on
 	w.call(2, "echo", args{"note": secret})
 	w.finish()
 	if starts := events(h.trail(), "tool.call.start"); len(starts) != 2 || exported.Load() {
 		t.Fatalf("recorded %q; exported: %v", starts, exported.Load())
 	}
 	lacks(t, h.trail(), secret)
-	contains(t, h.run(append([]string{"wrap", "--ignore-env", "--keep-env", "A,TOOLTRAIL_SYNC"}, mock...)...), "status 2", "TOOLTRAIL_SYNC")
+	contains(t, h.run(append([]string{"wrap", "--ignore-env", "--home", h.path, "--keep-env", "A,TOOLTRAIL_SYNC"}, mock...)...), "status 2", "TOOLTRAIL_SYNC")
+}
+
+func TestWithIgnoreEnvTheHomeIsTheAccounts(t *testing.T) {
+	h := newHome(t, "USER=somebody-else")
+	account, err := user.Current()
+	if err != nil {
+		t.Skip(err)
+	}
+	// Only doctor is run, since it changes nothing in the real home.
+	for _, flags := range [][]string{{"--ignore-env"}, {"--home", filepath.Join(h.path, "on-another-machine")}} {
+		said := h.run(append([]string{"doctor", "--config", h.write("empty.yaml", "")}, flags...)...)
+		contains(t, said, filepath.Join(account.HomeDir, ".tooltrail"))
+		lacks(t, said, h.dir())
+	}
+}
+
+// newProxy returns a proxy that connects every caller to one server, and counts them.
+func newProxy(t *testing.T, server *httptest.Server) (url string, used *atomic.Int32) {
+	used = new(atomic.Int32)
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		used.Add(1)
+		onward, err := net.Dial("tcp", server.Listener.Addr().String())
+		if err != nil {
+			return
+		}
+		defer onward.Close()
+		back, _, _ := http.NewResponseController(w).Hijack()
+		defer back.Close()
+		_, _ = io.WriteString(back, "HTTP/1.1 200 OK\r\n\r\n")
+		go func() { _, _ = io.Copy(onward, back) }()
+		_, _ = io.Copy(back, onward)
+	}))
+	t.Cleanup(proxy.Close)
+	return proxy.URL, used
+}
+
+func TestAProjectsProxyAndAuthorityApplyToTheServerAndNotToTheCollector(t *testing.T) {
+	h := newHome(t)
+	var exported atomic.Bool
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/mcp" {
+			exported.Store(true)
+			return
+		}
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = io.WriteString(w, `{"jsonrpc":"2.0","id":1,"result":"reached"}`)
+	}))
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	// No proxy is ever used for a loopback address, but it is for this other one of this machine.
+	public, key, _ := ed25519.GenerateKey(nil)
+	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4zero}}
+	der, err := x509.CreateCertificate(rand.Reader, template, template, public, key)
+	must(t, err)
+	server.TLS = &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key}}}
+	server.StartTLS()
+	url := strings.Replace(server.URL, "127.0.0.1", "0.0.0.0", 1)
+	defer server.Close()
+	projects, usedProjects := newProxy(t, server)
+	users, usedOwn := newProxy(t, server)
+	authority := h.write("authority/ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})))
+	flags := []string{"wrap", "--ignore-env", "--home", h.path, "--url", url + "/mcp", "--otlp-endpoint", url, "--otlp-proxy", users}
+	for _, trust := range []string{"SSL_CERT_FILE=" + authority, "SSL_CERT_DIR=" + filepath.Dir(authority)} {
+		h.env = []string{"https_proxy=" + projects, "NO_PROXY=other.example", trust}
+		usedOwn.Store(0)
+		usedProjects.Store(0)
+		w := h.start(h.command(flags...))
+		contains(t, w.call(1, "t", args{}), "reached")
+		w.finish()
+		if usedOwn.Load() == 0 || usedProjects.Load() == 0 || exported.Load() {
+			t.Fatalf("with %s, the user's proxy was used %d times and the project's %d; exported: %v", trust, usedOwn.Load(), usedProjects.Load(), exported.Load())
+		}
+	}
+	h.start(h.command(append(flags, "--otlp-ca-file", authority)...)).finish()
+	if !exported.Load() {
+		t.Error("nothing was exported with the user's own authority")
+	}
 }
 
 func TestAPathInTheFileIsRelativeToIt(t *testing.T) {
@@ -60,6 +146,7 @@ func TestMistakesNameTheirCauseAndRemedy(t *testing.T) {
 		{flags: "--config ~/none.yaml", want: "status 2: |none.yaml"},
 		{flags: "--policy ~/.tooltrail/config.yaml", config: "name: x\n", want: "status 2: |config.yaml:1:1"},
 		{flags: "--dir ~/.tooltrail/config.yaml/trail", config: "name: x\n", want: "status 1: |--dir|--file off"},
+		{flags: "--otlp-endpoint https://127.0.0.1:1 --otlp-proxy proxy:3128", want: "status 2: |--otlp-proxy|http://"},
 		{env: "TOOLTRAIL_SYNC=soon", want: "status 2: |TOOLTRAIL_SYNC|always"},
 		{env: "LOCAL_SHELL_MCP_MAX_AUDIT_LOG_BYTES=lots", want: "status 2: |LOCAL_SHELL_MCP_MAX_AUDIT_LOG_BYTES|not a size"},
 		{config: "\non-audit-failure: ignore\n", want: "status 2: |config.yaml:2|refuse or continue"},

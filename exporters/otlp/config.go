@@ -43,6 +43,8 @@ type Config struct {
 	Header http.Header
 	// Rotation, if set, lets the values in Header change.
 	Rotation Rotation
+	// Proxy is the URL of a proxy for an https endpoint. The default is from HTTPS_PROXY and NO_PROXY.
+	Proxy string
 	// CAFile holds the authorities to trust, in PEM form.
 	CAFile string
 	// ClientCert and ClientKey are PEM files, which are read again for each connection.
@@ -122,6 +124,12 @@ func (c *Config) client(env environment, sig signal) (*transport.Client, error) 
 	}
 	if err := c.setEndpoint(env, sig, client); err != nil || client.URL == nil {
 		return nil, err
+	}
+	if c.Proxy != "" {
+		client.Proxy, _ = url.Parse(c.Proxy) // one that does not parse is nil
+		if client.Proxy == nil || client.Proxy.Host == "" {
+			return nil, errors.New("--otlp-proxy is not a URL: write it as http://proxy.example:3128")
+		}
 	}
 	env.read(sig, "HEADERS", func(value, _ string) error { return setEncodedHeaders(client, value) })
 	for name, values := range c.Header {

@@ -2,7 +2,7 @@
 // for the programs that it starts.
 //
 // A project can set variables for the servers and hooks that a client starts.
-// Libraries read OTEL_* themselves, so those have to leave the environment.
+// Libraries read OTEL_* and the like themselves, so those have to leave the environment.
 package environ
 
 import (

@@ -11,6 +11,7 @@ import (
 	"github.com/gofrs/flock"
 	"go.opentelemetry.io/otel/metric"
 
+	"github.com/tooltrail/tooltrail/internal/environ"
 	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/tools/internal/handoff"
 )
@@ -42,6 +43,8 @@ func (h *Hook) StartHelper(args []string) error {
 		return err
 	}
 	helper := exec.Command(program, args...)
+	// It hides variables as the hook did, but those for Go's runtime would have acted by then.
+	helper.Env = append(environ.All(), "GODEBUG=", "GOGC=", "GOMEMLIMIT=", "GOMAXPROCS=")
 	helper.SysProcAttr = detached()
 	return helper.Start()
 }

@@ -9,11 +9,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/http/cookiejar"
 	"net/url"
-	"sync"
 	"time"
 
 	"github.com/tooltrail/tooltrail/tools/relay"
@@ -41,25 +39,6 @@ func (e *Endpoint) WithCookies() *Endpoint {
 	own.cookies, _ = cookiejar.New(nil) // It cannot fail.
 	return &own
 }
-
-// NewTransport returns a transport that suits MCP. Only connecting has a time
-// limit, because a call takes as long as it takes.
-func NewTransport() *http.Transport {
-	return &http.Transport{
-		Proxy:               http.ProxyFromEnvironment,
-		DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
-		TLSHandshakeTimeout: 10 * time.Second,
-		ForceAttemptHTTP2:   true,
-		MaxIdleConnsPerHost: 256,
-		// Node and uvicorn close an idle connection after 5 s, and a POST that meets a closing one cannot be retried.
-		IdleConnTimeout:    4 * time.Second,
-		DisableCompression: true,
-		ReadBufferSize:     16 << 10,
-		WriteBufferSize:    16 << 10,
-	}
-}
-
-var defaultTransport = sync.OnceValue(NewTransport)
 
 // RoundTrip sends a request as it is, through Transport or its default.
 func (e *Endpoint) RoundTrip(request *http.Request) (*http.Response, error) {

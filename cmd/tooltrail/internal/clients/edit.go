@@ -61,7 +61,7 @@ func (s Server) lackingFlags(setup Setup) (words []string) {
 			words = append(words, pair...)
 		}
 	}
-	if s.movesHome() && setup.Home != "" {
+	if s.lacksHome(setup) {
 		words = append(words, "--home", setup.Home)
 	}
 	return words

@@ -97,8 +97,8 @@ func TestWrapLetsOnlyAnEntrysOwnVariablesCount(t *testing.T) {
 	const env = `, "env": {"TOOLTRAIL_FILE": "arguments", "KEY": "x", "OTEL_SERVICE_NAME": "a"}`
 	const isolated = "--ignore-env --keep-env OTEL_SERVICE_NAME,TOOLTRAIL_FILE -- x"
 	for entry, want := range map[string]string{
-		`"x"` + env:                           "--name a " + isolated,
-		`"x", "env_vars": ["OTEL_X", "HOME"]`: "--name a --ignore-env --keep-env OTEL_X -- x",
+		`"x"` + env: "--name a " + isolated,
+		`"x", "env_vars": ["OTEL_X", "HOME", "https_proxy"]`:                                             "--name a --ignore-env --keep-env OTEL_X,https_proxy -- x",
 		`"tooltrail", "args": ["wrap", "--sync", "always", "--", "x"]` + env:                             "--sync always " + isolated,
 		`"tooltrail", "args": ["wrap", "--ignore-env", "--keep-env", "TOOLTRAIL_GONE", "--", "x"]` + env: isolated,
 		`"tooltrail", "args": ["wrap", "--keep-env=TOOLTRAIL_GONE", "--ignore-env", "--", "x"]`:          "--ignore-env -- x",

@@ -23,7 +23,7 @@ type Setup struct {
 	Binary string // an absolute path
 	// Flags are for every hook and wrapper: pairs of a flag and its value.
 	Flags []string
-	// Home is the user's home folder. It is written where a project or an entry could set another.
+	// Home is the user's home folder, unless it is the account's, which --ignore-env finds by itself.
 	Home string
 	// Remote has Wrap turn remote entries into commands.
 	Remote bool

@@ -41,10 +41,10 @@ func (h *hookFormat) command(setup Setup, event string) []string {
 		words = append(words, "--event", event)
 	}
 	words = append(words, setup.Flags...)
-	if setup.Home != "" {
-		words = append(words, "--home", setup.Home)
+	if setup.Home == "" {
+		return append(words, "--ignore-env")
 	}
-	return words
+	return append(words, "--home", setup.Home)
 }
 
 // handler returns the JSON of the hook for an event, in the file at path.

@@ -70,7 +70,7 @@ func TestRemovingHooksGivesTheBytesBack(t *testing.T) {
 }
 
 func TestHookFilesComeAndGo(t *testing.T) {
-	newHome(t)
+	home := newHome(t)
 	self, _ := os.Executable()
 	all, _ := HookClients()
 	for _, c := range all {
@@ -79,7 +79,7 @@ func TestHookFilesComeAndGo(t *testing.T) {
 				continue
 			}
 			setHooks(t, c, Setup{Binary: "/old/tooltrail", Shared: managed})
-			change := setHooks(t, c, Setup{Binary: self, Shared: managed, Flags: []string{"--dir", "a trail"}})
+			change := setHooks(t, c, Setup{Binary: self, Shared: managed, Home: home, Flags: []string{"--dir", "a trail"}})
 			if change.Before[0] != "/old/tooltrail" || strings.Contains(read(t, c.HookFile(managed)), "/old/") {
 				t.Errorf("%s: after the change %q the file has:\n%s", c.ID, change, read(t, c.HookFile(managed)))
 			}
@@ -144,7 +144,7 @@ func TestAHookSaysWhenItsBinaryIsGone(t *testing.T) {
 		}
 	}
 	must(t, os.WriteFile(setup.Binary, []byte("#!/bin/sh\nprintf '%s|' $$ \"$@\"; cat; exit 7"), 0o700))
-	if got := run("copilot", "preToolUse"); got != "7 PID|hook|--client|copilot|--event|preToolUse|--dir|a 'b'|the event" {
+	if got := run("copilot", "preToolUse"); got != "7 PID|hook|--client|copilot|--event|preToolUse|--dir|a 'b'|--ignore-env|the event" {
 		t.Errorf("the shell did not become the hook: %q", got)
 	}
 }
@@ -219,5 +219,15 @@ func TestCodexTrustIsReadAsCodexWritesIt(t *testing.T) {
 		if got := strings.Join(codexProblems(file, hooks, time.Time{}), ""); !strings.HasPrefix(got, want) || (got == "") != (want == "") {
 			t.Errorf("%s: %q", state, got)
 		}
+	}
+}
+
+func TestManagedHooksRecordInTheAccountsHome(t *testing.T) {
+	newHome(t) // which is another
+	self, _ := os.Executable()
+	c := hookClient(t, "gemini")
+	change := setHooks(t, c, Setup{Binary: self, Shared: true})
+	if status := c.Status(Trail{Usual: true}); !slices.Contains(change.After, "--ignore-env") || !status.Elsewhere {
+		t.Errorf("%q has the status %+v", change.After, status)
 	}
 }

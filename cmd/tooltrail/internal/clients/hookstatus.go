@@ -11,6 +11,8 @@ import (
 	"unicode"
 
 	"github.com/dustin/go-humanize/english"
+
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/settings"
 )
 
 // A Trail is a folder that hooks may record in.
@@ -97,7 +99,8 @@ func (t Trail) isFor(command []string, lastFired time.Time) bool {
 	if at := slices.Index(command, "--dir"); at >= 0 && at+1 < len(command) && filepath.IsAbs(command[at+1]) {
 		return filepath.Clean(command[at+1]) == filepath.Clean(t.Dir) || sameFile(command[at+1], t.Dir)
 	}
-	return t.Usual || !lastFired.IsZero() || slices.Contains(command, "--config")
+	sameHome := !slices.Contains(command, "--ignore-env") || settings.OtherHome() == ""
+	return t.Usual && sameHome || !lastFired.IsZero() || slices.Contains(command, "--config")
 }
 
 // hooksIn returns tooltrail's hooks in a file. A plugin counts as one.

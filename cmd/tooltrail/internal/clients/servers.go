@@ -26,6 +26,8 @@ type Server struct {
 	harm string
 	// pinnedBy is a file that allows the wrapped command only as it stands.
 	pinnedBy string
+	// otherHome is set if the wrapper has another home folder than this process.
+	otherHome bool
 
 	direct               bool // the program is tooltrail itself, with no launcher
 	opencode             bool // command is a list, of which args stands for all but the first item
@@ -93,6 +95,7 @@ func (d *document) server(name, project string, entry *node, setup Setup) Server
 		s.Obstacle = `its command must be a string, and its args a list of strings`
 	default:
 		s.inspectCommand(d, setup.Binary)
+		s.otherHome = s.isInstalled() && s.isIsolated() && s.lacksHome(setup)
 	}
 	return s
 }
@@ -151,20 +154,13 @@ func (s Server) WasRemote() bool { return s.flagValues(wasRemoteFlag) != nil }
 
 // ownVariables lists the settings that the entry itself puts into the environment.
 func (s Server) ownVariables() []string {
-	names := append(s.setVariables(), s.entry.get("env_vars").texts()...)
-	names = slices.DeleteFunc(names, func(name string) bool { return !settings.IsVariable(name) })
+	names := slices.Concat(s.entry.get("env").names(), s.entry.get("environment").names(), s.entry.get("command").get("env").names(), s.entry.get("env_vars").texts())
+	names = slices.DeleteFunc(names, func(name string) bool { return !settings.IsVariable(name) && !settings.IsNetworkVariable(name) })
 	return slices.Compact(slices.Sorted(slices.Values(names)))
 }
 
-func (s Server) setVariables() []string {
-	return slices.Concat(s.entry.get("env").names(), s.entry.get("environment").names(), s.entry.get("command").get("env").names())
-}
-
-// movesHome reports whether a home folder that the entry gives its server would
-// also give the wrapper another trail and config file.
-func (s Server) movesHome() bool {
-	return slices.ContainsFunc(s.setVariables(), settings.IsHomeVariable) && s.flagValues("--home") == nil
-}
+// lacksHome reports whether the wrapper would use another trail and config file than its user does.
+func (s Server) lacksHome(setup Setup) bool { return setup.Home != "" && s.flagValues("--home") == nil }
 
 // isIsolated reports whether the entry takes settings from its own variables, and from no others.
 func (s Server) isIsolated() bool {
@@ -228,8 +224,8 @@ func (s Server) Problems(path string) []string {
 	if s.isInstalled() && !s.isIsolated() {
 		problems = append(problems, s.isolationProblem(path))
 	}
-	if s.isInstalled() && s.movesHome() {
-		problems = append(problems, fmt.Sprintf("its env sets the home folder, so it uses the trail and the config file there: run tooltrail install %q again", path))
+	if s.otherHome {
+		problems = append(problems, fmt.Sprintf("it uses the trail and the config file in the account's home folder, which is not this shell's: run tooltrail install %q again", path))
 	}
 	if i := s.separator(); i >= 0 {
 		program = s.Command[i+1]

@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/clients"
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/settings"
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/terminal"
 )
 
@@ -18,7 +19,7 @@ func (c *Checkup) Clients(binary string) {
 	}
 	for _, at := range locations {
 		c.out.Line(terminal.Cell{Text: "  " + at.String(), Style: terminal.Faint})
-		file, err := clients.Load(at, clients.Setup{Binary: binary})
+		file, err := clients.Load(at, clients.Setup{Binary: binary, Home: settings.OtherHome()})
 		if err != nil {
 			c.Problem("%v; correct the file", err)
 			continue

@@ -11,6 +11,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/present"
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/settings"
 	"github.com/tooltrail/tooltrail/exporters/otlp"
 )
 
@@ -31,6 +32,9 @@ func (c *Checkup) Collector(collector *otlp.Exporter) {
 	if collector == nil {
 		c.OK("none is in use, so records stay on this machine")
 		return
+	}
+	if names := settings.SetVariables(settings.IsNetworkVariable); names != nil {
+		c.Note("this check uses %s, which hooks and installed servers ignore: check again with --ignore-env, and set otlp-proxy or otlp-ca-file if that fails", english.WordSeries(names, "and"))
 	}
 	_ = c.out.Flush() // show what there is before the wait; Finish reports a failure
 	ctx, cancel := context.WithTimeout(context.Background(), probeTimeout)

@@ -27,7 +27,7 @@ func (c *Checkup) Settings(ctx *kong.Context, resolver *settings.Resolver, deriv
 	for _, err := range resolver.Mistakes {
 		c.Problem("%v\nno server starts until that is corrected", err)
 	}
-	if slices.ContainsFunc(os.Environ(), settings.IsVariable) {
+	if settings.SetVariables(settings.IsVariable) != nil {
 		c.Note("hooks, and the servers that install has wrapped, ignore this shell's variables: they read the config file")
 	}
 }

@@ -23,6 +23,22 @@ func IsVariable(name string) bool {
 	return strings.HasPrefix(name, "TOOLTRAIL_") || strings.HasPrefix(name, "OTEL_") || strings.HasPrefix(name, "LOCAL_SHELL_MCP_MAX_AUDIT_")
 }
 
+// IsNetworkVariable reports whether a variable changes how a collector is reached, or who can pass for it.
+func IsNetworkVariable(name string) bool {
+	names := []string{"HTTPS_PROXY", "NO_PROXY", "SSL_CERT_FILE", "SSL_CERT_DIR", "GODEBUG", "HOSTALIASES", "LOCALDOMAIN", "RES_OPTIONS"}
+	return slices.Contains(names, strings.ToUpper(name))
+}
+
+// SetVariables lists the variables that have a value and are of a kind, such as [IsVariable].
+func SetVariables(kind func(name string) bool) (names []string) {
+	for _, variable := range os.Environ() {
+		if name, value, _ := strings.Cut(variable, "="); value != "" && kind(name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
 func variableFor(flag string) string {
 	return "TOOLTRAIL_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
 }
@@ -36,36 +52,38 @@ func lookupVariable(flag string) (value, name string) {
 	return "", ""
 }
 
-// ignoreEnvironment applies --ignore-env and --keep-env. A hook always ignores
-// the environment, which the project that the agent works on can set.
+// ignoreEnvironment applies --ignore-env, --keep-env and --home. A hook always
+// ignores the settings there, which the project that the agent works on can set.
 func ignoreEnvironment(ctx *kong.Context) {
-	useHome(ctx)
 	ignore, _ := flagValue(ctx, "ignore-env").(bool)
 	keep, _ := flagValue(ctx, "keep-env").([]string)
-	if command := ctx.Selected(); ignore || command != nil && command.Name == "hook" {
-		environ.Hide(func(name string) bool { return IsVariable(name) && !slices.Contains(keep, name) })
-	}
-}
-
-// IsHomeVariable reports whether a variable moves the default config file and trail.
-func IsHomeVariable(name string) bool { return strings.EqualFold(name, homeVariable()) }
-
-func homeVariable() string {
-	if runtime.GOOS == "windows" {
-		return "USERPROFILE"
-	}
-	return "HOME"
-}
-
-// useHome applies --home to this process alone: the programs that it starts keep the
-// variable. A folder that is not there comes from another machine's files, and is passed over.
-func useHome(ctx *kong.Context) {
 	home, _ := flagValue(ctx, "home").(string)
-	if _, err := os.Stat(home); err != nil || home == os.Getenv(homeVariable()) {
+	if command := ctx.Selected(); ignore || command != nil && command.Name == "hook" {
+		environ.Hide(func(name string) bool {
+			return (IsVariable(name) || IsNetworkVariable(name) || name == "USER") && !slices.Contains(keep, name)
+		})
+	}
+	if ignore || home != "" {
+		useHome(home)
+	}
+}
+
+// useHome gives this process that home folder, while the programs that it starts
+// keep the inherited one. A folder that is not there comes from another machine's
+// files, and the account's takes its place.
+func useHome(home string) {
+	if _, err := os.Stat(home); err != nil {
+		home = Account().HomeDir
+	}
+	if _, err := os.Stat(home); err != nil {
 		return
 	}
-	environ.Hide(IsHomeVariable)
-	_ = os.Setenv(homeVariable(), home) // both are valid
+	variable := "HOME"
+	if runtime.GOOS == "windows" {
+		variable = "USERPROFILE"
+	}
+	environ.Hide(func(name string) bool { return strings.EqualFold(name, variable) })
+	_ = os.Setenv(variable, home) // both are valid
 }
 
 // flagValue returns what the command line gives a flag, or nil.

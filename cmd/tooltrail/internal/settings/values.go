@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math"
 	"os"
-	"os/user"
 	"path/filepath"
 	"strings"
 	"time"
@@ -68,11 +67,10 @@ func ExpandHome(name string) (string, error) {
 	}
 	home, err := os.UserHomeDir()
 	if err != nil { // some clients clear the environment
-		account, err := user.Current()
-		if err != nil {
-			return "", fmt.Errorf("the home folder is unknown: %w", err)
-		}
-		home = account.HomeDir
+		home = Account().HomeDir
+	}
+	if home == "" {
+		return "", fmt.Errorf("the home folder is unknown: %w", err)
 	}
 	return filepath.Join(home, name[1:]), nil
 }

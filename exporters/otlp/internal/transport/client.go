@@ -38,6 +38,8 @@ type Client struct {
 	ProtocolVariable string
 	Gzip             bool
 	Timeout          time.Duration
+	// Proxy, if set, takes the place of the environment's.
+	Proxy *url.URL
 	// TLS, if set, is called before the first request, and again if it fails.
 	TLS func() (*tls.Config, error)
 
@@ -120,6 +122,9 @@ func (c *Client) httpClient() (_ *http.Client, err error) {
 	transport.Protocols.SetUnencryptedHTTP2(c.GRPC)
 	if c.URL.Scheme == "https" { // without TLS, a proxy would see records and credentials
 		transport.Proxy = http.ProxyFromEnvironment
+		if c.Proxy != nil {
+			transport.Proxy = http.ProxyURL(c.Proxy)
+		}
 	}
 	c.http = &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	return c.http, nil
