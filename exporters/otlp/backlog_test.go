@@ -2,11 +2,13 @@ package otlp
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"strconv"
 	"strings"
 	"testing"
@@ -154,6 +156,9 @@ func TestWriterKilledInAReplacedTrailIsStillDelivered(t *testing.T) {
 			if err := replace(file.Dir); err != nil {
 				t.Skip("this system keeps open files:", err)
 			}
+			if _, err := os.Lstat(filepath.Join(file.Dir, "audit.jsonl")); err == nil {
+				t.Skip("this system, as Wine does, keeps the name of a removed file while it is open")
+			}
 			w.callTool("afterwards", 150)
 			w.kill()
 			newWriter(t, file, "files", c.onDemand()).exit()
@@ -171,10 +176,15 @@ func TestStoppedHolderLosesTheLock(t *testing.T) {
 	stopped := must(w.source.(*tail).ledger.Lock(t.Context()))
 	defer stopped.Release()
 	w.call(1, `{}`)
-	eventually(t, "the lock is taken over", func() bool {
+	var err error
+	eventually(t, "the holder counts as stopped", func() bool {
 		_ = os.Chtimes(ledgerFile(file.Dir, "holder"), time.Time{}, time.Now().Add(-ledger.StoppedAfter)) // in place of waiting
-		return w.round(t.Context(), false) == nil
+		err = w.round(t.Context(), false)
+		return !errors.Is(err, ledger.ErrBusy)
 	})
+	if runtime.GOOS == "windows" && strings.Contains(fmt.Sprint(err), "resume or end it") {
+		return // A locked file cannot be removed there, so the user is told.
+	}
 	c.expect(t, 1)
 	if said := fmt.Sprint(written(file.Dir, telemetry.EventDiagnostic)); !strings.Contains(said, fmt.Sprint("process ", os.Getpid(), " has been stopped")) {
 		t.Errorf("the diagnostics are %s", said)
