@@ -171,3 +171,17 @@ func TestAServerThatFailsAtItsStartIsExplained(t *testing.T) {
 	lacks(t, reply, "API_URL")
 	contains(t, fmt.Sprint("status ", w.finish()), "status 78")
 }
+
+func TestAScriptWithWindowsLineEndsIsExplained(t *testing.T) {
+	h := newHome(t)
+	script := h.write("server", "#!/bin/sh\r\n")
+	must(t, os.Chmod(script, 0o700))
+	contains(t, h.run("wrap", "--", script), "Unix line ends")
+	contains(t, h.run("wrap", "--", script+"-missing"), "check its path")
+}
+
+func TestAServersLastReplyPassesFromBehindOtherText(t *testing.T) {
+	h := newHome(t)
+	w := h.start(h.command("wrap", "--", "/bin/sh", "-c", `read request; echo 'Loading...{"jsonrpc":"2.0","id":1,"result":"done"}'`))
+	contains(t, w.call(1, "echo", args{}), `"result":"done"`)
+}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"slices"
+	"sync"
 
 	"github.com/tooltrail/tooltrail/internal/jsonrpc"
 	"github.com/tooltrail/tooltrail/telemetry"
@@ -35,6 +36,7 @@ type Forwarder struct {
 	queue       []Frame        // for Onward
 	refusals    []Frame        // for Back
 	afterCommit []func()
+	salvaging   sync.WaitGroup
 }
 
 // FromClient returns a Forwarder for what the client says.

@@ -54,7 +54,9 @@ func (f *Forwarder) salvageReply(line []byte) {
 		return
 	}
 	data := jsonrpc.OneLine(bytes.Clone(reply.Data))
+	f.salvaging.Add(1)
 	time.AfterFunc(salvageDelay, func() {
+		defer f.salvaging.Done()
 		if c.Unanswered([]*Request{request}) > 0 {
 			later := c.FromServer()
 			later.Add(data)
@@ -62,6 +64,9 @@ func (f *Forwarder) salvageReply(line []byte) {
 		}
 	})
 }
+
+// AwaitSalvaged waits for the replies that are being held back. Call it once the server has ended.
+func (f *Forwarder) AwaitSalvaged() { f.salvaging.Wait() }
 
 // NoteRejected only adds the record of a rejected frame. It returns the refusal with its reason in full.
 func (f *Forwarder) NoteRejected(frame jsonrpc.Frame, why Refusal) Refusal {

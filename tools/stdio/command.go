@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -90,7 +91,12 @@ func explainStart(program string, err error) error {
 	if errors.Is(err, exec.ErrNotFound) {
 		return fmt.Errorf("the command %q was not found in PATH=%q: give its absolute path, or set PATH where the client configures this server", program, os.Getenv("PATH"))
 	}
-	return fmt.Errorf("the command %q could not be started; check its path and that it is executable: %w", program, err)
+	advice := "check its path and that it is executable"
+	// The file was found before the start, so it is something else that is missing.
+	if errors.Is(err, fs.ErrNotExist) && !errors.As(err, new(*exec.Error)) {
+		advice = "check that the program in its #! line exists, and that the file has Unix line ends"
+	}
+	return fmt.Errorf("the command %q could not be started; %s: %w", program, advice, err)
 }
 
 func (p *process) start() error {
@@ -117,7 +123,11 @@ func closeAll(closers ...io.Closer) {
 	}
 }
 
-func (p *process) Run(c *relay.Conversation) relay.Exit { return p.ReadLines(c.FromServer()) }
+func (p *process) Run(c *relay.Conversation) relay.Exit {
+	f := c.FromServer()
+	defer f.AwaitSalvaged()
+	return p.ReadLines(f)
+}
 
 // ReadLines gives h what the server says until it has ended.
 func (p *process) ReadLines(h jsonrpc.LineHandler) relay.Exit {

@@ -87,8 +87,13 @@ func eitherExtension(path string) (string, error) {
 		return path, fmt.Errorf("there are both %s and %s: keep one", short, path)
 	case hasShort:
 		return short, nil
-	case !hasLong && exists(path+".txt"): // as Notepad and TextEdit save it
-		return path, fmt.Errorf("%s.txt is not read: rename it to %s", path, filepath.Base(path))
+	case hasLong:
+		return path, nil
+	}
+	for _, saved := range []string{path + ".txt", short + ".txt"} { // as by Notepad and TextEdit
+		if exists(saved) {
+			return path, fmt.Errorf("%s is not read: rename it to %s", saved, filepath.Base(path))
+		}
 	}
 	return path, nil
 }

@@ -91,12 +91,13 @@ func TestTheConfigFileMayEndInYml(t *testing.T) {
 func TestAFileThatWouldBeMisreadIsRefused(t *testing.T) {
 	const file = ".tooltrail/config.yaml"
 	for want, files := range map[string]map[string]string{
-		"config.yml and":            {file: "", ".tooltrail/config.yml": "name: x"},
-		"rename it to config.yaml":  {file + ".txt": "name: x"},
-		"config.yaml:3:7: curly":    {file: "mask:\n  patterns:\n    - “ACME-\\d+”\n"},
-		"config.yaml:1:16: curly":   {file: "mask: {names: [‘pin’]}"},
-		"config.yaml:1:7: curly":    {file: "name: „notes“"},
-		"config.yaml:1:1: unknown ": {"etc/config.yaml": "polcy: x"},
+		"config.yml and":             {file: "", ".tooltrail/config.yml": "name: x"},
+		"rename it to config.yaml":   {file + ".txt": "name: x"},
+		"config.yml.txt is not read": {strings.TrimSuffix(file, "aml") + "ml.txt": "name: x"},
+		"config.yaml:3:7: curly":     {file: "mask:\n  patterns:\n    - “ACME-\\d+”\n"},
+		"config.yaml:1:16: curly":    {file: "mask: {names: [‘pin’]}"},
+		"config.yaml:1:7: curly":     {file: "name: „notes“"},
+		"config.yaml:1:1: unknown ":  {"etc/config.yaml": "polcy: x"},
 	} {
 		_, resolver, _ := parse(t, files)
 		if len(resolver.Mistakes) != 1 || !strings.Contains(resolver.Mistakes[0].Error(), want) {
