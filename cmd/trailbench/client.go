@@ -75,9 +75,6 @@ func (c *child) reply() ([]byte, error) {
 	if !c.out.Scan() {
 		return nil, fmt.Errorf("%s stopped answering", c.cmd.Path)
 	}
-	if !json.Valid(c.out.Bytes()) { // the least that a real client must do
-		return nil, fmt.Errorf("%s sent a reply that is not JSON", c.cmd.Path)
-	}
 	return c.out.Bytes(), checkReply(c.out.Bytes())
 }
 

@@ -3,7 +3,6 @@ package main
 import (
 	"bufio"
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +13,8 @@ import (
 	"os"
 	"os/exec"
 	"strconv"
+
+	"github.com/tooltrail/tooltrail/internal/skim"
 )
 
 // roles are the other processes of a run, which are this program too.
@@ -24,9 +25,9 @@ var roles = map[string]func(args []string) error{
 	"as-reverse-proxy": reverseProxy,
 }
 
-// An answerer is an MCP server that does no work, but decodes each request and
-// encodes each reply as any real one must. The tool "large" returns
-// the content of a file, and any other returns its arguments' text.
+// An answerer is an MCP server that does as little as it can, so that its own work
+// hides none of a wrapper's. The tool "large" returns the content of a file, and any
+// other returns its arguments' text.
 type answerer struct{ large []byte }
 
 func newAnswerer(args []string) (a answerer, err error) {
@@ -36,33 +37,26 @@ func newAnswerer(args []string) (a answerer, err error) {
 	return a, err
 }
 
+// answer ignores a failure to write. If the client is gone, the next read says so.
 func (a answerer) answer(w io.Writer, data []byte) {
-	var request struct {
-		ID     json.RawMessage
-		Method string
-		Params struct {
-			Name      string
-			Arguments struct{ Text string }
-		}
-	}
-	if json.Unmarshal(data, &request) != nil || request.ID == nil {
+	request := skim.View(data)
+	id, params := skim.Member(request, "id"), skim.Member(request, "params")
+	if id == "" {
 		return
 	}
-	var result any = map[string]any{"content": []any{map[string]string{"type": "text", "text": request.Params.Arguments.Text}}}
-	switch {
-	case request.Method == "initialize":
-		result = json.RawMessage(`{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"bench","version":"1"}}`)
-	case request.Params.Name == "cpu":
-		result = map[string]any{"content": []any{}, "cpu": ownCPU()}
-	case request.Params.Name == "large":
-		// The id makes each result differ, so that none can be stored as a repeat.
-		fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"result":{"call":%[1]s,`, request.ID)
+	fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"result":`, id)
+	switch skim.Member(params, "name") {
+	case "":
+		fmt.Fprint(w, `{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"bench","version":"1"}}`)
+	case `"cpu"`:
+		fmt.Fprintf(w, `{"content":[],"cpu":%d}`, ownCPU())
+	case `"large"`:
+		fmt.Fprintf(w, `{"call":%s,`, id) // so that none can be stored as a repeat
 		_, _ = w.Write(a.large[1:])
-		fmt.Fprintln(w, "}")
-		return
+	default:
+		fmt.Fprintf(w, `{"content":[{"type":"text","text":%s}]}`, skim.Member(skim.Member(params, "arguments"), "text"))
 	}
-	// If the client is gone, the next read says so.
-	_ = json.NewEncoder(w).Encode(map[string]any{"jsonrpc": "2.0", "id": request.ID, "result": result})
+	fmt.Fprintln(w, "}")
 }
 
 func serveStdio(args []string) error {
