@@ -8,24 +8,26 @@ import (
 	"sync"
 
 	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/checker"
 	"cel.dev/cel-go/common"
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/interpreter"
 	"cel.dev/cel-go/parser"
-	exprpb "google.golang.org/genproto/googleapis/api/expr/v1alpha1"
 )
 
 // costLimit bounds one evaluation, in CEL's units: about one for an operation,
 // or for ten bytes of a string that is searched.
 const costLimit = 2_000_000
 
-// A compiler turns the text of conditions into programs.
+// A compiler turns the text of conditions into programs. It calls CEL's hand-written
+// parser and the checker itself, since the environment's own parser takes 3 ms to
+// start, in every hook.
 type compiler struct {
-	env *cel.Env
-	// parser is CEL's hand-written one. Its default takes 3 ms to start, in every hook.
-	parser *parser.Parser
+	env          *cel.Env
+	parser       *parser.Parser
+	declarations *checker.Env
 }
 
 // sharedCompiler is built for the first condition, so a policy without any never pays for it.
@@ -39,17 +41,31 @@ var sharedCompiler = sync.OnceValues(func() (*compiler, error) {
 		cel.Variable("user", cel.StringType),
 		cel.Variable("method", cel.StringType),
 		cel.Variable("tool", cel.StringType),
-		cel.CrossTypeNumericComparisons(true),
-		cel.ASTValidators(cel.ValidateRegexLiterals()),
 		cel.Function("cleanPath", cel.Overload("cleanPath_string",
 			[]*cel.Type{cel.StringType}, cel.StringType, cel.UnaryBinding(cleanPath))),
 	)
 	if err != nil {
 		return nil, err
 	}
-	p, err := parser.NewParser(parser.EnablePrattParser(true), parser.EnableIdentEscapeSyntax(true), parser.Macros(env.Macros()...))
-	return &compiler{env, p}, err
+	p, parserErr := parser.NewParser(parser.EnablePrattParser(true), parser.EnableIdentEscapeSyntax(true), parser.Macros(env.Macros()...))
+	declarations, err := declare(env)
+	return &compiler{env, p, declarations}, errors.Join(parserErr, err)
 })
+
+// declare tells a checker of an environment's variables and functions.
+func declare(env *cel.Env) (*checker.Env, error) {
+	declarations, err := checker.NewEnv(env.Container, env.CELTypeProvider(), checker.CrossTypeNumericComparisons(true))
+	if err != nil {
+		return nil, err
+	}
+	err = declarations.AddIdents(env.Variables()...)
+	for _, function := range env.Functions() {
+		if !function.IsDeclarationDisabled() {
+			err = errors.Join(err, declarations.AddFunctions(function))
+		}
+	}
+	return declarations, err
+}
 
 // cleanPath works on the text alone: the files are the server's, not ours.
 func cleanPath(v ref.Val) ref.Val {
@@ -74,35 +90,28 @@ func compileCondition(text string) (*condition, error) {
 	if err != nil {
 		return nil, err
 	}
-	if t := checked.OutputType(); !t.IsAssignableType(cel.BoolType) {
+	if t := checked.GetType(checked.Expr().ID()); !t.IsAssignableType(cel.BoolType) {
 		return nil, fmt.Errorf("it must be true or false, but its type is %s", t)
 	}
-	when := &condition{text: text, tree: checked.NativeRep()}
+	when := &condition{text: text, tree: checked}
 	for _, reference := range when.tree.ReferenceMap() {
 		when.readsArguments = when.readsArguments || reference.Name == "args"
 		when.readsCommands = when.readsCommands || reference.Name == "commands"
 		when.readsClaims = when.readsClaims || reference.Name == "claims"
 	}
-	when.program, err = c.env.Program(checked, cel.CostLimit(costLimit), cel.OptimizeRegex(interpreter.MatchesRegexOptimization))
+	when.program, err = c.env.PlanProgram(checked, cel.CostLimit(costLimit), cel.OptimizeRegex(interpreter.MatchesRegexOptimization))
 	return when, err
 }
 
-func (c *compiler) check(source common.Source) (*cel.Ast, error) {
+func (c *compiler) check(source common.Source) (*ast.AST, error) {
 	tree, mistakes := c.parser.Parse(source)
+	if len(mistakes.GetErrors()) == 0 {
+		tree, mistakes = checker.Check(tree, source, c.declarations)
+	}
 	if found := mistakes.GetErrors(); len(found) > 0 {
 		return nil, describeMistake(found[0])
 	}
-	// The environment takes a tree from another parser only as a protocol buffer.
-	expr, exprErr := ast.ExprToProto(tree.Expr())
-	info, infoErr := ast.SourceInfoToProto(tree.SourceInfo())
-	if err := errors.Join(exprErr, infoErr); err != nil {
-		return nil, err
-	}
-	checked, issues := c.env.Check(cel.ParsedExprToAstWithSource(&exprpb.ParsedExpr{Expr: expr, SourceInfo: info}, source))
-	if issues.Err() != nil {
-		return nil, describeMistake(issues.Errors()[0])
-	}
-	return checked, nil
+	return tree, nil
 }
 
 func describeMistake(mistake *common.Error) error {
