@@ -29,7 +29,7 @@ func readText(t *testing.T, pattern string) (text string) {
 func TestDocsNameEveryFlag(t *testing.T) {
 	all, page := readText(t, "docs/*.md"), readText(t, "docs/settings.md")
 	known := map[string]bool{}
-	_ = kong.Visit(newParser(new(commands)).Model, func(node kong.Visitable, next kong.Next) error {
+	_ = kong.Visit(newParser(new(commands), "").Model, func(node kong.Visitable, next kong.Next) error {
 		if flag, ok := node.(*kong.Flag); ok && !flag.Hidden && flag.Name != "help" && !known[flag.Name] {
 			known[flag.Name] = true
 			if name := regexp.MustCompile("--" + flag.Name + "[^a-z-]"); !name.MatchString(all) || settings.IsSetting(flag) && !name.MatchString(page) {

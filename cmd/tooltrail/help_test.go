@@ -11,7 +11,7 @@ import (
 
 func TestEveryCommandRunsAndItsHelpHasAnExample(t *testing.T) {
 	r := newReader(t)
-	for _, node := range newParser(new(commands)).Model.Leaves(false) {
+	for _, node := range newParser(new(commands), "").Model.Leaves(false) {
 		if _, runs := node.Target.Addr().Interface().(interface{ Run(*globals) error }); !runs {
 			t.Errorf("%s has no Run method", node.Path())
 		}
@@ -43,7 +43,7 @@ func TestAnIncompleteCommandLineSaysWhatItLacks(t *testing.T) {
 }
 
 func TestCompletion(t *testing.T) {
-	root := newParser(new(commands)).Model.Node
+	root := newParser(new(commands), "").Model.Node
 	for line, want := range map[string]string{
 		"do": "doctor", "policy ": "check", "--dir log ver": "verify version", "call --works": "--workspace", "install c": "claude-desktop claude-code cursor codex copilot",
 		"wrap --stderr ": "off metadata arguments full", "wrap --propagate=a": "auto always", "wrap --file = m": "metadata", "wrap --auth =": "token oidc upstream none",

@@ -19,31 +19,31 @@ type commands struct {
 	globals
 	selected string // the command's name, also if its flags are wrong
 
-	Wrap       wrapCommand       `cmd:"" group:"record" help:"Record the calls to an MCP server."`
-	Serve      serveCommand      `cmd:"" group:"record" help:"Serve the built-in shell, file and audit tools."`
-	Hook       hookCommand       `cmd:"" group:"record" help:"Record one event from an agent client's hooks. install sets this up."`
-	Worker     workerCommand     `cmd:"" group:"record" help:"Run the built-in tools for a remote server, or invite a machine to."`
-	Link       linkCommand       `cmd:"" group:"record" help:"List or revoke the links by which the built-in tools share files."`
-	Call       callCommand       `cmd:"" group:"record" help:"Make one recorded call to a tool, or list a server's tools."`
-	Ship       shipCommand       `cmd:"" group:"record" help:"Deliver what the collector still lacks, then exit."`
-	Log        logCommand        `cmd:"" group:"read" help:"List calls, or other records."`
-	Sessions   sessionsCommand   `cmd:"" group:"read" help:"List agents' sessions."`
-	Show       showCommand       `cmd:"" group:"read" help:"Show one call in full, or a session from first to last."`
-	Diff       diffCommand       `cmd:"" group:"read" help:"Print what a session or a call changed."`
-	Report     reportCommand     `cmd:"" group:"read" help:"Sum up calls, and list what needs attention."`
-	Export     exportCommand     `cmd:"" group:"read" help:"Write calls as JSON lines or CSV."`
-	UI         uiCommand         `cmd:"" name:"ui" group:"read" help:"Serve a web page of the trail."`
-	Verify     verifyCommand     `cmd:"" group:"read" help:"Check that the trail has not been changed."`
-	Erase      eraseCommand      `cmd:"" group:"record" help:"Remove a secret, or other content, from the trail."`
-	Install    installCommand    `cmd:"" group:"setup" help:"Add hooks to your agent clients, and wrap their MCP servers."`
-	Uninstall  uninstallCommand  `cmd:"" group:"setup" help:"Undo install."`
-	Login      loginCommand      `cmd:"" group:"setup" help:"Log in to a remote server, for the wrappers of its URL."`
-	Logout     logoutCommand     `cmd:"" group:"setup" help:"Undo login."`
-	Doctor     doctorCommand     `cmd:"" group:"setup" help:"Check the settings, the trail, the clients and the collector."`
-	Policy     policyCommand     `cmd:"" group:"setup" help:"Check a policy, and try it on a call or on the trail."`
-	CopySelf   copySelfCommand   `cmd:"" group:"setup" help:"Copy this program to a file, as from its image into another."`
-	Completion completionCommand `cmd:"" group:"setup" help:"Print the script that completes these commands in a shell."`
-	Version    versionCommand    `cmd:"" group:"setup" help:"Print the version."`
+	Wrap       wrapCommand       `group:"record" help:"Record the calls to an MCP server."`
+	Serve      serveCommand      `group:"record" help:"Serve the built-in shell, file and audit tools."`
+	Hook       hookCommand       `group:"record" help:"Record one event from an agent client's hooks. install sets this up."`
+	Worker     workerCommand     `group:"record" help:"Run the built-in tools for a remote server, or invite a machine to."`
+	Link       linkCommand       `group:"record" help:"List or revoke the links by which the built-in tools share files."`
+	Call       callCommand       `group:"record" help:"Make one recorded call to a tool, or list a server's tools."`
+	Ship       shipCommand       `group:"record" help:"Deliver what the collector still lacks, then exit."`
+	Log        logCommand        `group:"read" help:"List calls, or other records."`
+	Sessions   sessionsCommand   `group:"read" help:"List agents' sessions."`
+	Show       showCommand       `group:"read" help:"Show one call in full, or a session from first to last."`
+	Diff       diffCommand       `group:"read" help:"Print what a session or a call changed."`
+	Report     reportCommand     `group:"read" help:"Sum up calls, and list what needs attention."`
+	Export     exportCommand     `group:"read" help:"Write calls as JSON lines or CSV."`
+	UI         uiCommand         `group:"read" help:"Serve a web page of the trail."`
+	Verify     verifyCommand     `group:"read" help:"Check that the trail has not been changed."`
+	Erase      eraseCommand      `group:"record" help:"Remove a secret, or other content, from the trail."`
+	Install    installCommand    `group:"setup" help:"Add hooks to your agent clients, and wrap their MCP servers."`
+	Uninstall  uninstallCommand  `group:"setup" help:"Undo install."`
+	Login      loginCommand      `group:"setup" help:"Log in to a remote server, for the wrappers of its URL."`
+	Logout     logoutCommand     `group:"setup" help:"Undo login."`
+	Doctor     doctorCommand     `group:"setup" help:"Check the settings, the trail, the clients and the collector."`
+	Policy     policyCommand     `group:"setup" help:"Check a policy, and try it on a call or on the trail."`
+	CopySelf   copySelfCommand   `name:"copy-self" group:"setup" help:"Copy this program to a file, as from its image into another."`
+	Completion completionCommand `group:"setup" help:"Print the script that completes these commands in a shell."`
+	Version    versionCommand    `group:"setup" help:"Print the version."`
 }
 
 // groups titles the commands and the settings in help.

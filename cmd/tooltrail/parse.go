@@ -15,37 +15,31 @@ import (
 // lenientCommands have to work in spite of wrong settings.
 var lenientCommands = []string{"doctor", "uninstall", "version", "completion"}
 
-func newParser(cli *commands, options ...kong.Option) *kong.Kong {
-	cli.settings.AllCommands = func() *kong.Application { return newParser(new(commands)).Model }
-	return kong.Must(cli, append(options, kong.Name("tooltrail"), kong.Description(description), kong.ExplicitGroups(groups),
-		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true, FlagsLast: true, WrapUpperBound: 110}),
-		kong.Resolvers(&cli.settings))...)
-}
-
-// onlyCommand leaves the other commands out of a parser, if word names one.
-// Reading all their flags would take a third of start-up.
-func onlyCommand(word string) kong.Option {
-	var others []string
-	named := false
-	for field := range reflect.TypeFor[commands]().Fields() {
-		switch {
-		case field.Anonymous:
-		case strings.ToLower(field.Name) == word:
-			named = word != "completion" // which is about all of them
-		default:
-			others = append(others, field.Name)
+// newParser leaves the other commands out if word names one, since reading all
+// their flags would take a third of start-up.
+func newParser(cli *commands, word string, options ...kong.Option) *kong.Kong {
+	var wanted []kong.Option
+	for field, value := range reflect.ValueOf(cli).Elem().Fields() {
+		if !field.IsExported() {
+			continue
+		}
+		name := cmp.Or(field.Tag.Get("name"), strings.ToLower(field.Name))
+		wanted = append(wanted, kong.DynamicCommand(name, field.Tag.Get("help"), field.Tag.Get("group"), value.Addr().Interface()))
+		if name == word && word != "completion" { // which is about all of them
+			wanted = wanted[len(wanted)-1:]
+			break
 		}
 	}
-	if !named {
-		return kong.IgnoreFields()
-	}
-	return kong.IgnoreFields(`^commands\.(` + strings.Join(others, "|") + `)$`)
+	cli.settings.AllCommands = func() *kong.Application { return newParser(new(commands), "").Model }
+	return kong.Must(&cli.globals, append(slices.Concat(wanted, options), kong.Name("tooltrail"), kong.Description(description), kong.ExplicitGroups(groups),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true, FlagsLast: true, WrapUpperBound: 110}),
+		kong.Resolvers(&cli.settings))...)
 }
 
 // parse fills cli from the arguments and settings.
 func (cli *commands) parse(args []string) (*kong.Context, error) {
 	helped := false
-	parser := newParser(cli, onlyCommand(args[0]), kong.Exit(func(int) { helped = true }))
+	parser := newParser(cli, args[0], kong.Exit(func(int) { helped = true }))
 	ctx, err := parser.Parse(cli.Call.takeCommand(parser, args))
 	if helped {
 		return nil, exitStatus(0)
