@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -25,7 +26,7 @@ func (b *bench) hooks() error {
 	peers := parseContenders(b.Hook)
 	calls := min(b.Calls, 100)
 	t, err := b.compare(fmt.Sprintf("%d calls that read 2 kB of source, as two hook events each", calls), slices.Concat(peers, ours),
-		[]column{{"an event, ms", true}, {"the same, ten at once", true}},
+		[]column{{"an event, ms", true}, {"ten at once, until the last has ended", true}},
 		func(c contender, home string) ([]float64, error) { return b.measureHooks(c, home, calls) })
 	if err != nil || len(peers) == 0 {
 		return err
@@ -37,46 +38,41 @@ func (b *bench) hooks() error {
 	return nil
 }
 
-func (b *bench) measureHooks(c contender, home string, calls int) ([]float64, error) {
-	var mu sync.Mutex
-	var times []float64
-	var failure error
-	send := func(event, members string) {
+func (b *bench) measureHooks(c contender, home string, calls int) (figures []float64, failure error) {
+	send := func(event, members string) error {
 		args := c.command(nil, "{event}", event)
 		cmd := exec.Command(args[0], args[1:]...)
 		cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "USERPROFILE=" + home}
 		cmd.Stdin = bytes.NewReader(fmt.Appendf(nil, `{"session_id":"3f2c1a9e-7b64-4d0a-9c55-1e8f0b6d2a47","cwd":%q,"hook_event_name":%q%s}`, home, event, members))
-		began := time.Now()
-		output, err := cmd.CombinedOutput()
-		took := time.Since(began)
-		mu.Lock()
-		defer mu.Unlock()
-		times = append(times, took.Seconds()*1000)
-		if err != nil {
-			failure = fmt.Errorf("%s: %w: %s", event, err, output)
+		if output, err := cmd.CombinedOutput(); err != nil {
+			return fmt.Errorf("%s: %w: %s", event, err, output)
 		}
+		return nil
 	}
-	content := b.corpus.result("code", 2000)
-	var figures []float64
-	send("UserPromptSubmit", `,"prompt":"Read the sources."`)
-	for _, parallel := range []int{1, 10} {
-		times = nil
+	// together sends one event for each of several calls at once, and returns the milliseconds until all have ended.
+	together := func(event, result string, first, count int) float64 {
+		began, errs := time.Now(), make([]error, count)
 		var callers sync.WaitGroup
-		for caller := range parallel {
+		for i := range count {
 			callers.Go(func() {
-				for i := caller; i < calls; i += parallel {
-					call := fmt.Sprintf(`,"tool_name":"Read","tool_use_id":"call-%d-%d","tool_input":{"file_path":"src/%d.go"}`, parallel, i, i)
-					send("PreToolUse", call)
-					send("PostToolUse", call+`,"tool_response":`+string(content))
-				}
+				errs[i] = send(event, fmt.Sprintf(`,"tool_name":"Read","tool_use_id":"call-%d-%d","tool_input":{"file_path":"src/%[2]d.go"}%s`, count, first+i, result))
 			})
 		}
 		callers.Wait()
+		failure = cmp.Or(failure, errors.Join(errs...))
+		return time.Since(began).Seconds() * 1000
+	}
+	result := `,"tool_response":` + string(b.corpus.result("code", 2000))
+	failure = send("UserPromptSubmit", `,"prompt":"Read the sources."`)
+	for _, parallel := range []int{1, 10} {
+		var times []float64
+		for first := 0; first < calls; first += parallel {
+			times = append(times, together("PreToolUse", "", first, parallel), together("PostToolUse", result, first, parallel))
+		}
 		slices.Sort(times)
 		figures = append(figures, times[len(times)/2])
 	}
-	send("SessionEnd", "")
-	return figures, errors.Join(failure, awaitHelper(home))
+	return figures, errors.Join(failure, send("SessionEnd", ""), awaitHelper(home))
 }
 
 // awaitHelper waits until tooltrail's helper has left the folder, so that it can be removed.

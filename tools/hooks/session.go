@@ -1,7 +1,6 @@
 package hooks
 
 import (
-	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -99,9 +98,7 @@ func openSession(dir, id string) (*session, error) {
 	sum := sha256.Sum256([]byte(id))
 	path := filepath.Join(sessionsFolder(dir), hex.EncodeToString(sum[:12]))
 	lock := flock.New(path + ".lock")
-	ctx, cancel := context.WithTimeout(context.Background(), lockPatience)
-	defer cancel()
-	if locked, err := lock.TryLockContext(ctx, 200*time.Microsecond); !locked {
+	if err := await(lock); err != nil {
 		return nil, fmt.Errorf("lock %s: %w", lock.Path(), err)
 	}
 	file, err := os.OpenFile(path+".json", os.O_RDWR|os.O_CREATE, 0o600)
@@ -116,6 +113,24 @@ func openSession(dir, id string) (*session, error) {
 	}
 	s.file, s.lock = file, lock
 	return s, nil
+}
+
+// await takes a lock. It sleeps in the system, because parallel hooks that polled
+// would take the processor from the one that holds it.
+func await(lock *flock.Flock) error {
+	locked, err := lock.TryLock()
+	if locked || err != nil {
+		return err
+	}
+	result := make(chan error, 1)
+	go func() { result <- lock.Lock() }()
+	select {
+	case err := <-result:
+		return err
+	case <-time.After(lockPatience):
+		go func() { <-result; _ = lock.Close() }() // nothing is done under it
+		return fmt.Errorf("another hook has held it for %v", lockPatience)
+	}
 }
 
 func (s *session) isDamaged() bool {
