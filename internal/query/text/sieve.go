@@ -2,6 +2,7 @@ package text
 
 import (
 	"bytes"
+	"encoding/binary"
 	"io"
 	"math/bits"
 	"slices"
@@ -27,60 +28,67 @@ func NewSieve(size int) *Sieve {
 
 // Add takes a stretch of JSON.
 func (s *Sieve) Add(text []byte) {
-	s.addLayer(text)
-	if !escapesPlainText(text) {
-		return
-	}
-	buf := scratch.Get().(*[]byte)
-	defer scratch.Put(buf)
-	for layer := 0; layer < escapeLayers && escapesPlainText(text); layer++ {
-		*buf = appendUnescaped((*buf)[:0], text)
-		text = *buf
-		s.addLayer(text)
+	for len(text) > 0 {
+		before, after, found := cutBlob(text)
+		s.addGrams(before)
+		s.addUnescaped(before)
+		text, s.Blobs = after, s.Blobs || found
 	}
 }
 
 // AddStream is Add for a large value.
 func (s *Sieve) AddStream(r io.Reader) error { return inChunks(r, gramBytes, s.Add) }
 
-// escapesPlainText ignores the escapes of quotes, backslashes and control
-// characters, since MayHold asks for no piece that has one of those.
-func escapesPlainText(text []byte) bool {
-	for {
-		i := bytes.IndexByte(text, '\\')
-		if i < 0 || i == len(text)-1 {
-			return false
+// addUnescaped adds the pieces that show only once escapes are undone. It takes
+// just the text around each escape, since most text has few.
+func (s *Sieve) addUnescaped(text []byte) {
+	const reach = (gramBytes + 1) * escapeGrowth
+	var room [8 * reach]byte
+	buf := room[:0]
+	for at := plainEscape(text, 0); at < len(text); {
+		start, end := max(at-reach, 0), at
+		for start > 0 && text[start-1] == '\\' { // so that no escape is read from its middle
+			start--
 		}
-		text = text[i+1:]
-		if text[0] == 'u' || text[0] == '/' {
-			return true
+		for at < len(text) && at <= end+2*reach {
+			end, at = at, plainEscape(text, at+1)
+		}
+		around := text[start:min(end+reach, len(text))]
+		for layer := 0; layer < escapeLayers && plainEscape(around, 0) < len(around); layer++ {
+			buf = appendUnescaped(buf[:0], around)
+			around = buf
+			s.addGrams(around)
 		}
 	}
 }
 
-func (s *Sieve) addLayer(text []byte) {
-	for len(text) > 0 {
-		before, after, found := cutBlob(text)
-		s.addGrams(before)
-		text, s.Blobs = after, s.Blobs || found
+// plainEscape returns where the next escape that can stand for plain text starts, or
+// the length of text. MayHold asks for no piece with a quote, a backslash or a control character.
+func plainEscape(text []byte, from int) int {
+	for at := from; ; at++ {
+		n := bytes.IndexByte(text[at:], '\\')
+		if n < 0 || at+n == len(text)-1 {
+			return len(text)
+		}
+		at += n
+		if text[at+1] == 'u' || text[at+1] == '/' {
+			return at
+		}
 	}
 }
 
 func (s *Sieve) addGrams(text []byte) {
 	set, mask := s.Bits, uint64(len(s.Bits)-1)
-	var window uint64
-	for i, c := range text {
-		window = window<<8 | uint64(c)
-		if i >= gramBytes-1 {
-			h := hashGram(window)
-			set[h>>3&mask] |= 1 << (h & 7)
-		}
+	for ; len(text) >= gramBytes; text = text[1:] {
+		h := hashGram(text)
+		set[h>>3&mask] |= 1 << (h & 7)
 	}
 }
 
-// hashGram hashes the last gramBytes of window, in either case.
-func hashGram(window uint64) uint64 {
-	return (window | caseBits) & (1<<(8*gramBytes) - 1) * 0x9e3779b97f4a7c15 >> 36
+// hashGram hashes the first gramBytes of text, in either case.
+func hashGram(text []byte) uint64 {
+	gram := uint64(binary.LittleEndian.Uint32(text)) | uint64(text[4])<<32
+	return (gram | caseBits) * 0x9e3779b97f4a7c15 >> 36
 }
 
 // MayHold is false only if the text that was added does not satisfy the search.
@@ -90,17 +98,12 @@ func (s *Sieve) MayHold(search Search) bool {
 
 func (s *Sieve) mayHold(n needle) bool {
 	mayBeInBlob := s.Blobs && longestBase64(n.text) >= unlikelyBytes
-	var window uint64
-	for i, c := range n.text {
-		window = window<<8 | uint64(c)
-		if i < gramBytes-1 {
-			continue
-		}
-		gram := n.text[i+1-gramBytes : i+1]
+	for i := range len(n.text) - gramBytes + 1 {
+		gram := n.text[i : i+gramBytes]
 		if bytes.ContainsFunc(gram, needsEscape) || mayBeInBlob && longestBase64(gram) == gramBytes {
 			continue
 		}
-		if h := hashGram(window); s.Bits[h>>3&uint64(len(s.Bits)-1)]&(1<<(h&7)) == 0 {
+		if h := hashGram(gram); s.Bits[h>>3&uint64(len(s.Bits)-1)]&(1<<(h&7)) == 0 {
 			return false
 		}
 	}

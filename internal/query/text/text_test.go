@@ -106,3 +106,27 @@ func TestAnImageMatchesNothingByChance(t *testing.T) {
 		}
 	}
 }
+
+func TestSieveHoldsWhatASearchFindsAmongScatteredEscapes(t *testing.T) {
+	random := rand.New(rand.NewPCG(4, 5))
+	pieces := []string{`\\`, `\n`, `\/`, `\u0041`, `\\u0042`, `\\/`, `\u005cu0043`, `\ud83d\ude00`, `\\ud83d\\ude00`, strings.Repeat(`\\`, 30)}
+	for range 300 {
+		var text []byte
+		for range 30 {
+			text = append(text, pieces[random.IntN(len(pieces))]...)
+			for range random.IntN(1 << random.IntN(8)) {
+				text = append(text, "abcdefghijklmnopqrst ."[random.IntN(22)])
+			}
+		}
+		sieve := NewSieve(1 << 20)
+		sieve.Add(text)
+		for layer := range escapeLayers + 1 {
+			for at := range len(text) - gramBytes {
+				if piece := string(text[at : at+gramBytes]); !sieve.MayHold(NewSearch(piece)) {
+					t.Fatalf("%q is ruled out of layer %d: %s", piece, layer, text)
+				}
+			}
+			text = appendUnescaped(nil, text)
+		}
+	}
+}
