@@ -31,8 +31,10 @@ type activeSegment struct {
 	// sealedHead is the record that this writer last sealed in it, which ends at sealedSize.
 	sealedHead record.Link
 	sealedSize int64
-	blocked    time.Time // when another program last kept it from being rotated
-	started    time.Time // of its first record, once that is needed
+	// unsealed spares the next seal reading the records back. It is nil once another writer has written.
+	unsealed *unsealed
+	blocked  time.Time // when another program last kept it from being rotated
+	started  time.Time // of its first record, once that is needed
 }
 
 // catchUpLocked learns what others have done since this writer last held the
@@ -94,6 +96,7 @@ func (t *Trail) retireFileLocked() {
 func (t *Trail) readHeadLocked(size int64) (err error) {
 	s := &t.segment
 	seen := s.head.Seq
+	s.unsealed = nil
 	if size < s.size {
 		s.first, t.announced = 0, 0
 	}
@@ -219,6 +222,6 @@ func (t *Trail) rotateLocked() error {
 	if err := t.openActiveLocked(); err != nil {
 		return err
 	}
-	s.first, s.size = s.head.Seq+1, 0
+	s.first, s.size, s.unsealed = s.head.Seq+1, 0, new(unsealed)
 	return nil
 }

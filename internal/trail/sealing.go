@@ -98,29 +98,57 @@ func (t *Trail) sealLocked() error {
 	return t.writeLocked([]record.Line{t.note(telemetry.EventTrailSealed)}, t.Level)
 }
 
-// A sealing is one seal in the making. All of it is read from the folder, so a
-// writer holds no key between two seals.
+// unsealed is a segment's last seal, and the records since.
+type unsealed struct {
+	last seal.Seal
+	span seal.Span
+}
+
+// add takes a line without its newline.
+func (u *unsealed) add(line []byte) {
+	if r, ok := record.Parse(line); ok && r.Seq > 0 {
+		u.span.Add(&r)
+	}
+}
+
+// sign seals the records with r, which comes after previous, as their last.
+func (u *unsealed) sign(key *seal.Key, r *record.Record, previous *record.Link) string {
+	u.last = key.Sign(u.span.End(r, previous))
+	return string(u.last)
+}
+
+func (s *activeSegment) readUnsealed() (*unsealed, error) {
+	last, sealedTo, err := layout.LastSeal(s.file, s.size)
+	if err != nil {
+		return nil, err
+	}
+	u := &unsealed{last: last}
+	scanner := layout.NewScanner(io.NewSectionReader(s.file, sealedTo, s.size-sealedTo), int(min(s.size-sealedTo, copyBuffer)))
+	for scanner.Next() {
+		u.add(scanner.Line())
+	}
+	return u, scanner.Err()
+}
+
+// A sealing is one seal in the making. Its key is read from the folder, so a
+// writer holds none between two seals.
 type sealing struct {
 	file *os.File
 	key  *seal.Key
-	span seal.Span
 	// alarms are records of what was found wrong, to be written first.
 	alarms []record.Line
 }
 
 func (t *Trail) beginSealLocked() (*sealing, error) {
 	s, g := &t.segment, new(sealing)
-	last, sealedTo, err := layout.LastSeal(s.file, s.size)
-	if err != nil {
-		return nil, err
+	if s.unsealed == nil {
+		found, err := s.readUnsealed()
+		if err != nil {
+			return nil, err
+		}
+		s.unsealed = found
 	}
-	scanner := layout.NewScanner(io.NewSectionReader(s.file, sealedTo, s.size-sealedTo), int(min(s.size-sealedTo, copyBuffer)))
-	for scanner.Next() {
-		g.add(scanner.Line())
-	}
-	if scanner.Err() != nil {
-		return nil, scanner.Err()
-	}
+	last := s.unsealed.last
 	if last == "" {
 		last = lastClosedSeal(t.Dir)
 	}
@@ -178,13 +206,6 @@ func (t *Trail) checkEndLocked(key *seal.Key, next seal.Public) (alarm record.Li
 		}
 	}
 	return alarm, false
-}
-
-// add takes a line without its newline.
-func (g *sealing) add(line []byte) {
-	if r, ok := record.Parse(line); ok && r.Seq > 0 {
-		g.span.Add(&r)
-	}
 }
 
 // destroyKey overwrites the key that has signed. It comes after the write of the

@@ -43,12 +43,12 @@ func (t *Trail) chainLocked(lines []record.Line, level telemetry.Level, sealed b
 	add := func(l *record.Line, level telemetry.Level, last bool) {
 		start := len(out)
 		if g != nil && last {
-			out = t.chainer.AppendSealed(out, head, l, level, func(r *record.Record) string { return string(g.key.Sign(g.span.End(r, head))) })
+			out = t.chainer.AppendSealed(out, head, l, level, func(r *record.Record) string { return s.unsealed.sign(g.key, r, head) })
 		} else {
 			out = t.chainer.Append(out, head, l, level)
-		}
-		if g != nil && !last {
-			g.add(out[start : len(out)-1])
+			if s.unsealed != nil {
+				s.unsealed.add(out[start : len(out)-1])
+			}
 		}
 		head = &l.Link
 	}
@@ -61,6 +61,7 @@ func (t *Trail) chainLocked(lines []record.Line, level telemetry.Level, sealed b
 	t.buf = out
 	if err := disk.WriteAt(s.file, out, s.size); err != nil {
 		_ = disk.Truncate(s.file, s.size) // if this fails too, the next append repairs the tear
+		s.unsealed = nil
 		return nil, err
 	}
 	s.size, s.head, t.announced = s.size+int64(len(out)), *head, s.first
