@@ -151,7 +151,7 @@ func (c *eraseCommand) apply(g *globals, dir string, plan *erase.Plan) error {
 // leftovers says what the erasure has not reached.
 func (c *eraseCommand) leftovers(r *reading, plan *erase.Plan) (notes []string) {
 	if plan.Running > 0 {
-		notes = append(notes, english.Plural(plan.Running, "call is", "calls are")+" still running, and the results will be recorded: erase again when they have ended.")
+		notes = append(notes, english.Plural(plan.Running, "call is", "calls are")+" still running. Results that come later are recorded, so erase again afterwards.")
 	}
 	if c.Filters.Secret || c.Filters.Grep != "" {
 		switch left, err := erase.CountMatches(context.Background(), r.dir, r.query); {
@@ -162,7 +162,7 @@ func (c *eraseCommand) leftovers(r *reading, plan *erase.Plan) (notes []string) 
 		}
 	}
 	notes = append(notes, notesOnFilesBeside(r)...)
-	return append(notes, "Copies at a collector, in saved stderr logs and in backups are beyond the reach of erase.")
+	return append(notes, "Any copies at a collector, in saved stderr logs or in backups were not erased.")
 }
 
 // notesOnFilesBeside names the other files in the trail's folder that hold the text which was asked for.
@@ -176,7 +176,7 @@ func notesOnFilesBeside(r *reading) (notes []string) {
 	}
 	paths, err := erase.FilesBeside(r.dir, texts...)
 	for _, path := range paths {
-		notes = append(notes, "The text is still in "+path+", which is no record: delete that file to be rid of it.")
+		notes = append(notes, "The text is still in "+path+", which is not part of the trail: delete that file yourself.")
 	}
 	if err != nil {
 		notes = append(notes, fmt.Sprintf("Not all other files in the trail's folder could be searched: %v.", err))

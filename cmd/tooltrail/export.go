@@ -12,7 +12,7 @@ import (
 
 type exportCommand struct {
 	Filters  filterFlags `embed:"" group:"filters"`
-	Format   string      `default:"jsonl" enum:"jsonl,csv" help:"jsonl, with payloads in full, or csv for a spreadsheet."`
+	Format   string      `default:"jsonl" enum:"jsonl,csv" help:"jsonl, with large values in full, or csv for a spreadsheet."`
 	Archives bool        `hidden:"" help:"Has no effect, as archives are always read."`
 }
 

@@ -12,16 +12,16 @@ import (
 
 // recordFlags say what is recorded, and where.
 type recordFlags struct {
-	Name   string           `help:"The server's name in records, filters and policy (default: from the command or URL)."`
-	File   telemetry.Level  `default:"full" placeholder:"LEVEL" help:"What the file gets: off, metadata, arguments or full (default: full)."`
-	Stderr *telemetry.Level `placeholder:"LEVEL" help:"What stderr gets (default: metadata, or arguments with --file off)."`
-	OTLP   telemetry.Level  `name:"otlp" default:"metadata" placeholder:"LEVEL" help:"What the collector gets (default: metadata)."`
+	Name   string           `placeholder:"NAME" help:"The server's name in records, filters and policy (default: from the command or URL)."`
+	File   telemetry.Level  `default:"full" placeholder:"LEVEL" help:"How much the trail keeps: off, metadata, arguments or full (default: full)."`
+	Stderr *telemetry.Level `placeholder:"LEVEL" help:"How much goes to stderr (default: metadata, or arguments with --file off)."`
+	OTLP   telemetry.Level  `name:"otlp" default:"metadata" placeholder:"LEVEL" help:"How much goes to the collector (default: metadata)."`
 	collectorFlags
-	MaxAuditLogBytes     settings.Size         `default:"20MB" placeholder:"SIZE" help:"The hot log's records; their payloads may take five times as much (default: 20MB)."`
-	MaxAuditArchiveBytes archiveLimit          `default:"512MB" placeholder:"SIZE" help:"Archives; large payloads go first, then the oldest. 0 makes none (default: 512MB)."`
+	MaxAuditLogBytes     settings.Size         `default:"20MB" placeholder:"SIZE" help:"Room for the newest records. Their large values may take five times as much (default: 20MB)."`
+	MaxAuditArchiveBytes archiveLimit          `default:"512MB" placeholder:"SIZE" help:"Room for archives of older records; 0 keeps none (default: 512MB)."`
 	MaxAuditAge          maxAge                `placeholder:"TIME" help:"Remove records older than this, such as 90d (default: no limit)."`
-	Sync                 settings.SyncInterval `default:"1s" placeholder:"TIME" help:"How soon records reach the disk itself, or always (default: 1s)."`
-	OnAuditFailure       string                `default:"refuse" enum:"refuse,continue" help:"refuse a call that cannot be recorded, or continue and count it."`
+	Sync                 settings.SyncInterval `default:"1s" placeholder:"TIME" help:"How soon records are safe from a power loss; always waits for each (default: 1s)."`
+	OnAuditFailure       string                `default:"refuse" enum:"refuse,continue" help:"What to do if a call cannot be recorded: refuse or continue."`
 }
 
 // relayFlags say how calls are relayed.
@@ -29,16 +29,16 @@ type relayFlags struct {
 	Propagate       string        `default:"auto" enum:"auto,always,off" help:"Put the call's span into _meta.traceparent: auto (when spans are exported), always or off."`
 	Timeout         time.Duration `placeholder:"TIME" help:"Cancel a tool call that takes longer, such as 30s (default: none)."`
 	MaxMessageBytes settings.Size `default:"128MB" placeholder:"SIZE" help:"Refuse larger messages (default: 128MB)."`
-	Policy          settings.Path `placeholder:"FILE" help:"Rules that allow a call, deny it or have the user asked."`
+	Policy          settings.Path `placeholder:"FILE" help:"Rules that allow calls, deny them or ask the user."`
 }
 
 // targetFlags choose a server to wrap.
 type targetFlags struct {
-	URL          string   `name:"url" help:"A Streamable HTTP server, in place of a command."`
+	URL          string   `name:"url" placeholder:"URL" help:"A Streamable HTTP server, in place of a command."`
 	Header       []string `sep:"none" placeholder:"'K: V'" help:"A header for --url. V may hold {env:NAME} or {file:PATH}."`
 	ServerEnv    []string `sep:"none" placeholder:"NAME[=V]" help:"Hand the server a variable that it would not inherit, or set one. V may hold {env:NAME} or {file:PATH}."`
 	WasRemote    string   `hidden:"" group:"environment" help:"Has no effect. It tells uninstall how to make the entry a remote one again."`
-	ServerStderr string   `default:"discard" enum:"discard,record" help:"discard the server's stderr, or record it, masked."`
+	ServerStderr string   `default:"discard" enum:"discard,record" help:"What to do with the server's stderr: discard or record."`
 }
 
 // listenFlags put Streamable HTTP in place of stdio.
@@ -46,7 +46,7 @@ type listenFlags struct {
 	Listen          string        `placeholder:"ADDR" help:"Serve Streamable HTTP at /mcp on this address, such as 127.0.0.1:8080."`
 	Auth            string        `default:"token" enum:"token,oidc,upstream,none" help:"How callers authenticate: token, oidc, upstream or none."`
 	OIDCIssuer      string        `name:"oidc-issuer" placeholder:"URL" help:"With --auth oidc, who issues the tokens."`
-	OIDCAudience    string        `name:"oidc-audience" placeholder:"NAME" help:"With --auth oidc, whom the tokens must be for."`
+	OIDCAudience    string        `name:"oidc-audience" placeholder:"NAME" help:"With --auth oidc, the audience that tokens must name."`
 	OIDCUserClaim   string        `name:"oidc-user-claim" placeholder:"CLAIM" help:"With --auth oidc, the claim that names the user (default: sub)."`
 	OIDCGroupsClaim string        `name:"oidc-groups-claim" placeholder:"CLAIM" help:"With --auth oidc, the claim that lists the user's groups (default: groups)."`
 	OIDCScope       []string      `name:"oidc-scope" placeholder:"SCOPE" help:"With --auth oidc, a scope that clients must ask for and tokens must have."`

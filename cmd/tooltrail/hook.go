@@ -31,7 +31,7 @@ type hookCommand struct {
 
 	Record          recordFlags   `embed:"" group:"record settings"`
 	MaxMessageBytes settings.Size `group:"record settings" default:"128MB" placeholder:"SIZE" help:"Record only this much of a larger event (default: 128MB)."`
-	Policy          settings.Path `group:"record settings" placeholder:"FILE" help:"Rules that allow a call, deny it or have the user asked."`
+	Policy          settings.Path `group:"record settings" placeholder:"FILE" help:"Rules that allow calls, deny them or ask the user."`
 }
 
 func (*hookCommand) Help() string {

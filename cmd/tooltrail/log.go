@@ -17,7 +17,7 @@ type logCommand struct {
 	Filters  filterFlags `embed:"" group:"filters"`
 	Limit    int         `short:"n" default:"100" placeholder:"N" help:"List the latest N; 0 lists all (default: 100)."`
 	Follow   bool        `short:"f" help:"Go on listing calls as they happen."`
-	Archives bool        `help:"List and search the archives as well as the hot log. Without it, they are only counted."`
+	Archives bool        `help:"List and search older, archived calls too. Without it, they are only counted."`
 	JSON     bool        `name:"json" help:"Print one JSON object for each call, its two records merged."`
 }
 
@@ -123,8 +123,8 @@ func (c *logCommand) notes(page *query.Page) []string {
 	case page.Archives > 0:
 		return []string{"Nothing matches in the hot log."}
 	case c.Filters.Secret:
-		return []string{"No record has this secret, masked or not. One that was encoded, split or masked with another key would not be found, " +
-			"nor one after the first 100 in content that was not recorded."}
+		return []string{"No record has this secret, masked or not. It would not be found if it was encoded, split or masked with another key. " +
+			"Where content was not recorded, only a record's first 100 secrets can be found."}
 	case page.From.IsZero():
 		return []string{"Nothing matches."}
 	}

@@ -45,7 +45,7 @@ func (c *loginCommand) Run(g *globals) error {
 	case err != nil:
 		return usagef("--client-secret: %w", err)
 	case c.ClientID == "" && secret != "", c.ClientCredentials && secret == "":
-		return usagef("--client-credentials needs --client-secret, and that needs --client-id")
+		return usagef("give --client-id with --client-secret, and both with --client-credentials")
 	}
 	options := login.Options{
 		ClientID: c.ClientID, ClientSecret: secret, ClientCredentials: c.ClientCredentials, Scopes: c.Scope, Transport: upstream.NewTransport(),

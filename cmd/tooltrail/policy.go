@@ -25,7 +25,7 @@ type policyCheckCommand struct {
 	File    settings.Path `arg:"" help:"The policy file."`
 	Replay  bool          `help:"List the recorded calls, archives included, that these rules would have decided differently."`
 	Args    string        `placeholder:"JSON" help:"The arguments of the call to explain."`
-	Group   []string      `placeholder:"NAME" help:"A group of the caller of the call to explain."`
+	Group   []string      `placeholder:"NAME" help:"A group that the caller is in."`
 	Claims  string        `placeholder:"JSON" help:"The claims of that caller's token."`
 	Method  string        `default:"tools/call" enum:"tools/call,resources/read,prompts/get" help:"The method of the call to explain; --tool then gives the URI or the prompt."`
 	Filters filterFlags   `embed:"" group:"filters"`

@@ -50,16 +50,16 @@ type filterFlags struct {
 	Session []string      `sep:"none" placeholder:"ID" help:"This session; the start of its id will do."`
 	Cwd     settings.Path `placeholder:"DIR" help:"Servers and commands that ran in or under this folder."`
 	Address []string      `sep:"none" placeholder:"IP" help:"Callers at this address, or in this CIDR range."`
-	Outcome []string      `sep:"none" placeholder:"OUTCOME" help:"ok, error, denied, timeout, cancelled, interrupted, input_required, task, running, unknown, or failed for any failure."`
+	Outcome []string      `sep:"none" placeholder:"OUTCOME" help:"ok, error, denied, declined, timeout, cancelled, interrupted, input_required, task, running, unknown, or failed for any failure."`
 	Trace   []string      `sep:"none" placeholder:"ID" help:"This trace; the start of its id will do."`
 	Machine []string      `sep:"none" placeholder:"NAME" help:"Calls that ran on this remote worker; '*' for any."`
 	Action  []string      `sep:"none" placeholder:"ACTION" help:"What the tool does, whatever it is called: shell, read, write, search, fetch, agent or other."`
-	Path    settings.Path `placeholder:"PATH" help:"Calls that read, wrote or changed this file or something in this folder. Without ./ or /, it may start in any folder."`
+	Path    settings.Path `placeholder:"PATH" help:"Calls that read, wrote or changed this file or something in this folder. A path such as .env matches in any folder, and ./.env only here."`
 	Changed bool          `help:"Calls that changed files, or may have."`
-	Grep    string        `placeholder:"TEXT" help:"This text, in either case, in arguments, results or errors, however large."`
+	Grep    string        `placeholder:"TEXT" help:"This text in arguments, results or errors. Case is ignored."`
 	Secret  bool          `help:"Read a secret from stdin, and find every record that had it, in archives too."`
 	Event   []string      `sep:"none" placeholder:"NAME" help:"Records of this event in place of calls: auth.failure, link for all link events, '*' for all."`
-	Finding []string      `sep:"none" placeholder:"KIND" help:"What report counts under this kind of finding or rule, such as risk, denial or force-push; '*' for any."`
+	Finding []string      `sep:"none" placeholder:"KIND" help:"Calls with this kind of finding or this rule, such as risk, denial or force-push; '*' for any."`
 }
 
 func (f *filterFlags) filter() (query.Filter, error) {
@@ -145,7 +145,7 @@ func realPath(path string) string {
 func readSecret(g *globals, dir string) ([]string, error) {
 	key, err := trail.ReadKey(trail.KeyPath(dir))
 	if errors.Is(err, fs.ErrNotExist) && g.FingerprintKeyFile == "" {
-		return nil, fmt.Errorf("--secret needs the key of the trail's fingerprints, and there is none in %s: name the trail with --dir, or the key with --fingerprint-key-file", dir)
+		return nil, fmt.Errorf("finding a secret needs the trail's fingerprint key, and there is none in %s: name the trail with --dir, or the key with --fingerprint-key-file", dir)
 	} else if err != nil && g.FingerprintKeyFile == "" {
 		return nil, err
 	}
@@ -171,7 +171,7 @@ func readSecret(g *globals, dir string) ([]string, error) {
 	}
 	secret := strings.TrimSpace(strings.TrimPrefix(string(input), "\ufeff"))
 	if err == nil && secret == "" {
-		err = usagef(`--secret reads the secret from stdin, which was empty: try printf %%s "$TOKEN" | tooltrail log --secret`)
+		err = usagef(`the secret is read from stdin, which was empty: try printf %%s "$TOKEN" | tooltrail log --secret`)
 	}
 	var forms []string
 	for _, masker := range maskers {
@@ -187,7 +187,7 @@ func (r *reading) finish(coverage query.Coverage, empty bool, notes ...string) e
 	r.clearProgress()
 	err := r.out.Flush()
 	if !r.Exists() {
-		notes = []string{"Nothing is recorded in " + r.dir + " yet. Put tooltrail in front of your servers with tooltrail install, or wrap one with tooltrail wrap -- COMMAND."}
+		notes = []string{"Nothing is recorded in " + r.dir + " yet. Set up your clients with tooltrail install, then restart them and give an agent a task."}
 	}
 	if empty {
 		notes = append(notes, clients.UnrecordedNotes(r.hookTrail)...)

@@ -10,7 +10,7 @@ import (
 
 type reportCommand struct {
 	Filters  filterFlags `embed:"" group:"filters"`
-	Archives bool        `help:"Let --grep search the archives too. All else covers them anyway."`
+	Archives bool        `help:"Make --grep search the archives too. Other filters always do."`
 	JSON     bool        `name:"json" help:"Print the report as one JSON object."`
 }
 

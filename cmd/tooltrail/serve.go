@@ -34,7 +34,7 @@ func (*serveCommand) Help() string {
 func (c *serveCommand) Run(g *globals) error {
 	switch {
 	case c.HTTP.Listen != "" && c.HTTP.Auth == "upstream":
-		return usagef("--auth upstream leaves authentication to a wrapped HTTP server, and serve has none: use token or oidc")
+		return usagef("upstream authentication is for a wrapped HTTP server, and serve has none: use token or oidc")
 	case c.HTTP.Listen != "" && c.Auditor:
 		return usagef("--auditor is for stdio: with --listen, name each auditor with --auditor-user")
 	}

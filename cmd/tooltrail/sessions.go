@@ -9,7 +9,7 @@ import (
 type sessionsCommand struct {
 	Filters  filterFlags `embed:"" group:"filters"`
 	Limit    int         `short:"n" default:"30" placeholder:"N" help:"List the latest N; 0 lists all (default: 30)."`
-	Archives bool        `help:"Let --grep search the archives too. All else covers them anyway."`
+	Archives bool        `help:"Make --grep search the archives too. Other filters always do."`
 	JSON     bool        `name:"json" help:"Print one JSON object for each session."`
 }
 

@@ -32,7 +32,7 @@ func (f *pageFlags) check() error {
 }
 
 type uiCommand struct {
-	Port uint16    `help:"The port to listen on, at 127.0.0.1 (default: any free one)."`
+	Port uint16    `placeholder:"PORT" help:"The port to listen on, at 127.0.0.1 (default: any free one)."`
 	Page pageFlags `embed:"" group:"trail settings"`
 }
 

@@ -177,7 +177,7 @@ func printReport(w io.Writer, report *verify.Report) {
 func describeSeals(report *verify.Report) (text string) {
 	switch unsealed := int(report.HeadSeq - report.SealedTo); {
 	case report.Origin == "":
-		return "It has no seals, so only a head kept elsewhere shows a rewritten or shortened chain."
+		return "It has no seals, so a rewrite or a cut-off end would show only against a hash kept elsewhere."
 	case report.Untied:
 		text = "Not all of their seals can be tied to the trail's first key."
 	case unsealed > 0:

@@ -19,7 +19,7 @@ import (
 type workerCommand struct {
 	Join   workerJoinCommand   `cmd:"" default:"withargs" help:"On the remote machine: connect to a server, and run its calls here. The word join may be left out."`
 	Invite workerInviteCommand `cmd:"" help:"On the server's machine: print a one-time invite."`
-	Revoke workerRevokeCommand `cmd:"" help:"On the server's machine: turn a worker away for good."`
+	Revoke workerRevokeCommand `cmd:"" help:"On the server's machine: revoke a worker's access."`
 }
 
 func (*workerCommand) Help() string {
@@ -33,8 +33,8 @@ func (*workerCommand) Help() string {
 type workerJoinCommand struct {
 	Server    string        `arg:"" name:"url" help:"The address of a tooltrail serve --listen. It must be https, unless it is on this machine."`
 	Workspace settings.Path `required:"" placeholder:"DIR" help:"The folder in which the shell and file tools work."`
-	Invite    string        `env:"TOOLTRAIL_INVITE" help:"What tooltrail worker invite printed. It is needed only the first time."`
-	CAFile    settings.Path `name:"ca-file" placeholder:"FILE" help:"Trust only these certificates, in PEM, to vouch for the server."`
+	Invite    string        `env:"TOOLTRAIL_INVITE" placeholder:"INVITE" help:"What tooltrail worker invite printed. It is needed only the first time."`
+	CAFile    settings.Path `name:"ca-file" placeholder:"FILE" help:"The authorities to trust for the server, in PEM (default: the system's)."`
 	Record    recordFlags   `embed:"" group:"record settings"`
 	Relay     relayFlags    `embed:"" group:"server settings"`
 }
@@ -80,7 +80,7 @@ func (c *workerJoinCommand) Run(g *globals) (err error) {
 
 // registryFlags are what the commands have that change who may be a worker.
 type registryFlags struct {
-	Worker string      `arg:"" name:"name" help:"The worker's name, which the tools take as machine."`
+	Worker string      `arg:"" name:"name" help:"The worker's name, for the tools' argument machine."`
 	Record recordFlags `embed:"" group:"record settings"`
 }
 

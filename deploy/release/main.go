@@ -119,8 +119,8 @@ func (r *release) contents(p platform) ([]file, error) {
 	}
 	files := []file{binary, {"THIRD-PARTY-LICENSES", 0o644, licences}}
 	for _, set := range [][2]string{
-		{"*.md", ""}, {"LICENSE*", ""}, {"docs/*.*", "docs/"}, {"docs/images/*", "docs/images/"},
-		{program + "/completions/*", "completions/"},
+		{"*.md", ""}, {"LICENSE*", ""}, {"docs/*.*", "docs/"}, {"docs/guides/*", "docs/guides/"},
+		{"docs/images/*", "docs/images/"}, {program + "/completions/*", "completions/"},
 	} {
 		paths, _ := filepath.Glob(set[0]) // the patterns are valid
 		for _, path := range paths {

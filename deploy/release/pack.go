@@ -72,9 +72,9 @@ Maintainer: The tooltrail project
 Installed-Size: %d
 Section: utils
 Priority: optional
-Description: flight recorder for the Model Context Protocol
- tooltrail stands between an MCP client and a server, and records every tool
- call to a hash-chained local trail and to OpenTelemetry.
+Description: flight recorder for AI agents
+ tooltrail records what an agent runs, reads and changes, through its client's
+ hooks and its MCP servers, in a sealed local trail and to OpenTelemetry.
 `
 
 func debianPath(name string) string {

@@ -42,7 +42,7 @@ func (n *notes) addReach(c Coverage) {
 func (n *notes) addFilters(c Coverage, q Query, empty bool) {
 	for _, filter := range c.names {
 		if others := filter.Unmatched(); others != nil {
-			n.add("No %s matches %q. These were passed over: %s.", filter.Kind, filter.Typed, strings.Join(others, ", "))
+			n.add("No %s matches %q. Try one of these: %s.", filter.Kind, filter.Typed, strings.Join(others, ", "))
 		}
 	}
 	if c.OtherRecords {
@@ -55,7 +55,7 @@ func (n *notes) addFilters(c Coverage, q Query, empty bool) {
 		n.add("A text search finds neither content that was not recorded nor masked secrets. To find a secret, give it to tooltrail log --secret.")
 	}
 	if q.Changed {
-		n.add("What a command changes outside its workspace, in .git or in an ignored folder is not seen, and a server's word that a tool is read-only is believed.")
+		n.add("What a command changes outside its workspace, in .git or in an ignored folder is not seen. Tools that their server marks read-only are left out.")
 	}
 	if c.CutLists {
 		n.add("Some calls changed more files than their records list, and this path may be among them. The filter for changes lists those calls.")

@@ -108,11 +108,11 @@ func (g *Guard) Prepare(listen net.Addr) error {
 		return err
 	}
 	if g.Mode != ModeOIDC && g.Issuer+g.Audience != "" {
-		return fmt.Errorf("--oidc-issuer and --oidc-audience have no effect with --auth %s: add --auth oidc, or remove them", g.Mode)
+		return fmt.Errorf("--oidc-issuer and --oidc-audience have no effect when authentication is %s: remove them, or add --auth oidc", g.Mode)
 	}
 	g.Scopes = strings.Fields(strings.Join(g.Scopes, " "))
 	if g.Mode != ModeOIDC && len(g.Scopes) > 0 {
-		return fmt.Errorf("--oidc-scope has no effect with --auth %s: add --auth oidc, or remove it", g.Mode)
+		return fmt.Errorf("--oidc-scope has no effect when authentication is %s: remove it, or add --auth oidc", g.Mode)
 	}
 	if all := strings.Join(g.Scopes, " "); strings.ContainsFunc(all, func(r rune) bool { return r < ' ' || r > '~' || r == '"' || r == '\\' }) {
 		return fmt.Errorf("--oidc-scope takes names in plain ASCII, without quotes, not %q", all)

@@ -69,7 +69,7 @@ func (g *Gate) Decide(request *telemetry.Request) *Refusal {
 	if d.Rule != "" {
 		grounds += " (rule " + d.Rule + ")"
 	}
-	return &Refusal{Code: CodeDenied, Reason: "the request was not run, by policy: " + grounds}
+	return &Refusal{Code: CodeDenied, Reason: "the request was denied by policy: " + grounds}
 }
 
 // deny adds the start and end records of a request that is refused, or in a flood, counts it.

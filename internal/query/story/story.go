@@ -224,7 +224,7 @@ func (l *fileList) changeNotes() (notes []string) {
 		notes = append(notes, english.Plural(l.cut, "call", "")+" changed more files than the trail lists.")
 	}
 	if l.unwatched > 0 {
-		notes = append(notes, english.Plural(l.unwatched, "call", "")+" may have changed files where nothing watched.")
+		notes = append(notes, english.Plural(l.unwatched, "call", "")+" may have changed files that are not listed: tooltrail log --changed shows which.")
 	}
 	return notes
 }

@@ -102,14 +102,14 @@ func (c *checker) judgeAnchors() {
 	for _, w := range c.wanted {
 		switch {
 		case w.Origin != "" && w.Origin != c.Origin:
-			c.failIn("", 0, "this is not the trail that %s was kept of: it was replaced, or its seals were made anew", w)
+			c.failIn("", 0, "this is not the trail that %s came from: it was replaced, or its seals were made anew", w)
 		case w.doubt != "" && !sameTrail:
 			c.failUnproven("the given head %s does not show that this is the same trail, since %s: add a line that verify or install printed, or the hash of a record that is still whole and comes before any erased one", w, w.doubt)
 		case w.found:
 		case w.Origin != "" && w.Seq == 0:
-			c.note("this is the trail that the given line was kept of, when it had no records yet")
+			c.note("the given line is from this trail, when it had no records yet")
 		case w.Origin != "" && c.wasPruned(w.Seq):
-			c.note("this is the trail that the given line was kept of, but seq %d has been pruned, so its hash could not be checked", w.Seq)
+			c.note("the given line is from this trail, but seq %d has been pruned, so its hash could not be checked", w.Seq)
 		case w.Origin == "" && (len(c.pruned) > 0 || c.overtaken):
 			c.failIn("", 0, "the given head %s is not in the chain: records were removed from its end, or it was rewritten; or the head is so old that retention has pruned it", w)
 		default:

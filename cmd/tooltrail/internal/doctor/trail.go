@@ -95,5 +95,5 @@ func (c *Checkup) checkHistory(snapshot *trail.Snapshot) {
 	if !snapshot.Sealed {
 		c.Note("it has no seals yet: the next call will start them")
 	}
-	c.Note("its records were not checked: tooltrail verify says whether they are as they were written")
+	c.Note("its records were not checked: run tooltrail verify for that")
 }

@@ -67,6 +67,19 @@ func Particulars(attributes []query.Field, call *query.Entry) (own []query.Field
 	return own
 }
 
+// Unrepeated leaves out the content that a call's Facts or its arguments already show.
+func Unrepeated(content []query.Field, d *query.Detail) []query.Field {
+	return slices.DeleteFunc(slices.Clone(content), func(f query.Field) bool {
+		switch attribute.Key(f.Name) {
+		case telemetry.KeyDirectory, telemetry.KeyFilesRoot:
+			return f.Text() == d.Directory()
+		case telemetry.KeyCommandLine:
+			return strings.Contains(d.Get(telemetry.KeyArguments), f.Value)
+		}
+		return false
+	})
+}
+
 // Remaining leaves out the attributes that an entry's heading and its Facts have
 // already told, and those that only join its records. --json has them all.
 func Remaining(attributes []query.Field) []query.Field {

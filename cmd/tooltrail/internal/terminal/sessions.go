@@ -167,7 +167,7 @@ func (p *Printer) files(s *story.Story) {
 	list("Files changed", func(f story.File) Cell { return Cell{f.How, Yellow} })
 	p.Line()
 	if s.Session.FilesChanged > 0 {
-		p.Line(Cell{"The changes are printed by tooltrail diff " + s.Session.ID, Faint})
+		p.Line(Cell{"To see the changes: tooltrail diff " + s.Session.ID, Faint})
 	}
 	for _, note := range s.FileNotes {
 		p.Line(Cell{note, Faint})

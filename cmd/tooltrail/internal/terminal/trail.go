@@ -89,7 +89,7 @@ func (p *Printer) Detail(d *query.Detail) {
 		p.Line(Cell{fact.Label + strings.Repeat(" ", 11-len(fact.Label)), Faint}, Cell{Text: fact.Value})
 	}
 	p.differences("", d.Difference())
-	for _, section := range present.Sections(content, math.MaxInt) {
+	for _, section := range present.Sections(present.Unrepeated(content, d), math.MaxInt) {
 		p.heading(section.Title)
 		p.outline("  ", section.Lines)
 	}
@@ -183,7 +183,7 @@ func (p *Printer) Report(r *query.Report) {
 	}
 	if len(r.Attention) == 0 {
 		p.Line()
-		p.Linef("Nothing in these records needs attention. Whether they are as they were written, tooltrail verify says.")
+		p.Linef("Nothing in these records needs attention. To check that they were not changed, run tooltrail verify.")
 	}
 	p.findings(r.Attention)
 }
