@@ -156,6 +156,7 @@ func TestRemoteEntriesBecomeCommandsAndComeBack(t *testing.T) {
 	for entry, want := range map[string]string{
 		`"url": "https://a.test/sse"`: "HTTP+SSE", `"url": "https://a.test", "type": "sse"`: "HTTP+SSE", `"url": "https://a.test", "oauth": {}`: `"oauth" would be lost`,
 		`"url": "https://a.test", "headers": {"A-B": "1", "a_b": "2"}`: "distinct names",
+		`"url": "https://a.test/sse?key=1"`:                            "HTTP+SSE",
 	} {
 		f, err := newFile(Location{Path: "c.json"}, `{"servers": {"a": {`+entry+`}}}`, Setup{Binary: binary, Remote: true})
 		must(t, err)

@@ -33,12 +33,20 @@ type hookSwitch struct {
 }
 
 // HookClients lists the clients that have hooks, found on this machine or not.
+// A second edition has the same ID as the first, and is listed only if it is found.
 func HookClients() ([]HookClient, error) {
 	p, err := findPlaces()
 	if err != nil {
 		return nil, err
 	}
-	return []HookClient{p.claudeHooks(), p.codexHooks(), p.geminiHooks(), p.copilotHooks(), p.opencodeHooks(), p.cursorHooks(), p.vscodeHooks(), p.windsurfHooks()}, nil
+	all := []HookClient{
+		p.claudeHooks(), p.codexHooks(), p.geminiHooks(), p.copilotHooks(), p.opencodeHooks(), p.cursorHooks(), p.vscodeHooks(),
+		p.windsurfHooks("Windsurf", "windsurf"),
+	}
+	if next := p.windsurfHooks("Windsurf Next", "windsurf-next"); next.Found() {
+		all = append(all, next)
+	}
+	return all, nil
 }
 
 // Found reports whether the client is on this machine.
@@ -197,12 +205,12 @@ func (p places) cursorHooks() HookClient {
 	}
 }
 
-func (p places) windsurfHooks() HookClient {
+func (p places) windsurfHooks(title, folder string) HookClient {
 	return HookClient{
-		ID: "windsurf", Title: "Windsurf",
+		ID: "windsurf", Title: title,
 		Tools:       []Tool{{"run_command", "command_line"}, {"read_code", "file_path"}, {"write_code", "file_path"}},
-		homes:       []string{p.home + "/.codeium/windsurf", p.home + "/.codeium/windsurf-next"},
-		file:        p.home + "/.codeium/windsurf/hooks.json",
+		homes:       []string{p.home + "/.codeium/" + folder},
+		file:        p.home + "/.codeium/" + folder + "/hooks.json",
 		managedFile: systemPath("/etc/windsurf", "/Library/Application Support/Windsurf", `C:\ProgramData\Windsurf`) + "/hooks.json",
 		format: &hookFormat{
 			client: "windsurf", untyped: true,

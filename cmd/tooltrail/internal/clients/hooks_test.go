@@ -231,3 +231,13 @@ func TestManagedHooksRecordInTheAccountsHome(t *testing.T) {
 		t.Errorf("%q has the status %+v", change.After, status)
 	}
 }
+
+func TestEachEditionOfWindsurfNeedsItsOwnHooks(t *testing.T) {
+	home := newHome(t)
+	self, _ := os.Executable()
+	must(t, os.MkdirAll(filepath.Join(home, ".codeium", "windsurf-next"), 0o700))
+	setHooks(t, hookClient(t, "windsurf"), Setup{Binary: self, Home: home})
+	if got := Unrecorded(Trail{Usual: true}); !slices.Equal(got, []string{"Windsurf Next"}) {
+		t.Errorf("the clients that are not recorded are %q", got)
+	}
+}

@@ -56,8 +56,9 @@ func (d *document) remoteObstacle(s Server) string {
 		}
 		variables[headerVariable(name)] = true
 	}
+	address, _, _ := strings.Cut(s.url, "?")
 	switch {
-	case s.entry.get("type").String() == "sse" || strings.HasSuffix(strings.TrimSuffix(s.url, "/"), "/sse"):
+	case s.entry.get("type").String() == "sse" || strings.HasSuffix(strings.TrimSuffix(address, "/"), "/sse"):
 		return "it uses the older HTTP+SSE transport, which tooltrail cannot wrap"
 	case headers != nil && (!headers.is(kindTable) || headers.nameEnd == 0):
 		return "its headers must be one table" + byHand

@@ -55,7 +55,7 @@ func (s *Installer) Install() error {
 	if !s.DryRun {
 		s.listHookProblems(hooked)
 	}
-	if !s.Managed {
+	if !s.Managed && (s.files != nil || s.failures == nil) {
 		s.listUnaudited(hooked)
 	}
 	return errors.Join(s.failures...)
