@@ -98,7 +98,7 @@ func verifyWith(keys []jose.JSONWebKey, signed *jose.JSONWebSignature) ([]byte, 
 func (c *keyCache) state() (keys []jose.JSONWebKey, stale, failing bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.keys, time.Since(c.tried) > keysMaxAge, c.failing
+	return c.keys, time.Since(c.tried) >= keysMaxAge, c.failing
 }
 
 // refresh starts a fetch unless one has just ended, and returns the channel of

@@ -293,7 +293,8 @@ func TestReload(t *testing.T) {
 		for i, effect := range []string{effectAllow, effectDeny} {
 			must(t, os.Mkdir(effect, 0o700))
 			writeFile(t, effect+"/policy.yaml", "default: "+effect)
-			if err := os.Symlink(effect, "..tmp"); err != nil {
+			_ = os.Symlink(effect, "..tmp") // Windows may refuse, and Wine reports success but makes none
+			if _, err := os.Lstat("..tmp"); err != nil {
 				t.Skip("no symbolic links:", err)
 			}
 			must(t, os.Rename("..tmp", "..data"))
