@@ -102,7 +102,11 @@ func (c *eraseCommand) show(r *reading, plan *erase.Plan) error {
 		r.out.Linef("and %d more", more)
 	}
 	r.out.Line()
-	r.out.Linef("That is %s and %s.", english.Plural(plan.Calls, "call", ""), english.Plural(plan.Others, "other record", ""))
+	selected := english.Plural(plan.Calls, "call", "")
+	if plan.Others > 0 {
+		selected += " and " + english.Plural(plan.Others, "other record", "")
+	}
+	r.out.Linef("That is %s.", selected)
 	return r.out.Flush()
 }
 

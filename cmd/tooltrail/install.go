@@ -23,7 +23,7 @@ type installFlags struct {
 
 type installCommand struct {
 	installFlags
-	Remote bool `xor:"remote" help:"Also turn remote servers into wrapped ones. One that needs a login then takes tooltrail login URL."`
+	Remote bool `xor:"remote" help:"Wrap remote servers too. For one that needs a login, then run tooltrail login URL."`
 }
 
 func (*installCommand) Help() string {

@@ -24,17 +24,17 @@ func TestInstallAddsHooksAndSaysWhatTheyRecord(t *testing.T) {
 		output, _ := cmd.CombinedOutput()
 		return string(output)
 	}
-	const unrecorded = "own tools of Codex and Gemini CLI are not being recorded"
+	const unrecorded = "built-in tools of Codex and Gemini CLI are not being recorded"
 	contains(t, run("install", "--no-hooks", "--yes"), "the built-in tools of Gemini CLI")
 	contains(t, run("log"), unrecorded)
 	contains(t, run("report"), unrecorded)
-	contains(t, run("doctor"), "Gemini CLI has no hooks set", "No problems found.\nThe own tools of Codex and Gemini CLI are not recorded")
+	contains(t, run("doctor"), "Gemini CLI has no hooks set", "No problems found.\nThe built-in tools of Codex and Gemini CLI are not recorded")
 
 	said := run("install", "--yes")
 	contains(t, said, "hooks for BeforeTool, AfterTool", "your prompts", "would deny Gemini CLI its own run_shell_command", "trust them", "which has TOOLTRAIL_SYNC")
 	contains(t, said, "hook --client gemini --home ")
 	lacks(t, said, "would deny Codex")
-	contains(t, run("log"), "own tools of Codex are not")
+	contains(t, run("log"), "built-in tools of Codex are not")
 	h.write(".tooltrail/state/hooks/gemini.fired", "")
 	contains(t, run("doctor"), "settings.json; one last fired", "the hooks of Codex: they are untrusted", "1 problem found")
 	contains(t, run("install", "gemini", "--dry-run", "--dir", filepath.Join(h.path, "other")), "hook --client gemini --dir ", "--ignore-env --home "+h.path+" --dir ")

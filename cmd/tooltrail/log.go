@@ -117,7 +117,7 @@ func (c *logCommand) notes(page *query.Page) []string {
 	case c.Follow:
 		return nil
 	case page.Next != "":
-		return []string{fmt.Sprintf("These are the latest %d. There are more: %s lists all.", c.Limit, c.allFlags())}
+		return []string{fmt.Sprintf("The list stops at the latest %d. There are more: %s lists all.", c.Limit, c.allFlags())}
 	case len(page.Entries) > 0:
 		return nil
 	case page.Archives > 0:

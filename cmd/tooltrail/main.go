@@ -21,11 +21,11 @@ type commands struct {
 
 	Wrap       wrapCommand       `group:"record" help:"Record the calls to an MCP server."`
 	Serve      serveCommand      `group:"record" help:"Serve the built-in shell, file and audit tools."`
-	Hook       hookCommand       `group:"record" help:"Record one event from an agent client's hooks. install sets this up."`
-	Worker     workerCommand     `group:"record" help:"Run the built-in tools for a remote server, or invite a machine to."`
-	Link       linkCommand       `group:"record" help:"List or revoke the links by which the built-in tools share files."`
+	Hook       hookCommand       `group:"record" help:"Record one event from an agent client's hooks."`
+	Worker     workerCommand     `group:"record" help:"Run the built-in tools on another machine."`
+	Link       linkCommand       `group:"record" help:"List or revoke the built-in tools' download links."`
 	Call       callCommand       `group:"record" help:"Make one recorded call to a tool, or list a server's tools."`
-	Ship       shipCommand       `group:"record" help:"Deliver what the collector still lacks, then exit."`
+	Ship       shipCommand       `group:"record" help:"Send undelivered records to the collector, then exit."`
 	Log        logCommand        `group:"read" help:"List calls, or other records."`
 	Sessions   sessionsCommand   `group:"read" help:"List agents' sessions."`
 	Show       showCommand       `group:"read" help:"Show one call in full, or a session from first to last."`
@@ -37,12 +37,12 @@ type commands struct {
 	Erase      eraseCommand      `group:"record" help:"Remove a secret, or other content, from the trail."`
 	Install    installCommand    `group:"setup" help:"Add hooks to your agent clients, and wrap their MCP servers."`
 	Uninstall  uninstallCommand  `group:"setup" help:"Undo install."`
-	Login      loginCommand      `group:"setup" help:"Log in to a remote server, for the wrappers of its URL."`
+	Login      loginCommand      `group:"setup" help:"Log in to a remote MCP server."`
 	Logout     logoutCommand     `group:"setup" help:"Undo login."`
 	Doctor     doctorCommand     `group:"setup" help:"Check the settings, the trail, the clients and the collector."`
 	Policy     policyCommand     `group:"setup" help:"Check a policy, and try it on a call or on the trail."`
-	CopySelf   copySelfCommand   `name:"copy-self" group:"setup" help:"Copy this program to a file, as from its image into another."`
-	Completion completionCommand `group:"setup" help:"Print the script that completes these commands in a shell."`
+	CopySelf   copySelfCommand   `name:"copy-self" group:"setup" help:"Copy this program to a file, for use in another container."`
+	Completion completionCommand `group:"setup" help:"Print a shell's completion script."`
 	Version    versionCommand    `group:"setup" help:"Print the version."`
 }
 
@@ -59,7 +59,7 @@ var groups = []kong.Group{
 	{Key: "listen settings", Title: "HTTP listener:"},
 }
 
-const description = `The flight recorder for AI agents: it records what they run, read and change, through their hooks and MCP servers.
+const description = `The flight recorder for AI agents: it records what they run, read and change.
 
 A setting can be a flag, TOOLTRAIL_<FLAG> in the environment, or a key in ~/.tooltrail/config.yaml.
 

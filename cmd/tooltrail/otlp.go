@@ -20,9 +20,9 @@ type collectorFlags struct {
 	OTLPEndpoint   string        `name:"otlp-endpoint" placeholder:"URL" help:"The collector's base URL. The standard OTEL_* variables work too."`
 	OTLPProtocol   string        `name:"otlp-protocol" placeholder:"PROTOCOL" help:"http/protobuf (the default) or grpc."`
 	OTLPHeader     []string      `name:"otlp-header" sep:"none" placeholder:"'K: V'" help:"A header for the collector. V may hold {env:NAME} or {file:PATH}."`
-	OTLPSignals    []string      `name:"otlp-signals" placeholder:"SIGNAL" help:"Send only these, of logs, traces and metrics."`
+	OTLPSignals    []string      `name:"otlp-signals" placeholder:"SIGNAL" help:"Which of logs, traces and metrics to send (default: all)."`
 	OTLPProxy      string        `name:"otlp-proxy" placeholder:"URL" help:"The proxy through which an https collector is reached (default: HTTPS_PROXY)."`
-	OTLPCAFile     settings.Path `name:"otlp-ca-file" placeholder:"FILE" help:"Trust only these certificates, in PEM, to vouch for the collector."`
+	OTLPCAFile     settings.Path `name:"otlp-ca-file" placeholder:"FILE" help:"The authorities to trust for the collector, in PEM (default: the system's)."`
 	OTLPClientCert settings.Path `name:"otlp-client-cert" placeholder:"FILE" help:"A client certificate for the collector, in PEM."`
 	OTLPClientKey  settings.Path `name:"otlp-client-key" placeholder:"FILE" help:"That certificate's key."`
 }

@@ -97,7 +97,7 @@ func (p *proxy) cannotLogIn(response *http.Response) bool {
 	p.metadataRead.Do(func() {
 		p.serverNamesItself = login.NamesItself(p.endpoint, p.endpoint.URL, response.Header.Values("Www-Authenticate"))
 		if p.serverNamesItself {
-			p.Relay.Recorder.Diagnose("the server at %s names its own URL in its OAuth metadata, so clients cannot log in through --auth upstream: "+
+			p.Relay.Recorder.Diagnose("the server at %s names its own URL in its OAuth metadata, so clients cannot log in through this listener: "+
 				"tell the server this listener's URL, or run tooltrail login and use --auth token or oidc", p.endpoint.URL.Host)
 		}
 	})

@@ -56,7 +56,7 @@ func UnrecordedNotes(trail Trail) []string {
 	if titles == nil {
 		return nil
 	}
-	return []string{fmt.Sprintf("The shell, edits and other own tools of %s are not being recorded here: tooltrail doctor says why.", english.WordSeries(titles, "and"))}
+	return []string{fmt.Sprintf("The shell, edits and other built-in tools of %s are not being recorded here: tooltrail doctor says why.", english.WordSeries(titles, "and"))}
 }
 
 // Status examines the client's files, and those of the project in the working directory.

@@ -88,7 +88,7 @@ func (c *Checkup) Backlogs(dir string, collector *otlp.Exporter) {
 		case b.Unrecorded > 0:
 			c.Problem("%s\nto record why and tell the collector, %s", present.Loss(b.NewlyLost(), b), remedy)
 		case b.NewlyLost() > 0:
-			c.Problem("%s\nthe trail.gap records say why; once tooltrail ship has reported this, it is only a note", present.Loss(b.NewlyLost(), b))
+			c.Problem("%s\nthe trail.gap records say why; run tooltrail ship to acknowledge the loss", present.Loss(b.NewlyLost(), b))
 		case b.Lost > 0:
 			c.Note("earlier, %s", present.Loss(b.Lost, b))
 		}

@@ -35,7 +35,7 @@ func (c *Checkup) Finish() (problems int, err error) {
 		c.out.Line(terminal.Cell{Text: english.Plural(c.problems, "problem", "") + " found.", Style: terminal.Red})
 	}
 	if c.unrecorded != nil {
-		c.out.Linef("The own tools of %s are not recorded here.", english.WordSeries(c.unrecorded, "and"))
+		c.out.Linef("The built-in tools of %s are not recorded here.", english.WordSeries(c.unrecorded, "and"))
 	}
 	return c.problems, c.out.Flush()
 }
