@@ -64,6 +64,10 @@ func (e *Entry) Row(q Query) Row {
 	if q.Changed {
 		row.Change = e.state.Change
 	}
+	// These are views of the records, which a list of rows must not keep in memory.
+	for _, text := range []*string{&row.ID, &row.Server, &row.Tool, &row.User, &row.Summary, &row.Error} {
+		*text = strings.Clone(*text)
+	}
 	return row
 }
 

@@ -79,15 +79,17 @@ func Tell(ctx context.Context, from *query.Trail, q query.Query, session *query.
 		return nil, err
 	}
 	s, files := &Story{Session: session, Findings: report.Attention}, fileList{byPath: map[string]*File{}}
+	count := 0
 	s.Coverage, err = from.Each(ctx, q, func(e *query.Entry) error {
 		if e.Event() == query.EventCall {
 			files.add(e)
 		}
 		step, within := s.teller.place(e)
-		within.parts = append(within.parts, part{step, s.teller.turns[turnStartedBy(e)]})
+		count++
+		within.parts = append(within.parts, &part{step, s.teller.turns[turnStartedBy(e)]})
 		return nil
 	})
-	s.Steps, s.Files, s.FileNotes = s.teller.top.flatten(nil), files.sorted(), files.notes()
+	s.Steps, s.Files, s.FileNotes = s.teller.top.flatten(make([]Step, 0, count)), files.sorted(), files.notes()
 	return s, err
 }
 
@@ -107,7 +109,7 @@ type teller struct {
 
 type turn struct {
 	depth int // of its parts
-	parts []part
+	parts []*part
 }
 
 // A part is a step, and the turn that it starts, if it does.
