@@ -67,7 +67,7 @@ func newMatcher(q Query) (m *matcher, err error) {
 		m.to = m.until.UnixMicro()
 	}
 	if q.Cwd != "" && !filepath.IsAbs(q.Cwd) {
-		return nil, usagef("the folder %q is not an absolute path", q.Cwd)
+		return nil, Usagef("the folder %q is not an absolute path", q.Cwd)
 	}
 	outcomes, err := parseOutcomes(q.Outcome)
 	if err != nil {
@@ -190,7 +190,7 @@ func (m *matcher) addAddresses() error {
 		} else if address, err := netip.ParseAddr(text); err == nil {
 			patterns = append(patterns, glob.New(address.Unmap().String())) // as records spell it
 		} else if !strings.Contains(text, "*") {
-			return usagef("%q is not an address: write 192.0.2.7, 192.0.2.0/24 or 192.0.*, without a port", text)
+			return Usagef("%q is not an address: write 192.0.2.7, 192.0.2.0/24 or 192.0.*, without a port", text)
 		}
 	}
 	m.callerTests = append(m.callerTests, func(c *index.Caller) bool {

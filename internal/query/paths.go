@@ -17,7 +17,7 @@ func (m *matcher) addActions() error {
 	wanted := names.Alternatives(m.Action)
 	for _, name := range wanted {
 		if !slices.Contains(known, telemetry.Action(name)) {
-			return usagef("%.80q is not an action: use shell, read, write, search, fetch, agent or other", name)
+			return Usagef("%.80q is not an action: use shell, read, write, search, fetch, agent or other", name)
 		}
 	}
 	if wanted != nil {

@@ -139,12 +139,13 @@ type usageError string
 func (e usageError) Error() string      { return string(e) }
 func (usageError) Is(target error) bool { return target == ErrUsage }
 
-func usagef(format string, args ...any) error { return usageError(fmt.Sprintf(format, args...)) }
+// Usagef returns an error that wraps ErrUsage.
+func Usagef(format string, args ...any) error { return usageError(fmt.Sprintf(format, args...)) }
 
 func (f *Filter) checkSizes() error {
 	for _, text := range []string{f.Since, f.Until, f.Server, f.Tool, f.User, f.Client, f.Session, f.Cwd, f.Address, f.Outcome, f.Trace, f.Machine, f.Event, f.Finding, f.Action, f.Path} {
 		if len(text) > maxFilterBytes {
-			return usagef("the filter that starts with %.32q is over %d bytes: use * in names, or ask in several parts", text, maxFilterBytes)
+			return Usagef("the filter that starts with %.32q is over %d bytes: use * in names, or ask in several parts", text, maxFilterBytes)
 		}
 	}
 	return nil
@@ -163,7 +164,7 @@ func parseOutcomes(text string) (outcomes []telemetry.Outcome, err error) {
 			}
 		}
 		if len(outcomes) == before {
-			return nil, usagef("%q is not an outcome: use failed or one of %s", name, strings.Trim(fmt.Sprint(known), "[]"))
+			return nil, Usagef("%q is not an outcome: use failed or one of %s", name, strings.Trim(fmt.Sprint(known), "[]"))
 		}
 	}
 	return outcomes, nil
@@ -178,7 +179,7 @@ func formatCursor(position int64) string { return strconv.FormatInt(position, 36
 func parseCursor(text string) (int64, error) {
 	position, err := strconv.ParseInt(text, 36, 64)
 	if err != nil {
-		return 0, usagef("%.64q is not a cursor: use the one that came with the page before", text)
+		return 0, Usagef("%.64q is not a cursor: use the one that came with the page before", text)
 	}
 	return position, nil
 }

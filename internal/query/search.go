@@ -17,7 +17,7 @@ import (
 func (m *matcher) addSearch(within func(name string) bool, texts ...string) error {
 	for _, each := range texts {
 		if each == "" || len(each) > text.MaxBytes {
-			return usagef("the text to find must have between 1 and %d bytes", text.MaxBytes)
+			return Usagef("the text to find must have between 1 and %d bytes", text.MaxBytes)
 		}
 	}
 	m.searches, m.searched = append(m.searches, text.NewSearch(texts...)), append(m.searched, within)

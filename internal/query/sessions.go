@@ -54,7 +54,7 @@ type SessionList struct {
 // selects, or all if that is 0. It covers the archives as [Trail.Report] does.
 func (t *Trail) Sessions(ctx context.Context, q Query, limit int) (*SessionList, error) {
 	if q.Event != "" {
-		return nil, usagef("sessions are found by their calls and prompts, so leave out the event filter")
+		return nil, Usagef("sessions are found by their calls and prompts, so leave out the event filter")
 	}
 	q.Turns = true
 	m, err := newMatcher(q)
@@ -176,7 +176,7 @@ func (g *sessionGatherer) count(s *Session, it item) {
 func (t *Trail) FindSession(ctx context.Context, q Query, id string) (*Session, error) {
 	id = strings.TrimSpace(id)
 	if id == "" {
-		return nil, usagef("give the id of a session, or its start")
+		return nil, Usagef("give the id of a session, or its start")
 	}
 	const enough = 5
 	find := func(session string) (*SessionList, error) {
@@ -200,7 +200,7 @@ func (t *Trail) FindSession(ctx context.Context, q Query, id string) (*Session, 
 		for _, s := range list.Sessions {
 			ids = append(ids, s.ID)
 		}
-		return nil, usagef("several sessions' ids start with %s, among them %s: give more of it", id, strings.Join(ids, ", "))
+		return nil, Usagef("several sessions' ids start with %s, among them %s: give more of it", id, strings.Join(ids, ", "))
 	}
 	found := list.Sessions[0]
 	if !strings.HasPrefix(strings.ToLower(found.ID), strings.ToLower(id)) { // it was found by one of its MCP sessions

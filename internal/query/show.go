@@ -82,7 +82,7 @@ func IsID(text string) bool {
 // find prefers calls and requests, so that other records do not make a short id ambiguous.
 func (t *Trail) find(ctx context.Context, q Query, id string) (*Entry, error) {
 	if !IsID(id) {
-		return nil, usagef("%.80q is not an id: give the hex digits that a row shows, or the first few", id)
+		return nil, Usagef("%.80q is not an id: give the hex digits that a row shows, or the first few", id)
 	}
 	q.id = id[:min(len(id), record.SpanIDLength)]
 	m, err := newMatcher(q)
@@ -115,7 +115,7 @@ func (t *Trail) find(ctx context.Context, q Query, id string) (*Entry, error) {
 	for _, it := range candidates {
 		ids = append(ids, it.id())
 	}
-	return nil, usagef("several ids start with %s, among them %s: give more digits", id, strings.Join(ids, ", "))
+	return nil, Usagef("several ids start with %s, among them %s: give more digits", id, strings.Join(ids, ", "))
 }
 
 // A NotFoundError says that no entry within reach has an id.

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/tooltrail/tooltrail/internal/query"
@@ -17,8 +18,13 @@ import (
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
-// maxText is how much of a prompt or a last word a step has. Its id leads to the rest.
-const maxText = 4000
+const (
+	// maxText is how much of a prompt or a last word a step has. Its id leads to the rest.
+	maxText = 4000
+	// maxCalls bounds a story, which is held in memory and drawn whole. Only a busy
+	// server's connection has that many.
+	maxCalls = 100_000
+)
 
 // A Story is one session.
 type Story struct {
@@ -73,6 +79,10 @@ func Query(q query.Query, session *query.Session) query.Query {
 
 // Tell reads a session. Of q it takes the scope and Progress.
 func Tell(ctx context.Context, from *query.Trail, q query.Query, session *query.Session) (*Story, error) {
+	if session.Calls > maxCalls {
+		return nil, query.Usagef("the session has %s calls, and one of more than %s is too long to show whole: list or export its calls with the session filter",
+			humanize.Comma(int64(session.Calls)), humanize.Comma(maxCalls))
+	}
 	q = Query(q, session)
 	report, err := from.Report(ctx, q, query.ReportOptions{OwnFindings: true})
 	if err != nil {

@@ -300,3 +300,17 @@ func applies(t *testing.T, c Change) {
 		t.Errorf("git apply gave %q, %v, %s for:\n%s", content, err, output, c.Patch)
 	}
 }
+
+func TestASessionTooLongToHoldIsRefused(t *testing.T) {
+	from, err := query.Open(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer from.Close()
+	for calls, refused := range map[int]bool{maxCalls: false, maxCalls + 1: true} {
+		_, err := Tell(t.Context(), from, query.Query{}, &query.Session{ID: "s", Calls: calls})
+		if errors.Is(err, query.ErrUsage) != refused || !refused && err != nil {
+			t.Errorf("%d calls gave %v", calls, err)
+		}
+	}
+}
