@@ -120,9 +120,12 @@ func (r *release) contents(p platform) ([]file, error) {
 	files := []file{binary, {"THIRD-PARTY-LICENSES", 0o644, licences}}
 	for _, set := range [][2]string{
 		{"*.md", ""}, {"LICENSE*", ""}, {"docs/*.*", "docs/"}, {"docs/guides/*", "docs/guides/"},
-		{"docs/images/*", "docs/images/"}, {program + "/completions/*", "completions/"},
+		{"docs/images/*", "docs/images/"}, {program + "/internal/completion/scripts/*", "completions/"},
 	} {
 		paths, _ := filepath.Glob(set[0]) // the patterns are valid
+		if paths == nil && set[0] != "LICENSE*" {
+			return nil, fmt.Errorf("no file matches %s, so the packages would lack those", set[0])
+		}
 		for _, path := range paths {
 			data, err := os.ReadFile(path)
 			if err != nil {
