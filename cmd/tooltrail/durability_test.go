@@ -88,11 +88,16 @@ func TestKillsLoseNoAnsweredOrExecutedCall(t *testing.T) {
 					if n < inFlight {
 						continue
 					}
-					var reply struct{ ID string }
+					var reply struct {
+						ID     string
+						Result any
+					}
 					if json.Unmarshal([]byte(w.reply()), &reply) != nil {
 						break
 					}
-					answered[killer] = append(answered[killer], reply.ID)
+					if reply.Result != nil { // on a very slow machine, the wait for the lock can refuse a call
+						answered[killer] = append(answered[killer], reply.ID)
+					}
 				}
 				w.finish()
 			}

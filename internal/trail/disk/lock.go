@@ -56,17 +56,17 @@ func (l *AppendLock) acquire() error {
 		return err
 	}
 	var waited time.Duration // counted, not read off a clock, in case this process is the one stopped
-	var size int64
+	var seen progress
 	for attempt, extended := 0, 0; ; attempt++ {
 		if locked, err := tryLock(l.file); locked || err != nil {
 			return err
 		}
 		if attempt == firstLook {
-			size = l.guardedSize()
+			seen = l.progress()
 		}
-		if waited >= LockTimeout && extended < maxExtensions && l.guardedSize() != size {
+		if waited >= LockTimeout && extended < maxExtensions && l.progress() != seen {
 			// The lock is changing hands, and this writer has only been unlucky.
-			waited, extended, size = 0, extended+1, l.guardedSize()
+			waited, extended, seen = 0, extended+1, l.progress()
 		}
 		if waited >= LockTimeout {
 			holder := "another process"
@@ -81,13 +81,17 @@ func (l *AppendLock) acquire() error {
 	}
 }
 
-// guardedSize is -1 while the file is missing, as in the middle of a rotation.
-func (l *AppendLock) guardedSize() int64 {
-	info, err := os.Stat(l.Guarded)
-	if err != nil {
-		return -1
+// progress is how far the holders have come. A size would not be enough: where
+// rotating is slow, a writer finds the file empty or missing each time that it looks.
+type progress struct{ size, modified int64 }
+
+func (l *AppendLock) progress() progress {
+	for _, path := range []string{l.Guarded, filepath.Dir(l.Guarded)} {
+		if info, err := os.Stat(path); err == nil {
+			return progress{info.Size(), info.ModTime().UnixNano()}
+		}
 	}
-	return info.Size()
+	return progress{}
 }
 
 // Holder is the id of the process that holds the lock, or 0 if that is unknown.

@@ -24,7 +24,8 @@ func releaseLock(file *os.File) error {
 // lockHolder is unknown: Windows does not say who holds a lock.
 func lockHolder(*os.File) (pid int) { return 0 }
 
-func pause(int) { time.Sleep(500 * time.Microsecond) }
+// pause grows, so that many writers who wait do not take the holder's time.
+func pause(attempt int) { time.Sleep(500 * time.Microsecond << min(attempt/8, 4)) }
 
 // Removed reports whether an open file no longer has a name.
 func Removed(file *os.File) bool {
