@@ -86,8 +86,10 @@ func (e *Encoder) read(a *attr, text string) bool {
 		a.key = e.keyOf(name)
 	}
 	a.text, a.encoded = append(a.text[:0], text[:next]...), a.encoded[:0]
-	start := strings.LastIndex(text[:next], value)
-	a.value = skim.View(a.text[start : start+len(value)])
+	for !strings.HasSuffix(text[:next], value) { // white space follows it
+		next--
+	}
+	a.value = skim.View(a.text[next-len(value) : next])
 	return true
 }
 
