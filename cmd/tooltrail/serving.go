@@ -110,6 +110,7 @@ func agentConversation() string {
 
 // serveStdio relays for the client that started this process.
 func serveStdio(r *relay.Relay, auditor bool) error {
+	r.Recorder.Masker().Remember()
 	in, restore := pollableStdin()
 	defer restore()
 	status, err := stdio.Serve(r, stdio.Client{

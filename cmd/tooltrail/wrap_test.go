@@ -188,6 +188,19 @@ func TestNoDestinationLeaksASecret(t *testing.T) {
 	lacks(t, strings.Join(events(h.trail(), "server.stderr"), ""), token[10:])
 }
 
+func TestASecretFromOneCallStaysMaskedWithoutItsNameInTheNext(t *testing.T) {
+	const secret = "Tr0ub4dor-x9Qz"
+	h := newHome(t)
+	w := h.wrap()
+	w.call(1, "echo", args{"text": "before " + secret})
+	w.call(2, "echo", args{"text": "DB_PASSWORD=" + secret})
+	w.call(3, "echo", args{"text": "after " + secret})
+	w.finish()
+	text := folderText(t, h.dir(), "audit.")
+	contains(t, text, "before "+secret, "after [REDACTED:")
+	lacks(t, text, "after "+secret, "="+secret)
+}
+
 func TestAServerDoesNotInheritTooltrailsCredentials(t *testing.T) {
 	collector := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	t.Cleanup(collector.Close)

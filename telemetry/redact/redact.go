@@ -77,11 +77,13 @@ type Masker struct {
 	key []byte
 	// base leaves out the learned values. Learning scans with it, or each secret
 	// in an environment would have the index built again.
-	base    *rules.Set
-	current atomic.Pointer[rules.Set] // nil after Learn, until it is needed
+	base      *rules.Set
+	current   atomic.Pointer[rules.Set] // nil after Learn, until it is needed
+	remembers atomic.Bool
 
-	mu      sync.Mutex
-	learned map[string]bool
+	mu         sync.Mutex
+	learned    map[string]bool
+	remembered []string // oldest first
 }
 
 // New returns a Masker, or an error that names the setting at fault.
@@ -114,6 +116,9 @@ func ForProcess(c Config) (*Masker, error) {
 // U+FFFD. If nothing changes it is src itself; src is never modified.
 func (m *Masker) JSON(src []byte, found *Findings) []byte {
 	w := rewriter{masker: m, source: chars.String(src), json: true, Result: m.currentRules().InJSON(chars.String(src))}
+	if len(w.Spans) > 0 && m.remembers.Load() {
+		m.remember(w.Result)
+	}
 	if out := w.rewrite(found); out != nil {
 		return out
 	}

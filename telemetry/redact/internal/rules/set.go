@@ -11,9 +11,11 @@ package rules
 
 import (
 	"regexp"
+	"strings"
 	"sync"
 
 	"github.com/tooltrail/tooltrail/telemetry/redact/internal/anchors"
+	"github.com/tooltrail/tooltrail/telemetry/redact/internal/chars"
 	"github.com/tooltrail/tooltrail/telemetry/redact/internal/judge"
 	"github.com/tooltrail/tooltrail/telemetry/redact/internal/names"
 	"github.com/tooltrail/tooltrail/telemetry/redact/internal/scan"
@@ -50,6 +52,11 @@ func (set *Set) Knowing(secrets []string) *Set {
 	}
 	more.index = sync.OnceValue(more.buildIndex)
 	return more
+}
+
+// IsName reports whether text is an identifier of letters that secrets go by.
+func (set *Set) IsName(text string) bool {
+	return chars.Lower.With("_-").All(strings.ToLower(text)) && set.names.Classify(text).Strength != names.Never
 }
 
 // InText searches plain text.
