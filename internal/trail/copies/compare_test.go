@@ -25,7 +25,7 @@ func get[T any](value T, err error) T {
 }
 
 // write makes a trail of a writer record and three calls, and returns its records.
-func write(t *testing.T, dir, host string) (records []object) {
+func write(t testing.TB, dir, host string) (records []object) {
 	w := trailtest.Open(t, trail.Config{Dir: dir}, "shell", telemetry.KeyResource.String(`{"host.name":"`+host+`"}`))
 	for _, command := range []string{"ls", "echo EVIL", "pwd"} {
 		w.Call("run_shell", `{"command":"`+command+`","limit":1.50,"flags":["a",{"b":null}]}`, `"done"`)

@@ -1,0 +1,24 @@
+package story
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/tooltrail/tooltrail/internal/skim"
+)
+
+// Whatever a call holds, what is made of it is hunks of whole lines.
+func FuzzHunks(f *testing.F) {
+	f.Add(`{"command":"*** Begin Patch\n*** Update File: a\n@@\n-x\n+y\n*** Add File: b\n+z\n*** End Patch"}`)
+	f.Add(`{"structuredPatch":[{"oldStart":1,"oldLines":1,"newStart":1,"newLines":1,"lines":["-x","+y"]}]}`)
+	f.Add(`{"metadata":{"diff":"--- a\n@@ -1 +1 @@\n-x\n+y"},"content":[{"text":"diff\n@@ -1 +1 @@\n-x"}]}`)
+	f.Add(`{"edits":[{"file_path":"a","old_string":"x\n","new_string":"y"}]}`)
+	f.Fuzz(func(t *testing.T, value string) {
+		patched, _ := patchHunks(patchIn(value), "a")
+		for _, hunks := range []string{patched, reportedHunks(value), editHunks(value, "a", false), structuredHunks(skim.Member(value, "structuredPatch"))} {
+			if hunks != "" && (!strings.HasPrefix(hunks, "@@") || !strings.HasSuffix(hunks, "\n")) {
+				t.Errorf("%q gave %q", value, hunks)
+			}
+		}
+	})
+}

@@ -1,0 +1,46 @@
+package hooks
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/tooltrail/tooltrail/internal/trail/verify"
+)
+
+// Whatever any client sends, it is recorded and not refused, and the trail verifies.
+func FuzzEventsOfEachClient(f *testing.F) {
+	clients := []string{"claude-code", "codex", "gemini", "copilot", "opencode", "cursor", "vscode", "windsurf"}
+	for i, events := range []string{
+		claude("PreToolUse "+ls, `PostToolUseFailure `+ls+`,"error":"Exit code 3"`, `Stop "last_assistant_message":"a"`),
+		claude(`PreToolUse "turn_id":"t","tool_name":"apply_patch","tool_input":{"command":"*** Begin Patch\n*** Add File: a\n+b"}`),
+		claude(`AfterTool "tool_name":"run_shell_command","tool_response":{"returnDisplay":"-","llmContent":"Exit Code: 1"}`),
+		`{"sessionId":"s","toolName":"bash","toolArgs":"{\"command\":\"ls\"}","toolResult":{"textResultForLlm":"<exited with exit code 1>"}}`,
+		claude(`PostToolUse "client":"opencode","servers":["a"],"tool_name":"a_b","tool_response":{"metadata":{"exit":null}}`),
+		`{"conversation_id":"c","hook_event_name":"postToolUse","tool_name":"Shell","tool_output":"{\"exitCode\":1}"}`,
+		claude(`PreToolUse "timestamp":"1","tool_name":"multi_replace_string_in_file","tool_input":{"replacements":[{"filePath":"a"}]}`),
+		`{"agent_action_name":"pre_run_command","trajectory_id":"t","tool_info":{"command_line":"ls","cwd":"PROJECT"}}`,
+	} {
+		f.Add(events, uint8(i))
+	}
+	f.Fuzz(func(t *testing.T, events string, client uint8) {
+		r := newRig(t)
+		t.Chdir(r.project)
+		// Without these, no event leads a hook to look outside the project.
+		events = strings.NewReplacer("/", "", "..", "", "~", "", `\u`, "").Replace(events)
+		r.send(clients[int(client)%len(clients)], "{}\n"+events)
+		report, err := verify.Trail(r.dir, verify.Options{})
+		if err != nil || len(report.Findings) > 0 {
+			t.Errorf("got %+v, %v", report, err)
+		}
+	})
+}
+
+func FuzzTranscript(f *testing.F) {
+	f.Add(`{"payload":{"type":"function_call","call_id":"c"}}` + "\n" + `{"payload":{"type":"function_call_output","call_id":"c","output":"Process exited with code 3\nOutput:"}}`)
+	f.Add(`{"payload":{"type":"item_completed","item":{"id":"c","status":"failed","exit_code":1}}}`)
+	f.Fuzz(func(t *testing.T, transcript string) {
+		if found := findInTranscript([]byte(transcript), "c"); found.content != "" && !isJSON(found.content) {
+			t.Errorf("%q is not JSON", found.content)
+		}
+	})
+}
