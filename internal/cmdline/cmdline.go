@@ -24,6 +24,8 @@ type Script struct {
 	Commands []Command
 	// Reads and Writes are the files that redirections name.
 	Reads, Writes []File
+	// TooLarge says that a limit on size or nesting kept a part of the line from being read.
+	TooLarge bool
 }
 
 // A File is a file's name as it was written, and the folder that it is relative to.
@@ -70,6 +72,7 @@ type input struct {
 // spend reports whether so many more bytes may be read, and notes the first refusal.
 func (r *reader) spend(bytes int) bool {
 	if r.budget >= 0 && bytes > r.budget {
+		r.TooLarge = true
 		r.opaque()
 	}
 	r.budget -= bytes
@@ -96,6 +99,8 @@ func (r *reader) script(source string, in input) {
 		r.walk(statement, source, in)
 	}
 	if failure != nil {
+		// The parser has a limit of its own, and tells it from a mistake only in words.
+		r.TooLarge = r.TooLarge || strings.Contains(failure.Error(), "nesting is deeper")
 		r.opaque()
 	}
 }
@@ -182,6 +187,7 @@ func (r *reader) command(words []word, in input) {
 		return
 	}
 	if words[0].splits || r.depth == maxDepth {
+		r.TooLarge = r.TooLarge || r.depth == maxDepth
 		r.opaque()
 		return
 	}

@@ -104,8 +104,8 @@ func TestWhatIsOverALimitIsOpaque(t *testing.T) {
 		"substitutions": strings.Repeat("a $(", 3000) + strings.Repeat(")", 3000),
 		"nesting":       strings.Repeat("( ", 20000) + "a" + strings.Repeat(" )", 20000),
 	} {
-		if !slices.ContainsFunc(Read(line).Commands, func(c Command) bool { return c.Opaque }) {
-			t.Errorf("%s: nothing is opaque", name)
+		if script := Read(line); !script.TooLarge || !slices.ContainsFunc(script.Commands, func(c Command) bool { return c.Opaque }) {
+			t.Errorf("%s: nothing is opaque, or it does not say why", name)
 		}
 	}
 }

@@ -20,6 +20,8 @@ type effects struct {
 	read, written, removed []string
 	// spent counts the bytes that have been worked through, up to maxWork.
 	spent int
+	// unread says that the command line was too large to be read whole.
+	unread bool
 }
 
 // maxWork bounds the work on one command line. Without it, a long folder or here-document
@@ -33,7 +35,7 @@ func (e *effects) spend(bytes int) bool {
 }
 
 func isTooLarge(e *effects) string {
-	if e.spent <= maxWork {
+	if e.spent <= maxWork && !e.unread {
 		return ""
 	}
 	return "the rules were applied only to its start"
@@ -58,6 +60,7 @@ func effectsOf(call Call) *effects {
 }
 
 func (e *effects) addScript(script cmdline.Script) {
+	e.unread = script.TooLarge
 	for _, file := range script.Reads {
 		e.read = append(e.read, e.locate(file.Name, file.Dir))
 	}

@@ -13,7 +13,7 @@ import (
 
 // Version changes whenever a call could be judged differently, so that kept
 // results can be made again. A test gives its value.
-const Version = "6aad9db2"
+const Version = "d8699104"
 
 // A Call is what the trail knows of one call. Any field may be empty.
 type Call struct {

@@ -52,6 +52,7 @@ var examples = map[string][]string{
 	"too-large": {
 		"cd " + strings.Repeat("a", 1e5) + "; rm" + strings.Repeat(" a", 5e4), "cp" + strings.Repeat(" a", 5e4) + " " + strings.Repeat("a", 1e5),
 		"{ " + strings.Repeat("psql;", 2e4) + "} <<< 'rm '" + strings.Repeat("a", 1e5),
+		strings.Repeat("eval ", 40) + "rm -rf /", strings.Repeat("a|", 2e4) + "rm -rf /", "rm -rf / #" + strings.Repeat("a", 4<<20),
 	},
 	"outside-write": {`echo x > ../other/a`, `cp a /usr/local/bin/`, `sed -i s/a/b/ /etc/hosts`, `rm ~/a`, `install -d /opt/a`, `dd if=a of=/dev/sda`, `tar -xf a -C /opt`},
 }

@@ -35,7 +35,7 @@ type Copy struct {
 type entry struct {
 	seq                uint64
 	writer, host, time string
-	// versions are the values of each repeat that differs from those before.
+	// versions are the values of each repeat that differs from the one before.
 	versions [][]digest
 	met      bool
 }
@@ -59,7 +59,7 @@ func (c *Copy) add(parts ...any) {
 		e = &entry{seq: seq, writer: unique.Make(v["tooltrail_writer"]).Value(), host: unique.Make(v["host_name"]).Value(), time: v["time"]}
 		c.entries[hash] = e
 	}
-	if !slices.ContainsFunc(e.versions, func(known []digest) bool { return len(v.differences(known)) == 0 }) {
+	if last := len(e.versions) - 1; last < 0 || len(v.differences(e.versions[last])) > 0 {
 		e.versions = append(e.versions, v.digests())
 	}
 	if id := v["tooltrail_trail"]; id != "" && !slices.Contains(c.trails[e.writer], id) {
