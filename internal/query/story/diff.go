@@ -44,10 +44,15 @@ func DiffOf(ctx context.Context, from *query.Trail, q query.Query, id string) (*
 	add := func(e *query.Entry, project string) {
 		files.add(e)
 		changes, _, _ := e.FileChanges()
+		var a *account
 		for _, change := range changes {
-			if q.Path == "" || q.MatchesPath(change.Path) {
-				d.Changes = append(d.Changes, describe(e, change, len(changes) == 1, cmp.Or(e.Get(telemetry.KeyFilesRoot), project)))
+			if q.Path != "" && !q.MatchesPath(change.Path) {
+				continue
 			}
+			if a == nil {
+				a = accountOf(e, len(changes) == 1, project)
+			}
+			d.Changes = append(d.Changes, a.describe(change))
 		}
 	}
 	if detail != nil {
@@ -65,12 +70,36 @@ func DiffOf(ctx context.Context, from *query.Trail, q query.Query, id string) (*
 	return d, err
 }
 
-// describe takes whether the file is the only one that the call changed.
-func describe(e *query.Entry, change query.FileChange, alone bool, project string) Change {
-	c := Change{Call: e.Row(query.Query{}), Path: change.Path, How: change.How}
+// An account is what a call's records say of its changes. It is read once, since one call can change many files.
+type account struct {
+	row     query.Row
+	project string
+	// alone says that the call changed only one file.
+	isWrite, alone    bool
+	arguments, result string
+	patch             patch
+}
+
+func accountOf(e *query.Entry, alone bool, project string) *account {
+	a := &account{row: e.Row(query.Query{}), project: cmp.Or(e.Get(telemetry.KeyFilesRoot), project), isWrite: e.Action() == telemetry.ActionWrite, alone: alone}
+	if !a.isWrite {
+		return a
+	}
+	// The end has the arguments only if they were changed before the call ran.
+	a.arguments, _ = e.End.Whole(telemetry.KeyArguments) // the query's Coverage tells of a failure
+	if a.arguments == "" {
+		a.arguments, _ = e.Start.Whole(telemetry.KeyArguments)
+	}
+	a.result, _ = e.Whole(telemetry.KeyResult)
+	a.patch = patchIn(a.arguments)
+	return a
+}
+
+func (a *account) describe(change query.FileChange) Change {
+	c := Change{Call: a.row, Path: change.Path, How: change.How}
 	var hunks string
-	if e.Action() == telemetry.ActionWrite {
-		hunks, c.Note = hunksOf(e, change, alone)
+	if a.isWrite {
+		hunks, c.Note = a.hunks(change)
 	} else if change.How != "deleted" {
 		c.Note = "a command did this, and the trail has only the file's name"
 	}
@@ -82,7 +111,7 @@ func describe(e *query.Entry, change query.FileChange, alone bool, project strin
 		c.Note = strings.TrimPrefix(c.Note+"; secrets in it are masked", "; ")
 	}
 	name := change.Path
-	if relative, err := filepath.Rel(project, name); err == nil && filepath.IsLocal(relative) {
+	if relative, err := filepath.Rel(a.project, name); err == nil && filepath.IsLocal(relative) {
 		name = relative
 	}
 	name = filepath.ToSlash(name)
@@ -107,14 +136,9 @@ func oneLine(name string) string {
 
 const unplaced = "the trail has the edit, but not its place in the file"
 
-// hunksOf prefers the tool's own account of a write to what it was asked for.
-func hunksOf(e *query.Entry, change query.FileChange, alone bool) (hunks, note string) {
-	// The end has the arguments only if they were changed before the call ran.
-	arguments, _ := e.End.Whole(telemetry.KeyArguments) // the query's Coverage tells of a failure
-	if arguments == "" {
-		arguments, _ = e.Start.Whole(telemetry.KeyArguments)
-	}
-	result, _ := e.Whole(telemetry.KeyResult)
+// hunks prefers the tool's own account of a write to what it was asked for.
+func (a *account) hunks(change query.FileChange) (hunks, note string) {
+	arguments, result, alone := a.arguments, a.result, a.alone
 	if arguments == "" && result == "" {
 		return "", "the call's content was not recorded, or is gone"
 	}
@@ -124,8 +148,8 @@ func hunksOf(e *query.Entry, change query.FileChange, alone bool) (hunks, note s
 	if hunks != "" {
 		return hunks, ""
 	}
-	if patch := patchIn(arguments); patch != "" {
-		return patchHunks(patch, change.Path)
+	if a.patch != nil {
+		return a.patch.hunks(change.Path)
 	}
 	if hunks := editHunks(arguments, change.Path, alone); hunks != "" {
 		return hunks, unplaced
@@ -193,16 +217,38 @@ func reportedHunks(result string) string {
 	return ""
 }
 
-// patchIn returns the patch of an apply_patch call, or "".
-func patchIn(arguments string) string {
-	patch, _ := member(arguments, "command", "input", "patch", "patchtext")
+// A patch is in the format of apply_patch. It has the parts by their files' base names.
+type patch map[string][]*patchPart
+
+// A patchPart is what a patch says of one file.
+type patchPart struct {
+	path  string
+	added bool
+	lines []string
+}
+
+// patchIn returns the patch of an apply_patch call, or nil.
+func patchIn(arguments string) patch {
+	text, _ := member(arguments, "command", "input", "patch", "patchtext")
 	if strings.HasPrefix(arguments, `"`) {
-		patch = skim.Text(arguments)
+		text = skim.Text(arguments)
 	}
-	if !strings.Contains(patch, "*** Begin Patch") {
-		return ""
+	if !strings.Contains(text, "*** Begin Patch") {
+		return nil
 	}
-	return patch
+	parts, part := patch{}, new(patchPart)
+	for line := range strings.Lines(text) {
+		header, isHeader := strings.CutPrefix(strings.TrimSpace(line), "*** ")
+		kind, path, _ := strings.Cut(header, ": ")
+		switch {
+		case !isHeader || line[0] == ' ':
+			part.lines = append(part.lines, strings.TrimSuffix(line, "\n")+"\n")
+		case kind != "End of File":
+			part = &patchPart{path: path, added: kind == "Add File"}
+			parts[filepath.Base(path)] = append(parts[filepath.Base(path)], part)
+		}
+	}
+	return parts
 }
 
 // canMean reports whether a path as a tool was given it can mean the file.
@@ -211,34 +257,22 @@ func canMean(given, file string) bool {
 	return file == given || strings.HasSuffix(file, string(filepath.Separator)+given)
 }
 
-// patchHunks returns one file's part of a patch in the format of apply_patch.
-func patchHunks(patch, file string) (hunks, note string) {
-	var lines []string
-	mine, added := false, false
-	for line := range strings.Lines(patch) {
-		header, isHeader := strings.CutPrefix(strings.TrimSpace(line), "*** ")
-		kind, path, _ := strings.Cut(header, ": ")
-		switch {
-		case !isHeader || line[0] == ' ':
-			if mine {
-				lines = append(lines, strings.TrimSuffix(line, "\n")+"\n")
-			}
-		case kind == "End of File":
-		case len(lines) > 0:
-			mine = false
-		default:
-			mine, added = canMean(path, file), kind == "Add File"
+// hunks returns one file's part.
+func (p patch) hunks(file string) (hunks, note string) {
+	for _, part := range p[filepath.Base(file)] {
+		if len(part.lines) == 0 || !canMean(part.path, file) {
+			continue
 		}
+		hunks = strings.Join(part.lines, "")
+		switch {
+		case part.added:
+			return fmt.Sprintf("@@ -0,0 +1,%d @@\n%s", len(part.lines), hunks), ""
+		case !strings.HasPrefix(hunks, "@@"):
+			hunks = "@@\n" + hunks
+		}
+		return hunks, unplaced
 	}
-	switch {
-	case len(lines) == 0:
-		return "", ""
-	case added:
-		return fmt.Sprintf("@@ -0,0 +1,%d @@\n%s", len(lines), strings.Join(lines, "")), ""
-	case !strings.HasPrefix(lines[0], "@@"):
-		lines = slices.Insert(lines, 0, "@@\n")
-	}
-	return strings.Join(lines, ""), unplaced
+	return "", ""
 }
 
 // editHunks writes replacements of text as hunks without line numbers.

@@ -43,21 +43,26 @@ func decode(text string) (value any, ok bool) {
 // VictoriaLogs, or an answer of Loki's API on one line.
 func (c *Copy) Read(name string, export io.Reader) error {
 	// PowerShell saves a command's output as UTF-16.
-	scanner := bufio.NewScanner(transform.NewReader(export, unicode.BOMOverride(transform.Nop)))
-	scanner.Buffer(nil, maxLine)
+	allowance := &io.LimitedReader{R: transform.NewReader(export, unicode.BOMOverride(transform.Nop)), N: maxLine}
+	lines := bufio.NewReader(allowance)
 	found, damaged := c.read, 0
-	for scanner.Scan() {
-		if value, ok := decode(scanner.Text()); ok {
+	var err error
+	for err == nil {
+		var line string
+		line, err = lines.ReadString('\n')
+		if allowance.N == 0 {
+			return fmt.Errorf("%s has a line of over %d MB: give JSON lines", name, maxLine>>20)
+		}
+		allowance.N = maxLine
+		if value, ok := decode(line); ok {
 			c.addValue(value)
-		} else if strings.TrimSpace(scanner.Text()) != "" {
+		} else if strings.TrimSpace(line) != "" {
 			damaged++
 		}
 	}
 	switch {
-	case errors.Is(scanner.Err(), bufio.ErrTooLong):
-		return fmt.Errorf("%s has a line of over %d MB: give JSON lines", name, maxLine>>20)
-	case scanner.Err() != nil:
-		return fmt.Errorf("read %s: %w", name, scanner.Err())
+	case !errors.Is(err, io.EOF):
+		return fmt.Errorf("read %s: %w", name, err)
 	case c.read == found:
 		return fmt.Errorf("%s holds no records with a seq and a hash: give the logs as the Collector's file exporter, logcli --output jsonl or VictoriaLogs writes them, uncompressed and one JSON value a line", name)
 	}
