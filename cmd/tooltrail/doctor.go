@@ -56,7 +56,7 @@ func (c *doctorCommand) Run(g *globals) error {
 	checkup.Clients(binary)
 
 	checkup.Heading("Hooks")
-	checkup.Hooks(g.hookTrail())
+	checkup.Hooks(g.hookTrail(), c.Record.File == telemetry.Off && g.settings.File.Origin("file") != "")
 
 	checkup.Heading("Collector")
 	checkup.Backlogs(dir, c.tryCollector(checkup))

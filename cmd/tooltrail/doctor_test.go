@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"sync/atomic"
@@ -60,4 +61,21 @@ func TestDoctorFindsWhatIsUndelivered(t *testing.T) {
 	up.Store(true)
 	contains(t, run("ship"), "status 0")
 	contains(t, run("doctor"), "status 0", "takes logs", "nothing is undelivered")
+}
+
+func TestDoctorAndShipTellOfAnEndThatWasCutOff(t *testing.T) {
+	h := newHome(t)
+	contains(t, h.run("call", "audit_tail"), "status 0")
+	contains(t, h.run("ship"), "status 0")
+	must(t, os.Truncate(filepath.Join(h.dir(), "audit.jsonl"), 0))
+	contains(t, h.run("doctor"), "status 1", "cut off")
+	contains(t, h.run("ship"), "status 1", "cut off")
+}
+
+func TestDoctorKnowsThatHooksNeedTheFile(t *testing.T) {
+	h := newHome(t)
+	h.write(".claude/settings.json", `{"hooks": {"PreToolUse": [{"hooks": [{"command": "tooltrail hook"}]}]}}`)
+	lacks(t, h.run("doctor", "--file", "off"), "`file: off`")
+	h.write(".tooltrail/config.yaml", "file: off\n")
+	contains(t, h.run("doctor"), "status 1", "remove `file: off`")
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/tooltrail/tooltrail/exporters/otlp"
 	"github.com/tooltrail/tooltrail/internal/query"
 	"github.com/tooltrail/tooltrail/internal/trail"
+	"github.com/tooltrail/tooltrail/internal/trail/layout"
 )
 
 type shipCommand struct {
@@ -51,6 +52,7 @@ func (c *shipCommand) Run(g *globals) error {
 	if err != nil {
 		return err
 	}
+	cutOff := layout.CutOff(dir) // before a writer goes on from there
 	var shipErr error
 	if pending := slices.DeleteFunc(backlogs, isSettled); len(pending) > 0 {
 		shipErr = c.ship(g, dir, pending)
@@ -61,6 +63,9 @@ func (c *shipCommand) Run(g *globals) error {
 		return shipErr
 	}
 	clean, err := reportRemains(dir, shipErr == nil)
+	if cutOff {
+		err = errors.Join(err, errors.New("the end of the trail seems to have been cut off, so records may be gone that no collector has: run tooltrail verify"))
+	}
 	if err := errors.Join(shipErr, err); err != nil || clean {
 		return err
 	}

@@ -3,6 +3,7 @@ package query
 import (
 	"time"
 
+	"github.com/tooltrail/tooltrail/internal/query/index"
 	"github.com/tooltrail/tooltrail/internal/query/names"
 	"github.com/tooltrail/tooltrail/internal/record"
 	"github.com/tooltrail/tooltrail/internal/trail/layout"
@@ -30,6 +31,10 @@ type Coverage struct {
 	OtherRecords bool `json:"other_records,omitzero"`
 	// CutLists says, for Path, that a call changed more files than its record lists.
 	CutLists bool `json:"cut_lists,omitzero"`
+	// Withheld says, for findings and paths, that calls were recorded without their arguments.
+	Withheld bool `json:"withheld,omitzero"`
+	// Unconfirmed says, for a filter on failures, that commands count as ok for want of an exit code.
+	Unconfirmed bool `json:"unconfirmed,omitzero"`
 	// DamagedLines and Unreadable tell of what could not be read.
 	DamagedLines int      `json:"damaged_lines,omitzero"`
 	Unreadable   []string `json:"unreadable,omitempty"`
@@ -53,6 +58,7 @@ func (w *walk) coverage(exhausted bool, archived int) Coverage {
 		OtherRecords: w.unlisted.Load(), DamagedLines: int(w.tally.Damaged), Missing: w.missing(), Unwritten: w.unwritten, names: w.names,
 		Archives: w.unread, Archived: archived, Unsearched: w.unsearched, CutLists: w.passedCutList.Load(),
 		CutOff: layout.CutOff(t.snapshot.Dir), Altered: w.altered,
+		Withheld: w.needsMarks() && w.flags.Has(index.Withheld), Unconfirmed: w.seeksErrors && w.flags.Has(index.Unconfirmed),
 	}
 	t.addRemovedContent(&c, w.matcher)
 	c.Unreadable, c.PrunedPayloads = t.misses, c.PrunedPayloads || t.prunedPayloads

@@ -46,6 +46,8 @@ type matcher struct {
 	// summing says that rows which are not picked are looked at too, and
 	// reachBack that this goes for those before the time range.
 	summing, reachBack bool
+	// seeksErrors says that it selects by the outcome error.
+	seeksErrors bool
 
 	unlisted      atomic.Bool // a record that is no call's would have matched
 	passedCutList atomic.Bool // a call was passed over whose list of changed files is not whole
@@ -83,6 +85,7 @@ func newMatcher(q Query) (m *matcher, err error) {
 
 	m.addIDs()
 	m.addNames()
+	m.seeksErrors = slices.Contains(outcomes, telemetry.Error)
 	m.addFacts(outcomes)
 	err = cmp.Or(m.addAddresses(), m.addFindings(), m.addActions())
 	m.addPath()

@@ -35,7 +35,7 @@ func (n *notes) addReach(c Coverage) {
 	case c.Archived > 0:
 		n.add("%s more in the archives. Add --archives to list them too.", english.PluralWord(c.Archived, "There is 1", "There are "+humanize.Comma(int64(c.Archived))))
 	case c.Pruned:
-		n.add("The trail goes back to %s. Older records have been pruned.", from)
+		n.add("The trail goes back to %s. Older records have been pruned or removed.", from)
 	}
 }
 
@@ -56,6 +56,12 @@ func (n *notes) addFilters(c Coverage, q Query, empty bool) {
 	}
 	if q.Changed {
 		n.add("What a command changes outside its workspace, in .git or in an ignored folder is not seen. Tools that their server marks read-only are left out.")
+	}
+	if c.Withheld {
+		n.add("Some calls were recorded without their arguments, so their risks and the files that they name are not known.")
+	}
+	if c.Unconfirmed {
+		n.add("Some commands count as ok only because their client did not say how they exited.")
 	}
 	if c.CutLists {
 		n.add("Some calls changed more files than their records list, and this path may be among them. The filter for changes lists those calls.")

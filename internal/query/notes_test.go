@@ -83,6 +83,25 @@ func TestRecordsThatAreGoneAreCounted(t *testing.T) {
 	}
 }
 
+func TestAnAnswerTellsOfCallsThatItsFilterCannotJudge(t *testing.T) {
+	risky, failed := Query{Filter: Filter{Finding: "risk"}}, Query{Filter: Filter{Outcome: "failed"}}
+	dir := t.TempDir()
+	w := trailtest.Open(t, trail.Config{Dir: dir}, "vscode")
+	command := telemetry.Request{Name: "run", Action: telemetry.ActionShell, Arguments: []byte(`{"command":"false"}`)}
+	w.End(w.Start(command), telemetry.OK, `""`)
+	w.Call("list", ``, `""`)
+	wantNote(t, dir, risky, "")
+	wantNote(t, dir, failed, "")
+
+	batch := w.NewBatch()
+	batch.End(w.Start(command), &telemetry.Result{Outcome: telemetry.OK, Reason: "the client did not say how the command exited"})
+	must(t, batch.Commit())
+	trailtest.Open(t, trail.Config{Dir: dir, Level: telemetry.Metadata}, "shell").Call("run", `{"command":"git push -f"}`, `""`)
+	wantNote(t, dir, risky, "without their arguments")
+	wantNote(t, dir, failed, "did not say how they exited")
+	wantNote(t, dir, Query{}, "")
+}
+
 func TestAnAnswerTellsOfAnEndThatWasCutOff(t *testing.T) {
 	for name, cut := range map[string]func(dir string) error{
 		"shortened": func(dir string) error { return os.Truncate(filepath.Join(dir, "audit.jsonl"), 1000) },

@@ -30,6 +30,8 @@ type walk struct {
 	// unwritten counts the records that trail.gap records tell of.
 	unwritten int
 	altered   bool // one of them tells of a change to the trail
+	// flags are those of all rows that were read, picked or not.
+	flags index.Flags
 	// unread counts the archives with entries that the query may not read, and
 	// unsearched says that only their text could tell.
 	unread     int
@@ -193,6 +195,9 @@ func (w *walk) count(b *batch) {
 	w.tally.Add(b.Tally)
 	if b.unsearched {
 		w.unread, w.unsearched = w.unread+1, true
+	}
+	for _, state := range b.States {
+		w.flags |= state.Flags
 	}
 	isGap := func(s index.State) bool { return s.Event == telemetry.EventTrailGap && s.Destination == "file" }
 	if !slices.ContainsFunc(b.States, isGap) {

@@ -72,6 +72,9 @@ func (b *Builder) AddCall(call *record.Call) {
 		for i := range call.Within {
 			state.Flags |= b.markChangedPaths(&call.Within[i], writer.Home)
 		}
+		if state.Event == EventCall && start[argumentsField] == "" && start[largeArgumentsField] == "" {
+			state.Flags |= flagIf(call.Start.Number(telemetry.KeyArgumentsSize) > 0 && !call.Start.Erased(), Withheld)
+		}
 		state.Flags |= b.markRisks(call, l, writer.Home, row.firstMark)
 	}
 	b.addRow(row, first, l, call.Writer, &state)
@@ -86,8 +89,11 @@ func (b *Builder) keep(call *record.Call) {
 	}
 }
 
-// explain notes why a call was refused, or has no known outcome.
+// explain notes why a call was refused, or has no sure outcome.
 func explain(call *record.Call, state *State) {
+	if state.Outcome == telemetry.OK && state.Action == telemetry.ActionShell {
+		state.Flags |= flagIf(call.End.Raw(telemetry.KeyReason) != "", Unconfirmed)
+	}
 	switch {
 	case state.Outcome == telemetry.Unknown:
 		state.Reason = call.End.Get(telemetry.KeyReason)

@@ -94,18 +94,20 @@ type Flags uint32
 
 // The flags.
 const (
-	Introduced Flags = 1 << iota // the writer's record was found
-	BuiltIn                      // the writer serves the built-in tools
-	Started                      // it is a call, and has its start
-	Ended                        // it is a call, and has its end
-	Timed                        // Took is known
-	Relayed                      // it is a hook's record of a call that a wrapper recorded too
-	Nested                       // it is a record within a call, which speaks for it
-	Job                          // it is a record about a job
-	WouldDeny                    // only a policy's observe mode let it run
-	FromServer                   // the server asked the client
-	Sends                        // it has a secret, and can send that over the network
-	FilesCut                     // its list of changed files is not whole
+	Introduced  Flags = 1 << iota // the writer's record was found
+	BuiltIn                       // the writer serves the built-in tools
+	Started                       // it is a call, and has its start
+	Ended                         // it is a call, and has its end
+	Timed                         // Took is known
+	Relayed                       // it is a hook's record of a call that a wrapper recorded too
+	Nested                        // it is a record within a call, which speaks for it
+	Job                           // it is a record about a job
+	WouldDeny                     // only a policy's observe mode let it run
+	FromServer                    // the server asked the client
+	Sends                         // it has a secret, and can send that over the network
+	FilesCut                      // its list of changed files is not whole
+	Withheld                      // its arguments were not recorded, so no rule could judge it
+	Unconfirmed                   // it is a command whose outcome is ok only because its client told of no exit code
 )
 
 // Has reports whether any of the flags is set.

@@ -171,6 +171,8 @@ func TestStatusNamesWhatKeepsHooksFromRunning(t *testing.T) {
 		{"claude-code", ".claude/settings.local.json", `{"disableAllHooks": true}`, "disableAllHooks in .claude"},
 		{"claude-code", "/etc/claude-code/managed-settings.json", `{"allowManagedHooksOnly": true}`, "allowManagedHooksOnly"},
 		{"claude-code", "~/.claude/settings.json", `{"hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": [{"command": "tooltrail hook"}]}]}}`, "all of PreToolUse, PostToolUse"},
+		{"claude-code", "~/.claude/settings.json", `{"hooks": {"PreToolUse": [{"hooks": [{"command": "tooltrail hook", "if": "Bash(git *)"}]}]}}`, "all of PreToolUse, PostToolUse"},
+		{"claude-code", "~/.claude/settings.json", `{"hooks": {"PreToolUse": [{"hooks": [{"command": "tooltrail hook", "async": true}]}]}}`, "all of PreToolUse, PostToolUse"},
 		{"codex", "~/.codex/config.toml", "", "untrusted"},
 		{"codex", "~/.codex/config.toml", "[features]\nhooks = false", "features.hooks"},
 		{"gemini", ".gemini/settings.json", `{"hooksConfig": {"disabled": ["tooltrail"]}}`, "hooksConfig.disabled"},

@@ -80,7 +80,7 @@ func (c HookClient) Status(trail Trail) HookStatus {
 		problem("%s is gone: %s", hooks[at].command[0], again)
 	}
 	if lacking := c.format.eventsWithout(hooks); lacking != nil {
-		problem("there is no hook for all of %s: remove any matcher from it, and %s", strings.Join(lacking, ", "), again)
+		problem("there is no hook for all of %s: remove any matcher, if or async from it, and %s", strings.Join(lacking, ", "), again)
 	}
 	for _, off := range c.switches {
 		if file := off.setIn(); file != "" && (!s.Managed || !off.sparesManaged) {
@@ -117,11 +117,13 @@ func hooksIn(path string) []hook {
 	return nil
 }
 
-// eventsWithout lists the events that have no hook, or one for only some tools.
+// eventsWithout lists the events that have no hook, or one for only some calls, or one that the client does not wait for.
 func (h *hookFormat) eventsWithout(hooks []hook) (events []string) {
 	for _, event := range h.events() {
 		covers := func(found hook) bool {
-			return found.event == event && slices.Contains([]string{"", "*", ".*"}, found.path[3].get("matcher").String())
+			handler := found.handler()
+			weakened := handler.get("if") != nil || handler.get("async").String() == "true" || handler.get("asyncRewake").String() == "true"
+			return found.event == event && !weakened && slices.Contains([]string{"", "*", ".*"}, found.path[3].get("matcher").String())
 		}
 		if !slices.ContainsFunc(hooks, covers) {
 			events = append(events, event)

@@ -9,13 +9,14 @@ import (
 )
 
 // Hooks checks that each client on this machine reports its own tool calls to the trail.
-func (c *Checkup) Hooks(trail clients.Trail) {
+// fileOff says that the config file, which hooks read, turns the trail's file off.
+func (c *Checkup) Hooks(trail clients.Trail, fileOff bool) {
 	all, _ := clients.HookClients() // Clients reports a failure
 	found := false
 	for _, client := range all {
 		if client.Found() {
 			found = true
-			c.checkHooks(client, trail)
+			c.checkHooks(client, trail, fileOff)
 		}
 	}
 	if !found {
@@ -23,8 +24,11 @@ func (c *Checkup) Hooks(trail clients.Trail) {
 	}
 }
 
-func (c *Checkup) checkHooks(client clients.HookClient, trail clients.Trail) {
+func (c *Checkup) checkHooks(client clients.HookClient, trail clients.Trail, fileOff bool) {
 	status := client.Status(trail)
+	if fileOff && status.File != "" {
+		status.Problems = append(status.Problems, "they can record only to the file, which the config file turns off: remove `file: off` from it")
+	}
 	fired := "none has fired yet"
 	if !status.LastFired.IsZero() {
 		fired = "one last fired " + humanize.Time(status.LastFired) + ", at " + status.LastFired.Format(time.DateTime)

@@ -17,6 +17,9 @@ import (
 	"github.com/tooltrail/tooltrail/internal/trail/layout"
 )
 
+// minFreeBytes is about what one large result takes.
+const minFreeBytes = 1_000_000
+
 // Trail checks that the trail in dir can be written, or made.
 func (c *Checkup) Trail(dir string) {
 	const otherFolder = "or choose another folder with --dir"
@@ -25,6 +28,10 @@ func (c *Checkup) Trail(dir string) {
 	for errors.Is(err, fs.ErrNotExist) && nearest != filepath.Dir(nearest) {
 		nearest = filepath.Dir(nearest)
 		info, err = os.Stat(nearest)
+	}
+	free, known := freeBytes(nearest)
+	if known && free < minFreeBytes {
+		c.Problem("the disk of %s has %s left, and calls that cannot be recorded are refused: make room, %s", nearest, humanize.Bytes(free), otherFolder)
 	}
 	switch {
 	case err != nil:
