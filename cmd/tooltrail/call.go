@@ -17,6 +17,7 @@ import (
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/install"
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/settings"
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/terminal"
+	"github.com/tooltrail/tooltrail/internal/record"
 	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/tools/builtin"
@@ -216,13 +217,9 @@ func watchForCall(file *trail.Trail) func() (id string) {
 		follower := trail.Follow(file.Dir, head)
 		defer follower.Close()
 		for line, _ := follower.Next(); line != nil; line, _ = follower.Next() {
-			var record struct {
-				Event  string `json:"event"`
-				ID     string `json:"span_id"`
-				Writer string `json:"tooltrail.writer"`
-			}
-			if json.Unmarshal(line, &record) == nil && record.Event == telemetry.EventCallStart && record.Writer == file.Writer {
-				return record.ID
+			r, _ := record.Parse(line) // a damaged line is no start
+			if r.Event() == telemetry.EventCallStart && r.Get(telemetry.KeyWriter) == file.Writer {
+				return strings.Clone(r.SpanID())
 			}
 		}
 		return ""

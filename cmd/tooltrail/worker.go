@@ -1,9 +1,7 @@
 package main
 
 import (
-	"bytes"
 	"context"
-	"crypto/x509"
 	"fmt"
 	"os"
 	"time"
@@ -53,13 +51,9 @@ func (c *workerJoinCommand) Run(g *globals) (err error) {
 		return usageError{err}
 	}
 	if c.CAFile != "" {
-		pem, err := smallfile.Read(string(c.CAFile), smallfile.Limit)
+		worker.Roots, err = smallfile.Authorities(string(c.CAFile))
 		if err != nil {
 			return usagef("--ca-file: %w", err)
-		}
-		worker.Roots = x509.NewCertPool()
-		if !worker.Roots.AppendCertsFromPEM(bytes.TrimPrefix(pem, []byte("\ufeff"))) {
-			return usagef("--ca-file: %s holds no certificate in PEM", c.CAFile)
 		}
 	}
 	worker.Workspace, err = findWorkspace(c.Workspace)

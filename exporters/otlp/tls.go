@@ -1,9 +1,7 @@
 package otlp
 
 import (
-	"bytes"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 
@@ -55,14 +53,11 @@ func (c *Config) setTLS(env environment, sig signal, client *transport.Client) e
 func (f tlsFiles) load() (*tls.Config, error) {
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	if f.authorities != "" {
-		text, err := smallfile.Read(f.authorities, smallfile.Limit)
+		roots, err := smallfile.Authorities(f.authorities)
 		if err != nil {
 			return nil, err
 		}
-		config.RootCAs = x509.NewCertPool()
-		if !config.RootCAs.AppendCertsFromPEM(bytes.TrimPrefix(text, []byte("\ufeff"))) {
-			return nil, fmt.Errorf("%s holds no certificate in PEM form", f.authorities)
-		}
+		config.RootCAs = roots
 	}
 	if f.certificate == "" {
 		return config, nil

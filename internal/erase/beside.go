@@ -8,6 +8,7 @@ import (
 
 	"github.com/tooltrail/tooltrail/internal/query/text"
 	"github.com/tooltrail/tooltrail/internal/trail"
+	"github.com/tooltrail/tooltrail/internal/trail/disk"
 )
 
 // FilesBeside lists the files in a trail's folder that hold any of the texts and
@@ -17,11 +18,11 @@ func FilesBeside(dir string, texts ...string) (paths []string, err error) {
 	searches := []text.Search{text.NewSearch(texts...)}
 	search := func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.Type().IsRegular() {
-			return ignoreMissing(err)
+			return disk.IgnoreMissing(err)
 		}
 		file, err := os.Open(path)
 		if err != nil {
-			return ignoreMissing(err)
+			return disk.IgnoreMissing(err)
 		}
 		defer file.Close()
 		found, err := text.InStream(file, searches)
@@ -34,11 +35,4 @@ func FilesBeside(dir string, texts ...string) (paths []string, err error) {
 		err = errors.Join(err, filepath.WalkDir(folder, search))
 	}
 	return paths, err
-}
-
-func ignoreMissing(err error) error {
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	return err
 }

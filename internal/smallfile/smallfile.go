@@ -3,8 +3,10 @@
 package smallfile
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/tls"
+	"crypto/x509"
 	"fmt"
 	"io"
 	"os"
@@ -27,10 +29,26 @@ func Read(path string, limit int) ([]byte, error) {
 	return data, err
 }
 
+// Text reads a file within Limit, without the byte order mark that some editors write.
+func Text(path string) ([]byte, error) {
+	data, err := Read(path, Limit)
+	return bytes.TrimPrefix(data, []byte("\ufeff")), err
+}
+
+// Authorities reads the certificates to trust from a PEM file.
+func Authorities(path string) (*x509.CertPool, error) {
+	text, err := Text(path)
+	pool := x509.NewCertPool()
+	if err == nil && !pool.AppendCertsFromPEM(text) {
+		return nil, fmt.Errorf("%s holds no certificate in PEM form", path)
+	}
+	return pool, err
+}
+
 // KeyPair is [tls.LoadX509KeyPair] for files within Limit.
 func KeyPair(certificatePath, keyPath string) (*tls.Certificate, error) {
-	certificate, certificateErr := Read(certificatePath, Limit)
-	key, keyErr := Read(keyPath, Limit)
+	certificate, certificateErr := Text(certificatePath)
+	key, keyErr := Text(keyPath)
 	if err := cmp.Or(certificateErr, keyErr); err != nil {
 		return nil, err
 	}

@@ -74,7 +74,7 @@ func (t *Trail) expire() error {
 // older than cutoff. The archive lock must be held.
 func (t *Trail) expireFrom(s *Segment, cutoff time.Time) error {
 	if _, err := os.Stat(s.Path); err != nil {
-		return ignoreMissing(err) // another writer was first
+		return disk.IgnoreMissing(err) // another writer was first
 	}
 	if !s.Archived {
 		// Only an archive is cut, as it has its payloads inside and changes in one step.

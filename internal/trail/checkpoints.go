@@ -31,7 +31,7 @@ func (t *Trail) checkpointSegments(closed []*Segment) error {
 			}
 			return true, describeEnd(s, c)
 		})
-		if ignoreMissing(err) != nil { // another writer has archived it, or verifying will tell of the seals
+		if disk.IgnoreMissing(err) != nil { // another writer has archived it, or verifying will tell of the seals
 			return err
 		}
 	}

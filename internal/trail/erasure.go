@@ -68,7 +68,7 @@ func (t *Trail) Erase(runs seal.Runs, erase func(*record.Record) []byte) error {
 		if !runs.Overlap(s.First, last) {
 			return nil
 		}
-		err := ignoreMissing(t.revise(s, line)) // what is missing has moved on
+		err := disk.IgnoreMissing(t.revise(s, line)) // what is missing has moved on
 		if disk.InUse(err) {
 			return fmt.Errorf("another program has %s open, so end it: %w", s.Path, err)
 		}

@@ -19,8 +19,8 @@ import (
 // ReadKey reads a fingerprint key: the file's content, less surrounding space
 // and any byte order mark.
 func ReadKey(path string) ([]byte, error) {
-	data, err := smallfile.Read(path, smallfile.Limit)
-	return bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\ufeff"))), err
+	data, err := smallfile.Text(path)
+	return bytes.TrimSpace(data), err
 }
 
 // KeyPath is where the trail in dir keeps its fingerprint key.
@@ -38,7 +38,7 @@ func FormerKeys(dir string) (keys [][]byte, err error) {
 		}
 		keys = append(keys, key)
 	}
-	return keys, ignoreMissing(err)
+	return keys, disk.IgnoreMissing(err)
 }
 
 // NewID returns a random id for a writer, a session or a trail.

@@ -34,7 +34,7 @@ type Indexer interface {
 // archive lock must be held.
 func removeIndex(archive *Segment) error {
 	if _, err := os.Lstat(archive.IndexPath()); err != nil {
-		return ignoreMissing(err)
+		return disk.IgnoreMissing(err)
 	}
 	return errors.Join(disk.Remove(archive.IndexPath()), disk.SyncPath(filepath.Dir(archive.Path)))
 }
@@ -44,7 +44,7 @@ func removeIndex(archive *Segment) error {
 func writeIndex(archive *Segment, indexer Indexer, owner string) (size int64, err error) {
 	before, err := os.Stat(archive.Path)
 	if err != nil {
-		return 0, ignoreMissing(err)
+		return 0, disk.IgnoreMissing(err)
 	}
 	content, err := indexer.Index(archive)
 	if err != nil {
@@ -53,7 +53,7 @@ func writeIndex(archive *Segment, indexer Indexer, owner string) (size int64, er
 	err = disk.WithLock(filepath.Join(archive.Dir, layout.ArchiveLockName), archiveTimeout, func() error {
 		now, err := os.Stat(archive.Path)
 		if err != nil || !os.SameFile(before, now) || now.Size() != before.Size() || !now.ModTime().Equal(before.ModTime()) {
-			return ignoreMissing(err)
+			return disk.IgnoreMissing(err)
 		}
 		scratch := hiddenScratchPath(filepath.Dir(archive.Path), owner)
 		if err := disk.WriteNew(scratch, true, disk.Writing(content)); err != nil {

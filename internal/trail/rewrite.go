@@ -92,7 +92,7 @@ func (t *Trail) rewriteArchive(s *Segment, v *revision) error {
 func (t *Trail) rewriteHot(s *Segment, v *revision) error {
 	folder := layout.PayloadDir(t.Dir, s.First)
 	entries, err := os.ReadDir(folder)
-	if ignoreMissing(err) != nil {
+	if disk.IgnoreMissing(err) != nil {
 		return err
 	}
 	for _, entry := range entries {
@@ -108,14 +108,14 @@ func (t *Trail) rewriteHot(s *Segment, v *revision) error {
 	scratch := hiddenScratchPath(t.Dir, t.Writer)
 	err = disk.WriteNew(scratch, true, func(w io.Writer) error {
 		scanner := s.Scan()
+		defer scanner.Close()
 		scanner.Next()
 		return v.copyLines(w, scanner)
 	})
 	if err != nil {
 		return err
 	}
-	s.Close() // not every system replaces an open file
-	if s.Last == 0 {
+	if s.Last == 0 { // not every system replaces an open file
 		t.retireFileLocked()
 		_ = t.sync() // which closes it, and its replacement is durable
 	}
@@ -124,19 +124,12 @@ func (t *Trail) rewriteHot(s *Segment, v *revision) error {
 
 // revise rewrites a segment, hot or archived, unless no line would change.
 func (t *Trail) revise(s *Segment, line func([]byte) []byte) error {
-	rewrite := t.rewriteArchive
-	if !s.Archived {
-		opened, err := s.Opened()
-		if err != nil {
-			return err
-		}
-		defer opened.Close()
-		s = opened
-		rewrite = t.rewriteHot
-	}
 	v, err := plan(s, line)
-	if v == nil {
+	switch {
+	case v == nil:
 		return err
+	case s.Archived:
+		return t.rewriteArchive(s, v)
 	}
-	return rewrite(s, v)
+	return t.rewriteHot(s, v)
 }

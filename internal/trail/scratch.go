@@ -2,9 +2,7 @@ package trail
 
 import (
 	"crypto/rand"
-	"errors"
 	"io"
-	"io/fs"
 	"path/filepath"
 
 	"github.com/tooltrail/tooltrail/internal/trail/disk"
@@ -35,11 +33,4 @@ func replaceFile(dir, owner, path string, data []byte) error {
 		return err
 	}
 	return disk.Publish(scratch, path)
-}
-
-func ignoreMissing(err error) error {
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	return err
 }

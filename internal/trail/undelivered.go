@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/tooltrail/tooltrail/internal/record"
+	"github.com/tooltrail/tooltrail/internal/trail/disk"
 	"github.com/tooltrail/tooltrail/internal/trail/layout"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
@@ -47,7 +48,7 @@ func Markers(dir, destination string) (markers []Marker, err error) {
 			markers = append(markers, Marker{strings.TrimSuffix(entry.Name(), suffix), after})
 		}
 	}
-	return markers, ignoreMissing(err)
+	return markers, disk.IgnoreMissing(err)
 }
 
 // Destinations lists the ids that have a folder in DeliveryState.
@@ -58,7 +59,7 @@ func Destinations(dir string) (ids []string, err error) {
 			ids = append(ids, entry.Name())
 		}
 	}
-	return ids, ignoreMissing(err)
+	return ids, disk.IgnoreMissing(err)
 }
 
 // deliveredThrough returns, for each destination that may lack records, the seq
@@ -168,14 +169,6 @@ func eachUndelivered(s *Segment, delivered map[string]uint64, visit func(destina
 	}
 	if !behind {
 		return nil
-	}
-	if !s.Archived {
-		opened, err := s.Opened()
-		if err != nil {
-			return err
-		}
-		defer opened.Close()
-		s = opened
 	}
 	scanner := s.Scan()
 	defer scanner.Close()

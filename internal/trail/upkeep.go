@@ -117,7 +117,7 @@ func (t *Trail) archiveBacklog() error {
 // after a crash, and the segment itself goes last. The archive lock must be held.
 func (t *Trail) retire(s *Segment, archive bool) error {
 	if _, err := os.Stat(s.Path); err != nil {
-		return ignoreMissing(err) // another writer was first
+		return disk.IgnoreMissing(err) // another writer was first
 	}
 	err := t.checkpointSegments([]*Segment{s})
 	switch {

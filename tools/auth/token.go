@@ -79,14 +79,14 @@ func TokenFile(path string) (secret string, err error) {
 }
 
 func readToken(path string) (string, error) {
-	text, err := smallfile.Read(path, smallfile.Limit)
+	text, err := smallfile.Text(path)
 	if err != nil {
 		return "", fmt.Errorf("read the token file: %w", err)
 	}
 	if info, err := os.Stat(path); err == nil && runtime.GOOS != "windows" && info.Mode().Perm()&0o006 != 0 {
 		return "", fmt.Errorf("the token file %s is open to other users: remove it to get a new token, or chmod 600 it", path)
 	}
-	secret := strings.TrimSpace(strings.TrimPrefix(string(text), "\ufeff"))
+	secret := strings.TrimSpace(string(text))
 	if !sendable(secret) {
 		return "", fmt.Errorf("the token file %s must hold one word, in UTF-8: remove it to get a new token", path)
 	}

@@ -8,6 +8,8 @@ import (
 const (
 	// maxSecrets is how many of a session's newest secrets it remembers.
 	maxSecrets = 200
+	// maxSearchedBytes bounds a text in which new ones are looked for, since that masks it a second time.
+	maxSearchedBytes = 1 << 20
 	// maxRecalledBytes is how much of each text is searched for them, which takes a keyed hash for each word.
 	maxRecalledBytes = 32 << 10
 )
@@ -17,11 +19,11 @@ const (
 func (r *recording) recallSecrets() {
 	e, s, masker := r.event, r.session, r.gate.Recorder.Masker()
 	var found redact.Findings
-	masker.Text(e.text[:min(len(e.text), maxEditedBytes)], &found)
+	masker.Text(e.text[:min(len(e.text), maxSearchedBytes)], &found)
 	texts := []string{e.text}
 	for _, c := range e.calls {
 		for _, value := range []string{c.arguments, c.content} {
-			if value != "" && len(value) <= maxEditedBytes && !e.unreadable {
+			if value != "" && len(value) <= maxSearchedBytes && !e.unreadable {
 				masker.JSON(skim.ReadOnly(value), &found)
 			}
 			texts = append(texts, value)

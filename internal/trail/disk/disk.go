@@ -86,7 +86,7 @@ func SyncPath(path string) error {
 	}
 	file, err := Open(path, flag)
 	if err != nil {
-		return ignoreMissing(err)
+		return IgnoreMissing(err)
 	}
 	defer file.Close()
 	return SyncFile(file)
@@ -146,7 +146,8 @@ func Remove(path string) error {
 	return Change("remove", path, func() error { return os.RemoveAll(path) })
 }
 
-func ignoreMissing(err error) error {
+// IgnoreMissing returns nil for the error that a file does not exist.
+func IgnoreMissing(err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}

@@ -112,7 +112,7 @@ func WriteArchive(w io.Writer, encoder *zstd.Encoder, payloads, records func(io.
 func CopyPayloads(w io.Writer, folder string) error {
 	entries, err := os.ReadDir(folder)
 	if err != nil {
-		return ignoreMissing(err)
+		return disk.IgnoreMissing(err)
 	}
 	buf := make([]byte, copyBuffer)
 	for _, entry := range entries {

@@ -28,7 +28,7 @@ func ReadIdentity(dir string) (id Identity, err error) {
 	path := filepath.Join(dir, IdentityName)
 	data, err := os.ReadFile(path)
 	if err != nil || len(data) == 0 { // empty if power failed as it was made
-		return id, ignoreMissing(err)
+		return id, disk.IgnoreMissing(err)
 	}
 	if err := json.Unmarshal(data, &id); err != nil {
 		return id, fmt.Errorf("%s is damaged, so the folder's format is unknown; restore it, or remove it if the format is %d: %w", path, Format, err)
@@ -63,7 +63,7 @@ func ReadState(dir, name string, value any) error {
 	path := StatePath(dir, name)
 	data, err := os.ReadFile(path)
 	if err != nil {
-		return ignoreMissing(err)
+		return disk.IgnoreMissing(err)
 	}
 	if err := json.Unmarshal(data, value); err != nil {
 		return fmt.Errorf("%s is damaged: %w", path, err)

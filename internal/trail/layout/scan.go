@@ -69,6 +69,11 @@ func (s *Segment) Scan() *Scanner {
 	if err != nil {
 		return &Scanner{err: err}
 	}
+	if !s.Archived {
+		scanner := NewScanner(file, ScanBuffer)
+		scanner.closers = []io.Closer{file}
+		return scanner
+	}
 	decoder, err := zstd.NewReader(bufio.NewReaderSize(file, ScanBuffer), zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow), zstd.WithDecoderLowmem(false))
 	if err != nil {
 		return &Scanner{err: errors.Join(err, file.Close())}

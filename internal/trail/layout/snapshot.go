@@ -1,7 +1,6 @@
 package layout
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -128,7 +127,7 @@ func (s *Snapshot) dropRetired() {
 func (s *Snapshot) addHot(segment *Segment) error {
 	file, err := disk.Open(segment.Path, os.O_RDONLY)
 	if err != nil {
-		return ignoreMissing(err)
+		return disk.IgnoreMissing(err)
 	}
 	s.Hot = slices.Insert(s.Hot, 0, segment)
 	segment.file = file
@@ -157,7 +156,7 @@ func (s *Snapshot) Whole() bool {
 // Close releases the hot segments.
 func (s *Snapshot) Close() {
 	for _, segment := range s.Hot {
-		segment.Close()
+		_ = segment.file.Close() // it was only read
 	}
 }
 
@@ -201,9 +200,7 @@ func (s *Segment) Payload(sha256 string) ([]byte, error) {
 	defer scanner.Close()
 	for scanner.Next() && scanner.Payload() != nil {
 		if payload := scanner.Payload(); payload.SHA256 == sha256 {
-			value := bytes.NewBuffer(make([]byte, 0, min(payload.Size, maxLineBytes)+bytes.MinRead))
-			_, err := value.ReadFrom(payload)
-			return value.Bytes(), err
+			return payload.ReadAll()
 		}
 	}
 	return nil, cmp.Or(scanner.Err(), fmt.Errorf("payload %s in %s: %w", sha256, archive.Path, fs.ErrNotExist))
@@ -244,25 +241,4 @@ func Usage(dir string) (hot, payloads, archives int64) {
 		hot += segment.Size()
 	}
 	return hot + sizeOf(filepath.Join(dir, ActiveName)), sizeOf(filepath.Join(dir, PayloadsName) + within), sizeOf(filepath.Join(dir, ArchivesName) + within)
-}
-
-// Opened returns a copy of a hot segment that can be scanned, until its Close.
-func (s *Segment) Opened() (*Segment, error) {
-	opened := *s
-	var err error
-	opened.size = s.Size()
-	opened.file, err = disk.Open(s.Path, os.O_RDONLY)
-	return &opened, err
-}
-
-// Close releases a segment that was opened.
-func (s *Segment) Close() {
-	_ = s.file.Close() // it was only read
-}
-
-func ignoreMissing(err error) error {
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	return err
 }

@@ -107,6 +107,6 @@ func readReference(kind, name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	content, err := smallfile.Read(path, smallfile.Limit)
-	return strings.TrimPrefix(string(content), "\ufeff"), err
+	content, err := smallfile.Text(path)
+	return string(content), err
 }

@@ -9,7 +9,6 @@ package ledger
 
 import (
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -60,7 +59,7 @@ func writeFile(path, text string) error {
 
 // Unmark removes the marker of a writer that is gone and whose records are all settled.
 func (l Ledger) Unmark(m trail.Marker) error {
-	return ignoreMissing(os.Remove(l.path(trail.MarkersName, m.Name())))
+	return disk.IgnoreMissing(os.Remove(l.path(trail.MarkersName, m.Name())))
 }
 
 // Address is the collector's scheme, host and port, as a marker has it.
@@ -85,17 +84,10 @@ func (l Ledger) Tally() trail.Tally { return trail.ReadTally(l.Dir, l.ID) }
 // for other records. It drops the tally, and returns the markers, which now cover it all.
 func (l Ledger) Rewind() ([]trail.Marker, error) {
 	markers, err := l.Markers()
-	errs := []error{err, ignoreMissing(os.Remove(l.path(trail.TallyName)))}
+	errs := []error{err, disk.IgnoreMissing(os.Remove(l.path(trail.TallyName)))}
 	for i, m := range markers {
 		markers[i].After = 0
 		errs = append(errs, os.Rename(l.path(trail.MarkersName, m.Name()), l.path(trail.MarkersName, markers[i].Name())))
 	}
 	return markers, errors.Join(errs...)
-}
-
-func ignoreMissing(err error) error {
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	return err
 }
