@@ -165,12 +165,12 @@ func TestAValueLargerThanTheBudgetIsKeptWholeAndClosesItsSegment(t *testing.T) {
 
 func TestRetention(t *testing.T) {
 	dir := t.TempDir()
-	capped := open(t, Config{Dir: dir, MaxLogBytes: 16_000, MaxArchiveBytes: 60_000})
+	capped := open(t, Config{Dir: dir, MaxLogBytes: 16_000, MaxArchiveBytes: 40_000})
 	fill(t, capped, 0, 10)
 	early := wantWhole(t, dir).HeadHash
 	fill(t, capped, 10, 300)
 	archives := get(layout.ListArchives(dir))
-	if _, _, size := Usage(dir); size > 60_000 || len(archives) == 0 || !strings.Contains(wantWhole(t, dir).Notes[0], "seq 1 to") {
+	if _, _, size := Usage(dir); size > 40_000 || len(archives) == 0 || !strings.Contains(wantWhole(t, dir).Notes[0], "seq 1 to") {
 		t.Fatalf("%d archives take %d bytes", len(archives), size)
 	}
 	if findings := get(verify.Trail(dir, verify.Options{Anchors: []verify.Anchor{{Hash: early}}})).Findings; len(findings) != 1 || !strings.Contains(findings[0].Problem, "retention") {
