@@ -11,6 +11,7 @@ import (
 
 	"github.com/alecthomas/kong"
 	"github.com/go-json-experiment/json"
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/caller"
@@ -130,11 +131,7 @@ func (c *callCommand) list(listed []*mcp.Tool) error {
 			}
 			continue
 		}
-		out.Line(terminal.Cell{Text: tool.Name, Style: terminal.Bold}, terminal.Cell{Text: caller.Synopsis(tool)})
-		if summary, _, _ := strings.Cut(strings.TrimSpace(tool.Description), "\n"); summary != "" {
-			summary, _, _ = strings.Cut(summary, ". ")
-			out.Line(terminal.Cell{Text: "    " + strings.TrimSuffix(summary, "."), Style: terminal.Faint})
-		}
+		out.Tool(tool.Name, caller.Synopsis(tool), tool.Description)
 	}
 	if err := out.Flush(); err != nil {
 		return err
@@ -172,9 +169,11 @@ func (c *callCommand) call(g *globals, r *relay.Relay, session *caller.Session, 
 			remarks = append(remarks, "The call failed.")
 		}
 	}
+	refusal, _ := errors.AsType[*jsonrpc.Error](err)
+	denied := refusal != nil && refusal.Code == relay.CodeDenied // a policy hides the tools that it always denies
 	if failed && at < 0 && c.onlyAuditTools {
 		remarks = append(remarks, chooseServer)
-	} else if failed && at < 0 {
+	} else if failed && at < 0 && !denied {
 		remarks = append(remarks, fmt.Sprintf("%s is not among the server's tools. Leave it out to list them.", tool.Name))
 	}
 	if id := recordedID(); id != "" {

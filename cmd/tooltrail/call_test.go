@@ -76,7 +76,9 @@ func TestCallReachesServersOfBothEras(t *testing.T) {
 func TestADeniedCallFailsAndIsRecorded(t *testing.T) {
 	h := newHome(t)
 	policy := h.write("policy.yaml", "default: deny\n")
-	contains(t, h.run("call", "--policy", policy, "--workspace", h.path, "run_shell", "command=ls"), "status 1", "by policy", "tooltrail show")
+	answer := h.run("call", "--policy", policy, "--workspace", h.path, "run_shell", "command=ls")
+	contains(t, answer, "status 1", "by policy", "tooltrail show")
+	lacks(t, answer, "not among")
 	contains(t, h.run("log"), "run_shell", "denied")
 }
 

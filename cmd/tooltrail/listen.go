@@ -5,14 +5,11 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
-	"log"
 	"net"
 	"net/http"
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/tooltrail/tooltrail/internal/smallfile"
 	"github.com/tooltrail/tooltrail/telemetry"
@@ -20,14 +17,6 @@ import (
 	"github.com/tooltrail/tooltrail/tools/builtin"
 	"github.com/tooltrail/tooltrail/tools/listener"
 	"github.com/tooltrail/tooltrail/tools/relay"
-)
-
-// Limits on connections. None of them bounds how long a call may take.
-const (
-	headerTimeout  = 10 * time.Second
-	bodyTimeout    = 5 * time.Minute
-	idleTimeout    = 2 * time.Minute
-	maxHeaderBytes = 64 << 10
 )
 
 // An httpServer is the HTTP side of wrap or serve.
@@ -143,41 +132,12 @@ func (l *httpServer) prepareGuard(g *globals) (err error) {
 // serve answers requests until a signal comes, and then lets calls in flight finish.
 func (l *httpServer) serve() error {
 	signals := endingSignals()
-	screened := l.guard.Screen(l.mux)
-	server := &http.Server{
-		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if r.URL.Path == "/healthz" || r.URL.Path == "/readyz" {
-				l.probe(w, r)
-			} else {
-				screened.ServeHTTP(w, r)
-			}
-		}),
-		ReadHeaderTimeout: headerTimeout, ReadTimeout: bodyTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
-		// It would write plain text to stderr, at a rate that any stranger could set.
-		ErrorLog: log.New(io.Discard, "", 0),
-	}
 	stopWatching := l.watchUsers()
 	defer stopWatching()
+	defer l.guard.Close()
 	l.announce()
-	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(l.socket) }()
-	var err error
-	select {
-	case err = <-failed:
-	case <-signals:
-	}
-
-	ctx, giveUp := context.WithTimeout(context.Background(), l.DrainTimeout)
-	defer giveUp()
-	go func() { <-signals; giveUp() }()
-	l.mcp.Drain(ctx)
-	_ = server.Shutdown(ctx) // what is still running is interrupted next
-	l.mcp.Close()
-	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
-	defer cancel()
-	_ = server.Shutdown(ctx) // time for those errors to reach their callers
-	l.guard.Close()
-	return errors.Join(err, server.Close())
+	server := &listener.Server{MCP: l.mcp, Site: l.guard.Screen(l.mux), Ready: l.recording.pipeline.Ready, DrainTimeout: l.DrainTimeout}
+	return server.Serve(l.socket, signals)
 }
 
 // watchUsers ends what a user has open when their token is withdrawn, until stop is called.
@@ -216,16 +176,4 @@ func (l *httpServer) announce() {
 	message := "listening on " + l.socket.Addr().String() + " as " + l.url + "/mcp"
 	l.recording.Note(context.Background(), telemetry.EventListenStart,
 		telemetry.KeyMessage.String(strings.Join(append([]string{message}, l.notices...), "; ")))
-}
-
-// probe answers strangers too, so it does not say what is wrong.
-func (l *httpServer) probe(w http.ResponseWriter, r *http.Request) {
-	switch ready := r.URL.Path == "/readyz"; {
-	case ready && l.mcp.Draining():
-		http.Error(w, "tooltrail is shutting down", http.StatusServiceUnavailable)
-	case ready && l.recording.pipeline.Ready() != nil:
-		http.Error(w, "calls cannot be recorded; see tooltrail's stderr", http.StatusServiceUnavailable)
-	default:
-		fmt.Fprintln(w, "ok")
-	}
 }

@@ -4,10 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"sync"
-
-	"github.com/go-logr/logr"
-	"go.opentelemetry.io/otel"
 
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/settings"
 	"github.com/tooltrail/tooltrail/exporters/otlp"
@@ -63,58 +59,4 @@ func (f *collectorFlags) operatorsCollector(dir string, config otlp.Config) (*ot
 		fmt.Fprintf(os.Stderr, "This is recorded in %s and goes to no collector, since no server there has named one.\n", dir)
 	}
 	return own, err
-}
-
-// maxOTelWarnings bounds what OpenTelemetry can add to the trail.
-const maxOTelWarnings = 32
-
-// otelWarnings turns what OpenTelemetry would print as plain text into
-// diagnostics, each once. They are queued, because one may arise before there
-// is a recorder, or in the middle of a write.
-type otelWarnings struct {
-	mu      sync.Mutex
-	seen    map[string]bool // nil once closed
-	queue   chan string
-	writing sync.WaitGroup
-}
-
-func catchOTelWarnings() *otelWarnings {
-	w := &otelWarnings{seen: map[string]bool{}, queue: make(chan string, maxOTelWarnings)}
-	// At start the SDK complains only of variables, without naming them, and it repeats
-	// that for each later provider. The exporter names them.
-	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { w.note(err, false) }))
-	otel.SetLogger(logr.Discard()) // it quotes the values of variables, credentials too
-	return w
-}
-
-func (w *otelWarnings) Handle(err error) { w.note(err, true) }
-
-func (w *otelWarnings) note(err error, report bool) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	text := err.Error()
-	if w.seen == nil || w.seen[text] || len(w.seen) >= maxOTelWarnings {
-		return
-	}
-	w.seen[text] = true
-	if report {
-		w.queue <- text
-	}
-}
-
-func (w *otelWarnings) recordWith(recorder *telemetry.Recorder) {
-	otel.SetErrorHandler(w)
-	w.writing.Go(func() {
-		for text := range w.queue {
-			recorder.Diagnose("%s", text)
-		}
-	})
-}
-
-func (w *otelWarnings) close() {
-	w.mu.Lock()
-	w.seen = nil
-	close(w.queue)
-	w.mu.Unlock()
-	w.writing.Wait()
 }

@@ -9,6 +9,7 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/otelwarn"
 	"github.com/tooltrail/tooltrail/exporters"
 	"github.com/tooltrail/tooltrail/exporters/otlp"
 	"github.com/tooltrail/tooltrail/internal/environ"
@@ -28,7 +29,7 @@ type recording struct {
 	*telemetry.Recorder
 	pipeline  *exporters.Pipeline
 	collector *otlp.Exporter // nil without one
-	warnings  *otelWarnings
+	warnings  *otelwarn.Warnings
 	// scope tells this server's records from those of others.
 	scope query.Scope
 }
@@ -97,7 +98,7 @@ func (f *recordFlags) open(g *globals, source source) (*recording, error) {
 		return nil, err
 	}
 	config.File.Writer, config.File.Leased = source.leasedWriter, source.leasedWriter != ""
-	r := &recording{warnings: catchOTelWarnings()}
+	r := &recording{warnings: otelwarn.Catch()}
 	collector := otlp.Config{Level: f.OTLP, OnDemand: source.shipsOnly, OnePerTrail: source.helper, Warn: r.warnings.Handle}
 	if source.operator {
 		r.collector, err = f.operatorsCollector(config.File.Dir, collector)
@@ -145,7 +146,7 @@ func (r *recording) start(g *globals, source source) error {
 		writer = append(writer, telemetry.KeyBuiltIn.Bool(true), telemetry.KeyWorkspace.String(r.scope.Workspace))
 	}
 	if r.Recorder, err = r.collector.Attach(r.pipeline, telemetry.Config{Server: source.name, Masker: masker}, writer...); err == nil {
-		r.warnings.recordWith(r.Recorder)
+		r.warnings.RecordWith(r.Recorder)
 	}
 	return err
 }
@@ -194,7 +195,7 @@ func (r *recording) suspend(stop func()) {
 // close finishes the trail. What fails by then has been reported as a record
 // where one could be written, and must not change the server's exit status.
 func (r *recording) close() {
-	r.warnings.close()
+	r.warnings.Close()
 	r.collector.Close()
 	_ = r.pipeline.Close()
 }

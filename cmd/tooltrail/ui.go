@@ -16,6 +16,7 @@ import (
 	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/telemetry/redact"
 	"github.com/tooltrail/tooltrail/tools/auth"
+	"github.com/tooltrail/tooltrail/tools/listener"
 )
 
 // pageFlags are for the web page, wherever it is served.
@@ -68,7 +69,7 @@ func (c *uiCommand) Run(g *globals) error {
 	mux.Handle("/{$}", http.RedirectHandler("ui/", http.StatusFound))
 	unrecorded := func() []string { return clients.UnrecordedNotes(g.hookTrail()) }
 	(&web.Page{Dir: dir, Local: true, TraceURL: c.Page.TraceURL, Authenticate: guard.Authenticate, Unrecorded: unrecorded}).Mount(mux)
-	server := &http.Server{Handler: guard.Screen(mux), ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes}
+	server := listener.NewHTTPServer(guard.Screen(mux))
 	go func() {
 		// No writer may be at work here, and archives without an index make each answer slow.
 		if err := trail.Reindex(context.Background(), dir, index.Indexer{}); err != nil {
