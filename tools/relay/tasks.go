@@ -119,10 +119,10 @@ func (f *Forwarder) hideTasks(m *jsonrpc.Message) []byte {
 	return jsonrpc.Apply(result, edits...)
 }
 
-// namedTasks matches taskId or taskIds and what follows, in JSON that may be cut
+// namedTasks matches taskId, taskIds or task_id and what follows, in JSON that may be cut
 // off or quoted, and as programs log it. Its group holds the id, or the list of them.
 var namedTasks = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`taskIds?\\*["']?\s*[:=]\s*(\[[^\]]*|\\*["'][^"']*|[^\s"',;)}\]]+)`)
+	return regexp.MustCompile(`(?i)task_?ids?\\*["']?\s*[:=]\s*(\[[^\]]*|\\*["'][^"']*|[^\s"',;)}\]]+)`)
 })
 
 // hideTasksInText is for a line that is rejected, which need not be JSON. It hides
@@ -131,15 +131,20 @@ func (f *Forwarder) hideTasksInText(text string) string {
 	// A short id protects nothing, and would match by chance where nothing says that it is one.
 	const minLength = 8
 	isSeparator := func(c rune) bool { return unicode.IsSpace(c) || strings.ContainsRune(`"'\,;()[]{}<>`, c) }
+	partsEscapedIDs := func(c rune) bool { return c != '\\' && isSeparator(c) }
 	markers := map[string]string{}
 	note := func(id string) {
 		if len(id) >= minLength && markers[id] == "" && len(markers) < MaxPending {
 			markers[id] = jsonrpc.Text(f.relay.Recorder.HideTask(jsonrpc.Quote(id), id))
 		}
 	}
-	for _, match := range namedTasks().FindAllStringSubmatch(text, MaxPending) {
-		for id := range strings.FieldsFuncSeq(match[1], isSeparator) {
-			note(id)
+	matches := namedTasks().FindAllStringSubmatch(text, MaxPending)
+	for _, match := range matches {
+		for escaped := range strings.FieldsFuncSeq(match[1], partsEscapedIDs) {
+			note(strings.TrimRight(escaped, `\`))
+			for id := range strings.FieldsFuncSeq(escaped, isSeparator) {
+				note(id)
+			}
 		}
 	}
 	// A log line is short, and looking up each word of a long text would hold up the relay.
@@ -149,6 +154,9 @@ func (f *Forwarder) hideTasksInText(text string) string {
 		if len(id) >= minLength && f.isRunningTask(id) {
 			note(id)
 		}
+	}
+	if len(matches) == MaxPending || len(markers) == MaxPending {
+		return "[left out, since it names too many tasks to hide them all]"
 	}
 	var pairs []string
 	for _, id := range slices.SortedFunc(maps.Keys(markers), func(a, b string) int { return len(b) - len(a) }) {

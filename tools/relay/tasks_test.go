@@ -14,6 +14,7 @@ import (
 	"github.com/tooltrail/tooltrail/internal/jsonrpc"
 	"github.com/tooltrail/tooltrail/tools/internal/mcphttp"
 	. "github.com/tooltrail/tooltrail/tools/internal/relaytest"
+	"github.com/tooltrail/tooltrail/tools/relay"
 )
 
 const someTask = "5f0c-task-bearer"
@@ -123,11 +124,13 @@ func TestTaskIDIsHiddenInWhatIsRejected(t *testing.T) {
 		get[:len(get)-3],
 		get + get,
 		strconv.Quote(get),
+		`{"taskId":"with\u002Ban-escape\/-bearer"`,
 	}
 	client.Say(fromClient...)
 	fromServer := []string{
 		"[" + Reply("9", `{"tasks":[`+taskState("working")+`],"note":"see `+someTask+`."}`) + ",7]",
 		"created { taskId: '" + someTask + "', ttl: 5 }",
+		"starting task_id=" + someTask,
 		"poll taskId=" + someTask + " again",
 		"Task " + running + ": 50%, at /tasks/" + running + ".",
 	}
@@ -137,6 +140,9 @@ func TestTaskIDIsHiddenInWhatIsRejected(t *testing.T) {
 		Contains(t, invalid["tooltrail.text"], "[REDACTED:task:")
 	}
 	Contains(t, r.Await("reply.unpaired", 1)[0]["tooltrail.request.result"], "[REDACTED:task:")
+	server.Say(strings.Repeat("taskId=the-same-task ", relay.MaxPending) + "taskId=" + someTask)
+	sent := len(fromClient) + len(fromServer)
+	Contains(t, r.Await("message.invalid", sent+1)[sent]["tooltrail.text"], "too many tasks")
 	trail, _ := os.ReadFile(filepath.Join(r.Dir, "audit.jsonl"))
 	Equal(t, strings.Contains(string(trail), "-bearer"), false)
 }
