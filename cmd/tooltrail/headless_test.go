@@ -34,7 +34,7 @@ func TestAGeminiWithNoUserIsNotToldToAsk(t *testing.T) {
 		{"/bin/another -p task", "", asks},
 		{"/bin/another", "CI=true", denies},
 	} {
-		for name, children := range map[string]string{"directly": "hook", "through a shell": "as-parent\nhook"} {
+		for name, children := range map[string]string{"directly": "hook", "through a shell": "as-parent --client gemini\nhook"} {
 			t.Run(c.parent+" "+name, func(t *testing.T) {
 				if runtime.GOOS == "darwin" && c.parent == "/bin/gemini task" {
 					t.Skip("macOS does not tell of a pipe")

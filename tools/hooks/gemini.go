@@ -108,9 +108,10 @@ func geminiIsHeadless() bool {
 	return inCI || gemini.isGemini() && (gemini.hasFlag("-p", "--prompt") || gemini.redirected)
 }
 
-// isGemini knows the program, the script, and the package that has it.
+// isGemini knows the program, the script, and the package that has it. A shell that
+// starts the hook has the word too, after --client.
 func (p process) isGemini() bool {
-	return slices.ContainsFunc(p.args, func(arg string) bool {
+	return !p.hasFlag("--client") && slices.ContainsFunc(p.args, func(arg string) bool {
 		name := filepath.Base(arg)
 		return name == "gemini" || name == "gemini.js" || name == "gemini.exe" || strings.HasSuffix(filepath.ToSlash(arg), "/gemini-cli/dist/index.js")
 	})
