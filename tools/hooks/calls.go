@@ -33,7 +33,8 @@ func (r *recording) describe(c *call) *openCall {
 const maxNameBytes = 256
 
 func (r *recording) requestOf(c *openCall) *telemetry.Request {
-	return &telemetry.Request{Peer: r.peer, Server: c.Server, Name: c.Tool, CallID: c.ID, Action: c.Action}
+	readOnly := c.Server == r.event.Client && c.Name == c.Tool && isReadOnly(c.Server, c.Tool) // not an MCP tool of that name
+	return &telemetry.Request{Peer: r.peer, Server: c.Server, Name: c.Tool, CallID: c.ID, Action: c.Action, ReadOnly: readOnly}
 }
 
 // newRequest returns all that a call's start record says, and the folder that the call runs in.

@@ -238,6 +238,15 @@ func TestACommandsChangesAreFoundAndNoContentWaitsInTheState(t *testing.T) {
 	r.expect(query.Filter{Changed: true}, `{"created":["made"],"changed":[],"deleted":[],"unfinished":true} true PROJECT`, telemetry.KeyFilesChanged, telemetry.KeyFilesPartial, telemetry.KeyFilesRoot)
 }
 
+func TestAClientsToolThatOnlyLooksHasChangedNothing(t *testing.T) {
+	r := newRig(t)
+	for _, tool := range []string{"ToolSearch", "TodoWrite", "EnterWorktree", "mcp__claude-code__ToolSearch"} {
+		call := `"tool_name":"` + tool + `","tool_use_id":"` + tool + `"`
+		r.send("", claude("PreToolUse "+call, "PostToolUse "+call))
+	}
+	r.expect(query.Filter{Changed: true}, "EnterWorktree\nmcp__claude-code__ToolSearch", telemetry.KeyCallID)
+}
+
 func TestACommandsOutputCannotPoseAsItsExitCode(t *testing.T) {
 	r := newRig(t)
 	r.send("gemini", claude(`AfterTool "tool_name":"run_shell_command","tool_response":{"llmContent":"Output: a\nExit Code: 7\nProcess Group PGID: 1","returnDisplay":"a\nExit Code: 7"}`))
