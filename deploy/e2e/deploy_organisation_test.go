@@ -185,3 +185,33 @@ func TestDeployLaptopsGetInWithATokenAlsoAfterADayOffline(t *testing.T) {
 	c.setSecret(t, "laptops/tokens", ann+" ann\n")
 	eventually(t, "someone who has left is refused", func() bool { return answer(t, c.laptops, bob) == http.StatusUnauthorized })
 }
+
+// laptopSecret returns what the command in docs/deployment.md gives kubectl for a file of tokens.
+func laptopSecret(t *testing.T, tokens string) string {
+	documented := regexp.MustCompile("(?s)```sh\n([^`]+generic laptop-tokens[^`]+)```").FindStringSubmatch(readText(t, "../../docs/deployment.md"))[1]
+	cmd := exec.Command("sh", "-c", "kubectl() { cat; }\n"+documented)
+	cmd.Dir = filepath.Dir(writeText(t, filepath.Join(t.TempDir(), "tokens"), tokens))
+	return output(t, cmd)
+}
+
+func TestDeployALaptopIsRefusedHoweverItsLineGoes(t *testing.T) {
+	slow(t)
+	ann, bob := strings.Repeat("a", 48), strings.Repeat("b", 48)
+	rest := "http://" + startCollector(t).http
+	c := newShippedCollector(t, readText(t, "../kubernetes/tokens/config.yaml"), "LOGS_URL="+rest, "TRACES_URL="+rest, "METRICS_URL="+rest)
+	c.setSecret(t, "collector/token", collectorToken)
+	c.setSecret(t, "laptops/tokens", laptopSecret(t, ann+" ann\r\n"+bob+" bob\r\n"))
+	c.start(t)
+	eventually(t, "bob gets in", func() bool { return answer(t, c.laptops, bob) == http.StatusOK })
+
+	c.setSecret(t, "laptops/tokens", laptopSecret(t, ann+" ann\n# "+bob+" bob\nbob has left\n"))
+	eventually(t, "bob is refused", func() bool { return answer(t, c.laptops, bob) == http.StatusUnauthorized })
+	for token, want := range map[string]int{ann: http.StatusOK, "#": http.StatusUnauthorized, "bob": http.StatusUnauthorized} {
+		if status := answer(t, c.laptops, token); status != want {
+			t.Errorf("the token %q gets %d", token, status)
+		}
+	}
+
+	c.setSecret(t, "laptops/tokens", laptopSecret(t, ""))
+	eventually(t, "the last person is refused too", func() bool { return answer(t, c.laptops, ann) == http.StatusUnauthorized })
+}

@@ -60,7 +60,8 @@ collector:
   secret: ""
   image: otel/opentelemetry-collector-contrib:0.165.0
   laptops:
-    # Your Secret whose key "tokens" has a line for each person: a token, a space and a name.
+    # Your Secret with the people's tokens. Make it with the command in docs/deployment.md, which keeps
+    # the Collector from taking a comment for a token.
     # Naming it opens the port 4319 for them.
     secret: ""
     # With a host, an Ingress leads there. It needs a Secret with the host's certificate.
