@@ -104,8 +104,7 @@ func (c Config) search(ctx context.Context, in searchInput) (*listOutput, error)
 	if err != nil {
 		return nil, err
 	}
-	out := &listOutput{Calls: page.Rows(q), NextCursor: page.Next, Notes: forModel(page.Notes(q, len(page.Entries) == 0), q)}
-	return out, nil
+	return &listOutput{Calls: page.Rows(q), NextCursor: page.Next, Notes: forModel(page.Notes(q, len(page.Entries) == 0), q)}, nil
 }
 
 // forModel words notes for a caller of these tools, and adds what its scope hides.
@@ -114,12 +113,10 @@ func forModel(notes []string, q query.Query) []string {
 		notes[i] = strings.Replace(note, "Add --archives", `Give audit_search {"archives":true}`, 1)
 	}
 	if q.Scope != nil {
-		notes = append(notes, scopeNote)
+		notes = append(notes, "Only your own calls to this server and workspace are visible to you. An auditor sees everyone's, to all servers.")
 	}
 	return notes
 }
-
-const scopeNote = "Only your own calls to this server and workspace are visible to you. An auditor sees everyone's, to all servers."
 
 // open starts every tool's work: it keeps the result off the record, and limits
 // the query to what the caller may read.

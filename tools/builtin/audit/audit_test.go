@@ -13,6 +13,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/tooltrail/tooltrail/internal/trail"
+	"github.com/tooltrail/tooltrail/internal/trail/layout"
 	"github.com/tooltrail/tooltrail/internal/trailtest"
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/tools/builtin/internal/toolkit"
@@ -171,6 +172,19 @@ func TestShowPagesALargeResultAndIsNotRecordedAgain(t *testing.T) {
 	trail, err := os.ReadFile(filepath.Join(f.dir, "audit.jsonl"))
 	if n := strings.Count(string(trail), `result.payload":`) + strings.Count(string(trail), `call.result":`); err != nil || n != 1 {
 		t.Errorf("%d results are recorded, want only the first call's: %v", n, err)
+	}
+}
+
+func TestShowSaysThatALargeResultCannotBeRead(t *testing.T) {
+	f := newFixture(t)
+	id := f.Call("read", `{}`, `{"text":"`+strings.Repeat("long ", 9000)+`"}`)
+	payloads, _ := filepath.Glob(layout.PayloadPath(f.dir, 1, "*"))
+	if len(payloads) != 1 || os.Remove(payloads[0]) != nil {
+		t.Fatalf("cannot remove the payload among %q", payloads)
+	}
+	var out showOutput
+	if failure := f.ask("audit_show", `{"id":"`+id+`"}`, &out); failure != "" || !strings.Contains(fmt.Sprint(out.Notes), "may be incomplete") {
+		t.Errorf("got the notes %q, %s", out.Notes, failure)
 	}
 }
 

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/tooltrail/tooltrail/internal/query"
+	"github.com/tooltrail/tooltrail/tools/builtin/internal/toolkit"
 )
 
 const (
@@ -45,16 +45,13 @@ func (c Config) show(ctx context.Context, in showInput) (*showOutput, error) {
 	defer trail.Close()
 	detail, err := trail.Show(ctx, q, in.ID)
 	if missing, ok := errors.AsType[*query.NotFoundError](err); ok {
-		notes := missing.Notes(q, true)
-		if q.Scope != nil {
-			notes = append(notes, scopeNote)
-		}
-		return nil, fmt.Errorf("%w; take one from audit_tail. %s", err, strings.Join(notes, " "))
+		return nil, fmt.Errorf("%w; take one from audit_tail. %s", err, strings.Join(forModel(missing.Notes(q, true), q), " "))
 	} else if err != nil {
 		return nil, err
 	}
 	out := &showOutput{Call: detail.Row(q), Content: []excerpt{}}
 	attributes, content := detail.Parts()
+	out.Notes = detail.Coverage().Notes(q, false) // after Parts, which reads the payloads
 	if in.Name != "" {
 		return out, out.addPage(content, in.Name, in.Offset)
 	}
@@ -98,8 +95,6 @@ func excerptOf(f query.Field, offset int) excerpt {
 	if end >= len(f.Value) {
 		return excerpt{Name: f.Name, Text: f.Value[offset:], Size: len(f.Value)}
 	}
-	for back := 0; back < utf8.UTFMax && !utf8.RuneStart(f.Value[end]); back++ {
-		end--
-	}
-	return excerpt{Name: f.Name, Text: f.Value[offset:end], Size: len(f.Value), NextOffset: end}
+	page := toolkit.TrimEnd([]byte(f.Value[offset:end]))
+	return excerpt{Name: f.Name, Text: string(page), Size: len(f.Value), NextOffset: offset + len(page)}
 }
