@@ -13,6 +13,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -68,7 +69,8 @@ func (r *release) build(platforms []string) error {
 	}
 	for _, name := range platforms {
 		var p platform
-		if p.os, p.arch, _ = strings.Cut(name, "/"); !strings.Contains(","+allPlatforms+",", ","+name+",") {
+		p.os, p.arch, _ = strings.Cut(name, "/")
+		if !slices.Contains(strings.Split(allPlatforms, ","), name) {
 			return fmt.Errorf("%q is not among the platforms %s", name, allPlatforms)
 		}
 		if err := r.buildFor(p); err != nil {
@@ -138,12 +140,14 @@ func (r *release) contents(p platform) ([]file, error) {
 }
 
 func (r *release) compile(p platform) (binary file, err error) {
-	if binary = (file{name: "tooltrail", mode: 0o755}); p.os == "windows" {
+	binary = file{name: "tooltrail", mode: 0o755}
+	if p.os == "windows" {
 		binary.name += ".exe"
 	}
 	built := filepath.Join(r.out, binary.name+".tmp")
 	defer os.Remove(built)
-	if _, err = p.goTool("build", "-trimpath", "-ldflags", "-s -w -X main.releaseVersion="+r.version, "-o", built, program); err == nil {
+	_, err = p.goTool("build", "-trimpath", "-ldflags", "-s -w -X main.releaseVersion="+r.version, "-o", built, program)
+	if err == nil {
 		binary.data, err = os.ReadFile(built)
 	}
 	return binary, err

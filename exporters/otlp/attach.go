@@ -14,6 +14,7 @@ import (
 	"go.opentelemetry.io/otel/sdk/resource"
 
 	"github.com/tooltrail/tooltrail/exporters"
+	"github.com/tooltrail/tooltrail/exporters/otlp/internal/ledger"
 	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/telemetry/redact"
@@ -31,7 +32,8 @@ const maxResourceValue = 1024
 // A nil Exporter gives a Recorder for the pipeline alone.
 func (e *Exporter) Attach(pipeline *exporters.Pipeline, config telemetry.Config, identity ...attribute.KeyValue) (recorder *telemetry.Recorder, err error) {
 	if config.Masker == nil {
-		if config.Masker, err = newMasker(pipeline); err != nil {
+		config.Masker, err = newMasker(pipeline)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -119,7 +121,9 @@ func teachHeader(masker *redact.Masker, header http.Header) {
 func (e *Exporter) openSource(file *trail.Trail) (_ source, destination string, err error) {
 	switch {
 	case file != nil && e.serverDestination != "":
-		return nil, e.serverDestination, e.markForServer(file)
+		_, head := file.Head()
+		servers := ledger.Ledger{Dir: file.Dir, ID: e.serverDestination}
+		return nil, servers.ID, servers.Mark(trail.Marker{Writer: file.Writer, After: head}, e.address)
 	case len(e.lanes()) == 0:
 		return nil, "", nil
 	case file == nil:

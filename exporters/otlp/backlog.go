@@ -144,7 +144,9 @@ func readBacklog(l ledger.Ledger, enough func(read int, b Backlog) bool) (Backlo
 			break
 		}
 		if link.Seq > seq+1 {
-			b.addLost(ledger.CountMissing(l.Tally(), &c.Logs, nil, seq, link.Seq-1).Unknown)
+			removed := ledger.CountMissing(l.Tally(), &c.Logs, nil, seq, link.Seq-1).Unknown
+			b.Lost += removed
+			b.Unrecorded += removed
 		}
 		seq = link.Seq
 		if r, ok := record.Parse(line); ok && routes.RouteOf(&r) != nil {
@@ -153,15 +155,9 @@ func readBacklog(l ledger.Ledger, enough func(read int, b Backlog) bool) (Backlo
 		}
 		b.More = enough(read, b)
 	}
-	running := slices.ContainsFunc(markers, func(m trail.Marker) bool { return trail.Alive(l.Dir, m.Writer) })
-	b.Moving = running && time.Since(b.Since) < movingTime
+	b.Moving = slices.ContainsFunc(markers, l.IsAlive) && time.Since(b.Since) < movingTime
 	b.Unfinished = countUnfinished(l.Dir, c.Spans.Starts)
 	return b, follower.Err()
-}
-
-func (b *Backlog) addLost(count int) {
-	b.Lost += count
-	b.Unrecorded += count
 }
 
 func (b *Backlog) count(r *record.Record, lacksRecord, lacksSpan bool) {

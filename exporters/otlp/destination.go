@@ -84,6 +84,5 @@ func (t *tail) lookAtOtherBacklogs(key []byte) {
 // isAbandoned reports whether a ledger has writers for address, and none is running.
 func isAbandoned(l ledger.Ledger, address string) bool {
 	markers, _ := l.Markers()
-	return len(markers) > 0 && l.Address(markers[0]) == address &&
-		!slices.ContainsFunc(markers, func(m trail.Marker) bool { return trail.Alive(l.Dir, m.Writer) })
+	return len(markers) > 0 && l.Address(markers[0]) == address && !slices.ContainsFunc(markers, l.IsAlive)
 }

@@ -53,7 +53,7 @@ func (e *Exporter) watch(l ledger.Ledger) {
 	for sleep(e.closing, operatorInterval) {
 		markers, _ := l.Markers() // delivery reports a folder that fails
 		for _, m := range markers {
-			if !trail.Alive(l.Dir, m.Writer) {
+			if !l.IsAlive(m) {
 				e.Wake()
 			}
 		}
@@ -70,10 +70,4 @@ func ForOperator(dir string) (*Exporter, error) {
 	e := newExporter(Config{Level: route.Level, OnDemand: true})
 	e.address, e.resource, e.serverDestination = route.Address, route.Resource, route.Destination
 	return e, nil
-}
-
-// markForServer enters this process in the ledger of the server's destination.
-func (e *Exporter) markForServer(file *trail.Trail) error {
-	_, head := file.Head()
-	return ledger.Ledger{Dir: file.Dir, ID: e.serverDestination}.Mark(trail.Marker{Writer: file.Writer, After: head}, e.address)
 }

@@ -150,17 +150,13 @@ func (e *Exporter) inTurn(ctx context.Context, do func(context.Context) error) e
 	return do(ctx)
 }
 
-func (e *Exporter) interruptRound() {
-	if cancel := e.interrupt.Load(); cancel != nil {
-		(*cancel)()
-	}
-}
-
 // Suspend runs stop, which stops the process, while this process keeps no
 // other from delivering. The Exporter may be nil.
 func (e *Exporter) Suspend(stop func()) {
 	for e != nil {
-		e.interruptRound()
+		if cancel := e.interrupt.Load(); cancel != nil {
+			(*cancel)()
+		}
 		select {
 		case e.turn <- struct{}{}:
 			defer func() { <-e.turn }()

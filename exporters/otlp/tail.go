@@ -118,7 +118,7 @@ func (t *tail) drainLocked(ctx context.Context, lock *ledger.Lock, last bool) er
 // with a fixed id can, and may have found the marker still there.
 func (t *tail) unmark(m trail.Marker) error {
 	err := t.ledger.Unmark(m)
-	if err == nil && m.Writer != t.self && trail.Alive(t.ledger.Dir, m.Writer) {
+	if err == nil && m.Writer != t.self && t.ledger.IsAlive(m) {
 		return t.ledger.Mark(m, t.address)
 	}
 	return err

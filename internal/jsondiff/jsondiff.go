@@ -41,7 +41,8 @@ func appendDifferences(list []Difference, path, before, after string, depth int)
 		path += "."
 	}
 	for _, name := range slices.Compact(names) {
-		if list = appendDifferences(list, path+name, old[name], now[name], depth-1); len(list)-first > maxDifferences {
+		list = appendDifferences(list, path+name, old[name], now[name], depth-1)
+		if len(list)-first > maxDifferences {
 			return append(list[:first], whole)
 		}
 	}

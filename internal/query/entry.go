@@ -2,7 +2,6 @@ package query
 
 import (
 	"cmp"
-	"time"
 
 	"go.opentelemetry.io/otel/attribute"
 
@@ -46,14 +45,6 @@ func (e *Entry) Event() string { return e.state.Event }
 
 // Trace is the id of the entry's trace, if it has one.
 func (e *Entry) Trace() string { return e.First().TraceID() }
-
-// Time is when a call started, or a record was made.
-func (e *Entry) Time() time.Time {
-	if e.Start.Exists() {
-		return e.Start.Time()
-	}
-	return e.End.Time().Add(-time.Duration(e.End.Number(telemetry.KeyDuration) * float64(time.Millisecond)))
-}
 
 // last is the record that holds the outcome and the duration, if any does.
 func (e *Entry) last() *record.Record {

@@ -4,6 +4,7 @@ import (
 	"iter"
 	"maps"
 	"strings"
+	"time"
 
 	"github.com/tooltrail/tooltrail/internal/skim"
 	"github.com/tooltrail/tooltrail/telemetry"
@@ -30,6 +31,14 @@ func (c *Call) First() *Record {
 		return &c.Start
 	}
 	return &c.End
+}
+
+// Time is when the call began. Without its start, its end's duration tells.
+func (c *Call) Time() time.Time {
+	if c.Start.Exists() {
+		return c.Start.Time()
+	}
+	return c.End.Time().Add(-time.Duration(c.End.Number(telemetry.KeyDuration) * float64(time.Millisecond)))
 }
 
 // Unsampled reports whether the call's start says that it is to have no span.

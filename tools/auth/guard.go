@@ -40,13 +40,6 @@ type Caller struct {
 	Port       int       // 0 when a proxy did not pass it on
 }
 
-// An identity is what a good token proves.
-type identity struct {
-	user       User
-	credential telemetry.Credential
-	expires    time.Time
-}
-
 type callerKey struct{}
 
 // CallerFrom returns the caller that a Guard put into a request's context, or
@@ -95,7 +88,7 @@ type Guard struct {
 	publicBase     string
 	origins, hosts glob.List
 	proxies        []netip.Prefix
-	issuer         *issuer
+	keys           *keyCache // in ModeOIDC
 	attempts       attemptLog
 }
 
@@ -122,7 +115,7 @@ func (g *Guard) Prepare(listen net.Addr) error {
 	case ModeToken:
 		err = checkSource(g.Tokens)
 	case ModeOIDC:
-		g.issuer, err = newIssuer(g)
+		err = g.prepareOIDC()
 	case ModeUpstream:
 	case ModeNone:
 		if addr, _ := netip.ParseAddrPort(listen.String()); !addr.Addr().IsLoopback() {
@@ -136,8 +129,8 @@ func (g *Guard) Prepare(listen net.Addr) error {
 
 // Close reports the attempts that were still being counted.
 func (g *Guard) Close() {
-	if g.issuer != nil {
-		g.issuer.keys.close()
+	if g.keys != nil {
+		g.keys.close()
 	}
 	g.attempts.close()
 }
@@ -170,16 +163,14 @@ func (g *Guard) Authenticate(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if g.Mode != ModeUpstream && g.Mode != ModeNone {
 			caller := CallerFrom(r.Context())
-			proven, err := g.identify(r)
-			user := proven.user
+			err := g.identify(r, &caller)
 			if err != nil {
-				g.attempts.note(Attempt{Address: caller.Address, Reason: err.Error()})
+				g.Refused(r, err.Error())
 				g.challenge(w, r, err)
 				return
 			}
-			g.attempts.note(Attempt{OK: true, User: user.Name, Address: caller.Address, Reason: "valid token"})
-			user.Auditor = user.Auditor || slices.Contains(g.Auditors, user.Name)
-			caller.User, caller.Credential, caller.Expires = user, proven.credential, proven.expires
+			g.attempts.note(Attempt{OK: true, User: caller.Name, Address: caller.Address, Reason: "valid token"})
+			caller.Auditor = caller.Auditor || slices.Contains(g.Auditors, caller.Name)
 			r = r.WithContext(WithCaller(r.Context(), caller))
 		}
 		if g.Mode != ModeUpstream {
@@ -189,17 +180,17 @@ func (g *Guard) Authenticate(next http.Handler) http.Handler {
 	})
 }
 
-// identify returns what the request's token proves, or a refusal.
-func (g *Guard) identify(r *http.Request) (identity, error) {
+// identify adds to caller what the request's token proves, or returns a refusal.
+func (g *Guard) identify(r *http.Request, caller *Caller) error {
 	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	secret = strings.TrimLeft(secret, " ")
 	switch {
 	case !strings.EqualFold(scheme, "Bearer") || secret == "":
-		return identity{}, errNoToken
+		return errNoToken
 	case g.Mode == ModeOIDC:
-		return g.issuer.identify(r.Context(), secret)
+		return g.verifyJWT(r.Context(), secret, caller)
 	}
-	return matchToken(g.Tokens(), secret)
+	return matchToken(g.Tokens(), secret, caller)
 }
 
 // challenge answers as RFC 6750 and RFC 9728 ask.
@@ -245,8 +236,8 @@ func (g *Guard) Observe(r *http.Request, status int) {
 	g.attempts.note(attempt)
 }
 
-// parseWebURL accepts an absolute http or https URL with nothing after its path.
-func parseWebURL(text string) (*url.URL, bool) {
+// ParseWebURL accepts an absolute http or https URL with nothing after its path.
+func ParseWebURL(text string) (*url.URL, bool) {
 	u, err := url.Parse(text)
 	return u, err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Host != "" && u.User == nil && u.RawQuery+u.Fragment == ""
 }

@@ -140,7 +140,7 @@ func (c *keyCache) fetch() ([]jose.JSONWebKey, error) {
 		return nil, err
 	}
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, discovered.JWKSURL, nil)
-	if err != nil || !isPrivateChannel(req.URL.Scheme, req.URL.Hostname()) {
+	if err != nil || !IsPrivateChannel(req.URL) {
 		return nil, fmt.Errorf("its jwks_uri %q is not an https URL", discovered.JWKSURL)
 	}
 	resp, err := client.Do(req)
@@ -176,7 +176,7 @@ func (smallAnswers) RoundTrip(request *http.Request) (*http.Response, error) {
 
 // checkRedirect keeps a fetch from ending where the network could supply the keys.
 func checkRedirect(next *http.Request, earlier []*http.Request) error {
-	if len(earlier) > maxRedirects || !isPrivateChannel(next.URL.Scheme, next.URL.Hostname()) {
+	if len(earlier) > maxRedirects || !IsPrivateChannel(next.URL) {
 		return errors.New("it redirects too often, or to a URL that is not https")
 	}
 	return nil

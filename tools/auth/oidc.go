@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/netip"
+	"net/url"
 	"slices"
 
 	"github.com/coreos/go-oidc/v3/oidc"
@@ -16,35 +17,22 @@ import (
 // metadataPath is where RFC 9728 puts a resource's metadata.
 const metadataPath = "/.well-known/oauth-protected-resource"
 
-// An issuer verifies the JWTs of one OpenID Connect provider.
-type issuer struct {
-	url, audience, userClaim, groupsClaim string
-	scopes                                []string
-	keys                                  *keyCache
-	config                                *oidc.Config
+func (g *Guard) prepareOIDC() error {
+	if g.Issuer == "" || g.Audience == "" {
+		return errors.New("--auth oidc needs --oidc-issuer, the provider's URL, and --oidc-audience, the aud of tokens meant for this server")
+	}
+	if u, ok := ParseWebURL(g.Issuer); !ok || !IsPrivateChannel(u) {
+		return fmt.Errorf("--oidc-issuer must be an https URL (or http on loopback), not %q", g.Issuer)
+	}
+	g.UserClaim, g.GroupsClaim = cmp.Or(g.UserClaim, "sub"), cmp.Or(g.GroupsClaim, "groups")
+	g.keys = newKeyCache(g.Issuer, g.Warn)
+	return nil
 }
 
-func newIssuer(g *Guard) (*issuer, error) {
-	url, audience := g.Issuer, g.Audience
-	if url == "" || audience == "" {
-		return nil, errors.New("--auth oidc needs --oidc-issuer, the provider's URL, and --oidc-audience, the aud of tokens meant for this server")
-	}
-	u, ok := parseWebURL(url)
-	if !ok || !isPrivateChannel(u.Scheme, u.Hostname()) {
-		return nil, fmt.Errorf("--oidc-issuer must be an https URL (or http on loopback), not %q", url)
-	}
-	// Issuer and audience are checked in identify, which can then say which was wrong.
-	config := &oidc.Config{SkipIssuerCheck: true, SkipClientIDCheck: true}
-	for _, algorithm := range signingAlgorithms {
-		config.SupportedSigningAlgs = append(config.SupportedSigningAlgs, string(algorithm))
-	}
-	return &issuer{url, audience, cmp.Or(g.UserClaim, "sub"), cmp.Or(g.GroupsClaim, "groups"), g.Scopes, newKeyCache(url, g.Warn), config}, nil
-}
-
-// isPrivateChannel reports whether keys fetched from there are safe from the network.
-func isPrivateChannel(scheme, host string) bool {
-	addr, _ := netip.ParseAddr(host)
-	return scheme == "https" || host == "localhost" || addr.IsLoopback()
+// IsPrivateChannel reports whether traffic to u is safe from the network: it has TLS, or stays on this machine.
+func IsPrivateChannel(u *url.URL) bool {
+	addr, _ := netip.ParseAddr(u.Hostname())
+	return u.Scheme == "https" || u.Hostname() == "localhost" || addr.IsLoopback()
 }
 
 // A verifiedPayload is the oidc.KeySet of a token whose signature was checked
@@ -53,32 +41,38 @@ type verifiedPayload []byte
 
 func (p verifiedPayload) VerifySignature(context.Context, string) ([]byte, error) { return p, nil }
 
-func (i *issuer) identify(ctx context.Context, jwt string) (identity, error) {
-	payload, err := i.keys.verify(ctx, jwt)
+func (g *Guard) verifyJWT(ctx context.Context, jwt string, caller *Caller) error {
+	payload, err := g.keys.verify(ctx, jwt)
 	if err != nil {
-		return identity{}, err
+		return err
 	}
-	token, err := oidc.NewVerifier(i.url, verifiedPayload(payload), i.config).Verify(ctx, jwt)
+	// Issuer and audience are checked below, so that the refusal can say which was wrong.
+	config := &oidc.Config{SkipIssuerCheck: true, SkipClientIDCheck: true}
+	for _, algorithm := range signingAlgorithms {
+		config.SupportedSigningAlgs = append(config.SupportedSigningAlgs, string(algorithm))
+	}
+	token, err := oidc.NewVerifier(g.Issuer, verifiedPayload(payload), config).Verify(ctx, jwt)
 	var claims claims
 	switch {
 	case errors.As(err, new(*oidc.TokenExpiredError)):
-		return identity{}, errExpired
+		return errExpired
 	case err != nil || token.Claims(&claims) != nil:
-		return identity{}, errInvalid
-	case token.Issuer != i.url:
-		return identity{}, errWrongIssuer
-	case !slices.Contains(token.Audience, i.audience):
-		return identity{}, errAudience
+		return errInvalid
+	case token.Issuer != g.Issuer:
+		return errWrongIssuer
+	case !slices.Contains(token.Audience, g.Audience):
+		return errAudience
 	}
-	name := claims.text(i.userClaim)
+	name := claims.text(g.UserClaim)
 	// Many providers let people enter any address, and say so in email_verified.
-	if name == "" || i.userClaim == "email" && fmt.Sprint(claims["email_verified"]) != "true" {
-		return identity{}, errNoUser
+	if name == "" || g.UserClaim == "email" && fmt.Sprint(claims["email_verified"]) != "true" {
+		return errNoUser
 	}
-	if slices.ContainsFunc(i.scopes, func(scope string) bool { return !claims.grants(scope) }) {
-		return identity{}, errScope
+	if slices.ContainsFunc(g.Scopes, func(scope string) bool { return !claims.grants(scope) }) {
+		return errScope
 	}
-	return identity{User{Name: name}, claims.credential(i.groupsClaim, payload), token.Expiry}, nil
+	caller.Name, caller.Credential, caller.Expires = name, claims.credential(g.GroupsClaim, payload), token.Expiry
+	return nil
 }
 
 // Metadata returns, in ModeOIDC, the handler of the RFC 9728 document that tells

@@ -75,7 +75,7 @@ func (i *localIssuer) bearer(t *testing.T, key *jose.JSONWebKey, changes map[str
 
 // pass makes it seem that d has gone by since the last fetch.
 func (s *guarded) pass(d time.Duration) {
-	c := s.issuer.keys
+	c := s.keys
 	c.mu.Lock()
 	done := c.fetching
 	c.mu.Unlock()
@@ -233,9 +233,10 @@ func TestACredentialHasGroupsAndTheClient(t *testing.T) {
 		var claims map[string]any
 		must(t, json.Unmarshal([]byte(c.claims), &claims))
 		s := guard(t, &Guard{Mode: ModeOIDC, Issuer: i.URL, Audience: "mcp", GroupsClaim: c.claim})
-		proven, err := s.identify(request("Authorization", i.bearer(t, i.key.Load(), claims)))
+		var proven Caller
+		err := s.identify(request("Authorization", i.bearer(t, i.key.Load(), claims)), &proven)
 		must(t, err)
-		credential := proven.credential
+		credential := proven.Credential
 		if got := fmt.Sprintf("%q %v %s", credential.Groups, credential.GroupsUnknown, credential.ClientID); got != c.want || !strings.Contains(credential.Claims, `"sub":"ann"`) {
 			t.Errorf("%s: got %s with %s", c.claims, got, credential.Claims)
 		}

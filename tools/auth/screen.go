@@ -16,7 +16,7 @@ const endpointPath = "/mcp"
 
 func (g *Guard) prepareScreen() error {
 	if g.PublicURL != "" {
-		u, ok := parseWebURL(g.PublicURL)
+		u, ok := ParseWebURL(g.PublicURL)
 		if !ok {
 			return fmt.Errorf("--public-url must look like https://mcp.example.com, not %q", g.PublicURL)
 		}

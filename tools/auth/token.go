@@ -15,7 +15,6 @@ import (
 	"github.com/tooltrail/tooltrail/internal/atomicfile"
 	"github.com/tooltrail/tooltrail/internal/smallfile"
 	"github.com/tooltrail/tooltrail/internal/trail/disk"
-	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/telemetry/redact"
 )
 
@@ -27,16 +26,17 @@ type Token struct {
 }
 
 // matchToken compares secret with every token, in time that depends only on their lengths.
-func matchToken(tokens []Token, secret string) (identity, error) {
+func matchToken(tokens []Token, secret string, caller *Caller) error {
 	given, found := []byte(secret), -1
 	for i := len(tokens) - 1; i >= 0; i-- {
 		found = subtle.ConstantTimeSelect(subtle.ConstantTimeCompare(given, []byte(tokens[i].Secret)), i, found)
 	}
 	if found < 0 {
-		return identity{}, errUnknown
+		return errUnknown
 	}
 	token := tokens[found]
-	return identity{user: User{Name: token.User, Auditor: token.Auditor}, credential: telemetry.Credential{Groups: token.Groups}}, nil
+	caller.Name, caller.Auditor, caller.Credential.Groups = token.User, token.Auditor, token.Groups
+	return nil
 }
 
 func checkSource(current func() []Token) error {

@@ -30,22 +30,22 @@ type Hub struct {
 	joining sync.Mutex
 	serving sync.WaitGroup
 
-	mu     sync.Mutex
-	lines  map[string]*line // by the worker's name
-	closed bool
+	mu          sync.Mutex
+	connections map[string]*connection // by the worker's name
+	closed      bool
 }
 
 // NewHub returns a Hub, to be served at Path behind the guard's screen.
 func NewHub(registry Registry, guard *auth.Guard, maxMessageBytes int) *Hub {
-	return &Hub{registry: registry, guard: guard, maxMessageBytes: maxMessageBytes, lines: map[string]*line{}}
+	return &Hub{registry: registry, guard: guard, maxMessageBytes: maxMessageBytes, connections: map[string]*connection{}}
 }
 
 // Close disconnects all workers, and returns once that is recorded.
 func (h *Hub) Close() {
 	h.mu.Lock()
 	h.closed = true
-	for _, l := range h.lines {
-		l.hangUp(websocket.StatusGoingAway, "the server is shutting down")
+	for _, c := range h.connections {
+		c.hangUp(websocket.StatusGoingAway, "the server is shutting down")
 	}
 	h.mu.Unlock()
 	h.serving.Wait()
@@ -55,36 +55,36 @@ func (h *Hub) Close() {
 func (h *Hub) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	caller := auth.CallerFrom(r.Context())
 	ctx := h.registry.Recorder.WithPeer(context.Background(), telemetry.Peer{Address: caller.Address, Port: caller.Port, Transport: "tcp"})
-	l := h.authenticate(ctx, w, r)
-	if l == nil {
+	c := h.authenticate(ctx, w, r)
+	if c == nil {
 		return
 	}
-	w.Header().Set(headerName, l.name)
+	w.Header().Set(headerName, c.name)
 	var err error
-	l.conn, err = websocket.Accept(w, r, &websocket.AcceptOptions{Subprotocols: []string{subprotocol}})
+	c.conn, err = websocket.Accept(w, r, &websocket.AcceptOptions{Subprotocols: []string{subprotocol}})
 	if err != nil {
 		return // it has answered
 	}
-	defer func() { _ = l.conn.CloseNow() }() // it may be closed
-	l.conn.SetReadLimit(-1)                  // the library's would end the connection, and all calls on it
-	if !h.add(ctx, l) {
+	defer func() { _ = c.conn.CloseNow() }() // it may be closed
+	c.conn.SetReadLimit(-1)                  // the library's would end the connection, and all calls on it
+	if !h.add(ctx, c) {
 		return
 	}
 	defer h.serving.Done()
-	go keepAlive(l.open, l.conn, func() { _ = h.checkRevoked(l) })
-	reason := l.readReplies(h.maxMessageBytes)
+	go keepAlive(c.open, c.conn, func() { _ = h.checkRevoked(c) })
+	reason := c.readReplies(h.maxMessageBytes)
 	h.mu.Lock()
-	if h.lines[l.name] == l {
-		delete(h.lines, l.name)
+	if h.connections[c.name] == c {
+		delete(h.connections, c.name)
 	}
 	h.mu.Unlock()
 	h.registry.Recorder.Note(ctx, telemetry.EventWorkerDisconnected,
-		telemetry.KeyMachine.String(l.name), telemetry.KeyReason.String(reason), telemetry.Duration(time.Since(l.since)))
+		telemetry.KeyMachine.String(c.name), telemetry.KeyReason.String(reason), telemetry.Duration(time.Since(c.since)))
 }
 
-// authenticate returns a line that lacks only its connection, or answers the request.
-func (h *Hub) authenticate(ctx context.Context, w http.ResponseWriter, r *http.Request) *line {
-	refuse := func(status int, reason, remedy string) *line {
+// authenticate returns a connection that lacks only its WebSocket, or answers the request.
+func (h *Hub) authenticate(ctx context.Context, w http.ResponseWriter, r *http.Request) *connection {
+	refuse := func(status int, reason, remedy string) *connection {
 		h.guard.Refused(r, reason)
 		http.Error(w, reason+": "+remedy, status)
 		return nil
@@ -105,39 +105,39 @@ func (h *Hub) authenticate(ctx context.Context, w http.ResponseWriter, r *http.R
 	} else if err != nil {
 		return refuse(http.StatusServiceUnavailable, "a worker could not be admitted", "the trail cannot be read or written")
 	}
-	return newLine(name, toolkit.Hash(credential), auth.CallerFrom(r.Context()).Address, r.Header.Get(headerSystem))
+	return newConnection(name, toolkit.Hash(credential), auth.CallerFrom(r.Context()).Address, r.Header.Get(headerSystem))
 }
 
-// add puts a line into use. It replaces the worker's earlier one, whose loss
+// add puts a connection into use. It replaces the worker's earlier one, whose loss
 // may not have been noticed yet.
-func (h *Hub) add(ctx context.Context, l *line) bool {
+func (h *Hub) add(ctx context.Context, c *connection) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.closed {
 		return false
 	}
-	h.registry.Recorder.Note(ctx, telemetry.EventWorkerConnected, telemetry.KeyMachine.String(l.name))
-	if old := h.lines[l.name]; old != nil {
+	h.registry.Recorder.Note(ctx, telemetry.EventWorkerConnected, telemetry.KeyMachine.String(c.name))
+	if old := h.connections[c.name]; old != nil {
 		old.hangUp(statusReplaced, "another connection took its place")
 	}
-	h.lines[l.name] = l
+	h.connections[c.name] = c
 	h.serving.Add(1)
 	return true
 }
 
-func (h *Hub) line(name string) *line {
+func (h *Hub) connection(name string) *connection {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return h.lines[name]
+	return h.connections[name]
 }
 
 // checkRevoked reads the registry, which another process may have changed, and
-// hangs up if the line's worker is no longer in it.
-func (h *Hub) checkRevoked(l *line) error {
+// hangs up if the connection's worker is no longer in it.
+func (h *Hub) checkRevoked(c *connection) error {
 	all, err := h.registry.read()
-	if err == nil && all[l.name].Credential != l.credential {
-		l.hangUp(statusRevoked, "it was revoked")
-		return fmt.Errorf("there is no worker called %q any more: it was revoked", l.name)
+	if err == nil && all[c.name].Credential != c.credential {
+		c.hangUp(statusRevoked, "it was revoked")
+		return fmt.Errorf("there is no worker called %q any more: it was revoked", c.name)
 	}
 	return err
 }
@@ -146,28 +146,29 @@ func (h *Hub) checkRevoked(l *line) error {
 // the calls with which that user would. It names the workers where that failed.
 func (h *Hub) StopJobs(ctx context.Context) (failed []string) {
 	h.mu.Lock()
-	lines := slices.Collect(maps.Values(h.lines))
+	connections := slices.Collect(maps.Values(h.connections))
 	h.mu.Unlock()
-	for _, l := range lines {
-		if stopped := l.stopJobs(ctx); !stopped {
-			failed = append(failed, l.name)
+	for _, c := range connections {
+		stopped := c.stopJobs(ctx)
+		if !stopped {
+			failed = append(failed, c.name)
 		}
 	}
 	return failed
 }
 
-func (l *line) stopJobs(ctx context.Context) (stopped bool) {
+func (c *connection) stopJobs(ctx context.Context) (stopped bool) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	succeeded := func(r *reply, err error) bool { return err == nil && r.Error == nil && !r.Result.IsError }
-	list, err := l.call(ctx, "job_list", []byte("{}"))
+	list, err := c.call(ctx, "job_list", []byte("{}"))
 	if !succeeded(list, err) {
 		return false
 	}
 	stopped = true
 	for _, job := range jsonrpc.Elements(jsonrpc.Member(list.Result.Structured, "jobs")) {
 		if jsonrpc.Text(job, "state") == "running" {
-			reply, err := l.call(ctx, "job_stop", fmt.Appendf(nil, `{"id":%s}`, jsonrpc.Quote(jsonrpc.Text(job, "id"))))
+			reply, err := c.call(ctx, "job_stop", fmt.Appendf(nil, `{"id":%s}`, jsonrpc.Quote(jsonrpc.Text(job, "id"))))
 			stopped = stopped && succeeded(reply, err)
 		}
 	}
@@ -202,11 +203,11 @@ func (h *Hub) list(context.Context, struct{}) (out listOutput, err error) {
 	all, err := h.registry.read()
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		status := workerStatus{Name: name, State: "disconnected"}
-		switch m, l := all[name], h.line(name); {
+		switch m, c := all[name], h.connection(name); {
 		case m.Credential == "":
 			status.State = "invited"
-		case l != nil && l.credential == m.Credential:
-			status.State, status.System, status.Address, status.Since = "connected", l.system, l.address, l.since.UTC().Truncate(time.Second)
+		case c != nil && c.credential == m.Credential:
+			status.State, status.System, status.Address, status.Since = "connected", c.system, c.address, c.since.UTC().Truncate(time.Second)
 		}
 		out.Workers = append(out.Workers, status)
 	}
@@ -221,8 +222,8 @@ func (h *Hub) revoke(ctx context.Context, in revokeInput) (workerStatus, error) 
 	if err := h.registry.Revoke(ctx, in.Name); err != nil {
 		return workerStatus{}, err
 	}
-	if l := h.line(in.Name); l != nil {
-		_ = h.checkRevoked(l) // it is
+	if c := h.connection(in.Name); c != nil {
+		_ = h.checkRevoked(c) // which hangs up, and returns what is known here
 	}
 	return workerStatus{Name: in.Name, State: "revoked"}, nil
 }

@@ -29,7 +29,7 @@ const (
 	statusReplaced websocket.StatusCode = 4002
 
 	pingInterval, pingTimeout = 5 * time.Second, 20 * time.Second
-	// frameBytes is small enough that pings pass within a large message on a slow line.
+	// frameBytes is small enough that pings pass within a large message on a slow network.
 	frameBytes = 32 << 10
 )
 

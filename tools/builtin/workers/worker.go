@@ -11,7 +11,6 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"runtime"
 	"strings"
@@ -21,6 +20,7 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/tooltrail/tooltrail/telemetry"
+	"github.com/tooltrail/tooltrail/tools/auth"
 	"github.com/tooltrail/tooltrail/tools/relay"
 	"github.com/tooltrail/tooltrail/tools/stdio"
 )
@@ -66,11 +66,11 @@ func (p *pulse) beat(now time.Time) bool {
 
 // ParseURL reads a listener's address, with or without its final /mcp.
 func ParseURL(text string) (*url.URL, error) {
-	u, err := url.Parse(strings.TrimSuffix(strings.TrimRight(strings.TrimSpace(text), "/"), "/mcp"))
-	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" || u.User != nil || u.RawQuery+u.Fragment != "" {
+	u, ok := auth.ParseWebURL(strings.TrimSuffix(strings.TrimRight(strings.TrimSpace(text), "/"), "/mcp"))
+	if !ok {
 		return nil, errors.New("the server's address must look like https://host:8443")
 	}
-	if address, _ := netip.ParseAddr(u.Hostname()); u.Scheme == "http" && u.Hostname() != "localhost" && !address.IsLoopback() {
+	if !auth.IsPrivateChannel(u) {
 		return nil, fmt.Errorf("whoever can change traffic to %s could run commands here: use https, and start the server with --tls-cert", u.Host)
 	}
 	return u, nil
@@ -79,7 +79,7 @@ func ParseURL(text string) (*url.URL, error) {
 // A refusal is a failure that trying again would not mend.
 type refusal struct{ error }
 
-// Run connects, and connects again whenever the line is lost, until ctx ends or
+// Run connects, and connects again whenever the connection is lost, until ctx ends or
 // the hub turns the worker away.
 func (w *Worker) Run(ctx context.Context) error {
 	keys, err := w.loadKeys()
@@ -231,7 +231,7 @@ func (w *Worker) startSession(conn *websocket.Conn, user string) *io.PipeWriter 
 			if err != nil {
 				return
 			}
-			_ = send(conn, reply) // if the line is lost, the reply is still in the worker's trail
+			_ = send(conn, reply) // if the connection is lost, the reply is still in the worker's trail
 		}
 	}()
 	return input

@@ -68,9 +68,7 @@ func Send(t *testing.T, ctx context.Context, method, url, body string, header ..
 // Fetch posts a body, and returns the status and the whole response.
 func Fetch(t *testing.T, url, body string, header ...string) string {
 	t.Helper()
-	response := Send(t, t.Context(), http.MethodPost, url, body, header...)
-	data, err := io.ReadAll(response.Body)
-	return fmt.Sprint(response.StatusCode, " ", string(data), " ", err)
+	return Whole(Send(t, t.Context(), http.MethodPost, url, body, header...))
 }
 
 func StatelessHeader(method, name string, more ...string) []string {

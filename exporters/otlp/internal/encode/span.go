@@ -29,10 +29,7 @@ func (e *Encoder) isSampled(r *record.Record, call *record.Call, first attrs) bo
 // addSpan encodes the span of a call that has ended, from the attributes of its
 // first and last records. A call without a start lacks only its parent and its arguments.
 func (e *Encoder) addSpan(call *record.Call, first, last attrs, to *Route) {
-	began, ended := call.Start.Time(), call.End.Time()
-	if !call.Start.Exists() {
-		began = ended.Add(-time.Duration(call.End.Number(telemetry.KeyDuration) * float64(time.Millisecond)))
-	}
+	began, ended := call.Time(), call.End.Time()
 	out, start := begin(e.Spans.data, fieldItem)
 	out = e.appendSpanHead(out, call.First(), first, to.Level, began, ended)
 	out = e.appendSpanAttrs(out, last, to.Level)

@@ -38,6 +38,9 @@ func (l Ledger) path(names ...string) string {
 // Markers lists the writers whose records may not all be delivered.
 func (l Ledger) Markers() ([]trail.Marker, error) { return trail.Markers(l.Dir, l.ID) }
 
+// IsAlive reports whether a marker's writer is running.
+func (l Ledger) IsAlive(m trail.Marker) bool { return trail.Alive(l.Dir, m.Writer) }
+
 // IsMarked reports whether a marker covers a writer's records after seq.
 func (l Ledger) IsMarked(writer string, seq uint64) bool {
 	markers, _ := l.Markers() // a folder that fails does so again in Mark

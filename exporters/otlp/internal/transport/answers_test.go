@@ -107,6 +107,7 @@ func TestOnlyAnExportResponseIsAnAcceptance(t *testing.T) {
 		"a later field":        {200, protobufType, "\x10\x01", whole},
 		"partial":              {200, protobufType, partial, some},
 		"partial, unlabelled":  {200, "application/octet-stream", partial, some},
+		"partial, not UTF-8":   {200, protobufType, strings.Replace(partial, "old", "ol\xc3", 1), "{3 }"},
 		"partial, in JSON":     {200, "application/json", `{"partialSuccess":{"rejectedLogRecords":"3","errorMessage":"old"}}`, some},
 		"partial, by its name": {200, "application/json", `{"partial_success":{"rejected_spans":3,"error_message":"old"}}`, some},
 

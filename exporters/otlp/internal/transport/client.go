@@ -113,7 +113,8 @@ func (c *Client) httpClient() (_ *http.Client, err error) {
 	}
 	transport := &http.Transport{IdleConnTimeout: 90 * time.Second, DisableCompression: true, Protocols: new(http.Protocols)}
 	if c.TLS != nil {
-		if transport.TLSClientConfig, err = c.TLS(); err != nil {
+		transport.TLSClientConfig, err = c.TLS()
+		if err != nil {
 			return nil, err
 		}
 	}

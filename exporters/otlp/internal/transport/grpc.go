@@ -9,6 +9,10 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
+	"google.golang.org/genproto/googleapis/rpc/status"
+	"google.golang.org/protobuf/proto"
 )
 
 // An export is a unary gRPC call: one HTTP/2 request with a five-byte prefix,
@@ -81,14 +85,13 @@ func unframe(body []byte) []byte {
 
 // retryDelay finds the RetryInfo in a google.rpc.Status.
 func retryDelay(details string) time.Duration {
-	status, _ := base64.RawStdEncoding.DecodeString(strings.TrimRight(details, "="))
-	for _, detail := range fields(status, fieldStatusDetails) {
-		if _, kind := field(detail, fieldAnyType); strings.HasSuffix(string(kind), "/google.rpc.RetryInfo") {
-			_, info := field(detail, fieldAnyValue)
-			_, delay := field(info, fieldRetryDelay)
-			seconds, _ := field(delay, fieldSeconds)
-			nanos, _ := field(delay, fieldNanos)
-			return time.Duration(min(seconds, 1<<30))*time.Second + time.Duration(min(nanos, 1e9))
+	var failure status.Status
+	encoded, _ := base64.RawStdEncoding.DecodeString(strings.TrimRight(details, "="))
+	_ = proto.Unmarshal(encoded, &failure) // a damaged one asks for no pause
+	for _, detail := range failure.Details {
+		var info errdetails.RetryInfo
+		if detail.UnmarshalTo(&info) == nil {
+			return max(info.RetryDelay.AsDuration(), 0)
 		}
 	}
 	return 0

@@ -9,6 +9,9 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	colmetrics "go.opentelemetry.io/proto/slim/otlp/collector/metrics/v1"
+	"google.golang.org/genproto/googleapis/rpc/status"
+	"google.golang.org/protobuf/proto"
 )
 
 const protobufType = "application/x-protobuf"
@@ -19,8 +22,9 @@ func readHTTP(response *http.Response, body []byte) (Receipt, *Failure) {
 	if code/100 == 2 {
 		return readSuccess(mediaType, body)
 	}
-	if mediaType == protobufType {
-		_, body = field(body, fieldStatusMessage)
+	var explanation status.Status
+	if mediaType == protobufType && proto.Unmarshal(body, &explanation) == nil {
+		body = []byte(explanation.Message)
 	}
 	meaning := lookUp(httpAnswers, code)
 	failure := &Failure{
@@ -48,6 +52,20 @@ func readSuccess(mediaType string, body []byte) (Receipt, *Failure) {
 		return Receipt{}, &Failure{Summary: "something that is not OTLP, so it is not a collector, or wants a credential"}
 	}
 	return receipt, nil
+}
+
+// readResponse reads any signal's response as that for metrics, since all three are
+// alike. Short text is often valid protobuf, so fields that OTLP may gain one day
+// count only in a body that is labelled as such.
+func readResponse(body []byte, labelled bool) (_ Receipt, ok bool) {
+	var response colmetrics.ExportMetricsServiceResponse
+	err := proto.Unmarshal(body, &response)
+	partial := response.GetPartialSuccess()
+	receipt := Receipt{Rejected: int(min(uint64(partial.GetRejectedDataPoints()), 1<<30)), Text: partial.GetErrorMessage()}
+	if err != nil { // the count is read before the message, which a collector may have cut within a character
+		return receipt, labelled && receipt.Rejected > 0
+	}
+	return receipt, labelled || len(response.ProtoReflect().GetUnknown())+len(partial.ProtoReflect().GetUnknown()) == 0
 }
 
 // readJSONResponse refuses members that it does not know, since an error

@@ -13,6 +13,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/jsonschema-go/jsonschema"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/tooltrail/tooltrail/internal/jsonrpc"
 )
 
 // A Set is a server to which tools are added.
@@ -51,12 +53,13 @@ func Add[In, Out any](set Set, tool *mcp.Tool, run func(context.Context, In) (Ou
 		if err != nil {
 			return ErrorResult(err), nil
 		}
-		var machine string
-		if err := arguments.take("machine", &machine); err != nil {
-			return ErrorResult(err), nil
+		machine := arguments.values["machine"]
+		delete(arguments.values, "machine")
+		if machine != nil && !jsonrpc.IsString(machine) {
+			return ErrorResult(arguments.wrongType("machine")), nil
 		}
-		if machine != "" {
-			return set.Forward(ctx, machine, tool.Name, arguments.join())
+		if name := jsonrpc.Text(machine); name != "" {
+			return set.Forward(ctx, name, tool.Name, arguments.join())
 		}
 		var in In
 		if err := arguments.decode(&in); err != nil {
@@ -133,18 +136,6 @@ func splitArguments(data []byte, schema *jsonschema.Schema) (arguments, error) {
 		}
 	}
 	return a, nil
-}
-
-func (a arguments) take(name string, into any) error {
-	value := a.values[name]
-	if value == nil {
-		return nil
-	}
-	delete(a.values, name)
-	if json.Unmarshal(value, into) != nil {
-		return a.wrongType(name)
-	}
-	return nil
 }
 
 func (a arguments) join() jsontext.Value {

@@ -1,34 +1,29 @@
 package workers
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"sync"
 	"time"
 
 	"github.com/coder/websocket"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	sdkrpc "github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/tooltrail/tooltrail/internal/jsonrpc"
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/tools/builtin/internal/toolkit"
 	"github.com/tooltrail/tooltrail/tools/relay"
 )
 
-const (
-	// protocolVersion is a revision of MCP that needs no handshake.
-	protocolVersion = "2026-07-28"
-	// hangUpTime is how long a worker has to hear why it is disconnected.
-	hangUpTime = time.Second
-)
+// hangUpTime is how long a worker has to hear why it is disconnected.
+const hangUpTime = time.Second
 
-// A line is a Hub's end of one connection.
-type line struct {
+// A connection is a Hub's end of one worker's WebSocket.
+type connection struct {
 	name, credential, address, system string
 	since                             time.Time
 	conn                              *websocket.Conn
@@ -43,8 +38,8 @@ type line struct {
 }
 
 type reply struct {
-	ID     int64          `json:"id"`
-	Error  *jsonrpc.Error `json:"error"`
+	ID     int64         `json:"id"`
+	Error  *sdkrpc.Error `json:"error"`
 	Result struct {
 		Content    jsontext.Value `json:"content"`
 		Structured jsontext.Value `json:"structuredContent"`
@@ -52,90 +47,80 @@ type reply struct {
 	} `json:"result"`
 }
 
-func newLine(name, credential, address, system string) *line {
-	l := &line{name: name, credential: credential, address: address, system: telemetry.Cut(system, 32), since: time.Now(), waiting: map[int64]chan *reply{}}
-	l.open, l.close = context.WithCancelCause(context.Background())
-	return l
+func newConnection(name, credential, address, system string) *connection {
+	c := &connection{name: name, credential: credential, address: address, system: telemetry.Cut(system, 32), since: time.Now(), waiting: map[int64]chan *reply{}}
+	c.open, c.close = context.WithCancelCause(context.Background())
+	return c
 }
 
 // hangUp tells the worker why it is disconnected, without waiting for it.
-func (l *line) hangUp(status websocket.StatusCode, reason string) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.reason == "" {
-		l.reason = reason
-		go func() { _ = l.conn.Close(status, reason) }() // it may be gone
-		time.AfterFunc(hangUpTime, func() { l.close(errors.New(reason)) })
+func (c *connection) hangUp(status websocket.StatusCode, reason string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.reason == "" {
+		c.reason = reason
+		go func() { _ = c.conn.Close(status, reason) }() // it may be gone
+		time.AfterFunc(hangUpTime, func() { c.close(errors.New(reason)) })
 	}
 }
 
 // readReplies hands replies to their calls, and returns why the connection ended.
-func (l *line) readReplies(limit int) (reason string) {
+func (c *connection) readReplies(limit int) (reason string) {
 	for {
-		data, whole, err := l.read(limit + len("\n"))
+		_, message, err := c.conn.Reader(c.open)
 		if err != nil {
-			return l.end(err)
+			return c.end(err)
+		}
+		data, tooLarge, err := jsonrpc.ReadAll(message, -1, limit+len("\n"))
+		if err != nil {
+			return c.end(err)
 		}
 		r := new(reply)
-		if whole {
+		if tooLarge == nil || len(tooLarge.Messages) != 1 {
 			err = json.Unmarshal(data, r)
 		} else {
-			_, err = fmt.Fscanf(bytes.NewReader(data), `{"jsonrpc":"2.0","id":%d`, &r.ID) // as all a worker's replies start
-			r.Error = &jsonrpc.Error{Code: relay.CodeTooLarge, Message: fmt.Sprintf(
-				"tooltrail: the reply of the worker %s was not passed on: it is larger than %d bytes (--max-message-bytes)", l.name, limit)}
+			err = json.Unmarshal(tooLarge.Messages[0].ID, &r.ID)
+			r.Error = &sdkrpc.Error{Code: relay.CodeTooLarge, Message: fmt.Sprintf(
+				"tooltrail: the reply of the worker %s was not passed on: it is larger than %d bytes (--max-message-bytes)", c.name, limit)}
 		}
 		if err != nil {
-			l.hangUp(websocket.StatusProtocolError, "it sent something other than a reply")
+			c.hangUp(websocket.StatusProtocolError, "it sent something other than a reply")
 			continue
 		}
-		l.mu.Lock()
-		if waiter := l.waiting[r.ID]; waiter != nil {
-			delete(l.waiting, r.ID)
+		c.mu.Lock()
+		if waiter := c.waiting[r.ID]; waiter != nil {
+			delete(c.waiting, r.ID)
 			waiter <- r
 		}
-		l.mu.Unlock()
+		c.mu.Unlock()
 	}
 }
 
-// read returns up to limit bytes of the next message, and passes over the rest.
-func (l *line) read(limit int) (data []byte, whole bool, err error) {
-	_, message, err := l.conn.Reader(l.open)
-	if err != nil {
-		return nil, false, err
-	}
-	data, err = io.ReadAll(io.LimitReader(message, int64(limit)+1))
-	if err != nil || len(data) <= limit {
-		return data, true, err
-	}
-	_, err = io.Copy(io.Discard, message)
-	return data, false, err
-}
-
-func (l *line) end(err error) (reason string) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+func (c *connection) end(err error) (reason string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	switch {
-	case l.reason != "":
+	case c.reason != "":
 	case websocket.CloseStatus(err) == websocket.StatusGoingAway:
-		l.reason = "the worker was stopped"
+		c.reason = "the worker was stopped"
 	default:
-		l.reason = "the connection was lost"
+		c.reason = "the connection was lost"
 	}
-	l.close(errors.New(l.reason))
-	return l.reason
+	c.close(errors.New(c.reason))
+	return c.reason
 }
 
 // Forward makes a tool call on a worker, once and never again. It is a [toolkit.Set]'s Forward.
 func (h *Hub) Forward(ctx context.Context, machine, tool string, arguments jsontext.Value) (*mcp.CallToolResult, error) {
-	l, err := h.connected(machine)
+	c, err := h.connected(machine)
 	if err != nil {
 		return toolkit.ErrorResult(err), nil
 	}
 	telemetry.SetMachine(ctx, machine)
-	r, err := l.call(ctx, tool, arguments)
+	r, err := c.call(ctx, tool, arguments)
 	if err != nil {
 		telemetry.SetOutcome(ctx, telemetry.Interrupted)
-		return nil, &jsonrpc.Error{Code: relay.CodeInterrupted, Message: fmt.Sprintf(
+		return nil, &sdkrpc.Error{Code: relay.CodeInterrupted, Message: fmt.Sprintf(
 			"tooltrail: the worker %s went away (%v). The call may have run in part or in full, and is not sent again", machine, err)}
 	}
 	r.amendRecord(ctx)
@@ -157,9 +142,9 @@ func (h *Hub) Forward(ctx context.Context, machine, tool string, arguments jsont
 	return result, nil
 }
 
-func (h *Hub) connected(name string) (*line, error) {
-	if l := h.line(name); l != nil {
-		return l, h.checkRevoked(l)
+func (h *Hub) connected(name string) (*connection, error) {
+	if c := h.connection(name); c != nil {
+		return c, h.checkRevoked(c)
 	}
 	all, err := h.registry.read()
 	if err != nil {
@@ -195,15 +180,15 @@ func (r *reply) amendRecord(ctx context.Context) {
 	}
 }
 
-func (l *line) call(ctx context.Context, tool string, arguments jsontext.Value) (*reply, error) {
-	id, replied := l.expect()
-	defer l.forget(id)
+func (c *connection) call(ctx context.Context, tool string, arguments jsontext.Value) (*reply, error) {
+	id, replied := c.expect()
+	defer c.forget(id)
 	peer := telemetry.PeerFrom(ctx)
 	request, err := json.Marshal(map[string]any{
 		"jsonrpc": "2.0", "id": id, "method": telemetry.MethodCallTool,
 		"params": map[string]any{"name": tool, "arguments": arguments, "_meta": map[string]any{
 			"traceparent":                 telemetry.OnwardTraceparent(ctx),
-			mcp.MetaKeyProtocolVersion:    protocolVersion,
+			mcp.MetaKeyProtocolVersion:    jsonrpc.FirstStateless,
 			mcp.MetaKeyClientInfo:         map[string]string{"name": peer.Client, "version": peer.ClientVersion},
 			mcp.MetaKeyClientCapabilities: struct{}{},
 		}},
@@ -211,34 +196,34 @@ func (l *line) call(ctx context.Context, tool string, arguments jsontext.Value) 
 	if err != nil {
 		return nil, err
 	}
-	if send(l.conn, userLine(peer.User), request) != nil {
-		_ = l.conn.CloseNow() // and so l.open ends
+	if send(c.conn, userLine(peer.User), request) != nil {
+		_ = c.conn.CloseNow() // and so c.open ends
 	}
 	select {
 	case r := <-replied:
 		return r, nil
 	case <-ctx.Done():
 		cancellation := fmt.Appendf(nil, `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":%d}}`, id)
-		_ = send(l.conn, userLine(peer.User), cancellation) // a worker that has lost its line ends the call too
+		_ = send(c.conn, userLine(peer.User), cancellation) // a worker that has lost its connection ends the call too
 		return nil, ctx.Err()
-	case <-l.open.Done():
+	case <-c.open.Done():
 		if len(replied) > 0 {
 			return <-replied, nil
 		}
-		return nil, context.Cause(l.open)
+		return nil, context.Cause(c.open)
 	}
 }
 
-func (l *line) expect() (int64, chan *reply) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.last++
-	l.waiting[l.last] = make(chan *reply, 1)
-	return l.last, l.waiting[l.last]
+func (c *connection) expect() (int64, chan *reply) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.last++
+	c.waiting[c.last] = make(chan *reply, 1)
+	return c.last, c.waiting[c.last]
 }
 
-func (l *line) forget(id int64) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	delete(l.waiting, id)
+func (c *connection) forget(id int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.waiting, id)
 }
