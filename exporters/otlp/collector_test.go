@@ -11,6 +11,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -201,6 +202,11 @@ func newWriter(t testing.TB, file trail.Config, server string, config Config) *w
 func inTempDir(t testing.TB) trail.Config { return trail.Config{Dir: t.TempDir()} }
 
 func (w *writer) exit() {
+	if runtime.GOOS == "windows" { // Under Wine, a delivery can take longer than Close waits.
+		ctx, cancel := context.WithTimeout(context.Background(), 10*closePatience)
+		defer cancel()
+		_ = w.Shutdown(ctx)
+	}
 	w.Close()
 	_ = w.pipeline.Close()
 }

@@ -117,6 +117,9 @@ func TestAnAnswerTellsOfAnEndThatWasCutOff(t *testing.T) {
 			w.Close()
 			wantNote(t, dir, failed, "")
 			must(t, cut(dir))
+			if _, err := os.Lstat(filepath.Join(dir, "audit.jsonl")); name == "deleted" && err == nil {
+				t.Skip("this system, as Wine does, keeps a removed file for as long as the first query has it open")
+			}
 			wantNote(t, dir, failed, "cut off")
 			report, err := open(t, dir).Report(t.Context(), Query{}, ReportOptions{})
 			if err != nil || len(report.Attention) == 0 || !strings.Contains(report.Attention[0].Title, "cut off") {

@@ -185,14 +185,24 @@ func Publish(scratch, path string) error {
 	return SyncPath(filepath.Dir(path))
 }
 
-// Patiently tries a change again for a short time while its file is [InUse]. Most readers are done in a moment.
-func Patiently(change func() error) error {
-	err := change()
+// Patiently tries an operation again for a short time while its file is [InUse]. On
+// Windows a reader keeps a file from being replaced, and replacing it keeps readers out.
+func Patiently(do func() error) error {
+	err := do()
 	for attempt := 0; InUse(err) && attempt < 20; attempt++ {
 		time.Sleep(10 * time.Millisecond)
-		err = change()
+		err = do()
 	}
 	return err
+}
+
+// ReadFile is [os.ReadFile] for a file that another process may be replacing.
+func ReadFile(path string) (data []byte, err error) {
+	err = Patiently(func() error {
+		data, err = os.ReadFile(path)
+		return err
+	})
+	return data, err
 }
 
 // Writing returns a way to fill a file with data.

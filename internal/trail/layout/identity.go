@@ -26,7 +26,7 @@ type Identity struct {
 // ReadIdentity returns the zero identity for a folder that has none.
 func ReadIdentity(dir string) (id Identity, err error) {
 	path := filepath.Join(dir, IdentityName)
-	data, err := os.ReadFile(path)
+	data, err := disk.ReadFile(path)
 	if err != nil || len(data) == 0 { // empty if power failed as it was made
 		return id, disk.IgnoreMissing(err)
 	}
@@ -61,7 +61,7 @@ func StatePath(dir, name string) string { return filepath.Join(dir, StateName, n
 // ReadState reads a JSON state file into value. If there is none, value stays as it is.
 func ReadState(dir, name string, value any) error {
 	path := StatePath(dir, name)
-	data, err := os.ReadFile(path)
+	data, err := disk.ReadFile(path)
 	if err != nil {
 		return disk.IgnoreMissing(err)
 	}

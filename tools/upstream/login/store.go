@@ -23,7 +23,6 @@ import (
 
 	"github.com/tooltrail/tooltrail/internal/atomicfile"
 	"github.com/tooltrail/tooltrail/internal/jsonrpc"
-	"github.com/tooltrail/tooltrail/internal/smallfile"
 	"github.com/tooltrail/tooltrail/internal/trail/disk"
 )
 
@@ -81,7 +80,7 @@ func (l *saved) setToken(token *oauth2.Token) {
 
 // read returns an empty login if there is no file.
 func (s *Store) read() (login saved, err error) {
-	data, err := smallfile.Read(s.path, smallfile.Limit)
+	data, err := disk.ReadFile(s.path)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return login, nil
 	}

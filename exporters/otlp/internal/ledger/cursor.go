@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 
 	"github.com/go-json-experiment/json"
@@ -115,7 +114,7 @@ type cursorFile struct {
 // starts again from the markers, so the file need not be durable.
 func (l Ledger) Cursor() *Cursor {
 	var file cursorFile
-	data, err := os.ReadFile(l.path(trail.CursorName))
+	data, err := disk.ReadFile(l.path(trail.CursorName))
 	if err != nil || json.Unmarshal(data, &file) != nil {
 		return new(Cursor)
 	}
