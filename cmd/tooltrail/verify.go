@@ -4,10 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 
-	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/terminal"
@@ -56,7 +54,7 @@ func (c *verifyCommand) Run(g *globals) error {
 	if err != nil {
 		return err
 	}
-	printReport(os.Stdout, report)
+	terminal.Verdict(os.Stdout, report)
 	if len(report.Findings) > 0 {
 		return exitStatus(1)
 	}
@@ -141,56 +139,6 @@ func noteYoungPruning(dir string, report *verify.Report) error {
 	return nil
 }
 
-var findingLabels = [...]string{verify.Changed: "FAILED:", verify.Missing: "MISSING:", verify.Unproven: "UNPROVEN:"}
-
-func printReport(w io.Writer, report *verify.Report) {
-	// A finding can quote a record, which whoever changed the trail may have written.
-	line := func(label, text string) { fmt.Fprintln(w, label, terminal.Clean(text)) }
-	for _, finding := range report.Findings {
-		line(findingLabels[finding.Kind], finding.String())
-	}
-	if report.MoreFindings > 0 {
-		fmt.Fprintf(w, "FAILED: and %d more\n", report.MoreFindings)
-	}
-	if len(report.Findings) == 0 {
-		count := func(n int64, what string) string {
-			return humanize.Comma(n) + " " + english.PluralWord(int(n), what, "")
-		}
-		verdict := "The chain is whole:"
-		if report.Untied {
-			verdict = "No change was found in"
-		}
-		fmt.Fprintf(w, "%s %s and %s in %s. %s\n", verdict,
-			count(report.Records, "record"), count(report.Payloads, "payload"), count(int64(report.Files), "file"), describeSeals(report))
-	}
-	for _, note := range report.Notes {
-		line("Note:", note)
-	}
-	if report.Records > 0 {
-		fmt.Fprintf(w, "Head: seq %d, hash %s\n", report.HeadSeq, report.HeadHash)
-	}
-	if report.Origin != "" && len(report.Findings) == 0 {
-		printAnchor(w, report.Anchor())
-	}
-}
-
-func describeSeals(report *verify.Report) (text string) {
-	switch unsealed := int(report.HeadSeq - report.SealedTo); {
-	case report.Origin == "":
-		return "It has no seals, so a rewrite or a cut-off end would show only against a hash kept elsewhere."
-	case report.Untied:
-		text = "Not all of their seals can be tied to the trail's first key."
-	case unsealed > 0:
-		text = fmt.Sprintf("The last %s not sealed yet, and could have been changed.", english.Plural(unsealed, "record is", "records are"))
-	default:
-		text = "All are sealed."
-	}
-	if report.Erased > 0 {
-		text += fmt.Sprintf(" The content of %s was erased.", humanize.Comma(report.Erased))
-	}
-	return text
-}
-
 // offerAnchor starts the seals of the trail in dir, and prints the line to keep. It
 // does nothing where there is no folder, since then nothing was installed.
 func offerAnchor(dir string) {
@@ -203,12 +151,8 @@ func offerAnchor(dir string) {
 		remark("", fmt.Sprintf("The trail in %s cannot be written: %v. Run tooltrail doctor.", dir, err))
 		return
 	}
-	printAnchor(os.Stdout, verify.AnchorOf(t))
+	terminal.Anchor(os.Stdout, verify.AnchorOf(t))
 	if err := errors.Join(t.ForceFlush(context.Background()), t.Shutdown(context.Background()), trail.EndLease(dir, t.Writer)); err != nil {
 		remark("", fmt.Sprintf("That line may not outlast a power loss: %v.", err))
 	}
-}
-
-func printAnchor(w io.Writer, anchor verify.Anchor) {
-	fmt.Fprintf(w, "Keep this line on another machine. It will fail if the trail is ever replaced:\n  tooltrail verify --head %s\n", anchor)
 }
