@@ -13,7 +13,8 @@ import (
 
 const (
 	// maxBytes bounds the text that is read, counting it again each time that it is nested.
-	maxBytes = 4 << 20
+	// Its syntax tree can take 170 times as much memory.
+	maxBytes = 1 << 20
 	// maxDepth bounds how many prefixes and inner shells are seen through.
 	maxDepth = 32
 )

@@ -20,7 +20,7 @@ import (
 
 // version must change with whatever changes a table or its file, so that older
 // indexes are made again. A change to the rules of findings does that by itself.
-func version() uint32 { return checksum([]byte("4 " + risk.Version)) }
+func version() uint32 { return checksum([]byte("5 " + risk.Version)) }
 
 const (
 	// skippableFrame opens the file, so that zstd passes over it among the archives.
