@@ -15,6 +15,8 @@ import (
 
 // A corpus is real text, from the Go installation that runs the benchmark.
 type corpus struct {
+	// folder is where the text is from.
+	folder      string
 	code, prose string
 	// snippets are 200-byte pieces of code, as JSON strings.
 	snippets [][]byte
@@ -25,10 +27,11 @@ func loadCorpus() (*corpus, error) {
 	if err != nil {
 		return nil, fmt.Errorf("find Go's source, which is the text to send: %w", err)
 	}
+	folder := filepath.Join(strings.TrimSpace(string(output)), "src")
 	read := func(patterns ...string) string {
 		var all strings.Builder
 		for _, pattern := range patterns {
-			names, _ := filepath.Glob(filepath.Join(strings.TrimSpace(string(output)), "src", pattern))
+			names, _ := filepath.Glob(filepath.Join(folder, pattern))
 			for _, name := range names {
 				content, _ := os.ReadFile(name) // there are plenty more
 				all.Write(content)
@@ -36,7 +39,7 @@ func loadCorpus() (*corpus, error) {
 		}
 		return all.String()
 	}
-	c := &corpus{code: read("net/http/*.go", "go/*/*.go", "runtime/*.go"), prose: read("testdata/*.txt", "compress/testdata/gettysburg.txt")}
+	c := &corpus{folder: folder, code: read("net/http/*.go", "go/*/*.go", "runtime/*.go"), prose: read("testdata/*.txt", "compress/testdata/gettysburg.txt")}
 	if len(c.code) < 1<<20 || c.prose == "" {
 		return nil, fmt.Errorf("the Go installation in %s lacks its source", output)
 	}

@@ -13,15 +13,28 @@ import (
 	"time"
 )
 
+func (b *bench) hook(name string, flags ...string) contender {
+	return contender{name, slices.Concat([]string{b.Tooltrail, "hook", "--client", "claude-code"}, flags)}
+}
+
+// sendEvent runs a hook as Claude Code does. It takes the event's further members, each after a comma.
+func sendEvent(c contender, home, project, event, members string) error {
+	args := c.command(nil, "{event}", event)
+	cmd := exec.Command(args[0], args[1:]...)
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "USERPROFILE=" + home}
+	cmd.Stdin = bytes.NewReader(fmt.Appendf(nil, `{"session_id":"3f2c1a9e-7b64-4d0a-9c55-1e8f0b6d2a47","cwd":%q,"hook_event_name":%q%s}`, project, event, members))
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w: %s", event, err, output)
+	}
+	return nil
+}
+
 // hooks times whole hook processes, as a client waits for them.
 func (b *bench) hooks() error {
-	own := func(name string, flags ...string) contender {
-		return contender{name, slices.Concat([]string{b.Tooltrail, "hook", "--client", "claude-code"}, flags)}
-	}
 	ours := []contender{
-		own(standard),
-		own("tooltrail, full trail", "--max-audit-log-bytes", "200kB", "--max-audit-archive-bytes", "20kB"),
-		own("tooltrail, dead collector", "--otlp-endpoint", "http://127.0.0.1:1"),
+		b.hook(standard),
+		b.hook("tooltrail, full trail", "--max-audit-log-bytes", "200kB", "--max-audit-archive-bytes", "20kB"),
+		b.hook("tooltrail, dead collector", "--otlp-endpoint", "http://127.0.0.1:1"),
 	}
 	peers := parseContenders(b.Hook)
 	calls := min(b.Calls, 100)
@@ -39,16 +52,7 @@ func (b *bench) hooks() error {
 }
 
 func (b *bench) measureHooks(c contender, home string, calls int) (figures []float64, failure error) {
-	send := func(event, members string) error {
-		args := c.command(nil, "{event}", event)
-		cmd := exec.Command(args[0], args[1:]...)
-		cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "USERPROFILE=" + home}
-		cmd.Stdin = bytes.NewReader(fmt.Appendf(nil, `{"session_id":"3f2c1a9e-7b64-4d0a-9c55-1e8f0b6d2a47","cwd":%q,"hook_event_name":%q%s}`, home, event, members))
-		if output, err := cmd.CombinedOutput(); err != nil {
-			return fmt.Errorf("%s: %w: %s", event, err, output)
-		}
-		return nil
-	}
+	send := func(event, members string) error { return sendEvent(c, home, home, event, members) }
 	// together sends one event for each of several calls at once, and returns the milliseconds until all have ended.
 	together := func(event, result string, first, count int) float64 {
 		began, errs := time.Now(), make([]error, count)
