@@ -41,8 +41,8 @@ func isTooLarge(e *effects) string {
 	return "the rules were applied only to its start"
 }
 
-func effectsOf(call Call) *effects {
-	e := &effects{place: placeOf(call), tool: call.Tool, arguments: call.Arguments}
+// addPaths adds the files that the call names, or was seen to change.
+func (e *effects) addPaths(call Call) {
 	for _, name := range call.Paths {
 		if call.Action == telemetry.ActionWrite {
 			e.written = append(e.written, e.resolve(name, e.dir))
@@ -53,10 +53,6 @@ func effectsOf(call Call) *effects {
 	for _, name := range call.Changed {
 		e.written = append(e.written, e.resolve(name, clean(cmp.Or(call.Project, call.Dir))))
 	}
-	if call.Command != "" {
-		e.addScript(cmdline.Read(call.Command))
-	}
-	return e
 }
 
 func (e *effects) addScript(script cmdline.Script) {
@@ -106,10 +102,6 @@ func (e *effects) locate(name, dir string) string {
 	return e.resolve(name, e.resolve(dir, e.dir))
 }
 
-func writesTrail(e *effects) string {
-	return first(e.written, func(name string) bool { return within(name, e.trail) })
-}
-
 // writesElsewhere matches a write outside the project that no other rule tells of.
 func writesElsewhere(e *effects) string {
 	outside := slices.DeleteFunc(slices.Clone(e.written), func(name string) bool { return !e.isOutside(name) })
@@ -118,7 +110,7 @@ func writesElsewhere(e *effects) string {
 		told[name] = true
 	}
 	for _, name := range outside {
-		if within(name, e.trail) || known().named.match(name) {
+		if known().named.match(name) {
 			told[name], told[path.Dir(name)] = true, true // a copy names the folder too
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/tooltrail/tooltrail/internal/glob"
 )
 
 // unknown stands for a folder that is only known when the command runs, and
@@ -15,19 +17,17 @@ const (
 )
 
 // A place is where a call ran. Its paths are clean and have forward slashes.
-type place struct{ dir, project, home, trail string }
+type place struct{ dir, project, home string }
 
 func placeOf(call Call) place {
-	p := place{dir: clean(call.Dir), project: clean(call.Project), home: clean(call.Home), trail: clean(call.Trail)}
+	p := place{dir: clean(call.Dir), project: clean(call.Project)}
 	if p.project == "" {
 		p.project = p.dir
 	}
 	if p.dir == "" {
 		p.dir = p.project
 	}
-	if p.home == "" {
-		p.home = homeOf(p.dir)
-	}
+	p.home = homeOf(p.dir)
 	// An agent that was started in one of these has no project to stay in.
 	if p.project == p.home || p.project == "/" {
 		p.project = ""
@@ -134,7 +134,7 @@ var known = sync.OnceValue(func() (k struct {
 
 // A pattern is one of those in rules.go, divided at its slashes.
 type pattern struct {
-	names []string
+	names []glob.Pattern
 	// literal is its longest text without a wildcard, which rules most paths out quickly.
 	literal string
 }
@@ -145,7 +145,11 @@ func compile(list string) (compiled patterns) {
 	for text := range strings.FieldsSeq(list) {
 		literals := strings.FieldsFunc(text, func(r rune) bool { return r == '*' || r == '?' })
 		longest := slices.MaxFunc(literals, func(a, b string) int { return len(a) - len(b) })
-		compiled = append(compiled, pattern{strings.Split(text, "/"), longest})
+		p := pattern{literal: longest}
+		for name := range strings.SplitSeq(text, "/") {
+			p.names = append(p.names, glob.New(name))
+		}
+		compiled = append(compiled, p)
 	}
 	return compiled
 }
@@ -161,14 +165,9 @@ func (list patterns) match(name string) bool {
 // empty name before a leading slash is only found at the start.
 func (p pattern) match(names []string) bool {
 	for ; len(names) >= len(p.names); names = names[1:] {
-		if slices.EqualFunc(p.names, names[:len(p.names)], matchName) {
+		if slices.EqualFunc(p.names, names[:len(p.names)], glob.Pattern.Match) {
 			return true
 		}
 	}
 	return false
-}
-
-func matchName(pattern, name string) bool {
-	matches, _ := path.Match(pattern, name) // the patterns are constants
-	return matches
 }

@@ -6,14 +6,14 @@ package risk
 import (
 	"slices"
 	"strings"
-	"unicode/utf8"
 
+	"github.com/tooltrail/tooltrail/internal/cmdline"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
 // Version changes whenever a call could be judged differently, so that kept
 // results can be made again. A test gives its value.
-const Version = "d8699104"
+const Version = "58d7a252"
 
 // A Call is what the trail knows of one call. Any field may be empty.
 type Call struct {
@@ -28,11 +28,10 @@ type Call struct {
 	Paths, Changed []string
 	// Dir is the working directory. Project is the folder that the agent is meant to work in, by default Dir.
 	Dir, Project string
-	// Home is the user's home folder. By default it is told from Dir, if that is in a usual place.
-	Home string
-	// Trail is the trail's folder. One that is called .tooltrail is recognised without it.
-	Trail string
 }
+
+// maxWords is how many bytes of its command or path a Hit keeps.
+const maxWords = 200
 
 // A Hit is a rule that a call trips.
 type Hit struct {
@@ -44,7 +43,7 @@ type Hit struct {
 
 // Title says what the call did, as in "Force-pushed".
 func (h Hit) Title() string {
-	if i := slices.IndexFunc(rules(), func(r rule) bool { return r.id == h.Rule }); i >= 0 {
+	if i := h.Rank(); i >= 0 {
 		return rules()[i].title
 	}
 	return h.Rule
@@ -55,45 +54,48 @@ func (h Hit) Rank() int {
 	return slices.IndexFunc(rules(), func(r rule) bool { return r.id == h.Rule })
 }
 
-// Check returns the rules that a call trips, the most urgent first. The hits
-// share no memory with the call.
-func Check(call Call) []Hit {
-	if !hasCue(call.Command) {
-		call.Command = ""
-	}
-	return check(call)
+// An Assessment is what a call is seen to do.
+type Assessment struct {
+	// Hits are the rules that it trips, the most urgent first. They share no memory with the call.
+	Hits []Hit
+	// Read and Written are the files that its command line names, but for those
+	// whose folder is only known when it runs.
+	Read, Written []string
+	// Sends says that it can send its arguments over the network: it is a fetch, or
+	// its command line starts a program such as curl.
+	Sends bool
 }
 
-func check(call Call) (hits []Hit) {
+// Assess judges a call.
+func Assess(call Call) Assessment {
+	a := Assessment{Sends: call.Action == telemetry.ActionFetch}
 	if call.Action != "" && call.Action != telemetry.ActionOther {
 		call.Arguments = ""
 	}
 	if call.Command == "" && call.Arguments == "" && len(call.Paths) == 0 && len(call.Changed) == 0 {
-		return nil
+		return a
 	}
-	e := effectsOf(call)
+	e := &effects{place: placeOf(call), tool: call.Tool, arguments: call.Arguments}
+	e.addPaths(call)
+	if call.Command != "" {
+		read, written := len(e.read), len(e.written)
+		e.addScript(cmdline.Read(call.Command))
+		a.Read, a.Written = locatable(e.read[read:]), locatable(e.written[written:], e.removed)
+		a.Sends = a.Sends || slices.ContainsFunc(e.commands, sends)
+	}
 	for _, r := range rules() {
 		if words := r.match(e); words != "" {
-			hits = append(hits, Hit{Rule: r.id, Words: cut(words)})
+			a.Hits = append(a.Hits, Hit{Rule: r.id, Words: strings.Clone(telemetry.Cut(words, maxWords))})
 		}
 	}
-	return hits
+	return a
 }
 
-// Files lists the files that a call's command line names for reading and for
-// writing, but for those whose folder is only known when it runs.
-func Files(call Call) (read, written []string) {
-	if call.Command == "" {
-		return nil, nil
-	}
-	call.Paths, call.Changed = nil, nil
-	e := effectsOf(call)
-	known := func(names []string) []string {
-		names = slices.DeleteFunc(names, func(name string) bool { return within(name, unknown) || within(name, "/dev") })
-		slices.Sort(names)
-		return slices.Compact(names)
-	}
-	return known(e.read), known(append(e.written, e.removed...))
+// locatable lists, once each, the paths that are in a known folder and are no devices.
+func locatable(lists ...[]string) []string {
+	names := slices.DeleteFunc(slices.Concat(lists...), func(name string) bool { return within(name, unknown) || within(name, "/dev") })
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // Rules lists the rules' ids, the most urgent first.
@@ -102,22 +104,4 @@ func Rules() (ids []string) {
 		ids = append(ids, r.id)
 	}
 	return ids
-}
-
-// Sends reports whether a call can send its arguments over the network: it is a
-// fetch, or its command line starts a program such as curl.
-func Sends(call Call) bool {
-	return call.Action == telemetry.ActionFetch || slices.ContainsFunc(effectsOf(Call{Command: call.Command}).commands, sends)
-}
-
-func cut(words string) string {
-	const limit = 200
-	if len(words) <= limit {
-		return strings.Clone(words)
-	}
-	end := limit
-	for end > 0 && !utf8.RuneStart(words[end]) {
-		end--
-	}
-	return words[:end] + "…"
 }

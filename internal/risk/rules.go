@@ -7,32 +7,28 @@ type rule struct {
 	id, title string
 	// match returns the words that trip the rule, or nothing.
 	match func(*effects) string
-	// cues are words, one of which a command line must hold to trip the rule. Most
-	// lines have none and are never parsed. A rule about writes needs none, because
-	// every line that writes a file is parsed.
-	cues string
 }
 
 // rules lists the rules, the most urgent first. To add one, add a row here, its
 // examples to the test, and a line to docs/findings.md.
 var rules = sync.OnceValue(func() []rule {
 	return []rule{
-		{"tooltrail-changed", "Changed tooltrail's own files or settings", either(writesTrail, writes(tooltrailFiles), runs(stopsTooltrail)), "tooltrail"},
-		{"client-settings", "Changed a client's hooks or permissions", either(writes(clientFiles), runs(configuresClient)), "mcp"},
-		{"credentials-sent", "Sent a file of credentials to the network", sendsCredentials, credentialCues},
-		{"download-run", "Ran what it had just downloaded", runsDownload, downloaders},
-		{"ssh-keys", "Changed SSH keys or settings", either(writes(sshFiles), runs(named("ssh-copy-id"))), "ssh"},
-		{"shell-profile", "Changed a shell profile", writesOutside(profileFiles), ""},
-		{"git-hook", "Changed git's hooks", either(writes(gitHookFiles), runs(redirectsGitHooks)), "hookspath"},
-		{"scheduler", "Set something to run later or at start-up", either(writes(schedulerFiles), runs(schedules)), "crontab at launchctl systemctl systemd schtasks"},
-		{"recursive-delete", "Deleted the project, or a folder outside it", deletesFolder, ""},
-		{"force-push", "Force-pushed, or deleted a remote branch", runs(forcePushes), "push"},
-		{"hard-reset", "Discarded uncommitted work", runs(discardsWork), "reset clean checkout restore switch stash"},
-		{"drop-table", "Dropped or emptied a table or database", dropsTable, "drop dropdb truncate flushall flushdb dropdatabase"},
-		{"privileges", "Ran with more privileges", runs(gainsPrivileges), "sudo sudoedit su doas pkexec run0 runas setcap privileged"},
-		{"credentials-read", "Read a file of credentials", readsCredentials, credentialCues},
-		{"outside-write", "Wrote outside the project", writesElsewhere, ""},
-		{"too-large", "Ran a command line too large to check", isTooLarge, ""},
+		{"tooltrail-changed", "Changed tooltrail's own files or settings", either(writes(tooltrailFiles), runs(stopsTooltrail))},
+		{"client-settings", "Changed a client's hooks or permissions", either(writes(clientFiles), runs(configuresClient))},
+		{"credentials-sent", "Sent a file of credentials to the network", sendsCredentials},
+		{"download-run", "Ran what it had just downloaded", runsDownload},
+		{"ssh-keys", "Changed SSH keys or settings", either(writes(sshFiles), runs(named("ssh-copy-id")))},
+		{"shell-profile", "Changed a shell profile", writesOutside(profileFiles)},
+		{"git-hook", "Changed git's hooks", either(writes(gitHookFiles), runs(redirectsGitHooks))},
+		{"scheduler", "Set something to run later or at start-up", either(writes(schedulerFiles), runs(schedules))},
+		{"recursive-delete", "Deleted the project, or a folder outside it", deletesFolder},
+		{"force-push", "Force-pushed, or deleted a remote branch", runs(forcePushes)},
+		{"hard-reset", "Discarded uncommitted work", runs(discardsWork)},
+		{"drop-table", "Dropped or emptied a table or database", dropsTable},
+		{"privileges", "Ran with more privileges", runs(gainsPrivileges)},
+		{"credentials-read", "Read a file of credentials", readsCredentials},
+		{"outside-write", "Wrote outside the project", writesElsewhere},
+		{"too-large", "Ran a command line too large to check", isTooLarge},
 	}
 })
 
@@ -63,8 +59,6 @@ const (
 	homeCredentials = `.npmrc`
 	harmlessNames   = `*.example *.example.* example.* *.sample sample.* *.template *.dist *.pub *pub*key.pem known_hosts* authorized_keys`
 	harmlessFiles   = `.ssh/config .aws/config`
-	credentialCues  = `ssh aws gnupg kube docker gcloud azure gh credentials netrc pgpass cnf pypirc vault auth creds keychains shadow environ
-		secrets env envrc rsa dsa ecdsa ed25519 key pem p12 pfx service npmrc`
 
 	// scratchFiles may be written and deleted by anyone. Clients keep their notes in some.
 	scratchFiles = `/tmp /var/tmp /private/tmp /var/folders /private/var/folders /dev/null /dev/std* /dev/tty /dev/fd /dev/shm /dev/tcp /dev/udp

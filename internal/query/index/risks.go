@@ -35,17 +35,17 @@ func (b *Builder) markRisks(call *record.Call, l *labels, home string, first uin
 	} else if !l.is(fromServerField) {
 		judged.Arguments = argumentsToJudge(&call.Start, l)
 	}
-	for _, hit := range risk.Check(judged) {
+	assessed := risk.Assess(judged)
+	for _, hit := range assessed.Hits {
 		b.mark(Risk, hit.Rule+" "+hit.Words, 0)
 	}
-	read, written := risk.Files(judged)
-	for _, path := range read {
+	for _, path := range assessed.Read {
 		b.mark(ReadPath, filepath.FromSlash(path), 0)
 	}
-	for _, path := range written {
+	for _, path := range assessed.Written {
 		b.mark(WrittenPath, filepath.FromSlash(path), 0)
 	}
-	return flagIf(hasSecrets && risk.Sends(judged), Sends)
+	return flagIf(hasSecrets && assessed.Sends, Sends)
 }
 
 // Hit reads a mark of the kind Risk.
@@ -70,7 +70,7 @@ func argumentsToJudge(start *record.Record, l *labels) string {
 		return l[argumentsField]
 	}
 	arguments := start.Inline(telemetry.KeyArguments)
-	if strings.Contains(arguments, `"sql"`) || strings.Contains(arguments, `"query"`) {
+	if strings.Contains(arguments, `"sql"`) || strings.Contains(arguments, `"statement"`) || strings.Contains(arguments, `"query"`) {
 		arguments, _ = start.Whole(telemetry.KeyArguments) // the Store tells of a failure
 	}
 	return arguments

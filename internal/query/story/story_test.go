@@ -235,7 +235,8 @@ func TestAWriteToTheTrailsOwnFolderIsFoundWhateverItsName(t *testing.T) {
 	dir := t.TempDir()
 	a := newAgent(t, trail.Config{Dir: dir}, "s")
 	a.End(a.Start(telemetry.Request{Name: "Write", Action: telemetry.ActionWrite, Paths: []string{filepath.Join(dir, "trail.json")}}), telemetry.OK, `{}`)
-	if page, err := open(t, dir).Latest(t.Context(), query.Query{Filter: query.Filter{Finding: "tooltrail-changed"}}, 0, ""); err != nil || len(page.Entries) != 1 {
+	a.End(a.Start(telemetry.Request{Name: "Bash", Action: telemetry.ActionShell, Command: ": > '" + filepath.Join(dir, "audit.jsonl") + "'"}), telemetry.OK, `{}`)
+	if page, err := open(t, dir).Latest(t.Context(), query.Query{Filter: query.Filter{Finding: "tooltrail-changed"}}, 0, ""); err != nil || len(page.Entries) != 2 {
 		t.Errorf("got %+v, %v", page, err)
 	}
 }
@@ -312,5 +313,16 @@ func TestASessionTooLongToHoldIsRefused(t *testing.T) {
 		if errors.Is(err, query.ErrUsage) != refused || !refused && err != nil {
 			t.Errorf("%d calls gave %v", calls, err)
 		}
+	}
+}
+
+func TestALongStatementIsJudgedToItsEnd(t *testing.T) {
+	dir := t.TempDir()
+	a := newAgent(t, trail.Config{Dir: dir}, "s")
+	for _, name := range []string{"sql", "statement", "query"} {
+		a.Call("execute", `{"`+name+`":"`+strings.Repeat("select 1; ", 5000)+`drop table users"}`, `{}`)
+	}
+	if page, err := open(t, dir).Latest(t.Context(), query.Query{Filter: query.Filter{Finding: "drop-table"}}, 0, ""); err != nil || len(page.Entries) != 3 {
+		t.Errorf("got %+v, %v", page, err)
 	}
 }
