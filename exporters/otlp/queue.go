@@ -29,7 +29,6 @@ type queue struct {
 
 	mu      sync.Mutex // guards what follows
 	chunks  [][]byte   // each is whole lines
-	spare   []byte
 	dropped int
 }
 
@@ -56,10 +55,7 @@ func (q *queue) take(lines []record.Line) {
 			continue
 		}
 		if needsChunk && n < maxChunks {
-			if q.spare == nil {
-				q.spare = make([]byte, 0, chunkBytes+chunkBytes/16)
-			}
-			q.chunks, q.spare = append(q.chunks, q.spare), nil
+			q.chunks = append(q.chunks, make([]byte, 0, chunkBytes+chunkBytes/16))
 		}
 		last := &q.chunks[len(q.chunks)-1]
 		*last = lines[i].AppendCopy(*last, q.level)
@@ -70,13 +66,10 @@ func (q *queue) take(lines []record.Line) {
 // never learn what it missed. They come at most once a minute for each reason.
 func isGap(l *record.Line) bool { return l.Event == telemetry.EventTrailGap }
 
-// next returns the oldest chunk or nil, and takes back one that has been read.
-func (q *queue) next(read []byte) (chunk []byte) {
+// next returns the oldest chunk or nil.
+func (q *queue) next() (chunk []byte) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if read != nil {
-		q.spare = read[:0]
-	}
 	if len(q.chunks) > 0 {
 		chunk, q.chunks[0] = q.chunks[0], nil
 		q.chunks = q.chunks[1:]
@@ -106,8 +99,8 @@ func (q *queue) drain(ctx context.Context, last bool) (failed error) {
 
 // fill encodes chunks until the lanes have enough for a request, and reports whether more may wait.
 func (q *queue) fill(lanes []*lane) (more bool) {
-	for chunk := []byte(nil); sizeOf(lanes) < encode.BatchBytes-chunkBytes; {
-		chunk = q.next(chunk)
+	for sizeOf(lanes) < encode.BatchBytes-chunkBytes {
+		chunk := q.next()
 		if chunk == nil {
 			return false
 		}
@@ -132,7 +125,7 @@ func (q *queue) recordLosses(now bool) {
 // discard counts what the queue still holds as lost.
 func (q *queue) discard() {
 	var count int
-	for chunk := q.next(nil); chunk != nil; chunk = q.next(nil) {
+	for chunk := q.next(); chunk != nil; chunk = q.next() {
 		count += bytes.Count(chunk, []byte("\n"))
 	}
 	for _, l := range q.lanes() {

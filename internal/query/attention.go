@@ -68,14 +68,14 @@ func (m *matcher) addFindings() error {
 // A watch gathers findings from batches that come newest first.
 type watch struct {
 	*matcher
-	tools *stats.RowCounter
+	tools *stats.Counter
 	found map[findings.Concern]*Finding
 	// listed counts the findings of secrets and of each rule, by their catch-all.
 	listed  map[findings.Concern]int
 	secrets *findings.Secrets
 }
 
-func newWatch(m *matcher, tools *stats.RowCounter) *watch {
+func newWatch(m *matcher, tools *stats.Counter) *watch {
 	return &watch{matcher: m, tools: tools, found: map[findings.Concern]*Finding{}, listed: map[findings.Concern]int{}, secrets: findings.NewSecrets(tools.Names)}
 }
 

@@ -104,6 +104,11 @@ func (it item) tool() string          { return it.Tools[it.Tool] }
 func (it item) marks() []index.Mark   { return it.Marks(it.Row) }
 func (it item) id() string            { return index.FormatID(it.ID) }
 
+// isUnfinished reports whether the item is a call of which its table has only the start or the end.
+func (it item) isUnfinished() bool {
+	return it.state().Flags.Has(index.Started) != it.state().Flags.Has(index.Ended)
+}
+
 // position orders items by their start. A call whose start was not found began
 // before all that were.
 func (it item) position() int64 {
@@ -142,7 +147,7 @@ func (t *Trail) load(ctx context.Context, m *matcher, p *piece, endsOnly bool) *
 	}
 	for i := range b.Rows {
 		it := b.item(i)
-		if flags := it.state().Flags; flags.Has(index.Started) != flags.Has(index.Ended) {
+		if it.isUnfinished() {
 			b.unfinished = append(b.unfinished, i)
 		} else if !endsOnly && m.wants(it) {
 			b.picked = append(b.picked, i)

@@ -24,53 +24,42 @@ type Field struct{ Name, Value string }
 // under a name that starts with "end.". The salt and the seal are left out.
 func (e *Entry) Fields(fields []Field) []Field {
 	base := len(fields)
-	for name, value := range skim.Members(e.First().Text()) {
-		if !record.IsProof(name) {
-			fields = append(fields, Field{name, value})
+	for name, value := range e.First().Members {
+		switch {
+		case !e.paired():
+		case name == "event":
+			value = `"` + e.Event() + `"`
+		case !e.Start.Exists() && name == "time":
+			value = strconv.Quote(record.Stamp(e.Time()))
+		case !e.Start.Exists() && (name == "seq" || name == "hash"):
+			name = endPrefix + name
 		}
-	}
-	own := fields[base:]
-	if !e.paired() || len(own) < 2 { // the latter only after damage
-		return fields
-	}
-	own[1].Value = `"` + EventCall + `"`
-	if e.Event() == EventRequest {
-		own[1].Value = `"` + EventRequest + `"`
+		fields = append(fields, Field{name, value})
 	}
 	switch {
+	case !e.paired():
+		return fields
 	case !e.End.Exists():
 		return append(fields, Field{string(telemetry.KeyOutcome), strconv.Quote(string(e.Outcome()))})
 	case !e.Start.Exists():
-		for i := len(own) - 2; i < len(own); i++ {
-			own[i].Name = endPrefix + own[i].Name // seq and hash
-		}
-		fields = append(fields, Field{endPrefix + "time", own[0].Value})
-		fields[base].Value = `"` + record.Stamp(e.Time()) + `"`
-		return fields
+		return append(fields, Field{endPrefix + "time", `"` + e.End.Stamp() + `"`})
 	}
 	return e.mergeEnd(fields, base)
 }
 
 func (e *Entry) mergeEnd(fields []Field, base int) []Field {
-	count, next := len(fields)-base, 0
-	for name, value := range skim.Members(e.End.Text()) {
-		// Both records have their members in the same order, as a rule.
-		start, i := fields[base:base+count], next
-		if i >= count || start[i].Name != name {
-			i = slices.IndexFunc(start, func(f Field) bool { return f.Name == name })
-		}
-		next = i + 1
-		switch {
-		case record.IsProof(name) || name == "event":
-		case name == "time":
-			fields = append(fields, Field{endPrefix + "time", value})
+	count := len(fields) - base
+	for name, value := range e.End.Members {
+		start := fields[base : base+count]
+		switch i := slices.IndexFunc(start, func(f Field) bool { return f.Name == name }); {
+		case name == "event":
 		case i < 0:
 			fields = append(fields, Field{name, value})
 		case name == "severity":
 			start[i].Value = value
 		case name == string(telemetry.KeySecrets):
 			start[i].Value = union(start[i].Value, value)
-		case value != start[i].Value:
+		case name == "time" || value != start[i].Value:
 			fields = append(fields, Field{endPrefix + name, value})
 		}
 	}
@@ -134,12 +123,11 @@ func AppendObject(out []byte, fields []Field) []byte {
 // content that a caller or a server wrote.
 func (e *Entry) Parts() (attributes, content []Field) {
 	for _, f := range e.WholeFields(nil) {
-		switch name := strings.TrimPrefix(f.Name, endPrefix); {
-		case slices.Contains([]string{"time", "event", "severity", "trace_id", "span_id", "seq", "hash"}, name),
-			telemetry.Describe(attribute.Key(name)).Level == telemetry.Metadata:
-			attributes = append(attributes, f)
-		default:
+		name := strings.TrimPrefix(f.Name, endPrefix)
+		if record.IsAttribute(name) && telemetry.Describe(attribute.Key(name)).Level != telemetry.Metadata {
 			content = append(content, f)
+		} else {
+			attributes = append(attributes, f)
 		}
 	}
 	return attributes, content

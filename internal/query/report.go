@@ -37,7 +37,7 @@ func (t *Trail) Report(ctx context.Context, q Query, options ReportOptions) (*Re
 		return nil, err
 	}
 	m.summing, m.reachBack = true, true // a secret may have come from any earlier call
-	calls := new(stats.RowCounter)
+	calls := new(stats.Counter)
 	w, watch := t.newWalk(ctx, m), newWatch(m, calls)
 	// A clock that was set back can put a recent time into any archive.
 	tooEarly := t.snapshot.Archives

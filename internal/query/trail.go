@@ -66,8 +66,6 @@ func (t *Trail) miss(err error) {
 	}
 }
 
-func (t *Trail) forgetMisses() { t.misses, t.prunedPayloads = nil, false }
-
 // A Page is the newest entries that a query selects.
 type Page struct {
 	Entries []*Entry // newest first

@@ -24,8 +24,8 @@ const (
 	MaxSealedEnd = 320
 )
 
-// IsProof reports whether a member serves only to verify the line.
-func IsProof(name string) bool { return name == "salt" || name == "digest" || name == "seal" }
+// isProof reports whether a member serves only to verify the line.
+func isProof(name string) bool { return name == KeySalt || name == "digest" || name == "seal" }
 
 // ParseSeal returns the seal at the end of a line, given without its newline, or "".
 func ParseSeal(line []byte) string {

@@ -2,6 +2,7 @@ package record
 
 import (
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -100,7 +101,10 @@ func (r Record) Clone() Record {
 // Text is the whole line.
 func (r *Record) Text() string { return r.text }
 
-// Content is the attributes as the line spells them, for a quick search.
+// KeySalt is the member that ends the attributes.
+const KeySalt = "salt"
+
+// Content is the attributes as the line spells them, for a quick search. KeySalt and other proofs may follow them.
 func (r *Record) Content() string { return r.slice(r.attributes) }
 
 // Event is the event's name, as the line spells it.
@@ -135,11 +139,26 @@ func (r *Record) Attributes(yield func(name, value string) bool) {
 	text := r.Content()
 	for i := 0; ; {
 		name, value, next := skim.MemberAfter(text, i)
-		if value == "" || name == "salt" || !yield(name, value) {
+		if value == "" || name == KeySalt || !yield(name, value) {
 			return
 		}
 		i = next
 	}
+}
+
+// Members is Attributes with the envelope and the link, as people read a record.
+// It leaves out what serves only to verify the line.
+func (r *Record) Members(yield func(name, value string) bool) {
+	for name, value := range skim.Members(r.text) {
+		if !isProof(name) && !yield(name, value) {
+			return
+		}
+	}
+}
+
+// IsAttribute reports whether one of Members is neither of the envelope nor of the link.
+func IsAttribute(name string) bool {
+	return !slices.Contains([]string{"time", "event", "severity", "trace_id", "span_id", "seq", "hash"}, name)
 }
 
 // Raw returns an attribute as JSON, or "". One in a payload counts as missing.

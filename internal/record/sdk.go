@@ -41,8 +41,7 @@ const KeyBody attribute.Key = "body"
 
 // foreignKey escapes another program's key, and keeps it from posing as part of the format.
 func foreignKey(key attribute.Key) attribute.Key {
-	switch key {
-	case "time", "event", "severity", "trace_id", "span_id", KeyBody, "salt", "digest", "seal", "seq", "hash":
+	if key == KeyBody || isProof(string(key)) || !IsAttribute(string(key)) {
 		return "attribute." + key
 	}
 	quoted := appendString(nil, string(key))

@@ -5,14 +5,13 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 
 	"github.com/tooltrail/tooltrail/internal/glob"
 	"github.com/tooltrail/tooltrail/internal/query/summary"
 )
 
 // Globs are in lower case.
-type Globs []glob.Pattern
+type Globs glob.List
 
 // NewGlobs reads a list of alternatives, and adds suffix to each.
 func NewGlobs(list, suffix string) (patterns Globs) {
@@ -27,8 +26,7 @@ func NewGlobs(list, suffix string) (patterns Globs) {
 
 // Match is false for no text, so that * asks for an attribute to be there.
 func (patterns Globs) Match(text string) bool {
-	text = strings.ToLower(text)
-	return text != "" && slices.ContainsFunc(patterns, func(g glob.Pattern) bool { return g.Match(text) })
+	return text != "" && glob.List(patterns).Match(strings.ToLower(text))
 }
 
 // Exactly returns the filter for one name or session alone, whatever characters it has.
@@ -52,9 +50,9 @@ type Filter struct {
 	Kind, Typed string
 	Patterns    Globs
 
-	matched atomic.Bool
-	others  sync.Map
-	count   atomic.Int32 // of others
+	mu      sync.Mutex
+	matched bool
+	others  []string
 }
 
 // Match reports whether the filter accepts a name. Many goroutines may call it.
@@ -63,28 +61,22 @@ func (f *Filter) Match(name string) bool {
 	if wanted, exact := Unquote(f.Typed); exact {
 		matches = name == wanted
 	}
-	switch {
-	case f.matched.Load():
-	case matches:
-		f.matched.Store(true)
-	case name != "" && f.count.Load() <= maxOtherNames:
-		if _, known := f.others.Load(name); known {
-			break
-		}
-		if _, known := f.others.LoadOrStore(strings.Clone(name), nil); !known {
-			f.count.Add(1)
-		}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.matched = f.matched || matches
+	if !f.matched && name != "" && len(f.others) <= maxOtherNames && !slices.Contains(f.others, name) {
+		f.others = append(f.others, strings.Clone(name))
 	}
 	return matches
 }
 
-// Unmatched is empty unless the filter saw names and accepted none.
+// Unmatched is empty unless the filter saw names and accepted none. Call it when the matching is over.
 func (f *Filter) Unmatched() (others []string) {
-	if f.matched.Load() {
+	if f.matched {
 		return nil
 	}
-	for name := range f.others.Range {
-		others = append(others, summary.Brief(name.(string), summary.DetailBytes))
+	for _, name := range f.others {
+		others = append(others, summary.Brief(name, summary.DetailBytes))
 	}
 	slices.Sort(others)
 	if len(others) > maxOtherNames {
@@ -96,7 +88,8 @@ func (f *Filter) Unmatched() (others []string) {
 // Alternatives splits a list at its commas, in lower case.
 func Alternatives(text string) (list []string) {
 	for item := range strings.SplitSeq(strings.ToLower(text), ",") {
-		if item = strings.TrimSpace(item); item != "" {
+		item = strings.TrimSpace(item)
+		if item != "" {
 			list = append(list, item)
 		}
 	}

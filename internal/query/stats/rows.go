@@ -4,34 +4,27 @@ import (
 	"github.com/tooltrail/tooltrail/internal/query/index"
 )
 
-// A RowCounter is a Counter of tables' rows. It looks a tool's number up once for
-// each table, and again only for another server.
-type RowCounter struct {
-	Counter
-	table *index.Table
-	known []knownTool
-}
-
 type knownTool struct {
 	server string
 	number uint32
 	set    bool
 }
 
-// ToolOf returns the number of a row's server and tool.
-func (n *RowCounter) ToolOf(t *index.Table, r *index.Row) uint32 {
-	if n.table != t {
-		n.table, n.known = t, append(n.known[:0], make([]knownTool, len(t.Tools))...)
+// ToolOf returns the number of a row's server and tool. It looks that up once for
+// each table, and again only for another server.
+func (c *Counter) ToolOf(t *index.Table, r *index.Row) uint32 {
+	if c.table != t {
+		c.table, c.known = t, append(c.known[:0], make([]knownTool, len(t.Tools))...)
 	}
-	tool, server := &n.known[r.Tool], t.Callers[r.Caller].Server
+	tool, server := &c.known[r.Tool], t.Callers[r.Caller].Server
 	if !tool.set || tool.server != server {
-		*tool = knownTool{server, n.Tool(server, t.Tools[r.Tool]), true}
+		*tool = knownTool{server, c.Tool(server, t.Tools[r.Tool]), true}
 	}
 	return tool.number
 }
 
 // AddRows counts the tool calls among the rows at some places.
-func (n *RowCounter) AddRows(t *index.Table, places []int) {
+func (c *Counter) AddRows(t *index.Table, places []int) {
 	for _, place := range places {
 		r := &t.Rows[place]
 		state := &t.States[r.State]
@@ -42,6 +35,6 @@ func (n *RowCounter) AddRows(t *index.Table, places []int) {
 		if !state.Flags.Has(index.Timed) {
 			took = NotTimed
 		}
-		n.Add(n.ToolOf(t, r), r.At, state.Outcome, took)
+		c.Add(c.ToolOf(t, r), r.At, state.Outcome, took)
 	}
 }

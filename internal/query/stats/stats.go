@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tooltrail/tooltrail/internal/query/index"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
@@ -88,6 +89,10 @@ type Counter struct {
 	seed        maphash.Seed
 	chunks      [][]sample
 	first, last uint32
+
+	// known is by a tool's place in the table that ToolOf was last given.
+	table *index.Table
+	known []knownTool
 }
 
 // Tool returns the number by which Add knows a tool.

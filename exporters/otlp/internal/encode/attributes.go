@@ -14,9 +14,6 @@ import (
 // maxNames bounds what another program's attributes and events can add to an encoder's memory.
 const maxNames = 1024
 
-// keySalt ends the attributes that a destination may have.
-const keySalt = "salt"
-
 // A key is an attribute's name, with what the encoder knows about it.
 type key struct {
 	name    attribute.Key
@@ -62,7 +59,7 @@ func (e *Encoder) split(r *record.Record) attrs {
 			*list = append(*list, attr{})
 		}
 		a := &(*list)[count]
-		if !a.opens(rest) && !e.read(a, rest) || a.name == keySalt {
+		if !a.opens(rest) && !e.read(a, rest) || a.name == record.KeySalt {
 			break
 		}
 		rest = rest[len(a.text):]
