@@ -2,6 +2,7 @@ package findings
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -16,19 +17,20 @@ const MaxAlike = 1000
 // Secrets finds those that one server returned and another was then sent, where a
 // query selects either call and the second is in its time range.
 //
-// Calls come newest first, so a secret's uses come before its sources, and only the
-// uses need keeping. There can be a million, so they are small and hold no pointer.
+// Calls come newest first, so a secret's uses come before its sources, and a source needs
+// keeping only if it has a use. There can be a million uses, so they are small and hold no pointer.
 type Secrets struct {
-	names  func(tool uint32) (server, name string)
-	latest map[uint64]uint32 // by fingerprint, one more than the place of its last use
-	uses   [][]use           // in chunks, so that none is ever copied
-	passed map[uint32]origin // by the place of the use
-	kinds  []string          // of secrets, in the order that they come
+	names   func(tool uint32) (server, name string)
+	uses    [][]use             // in chunks, so that none is ever copied
+	latest  map[uint64]uint32   // by fingerprint, the number of the use that was added last
+	others  map[useKey]uint32   // the numbers of all other uses, which most secrets do not have
+	sources map[uint64][]source // by fingerprint
+	kinds   []string            // of secrets, in the order that they come
 }
 
 // NewSecrets takes what turns a [Call]'s ToolNumber into names.
 func NewSecrets(names func(tool uint32) (server, name string)) *Secrets {
-	return &Secrets{names: names, latest: map[uint64]uint32{}, passed: map[uint32]origin{}}
+	return &Secrets{names: names, latest: map[uint64]uint32{}, others: map[useKey]uint32{}, sources: map[uint64][]source{}}
 }
 
 // A Call is a row that has secrets, and what the query makes of it.
@@ -42,28 +44,38 @@ type Call struct {
 
 const useChunk = 4096
 
-// A use is the latest call with a secret to one tool. Calls that were denied, and
-// those that can send to the network, count apart.
+// A use is the latest call with a secret to one target. Uses are numbered from 1.
 type use struct {
-	id, seq               uint64
-	at                    int64
+	id, seq uint64
+	at      int64
+	target
+	previous uint32 // the use of the same secret that was added before, or 0
+	kind     uint16
+}
+
+// A target is a tool. Calls that were denied, that can send to the network, or that
+// the query selects count apart, so that no other call hides them.
+type target struct {
 	tool                  uint32
-	previous              uint32 // as in Secrets.latest
-	kind                  uint16
 	denied, sends, picked bool
 }
 
-// An origin is the earliest call that returned a use's secret.
-type origin struct {
-	fingerprint, id, seq uint64
-	tool                 uint32
-	picked               bool // of any such call
+type useKey struct {
+	fingerprint uint64
+	target
+}
+
+// A source is the earliest call in which one server returned a secret. Calls that the query selects count apart.
+type source struct {
+	id, seq uint64
+	tool    uint32
+	picked  bool
 }
 
 // Waiting reports whether an older call could still make a finding.
 func (w *Secrets) Waiting() bool { return len(w.uses) > 0 }
 
-func (w *Secrets) use(place uint32) *use { return &w.uses[place/useChunk][place%useChunk] }
+func (w *Secrets) use(number uint32) *use { return &w.uses[(number-1)/useChunk][(number-1)%useChunk] }
 
 // Add takes a call that began before all that it has had.
 func (w *Secrets) Add(c *Call) {
@@ -88,44 +100,64 @@ func (w *Secrets) kindOf(secret index.Mark) uint16 {
 	return uint16(max(i, 0))
 }
 
-func (w *Secrets) addUse(c *Call, secret index.Mark) {
-	u := use{
-		id: c.Row.ID, seq: c.Row.Seq, at: c.Row.At, tool: c.ToolNumber, previous: w.latest[secret.Number], kind: w.kindOf(secret),
-		denied: c.State.Outcome == telemetry.Denied, sends: c.State.Flags.Has(index.Sends), picked: c.Picked,
+// find returns the number of a use, or 0.
+func (w *Secrets) find(fingerprint uint64, to target) uint32 {
+	if latest := w.latest[fingerprint]; latest == 0 || w.use(latest).target == to {
+		return latest
 	}
-	for at := u.previous; at > 0; at = w.use(at - 1).previous {
-		if known := w.use(at - 1); known.tool == u.tool && known.denied == u.denied && known.sends == u.sends {
-			if u.picked && !known.picked { // a call that the query leaves out must not hide one that it selects
-				u.previous = known.previous
-				*known = u
-			}
-			return
-		}
+	return w.others[useKey{fingerprint, to}]
+}
+
+func (w *Secrets) addUse(c *Call, secret index.Mark) {
+	to := target{tool: c.ToolNumber, denied: c.State.Outcome == telemetry.Denied, sends: c.State.Flags.Has(index.Sends), picked: c.Picked}
+	if w.find(secret.Number, to) != 0 {
+		return
+	}
+	previous := w.latest[secret.Number]
+	if previous != 0 {
+		w.others[useKey{secret.Number, w.use(previous).target}] = previous
 	}
 	if len(w.uses) == 0 || len(w.uses[len(w.uses)-1]) == useChunk {
 		w.uses = append(w.uses, make([]use, 0, useChunk))
 	}
 	last := len(w.uses) - 1
-	w.uses[last] = append(w.uses[last], u)
+	w.uses[last] = append(w.uses[last], use{id: c.Row.ID, seq: c.Row.Seq, at: c.Row.At, target: to, previous: previous, kind: w.kindOf(secret)})
 	w.latest[secret.Number] = uint32(last*useChunk + len(w.uses[last]))
 }
 
 func (w *Secrets) addSource(c *Call, secret index.Mark) {
-	for at := w.latest[secret.Number]; at > 0; at = w.use(at - 1).previous {
-		u := w.use(at - 1)
-		if u.seq < c.Returned {
-			continue
-		}
-		if server, _ := w.names(u.tool); server == c.Caller.Server && !u.sends {
-			continue
-		}
-		from, known := w.passed[at-1]
-		from.fingerprint, from.picked = secret.Number, from.picked || c.Picked
-		if !known || c.Returned < from.seq {
-			from.id, from.seq, from.tool = c.Row.ID, c.Returned, c.ToolNumber
-		}
-		w.passed[at-1] = from
+	latest := w.latest[secret.Number]
+	if latest == 0 || w.use(latest).previous == 0 && w.use(latest).seq < c.Returned {
+		return // nothing used it afterwards
 	}
+	from, known := source{id: c.Row.ID, seq: c.Returned, tool: c.ToolNumber, picked: c.Picked}, w.sources[secret.Number]
+	i := slices.IndexFunc(known, func(s source) bool { return s.picked == c.Picked && w.server(s.tool) == c.Caller.Server })
+	if i < 0 {
+		w.sources[secret.Number] = append(known, from)
+	} else if from.seq < known[i].seq {
+		known[i] = from
+	}
+}
+
+// origin returns the earliest source of a use's secret. It counts as picked if any source is.
+func (w *Secrets) origin(fingerprint uint64, u *use) (first source, found bool) {
+	picked := false
+	for _, s := range w.sources[fingerprint] {
+		if s.seq > u.seq || !u.sends && w.server(s.tool) == w.server(u.tool) {
+			continue
+		}
+		if !found || s.seq < first.seq {
+			first = s
+		}
+		found, picked = true, picked || s.picked
+	}
+	first.picked = picked
+	return first, found
+}
+
+func (w *Secrets) server(tool uint32) string {
+	server, _ := w.names(tool)
+	return server
 }
 
 func (w *Secrets) name(tool uint32) string {
@@ -138,8 +170,8 @@ func formatFingerprint(fingerprint uint64) string { return fmt.Sprintf("%012x", 
 // Provenance goes after the Detail of a secret that was sent to the network. It says
 // where the secret had come from, or is empty.
 func (w *Secrets) Provenance(fingerprint uint64) string {
-	for at := w.latest[fingerprint]; at > 0; at = w.use(at - 1).previous {
-		if from, known := w.passed[at-1]; known && w.use(at-1).sends {
+	for at := w.latest[fingerprint]; at != 0; at = w.use(at).previous {
+		if from, found := w.origin(fingerprint, w.use(at)); found && w.use(at).sends {
 			return fmt.Sprintf(", first returned by %s in call %s", w.name(from.tool), index.FormatID(from.id))
 		}
 	}
@@ -154,19 +186,37 @@ type Passing struct {
 	ID   string
 }
 
-// Passings lists the latest, and counts the others.
-func (w *Secrets) Passings() (list []Passing, more int) {
-	var places []uint32
-	for place, from := range w.passed {
-		// A use that is picked and went to the network is a Concern by itself.
-		if u := w.use(place); u.picked && !u.sends || !u.picked && from.picked {
-			places = append(places, place)
+// isPassing reports whether a use makes a Passing.
+func (w *Secrets) isPassing(fingerprint uint64, u *use) bool {
+	from, found := w.origin(fingerprint, u)
+	if u.picked {
+		return found && !u.sends // one that went to the network is a Concern by itself
+	}
+	twin := u.target
+	twin.picked = true
+	if at := w.find(fingerprint, twin); at != 0 {
+		if _, told := w.origin(fingerprint, w.use(at)); told {
+			return false
 		}
 	}
-	slices.Sort(places) // newest first
-	for _, place := range places[:min(len(places), MaxAlike)] {
-		u, from := w.use(place), w.passed[place]
-		fingerprint, verb := formatFingerprint(from.fingerprint), "was sent to"
+	return from.picked
+}
+
+// Passings lists the latest, and counts the others.
+func (w *Secrets) Passings() (list []Passing, more int) {
+	passed := map[uint32]uint64{} // fingerprints, by the number of the use
+	for fingerprint := range w.sources {
+		for at := w.latest[fingerprint]; at != 0; at = w.use(at).previous {
+			if w.isPassing(fingerprint, w.use(at)) {
+				passed[at] = fingerprint
+			}
+		}
+	}
+	newestFirst := slices.Sorted(maps.Keys(passed))
+	for _, at := range newestFirst[:min(len(passed), MaxAlike)] {
+		u := w.use(at)
+		from, _ := w.origin(passed[at], u)
+		fingerprint, verb := formatFingerprint(passed[at]), "was sent to"
 		if u.denied {
 			verb = "was in a denied call to"
 		}
@@ -176,5 +226,5 @@ func (w *Secrets) Passings() (list []Passing, more int) {
 			Detail: fmt.Sprintf("%s:%s, first returned by call %s", w.kinds[u.kind], fingerprint, index.FormatID(from.id)),
 		})
 	}
-	return list, len(places) - len(list)
+	return list, len(passed) - len(list)
 }
