@@ -205,3 +205,22 @@ func TestAuthUpstreamSaysWhenOnlyALoginCanWork(t *testing.T) {
 		})
 	}
 }
+
+func TestALoginIsAdvisedOnlyWhereItCanWork(t *testing.T) {
+	h := newHome(t, "TOOLTRAIL_TOKEN="+testToken)
+	_, listener := h.listen()
+	refusal := h.run("call", "--url", listener+"/mcp", "echo")
+	contains(t, refusal, "401", "only its own tokens", "--header")
+	lacks(t, refusal, "login")
+	contains(t, h.run("login", listener+"/mcp", "--no-browser"), "status 1", "only its own tokens")
+
+	for _, url := range []string{listener, newOAuthServer(t).URL} {
+		refusal = h.run("call", "--url", url+"/mcp", "--header", "Authorization: Bearer a-wrong-token", "echo")
+		contains(t, refusal, "refuses the credential that --header")
+		lacks(t, refusal, "login")
+	}
+
+	unknown := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) }))
+	defer unknown.Close()
+	contains(t, h.run("call", "--url", unknown.URL, "echo"), "--header, unless the server uses OAuth: to log in, run: tooltrail login")
+}

@@ -41,7 +41,7 @@ func (p *proxy) relayBody(response *http.Response) {
 	switch {
 	case status/100 == 2 && len(p.requests) == 0:
 		p.writeResponse(response, nil)
-	case status < http.StatusBadRequest || (status == http.StatusUnauthorized || p.endpoint.WantsLogin(response)) && p.Upstream == nil:
+	case status < http.StatusBadRequest || (status == http.StatusUnauthorized || p.endpoint.WantsCredential(response)) && p.Upstream == nil:
 		// A 401 would send the client to log in here, when it is tooltrail's credential that failed.
 		p.answerInstead(http.StatusBadGateway, why, result)
 	case media == "text/html" && p.Upstream == nil && len(p.requests) > 0:

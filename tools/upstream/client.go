@@ -31,8 +31,8 @@ type client struct {
 	running  sync.WaitGroup
 	slots    chan struct{} // bounds the POSTs in flight
 	renewing sync.Mutex
-	// wantedLogin says that the latest answer asked for a login.
-	wantedLogin atomic.Bool
+	// lastAdvice is the credentialAdvice of the latest answer.
+	lastAdvice atomic.Value
 
 	mu          sync.Mutex
 	session     string
@@ -223,10 +223,10 @@ func (u *client) exchange(ctx context.Context, p *post) {
 	defer response.Body.Close()
 	// A client whose server/discover is turned away falls back to initialize, and shows only that
 	// one's error. A stateless server refuses it for its revision, which would hide the need to log in.
-	wantedLogin := u.wantedLogin.Swap(u.WantsLogin(response))
-	if wantedLogin && m.Is(jsonrpc.MethodInitialize) && response.StatusCode == http.StatusBadRequest {
+	advice, _ := u.lastAdvice.Swap(u.credentialAdvice(response)).(string)
+	if advice != "" && m.Is(jsonrpc.MethodInitialize) && response.StatusCode == http.StatusBadRequest {
 		why, result := u.BadResponse(response, peek(response))
-		why.Advice = ", after asking for a login; " + u.LoginAdvice
+		why.Advice = ", after asking for a credential" + advice
 		u.fail(p, why, result)
 		return
 	}

@@ -56,8 +56,7 @@ var (
 	errRedirectLoop = fmt.Errorf("the server redirected more than %d times", maxRedirects)
 )
 
-// Do sends a request to URL with the credentials, and follows redirects only within the server's origin.
-func (e *Endpoint) Do(ctx context.Context, method string, header http.Header, body []byte) (*http.Response, error) {
+func (e *Endpoint) addCredentials(header http.Header) {
 	if password, _ := e.URL.User.Password(); e.URL.User != nil {
 		(&http.Request{Header: header}).SetBasicAuth(e.URL.User.Username(), password)
 	}
@@ -66,6 +65,11 @@ func (e *Endpoint) Do(ctx context.Context, method string, header http.Header, bo
 			header[name] = values
 		}
 	}
+}
+
+// Do sends a request to URL with the credentials, and follows redirects only within the server's origin.
+func (e *Endpoint) Do(ctx context.Context, method string, header http.Header, body []byte) (*http.Response, error) {
+	e.addCredentials(header)
 	target := e.URL
 	for range 1 + maxRedirects {
 		request := http.Request{Method: method, URL: target, Header: header, Host: header.Get("Host"), ContentLength: int64(len(body))}

@@ -20,7 +20,7 @@ const maxErrorBody = 1 << 20
 // HoldsMessages reports whether a response's body is JSON-RPC to pass on. With
 // an error status it is so only if it answers a request.
 func (e *Endpoint) HoldsMessages(response *http.Response, body []byte) bool {
-	if mcphttp.MediaType(response.Header) != mcphttp.TypeJSON || len(body) == 0 || e.WantsLogin(response) {
+	if mcphttp.MediaType(response.Header) != mcphttp.TypeJSON || len(body) == 0 || e.WantsCredential(response) {
 		return false
 	}
 	if response.StatusCode/100 == 2 {
@@ -34,9 +34,28 @@ func (e *Endpoint) HoldsMessages(response *http.Response, body []byte) bool {
 	return m.Flaw == "" && m.IsReply() && m.ID != nil && string(m.ID) != "null"
 }
 
-// WantsLogin reports whether the client is to be told to log in.
-func (e *Endpoint) WantsLogin(response *http.Response) bool {
+// WantsCredential reports whether the client is to be told that tooltrail lacks a good credential.
+func (e *Endpoint) WantsCredential(response *http.Response) bool {
 	return e.LoginAdvice != "" && login.IsChallenge(response)
+}
+
+// credentialAdvice says how to get the credential that a response asks for, or is "" if it asks for none.
+func (e *Endpoint) credentialAdvice(response *http.Response) string {
+	if !e.WantsCredential(response) {
+		return ""
+	}
+	own := http.Header{}
+	e.addCredentials(own)
+	switch challenge := response.Header.Values("Www-Authenticate"); {
+	case own.Get("Authorization") != "": // It wins over a login.
+		return "; it refuses the credential that --header or the URL gives"
+	case login.NamesMetadata(challenge):
+		return "; " + e.LoginAdvice + " (or give a credential with --header)"
+	case login.TakesOnlyTokens(challenge):
+		return "; " + login.ErrOnlyTokens.Error()
+	}
+	// A server need not name its metadata, so a login may still work.
+	return "; give a credential with --header, unless the server uses OAuth: " + e.LoginAdvice
 }
 
 // IsEventStream reports whether a response is a stream of events.
@@ -75,10 +94,9 @@ func (e *Endpoint) BadResponse(response *http.Response, body []byte) (relay.Refu
 	} else {
 		reason += " with no MCP reply"
 	}
-	var advice string
+	advice := e.credentialAdvice(response)
 	switch {
-	case e.WantsLogin(response):
-		advice = "; " + e.LoginAdvice + " (or give a credential with --header)"
+	case advice != "":
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		reason += "; check the credential, which --header or tooltrail login gives"
 	case status == http.StatusOK || status == http.StatusNotFound || status == http.StatusMethodNotAllowed:

@@ -96,6 +96,9 @@ func (s *Store) challenge(ctx context.Context, options Options) (*http.Request, 
 	// Some servers ask for a login, or for a scope, only when a tool is called. A wrapper has then kept their challenge.
 	earlier, _ := s.read() // A damaged file is about to be replaced.
 	now := response.Header.Values("Www-Authenticate")
+	if TakesOnlyTokens(now) {
+		return nil, nil, ErrOnlyTokens
+	}
 	scopes := options.Scopes
 	if scopes == nil {
 		scopes = strings.Fields(challengeParam(now, "scope") + " " + challengeParam(earlier.Challenge, "scope"))

@@ -1,6 +1,7 @@
 package login
 
 import (
+	"errors"
 	"io"
 	"net/http"
 	"net/url"
@@ -10,6 +11,20 @@ import (
 	"github.com/tooltrail/tooltrail/internal/jsonrpc"
 	"github.com/tooltrail/tooltrail/internal/smallfile"
 )
+
+// ErrOnlyTokens says that a server has no login.
+var ErrOnlyTokens = errors.New("it is a tooltrail listener that takes only its own tokens: give one with --header 'Authorization: Bearer {env:NAME}'")
+
+// NamesMetadata reports whether a challenge says where to find out how to log in.
+func NamesMetadata(challenge []string) bool {
+	return challengeParam(challenge, "resource_metadata") != ""
+}
+
+// TakesOnlyTokens reports whether a challenge is from a listener under --auth token.
+// Under --auth oidc, a listener always names its metadata.
+func TakesOnlyTokens(challenge []string) bool {
+	return challengeParam(challenge, "realm") == "tooltrail" && !NamesMetadata(challenge)
+}
 
 // NamesItself reports whether a server's RFC 9728 metadata gives the server's own
 // host as the resource. It looks where a client would after that challenge, but only on that host.
