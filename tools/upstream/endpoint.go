@@ -89,6 +89,10 @@ func (e *Endpoint) Do(ctx context.Context, method string, header http.Header, bo
 		if target.Host != e.URL.Host || target.Scheme != e.URL.Scheme {
 			return nil, errRedirected
 		}
+		if response.StatusCode == http.StatusSeeOther { // The request has run, and its answer is there.
+			method, body, header = http.MethodGet, nil, header.Clone()
+			header.Del("Content-Type")
+		}
 	}
 	return nil, errRedirectLoop
 }

@@ -8,6 +8,9 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"regexp"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/tooltrail/tooltrail/internal/jsonrpc"
@@ -60,10 +63,19 @@ func (u *client) endsSession(ctx context.Context, session string, response *http
 	return ping.StatusCode == http.StatusBadRequest && complaint(ping) == complaint(response)
 }
 
-// complaint is the message in an error response, without the id that it may echo.
+// longWord matches what may be a time or a request's id, and is too long for an error code.
+var longWord = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[\w.:+-]{8,}`) })
+
+// complaint is the message in an error response, without the ids and times in which two of a kind differ.
 func complaint(response *http.Response) string {
 	body := peek(response)
-	return cmp.Or(jsonrpc.Text(body, "error", "message"), jsonrpc.Text(body, "error"), jsonrpc.Text(body, "message"), string(body))
+	message := cmp.Or(jsonrpc.Text(body, "error", "message"), jsonrpc.Text(body, "error"), jsonrpc.Text(body, "message"), string(body))
+	return longWord().ReplaceAllStringFunc(message, func(word string) string {
+		if strings.ContainsAny(word, "0123456789") {
+			return ""
+		}
+		return word
+	})
 }
 
 // peek returns the start of a response's body, and leaves the body to be read whole.

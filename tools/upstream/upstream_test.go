@@ -163,24 +163,42 @@ func TestA400OpensANewSessionOnlyIfItIsAboutTheSession(t *testing.T) {
 			w.Header().Set(mcphttp.HeaderSession, fmt.Sprint(session.Add(1)))
 			fmt.Fprint(w, Reply(id, `{"protocolVersion":"2025-11-25"}`))
 		case request.Header.Get(mcphttp.HeaderSession) != fmt.Sprint(session.Load()):
-			refuse("Bad Request: No valid session ID provided")
+			refuse("Bad Request: No valid session ID provided, at " + time.Now().Format(time.RFC3339Nano))
 		case method == "ping":
-			refuse("this server knows no ping")
+			refuse("this server failed with -32601")
 		case jsonrpc.Text(body, "params", "name") == "fails":
 			runs.Add(1)
-			refuse("the session's tool failed halfway")
+			refuse("this server failed with -32603")
 		case method == "tools/call":
 			fmt.Fprint(w, Reply(id, fmt.Sprint(runs.Add(1))))
 		}
 	})))
 	client := r.Connect()
 	client.Say(Ask("0", "initialize", "{}"), Notify(jsonrpc.MethodInitialized, "{}"), Call("1", "fails"))
-	Contains(t, client.Hear()+client.Hear(), "failed halfway")
+	Contains(t, client.Hear()+client.Hear(), "-32603")
 	session.Add(1) // It restarts.
 	client.Say(Call("2", "t"))
 	Equal(t, client.Hear(), Reply("2", "2"))
 	Equal(t, session.Load(), 3)
 	Equal(t, r.Outcomes(2), "1=error 2=ok")
+}
+
+func TestACallThatIsAnsweredElsewhereRunsOnce(t *testing.T) {
+	var runs atomic.Int64
+	r := NewRig(t, EndpointFor(t, http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if request.Method == http.MethodPost {
+			runs.Add(1)
+		}
+		if request.URL.Path != "/answer" {
+			http.Redirect(w, request, "/answer", http.StatusSeeOther)
+			return
+		}
+		w.Header().Set("Content-Type", mcphttp.TypeJSON)
+		fmt.Fprint(w, Reply("1", fmt.Sprint(runs.Load())))
+	})))
+	client := r.Connect()
+	client.Say(Call("1", "t"))
+	Equal(t, client.Hear(), Reply("1", "1"))
 }
 
 func TestAStatelessClientThatTriedInitializeAndHasACachedList(t *testing.T) {
