@@ -157,11 +157,15 @@ func TestRemoteEntriesBecomeCommandsAndComeBack(t *testing.T) {
 		`"url": "https://a.test/sse"`: "HTTP+SSE", `"url": "https://a.test", "type": "sse"`: "HTTP+SSE", `"url": "https://a.test", "oauth": {}`: `"oauth" would be lost`,
 		`"url": "https://a.test", "headers": {"A-B": "1", "a_b": "2"}`: "distinct names",
 		`"url": "https://a.test/sse?key=1"`:                            "HTTP+SSE",
+		`"url": "${SERVER}", "type": "ws"`:                             "another transport",
+		`"url": "unix:///run/a.sock#/mcp", "type": "http"`:             "another transport",
 	} {
-		f, err := newFile(Location{Path: "c.json"}, `{"servers": {"a": {`+entry+`}}}`, Setup{Binary: binary, Remote: true})
-		must(t, err)
-		if changes, _ := f.Wrap(); changes != nil || !strings.Contains(f.Servers[0].Obstacle, want) {
-			t.Errorf("%s: %q, %q", entry, changes, f.Servers[0].Obstacle)
+		for _, remote := range []bool{true, false} { // without --remote, that flag must not be advised in vain
+			f, err := newFile(Location{Path: "c.json"}, `{"servers": {"a": {`+entry+`}}}`, Setup{Binary: binary, Remote: remote})
+			must(t, err)
+			if changes, _ := f.Wrap(); changes != nil || !strings.Contains(f.Servers[0].Obstacle, want) {
+				t.Errorf("%s: %q, %q", entry, changes, f.Servers[0].Obstacle)
+			}
 		}
 	}
 }

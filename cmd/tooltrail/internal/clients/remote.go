@@ -42,6 +42,16 @@ func (d *document) keyNames(s Server) (headers, env string) {
 // remoteObstacle says why a remote entry cannot become a command, if it cannot.
 func (d *document) remoteObstacle(s Server) string {
 	const byHand = ": make it a command by hand, with tooltrail wrap --url URL"
+	address, _, _ := strings.Cut(strings.ToLower(s.url), "?")
+	scheme, _, hasScheme := strings.Cut(address, "://")
+	kind := strings.ToLower(s.entry.get("type").String())
+	switch {
+	case kind == "sse" || strings.HasSuffix(strings.TrimSuffix(address, "/"), "/sse"):
+		return "it uses the older HTTP+SSE transport, which tooltrail cannot wrap"
+	case kind != "" && kind != "remote" && !strings.Contains(kind, "http"),
+		hasScheme && scheme != "http" && scheme != "https" && !strings.Contains(scheme, "{"): // Only the client can fill in a placeholder.
+		return "it is reached over a WebSocket, a socket file or another transport that tooltrail cannot wrap"
+	}
 	headersKey, _ := d.keyNames(s)
 	headers := s.entry.get(headersKey)
 	for _, key := range s.entry.names() {
@@ -56,11 +66,7 @@ func (d *document) remoteObstacle(s Server) string {
 		}
 		variables[headerVariable(name)] = true
 	}
-	address, _, _ := strings.Cut(s.url, "?")
-	switch {
-	case s.entry.get("type").String() == "sse" || strings.HasSuffix(strings.TrimSuffix(address, "/"), "/sse"):
-		return "it uses the older HTTP+SSE transport, which tooltrail cannot wrap"
-	case headers != nil && (!headers.is(kindTable) || headers.nameEnd == 0):
+	if headers != nil && (!headers.is(kindTable) || headers.nameEnd == 0) {
 		return "its headers must be one table" + byHand
 	}
 	return ""

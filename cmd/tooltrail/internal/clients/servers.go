@@ -85,10 +85,11 @@ func (d *document) server(name, project string, entry *node, setup Setup) Server
 		}
 	}
 	switch {
-	case s.url != "" && setup.Remote:
-		s.Obstacle = d.remoteObstacle(s)
 	case s.url != "":
-		s.Obstacle = "the client connects to this remote server itself, so only its hooks see the calls: tooltrail install --remote wraps it"
+		s.Obstacle = d.remoteObstacle(s)
+		if s.Obstacle == "" && !setup.Remote {
+			s.Obstacle = "the client connects to this remote server itself, so only its hooks see the calls: tooltrail install --remote wraps it"
+		}
 	case s.command == nil:
 		s.Obstacle = "it has no command, as when an extension supplies the server"
 	case !s.command.is(kindString) || strings.TrimSpace(s.command.text) == "" || s.args != nil && !s.args.is(kindList):
