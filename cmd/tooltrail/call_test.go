@@ -85,7 +85,7 @@ func TestADeniedCallFailsAndIsRecorded(t *testing.T) {
 func TestCallExplainsAServerThatDoesNotAnswer(t *testing.T) {
 	h := newHome(t)
 	contains(t, h.run("call", "x", "--", "no-such-server"), "status 1", `"no-such-server" was not found`)
-	contains(t, h.run("call", "x", "--", os.Args[0], "as-tooltrail", "--bad"), "status 1", "status 2 before it answered", "--server-stderr record")
+	contains(t, h.run("call", "x", "--", os.Args[0], "as-tooltrail", "--bad"), "status 1", "ended with status 2", "--server-stderr record")
 	contains(t, h.run("call", "--workspace", ".", "x", "--", "server"), "status 2", "leave them out")
 }
 

@@ -170,6 +170,11 @@ func TestAServerThatFailsAtItsStartIsExplained(t *testing.T) {
 	contains(t, reply, "-31004", "status 78", "19 bytes", "--server-stderr record")
 	lacks(t, reply, "API_URL")
 	contains(t, fmt.Sprint("status ", w.finish()), "status 78")
+
+	failure := h.run("call", "echo", "--", "/bin/sh", "-c", "echo API_URL is not set; exit 78")
+	contains(t, failure, "status 78", "--event message.invalid")
+	lacks(t, failure, "--server-stderr")
+	contains(t, h.run("log", "--event", "message.invalid", "--json"), "API_URL")
 }
 
 func TestAScriptWithWindowsLineEndsIsExplained(t *testing.T) {

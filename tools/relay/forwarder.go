@@ -26,6 +26,8 @@ type Forwarder struct {
 	// OnTimeout, if set, is called in the place of the sinks when a call passes
 	// Relay.Timeout. It gets the message that tells the server so.
 	OnTimeout func(cancellation []byte)
+	// Rejected counts the frames that were not passed on.
+	Rejected int
 
 	c     *Conversation
 	relay *Relay
@@ -65,6 +67,9 @@ func (c *Conversation) newForwarder(from side, onward, back Sink) *Forwarder {
 
 // Line is Add for a line of a stdio stream.
 func (f *Forwarder) Line(data []byte) {
+	if text := bytes.TrimLeft(data, " \r"); bytes.IndexByte(data[:len(data)-len(text)], '\r') >= 0 {
+		data = text // This is how a progress bar wipes its line.
+	}
 	// Some servers end a line at a bare CR too, and would find other messages in this one.
 	if at := bytes.IndexByte(data, '\r'); at >= 0 && len(bytes.TrimSpace(data[at:])) > 0 {
 		frame, _ := jsonrpc.Scan(data)

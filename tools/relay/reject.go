@@ -18,6 +18,7 @@ func (f *Forwarder) TooLarge(outline jsonrpc.Frame) { f.Reject(outline, f.relay.
 // vain gets an error: the sender of a request, or the one who awaits a reply.
 func (f *Forwarder) Reject(frame jsonrpc.Frame, why Refusal) {
 	why = f.NoteRejected(frame, why)
+	f.Rejected++
 	if f.from == server && len(frame.Messages) == 0 && f.relay.Server.Location() != Remote {
 		f.salvageReply(frame.Data)
 	}

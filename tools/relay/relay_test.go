@@ -454,3 +454,10 @@ func TestAReplyIsFoundBehindOtherText(t *testing.T) {
 	Equal(t, r.Outcomes(5), "0=ok 1=ok 2=ok 3=ok 4=ok")
 	r.Await("message.invalid", 6)
 }
+
+func TestAReplyPassesFromBehindAWipedLine(t *testing.T) {
+	_, client, server := Converse(t)
+	client.Pass(server, Call("1", "t"))
+	server.Say("\r    \r" + Reply("1", `"found"`))
+	Equal(t, client.Hear(), Reply("1", `"found"`))
+}

@@ -126,7 +126,11 @@ func closeAll(closers ...io.Closer) {
 func (p *process) Run(c *relay.Conversation) relay.Exit {
 	f := c.FromServer()
 	defer f.AwaitSalvaged()
-	return p.ReadLines(f)
+	exit := p.ReadLines(f)
+	if f.Rejected > 0 { // Some servers print their reason there.
+		exit.Detail += ". For what it wrote to stdout that was not passed on, run: tooltrail log --event " + telemetry.EventMessageInvalid
+	}
+	return exit
 }
 
 // ReadLines gives h what the server says until it has ended.

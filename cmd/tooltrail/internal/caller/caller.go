@@ -141,6 +141,7 @@ func (s *Session) explain(err error) error {
 	switch {
 	case s.err != nil:
 		return s.err
+	case refused: // The relay has said how the server ended.
 	case s.status != 0 || s.client == nil && s.replies.last.Load() == nil:
 		return fmt.Errorf("the server ended with status %d before it answered; to see what it said, add --server-stderr record, then run tooltrail log --event server.stderr", s.status)
 	}
