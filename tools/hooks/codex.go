@@ -2,13 +2,21 @@ package hooks
 
 import (
 	"bytes"
+	"cmp"
 	"io"
+	"maps"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
+	"github.com/pelletier/go-toml/v2"
+
 	"github.com/tooltrail/tooltrail/internal/skim"
+	"github.com/tooltrail/tooltrail/internal/smallfile"
 	"github.com/tooltrail/tooltrail/telemetry"
+	"github.com/tooltrail/tooltrail/tools/policy"
 )
 
 func codexTools() actions {
@@ -23,6 +31,9 @@ func codexTools() actions {
 
 func readCodex(e *Event, p members) {
 	c := readClaudeFormat(e, p, codexTools())
+	if strings.Contains(c.server, "_") {
+		c.server = codexServer(c.server, e.directory)
+	}
 	// Codex tells a hook no exit code, and nothing at all of other tools' failures.
 	// Its transcript has both.
 	transcript := sync.OnceValue(func() []byte { return readTail(p.text("transcript_path")) })
@@ -43,6 +54,24 @@ func readCodex(e *Event, p members) {
 	default:
 		c.reason = noExitCode
 	}
+}
+
+// codexServer returns the name that a server has in Codex's config. An event has it respelled.
+func codexServer(respelled, directory string) string {
+	home, _ := os.UserHomeDir() // without one, its file is not found
+	var names []string
+	for _, folder := range []string{filepath.Join(projectOf(directory), ".codex"), cmp.Or(os.Getenv("CODEX_HOME"), filepath.Join(home, ".codex"))} {
+		var config struct {
+			Servers map[string]any `toml:"mcp_servers"`
+		}
+		_ = toml.Unmarshal(readRegular(filepath.Join(folder, "config.toml"), smallfile.Limit), &config) // a file that fails names no servers
+		names = slices.AppendSeq(names, maps.Keys(config.Servers))
+	}
+	at := slices.IndexFunc(names, func(name string) bool { return policy.Respell("codex", name) == respelled })
+	if at < 0 || slices.Contains(names, respelled) {
+		return respelled
+	}
+	return names[at]
 }
 
 // transcriptTail holds a turn's calls unless their output was very large.

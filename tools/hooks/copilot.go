@@ -102,10 +102,8 @@ func copilotServers(project string) []string {
 	home, _ := os.UserHomeDir() // without one, its file is not found
 	names := []string{"github-mcp-server"}
 	for _, path := range []string{filepath.Join(cmp.Or(os.Getenv("COPILOT_HOME"), filepath.Join(home, ".copilot")), "mcp-config.json"), filepath.Join(project, ".mcp.json")} {
-		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
-			data, _ := smallfile.Read(path, smallfile.Limit) // a file that fails names no servers
-			names = slices.AppendSeq(names, maps.Keys(membersOf(strings.TrimSpace(string(data))).object("mcpServers")))
-		}
+		config := strings.TrimSpace(string(readRegular(path, smallfile.Limit)))
+		names = slices.AppendSeq(names, maps.Keys(membersOf(config).object("mcpServers")))
 	}
 	return names
 }

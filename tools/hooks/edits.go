@@ -1,11 +1,9 @@
 package hooks
 
 import (
-	"os"
 	"strings"
 
 	"github.com/tooltrail/tooltrail/internal/skim"
-	"github.com/tooltrail/tooltrail/internal/smallfile"
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/tools/action"
 )
@@ -29,15 +27,8 @@ func (r *recording) learnSecretsOfEdit(c *call) {
 	action.Describe(req, r.event.directory)
 	masker, edits := r.gate.Recorder.Masker(), replacements(c.arguments)
 	for _, path := range req.Paths[:min(len(req.Paths), maxEdits)] {
-		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-			continue
-		}
-		data, err := smallfile.Read(path, maxEditedBytes)
-		if err != nil {
-			continue
-		}
 		// The file is as it was before the edit or as it is after, and the call holds text of both.
-		text := skim.View(data)
+		text := skim.View(readRegular(path, maxEditedBytes))
 		edited := text
 		for _, edit := range edits {
 			if r.event.kind == before {

@@ -6,6 +6,7 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 
+	"github.com/tooltrail/tooltrail/internal/smallfile"
 	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/tools/internal/changes"
@@ -55,6 +56,16 @@ func (c *openCall) changesFiles() bool {
 func exists(path string) bool {
 	_, err := os.Lstat(path)
 	return err == nil
+}
+
+// readRegular returns a file of at most limit bytes, or nothing. It leaves a pipe
+// alone, which would hold the hook up.
+func readRegular(path string, limit int) []byte {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return nil
+	}
+	data, _ := smallfile.Read(path, limit) // callers do without it
+	return data
 }
 
 // projectOf returns the git work tree that holds dir, or else dir. A home folder

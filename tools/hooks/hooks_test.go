@@ -64,6 +64,17 @@ func (r *rig) handle(via, event string) (*relay.Refusal, error) {
 	return hook.Handle(e)
 }
 
+func (r *rig) usePolicy(text string) {
+	path := filepath.Join(r.TempDir(), "policy.yaml")
+	err := os.WriteFile(path, []byte(text), 0o600)
+	if err == nil {
+		r.policy, err = policy.Load(path)
+	}
+	if err != nil {
+		r.Fatal(err)
+	}
+}
+
 // send handles each line as an event that came through the given client's config file.
 func (r *rig) send(via, events string) {
 	r.Helper()
@@ -289,14 +300,7 @@ func TestACallWhoseFirstHookNeverRanIsNotTakenForAnEarlierOne(t *testing.T) {
 func TestEachHookAnswersByThePolicyAndADenialThatWasNotHeededShows(t *testing.T) {
 	r := newRig(t)
 	r.send("without a policy", claude("PreToolUse "+ls))
-	path := filepath.Join(t.TempDir(), "policy.yaml")
-	err := os.WriteFile(path, []byte("default: deny\n"), 0o600)
-	if err == nil {
-		r.policy, err = policy.Load(path)
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
+	r.usePolicy("default: deny")
 	heeded, ignored := strings.Replace(ls, "t1", "t2", 1), strings.Replace(ls, "t1", "t3", 1)
 	for _, call := range []string{ls, ls, heeded, ignored} {
 		if refusal, _ := r.handle("with one", claude("PreToolUse "+call)); refusal == nil {
@@ -305,6 +309,22 @@ func TestEachHookAnswersByThePolicyAndADenialThatWasNotHeededShows(t *testing.T)
 	}
 	r.send("with one", claude(`PostToolBatch "tool_calls":[{`+ls+`},{`+heeded+`}]`, "PostToolUse "+ignored))
 	r.expect(query.Filter{}, "t1 declined\nt2 denied\nt3 denied\nt3 ok", telemetry.KeyCallID, telemetry.KeyOutcome)
+}
+
+func TestARuleNamesAServerAndAToolHoweverAClientRespellsThem(t *testing.T) {
+	r := newRig(t)
+	t.Setenv("CODEX_HOME", r.project)
+	if err := os.WriteFile(filepath.Join(r.project, "config.toml"), []byte("[mcp_servers.team-notes]\ncommand = 'notes'"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	r.usePolicy(`{default: deny, rules: [{name: keep, tool: ["drop-*", page.drop], effect: deny}, {name: ours, server: "team-*", effect: allow}]}`)
+	for _, tool := range []string{"team_notes__get_page", "team_notes__drop_page", "team_wiki__get_page"} {
+		_, _ = r.handle("codex", claude(`PreToolUse "tool_name":"mcp__`+tool+`"`))
+	}
+	_, _ = r.handle("claude-code", claude(`PreToolUse "tool_name":"mcp__team_wiki__drop_page","tool_use_id":"t1"`))
+	_, _ = r.handle("claude-code", claude(`PreToolUse "tool_name":"mcp__team-wiki__page_drop","tool_use_id":"t2"`))
+	_, _ = r.handle("copilot", `{"sessionId":"c","toolName":"wiki-page-drop"}`)
+	r.expect(query.Filter{}, "team-notes allow ours\nteam-notes deny keep\nteam_wiki allow ours\nteam_wiki deny -\nteam-wiki deny keep\nwiki deny keep", telemetry.KeyServer, telemetry.KeyDecision, telemetry.KeyRule)
 }
 
 func TestAPanicInAReaderLeavesAnEventThatIsUnreadable(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tooltrail/tooltrail/internal/skim"
 	"github.com/tooltrail/tooltrail/telemetry"
+	"github.com/tooltrail/tooltrail/tools/policy"
 )
 
 func opencodeTools() actions {
@@ -37,7 +38,7 @@ func readOpencode(e *Event, p members) {
 	c := readClaudeFormat(e, p, opencodeTools())
 	for element := range skim.Elements(p.json("servers")) {
 		server := skim.Text(element)
-		if tool, ok := strings.CutPrefix(c.name, opencodeName(server)+"_"); ok && c.action == telemetry.ActionOther && len(server) > len(c.server) {
+		if tool, ok := strings.CutPrefix(c.name, policy.Respell(e.Client, server)+"_"); ok && c.action == telemetry.ActionOther && len(server) > len(c.server) {
 			c.server, c.tool = server, tool
 		}
 	}
@@ -63,14 +64,4 @@ func readOpencodeExit(c *call, response members) {
 	default:
 		c.exitIfTold(code)
 	}
-}
-
-// opencodeName spells a server's name as it opens those of its tools.
-func opencodeName(server string) string {
-	return strings.Map(func(r rune) rune {
-		if r == '-' || '0' <= r && r <= '9' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' {
-			return r
-		}
-		return '_'
-	}, server)
 }

@@ -75,7 +75,7 @@ func (h *Hook) DecideUnrecorded(e *Event) *relay.Refusal {
 		return refusal
 	}
 	c := &e.calls[0]
-	request := &telemetry.Request{Peer: telemetry.Peer{User: h.User}, Arguments: skim.ReadOnly(c.arguments)}
+	request := &telemetry.Request{Peer: telemetry.Peer{User: h.User, Client: e.Client}, Arguments: skim.ReadOnly(c.arguments)}
 	request.Server, request.Name, request.Action = c.target(e.Client)
 	action.Describe(request, e.directory)
 	refusal := (&relay.Gate{Policy: h.Policy, CanAsk: h.canAsk(e)}).Decide(request)

@@ -26,6 +26,8 @@ type Request struct {
 	Server, User, Method string
 	// Name is the tool's or prompt's name, or the resource's URI.
 	Name string
+	// HookOf is the client whose hook reports the call, if one does.
+	HookOf string
 	// Arguments is JSON as the caller sent it, unmasked. It may be empty.
 	Arguments []byte
 
@@ -42,6 +44,9 @@ func RequestFor(server string, request *telemetry.Request) Request {
 	req := Request{
 		Server: server, User: request.Peer.User, Method: methodCallTool, Name: request.Name, Arguments: request.Arguments,
 		Action: request.Action, Paths: request.Paths, Command: request.Command, Credential: request.Credential,
+	}
+	if request.Method == "" { // a relayed call has one
+		req.HookOf = request.Peer.Client
 	}
 	if !request.IsToolCall() { // Any other request has all its params there.
 		req.Method, req.Arguments = request.Method, jsonrpc.Member(request.Arguments, "arguments")
@@ -100,11 +105,11 @@ func (r *rule) mismatch(req *Request, foldedName string) string {
 		name = foldedName
 	}
 	switch {
-	case !admits(r.target, name):
+	case !req.admitsName(r.target, name):
 		return "tool"
 	case !slices.Contains(r.methods, req.Method):
 		return "method"
-	case !admits(r.servers, req.Server):
+	case !req.admitsName(r.servers, req.Server):
 		return "server"
 	case !admits(r.users, req.User):
 		return "user"

@@ -46,8 +46,11 @@ func (r *Replay) Try(e *query.Entry) error {
 	}
 	r.Calls++
 	request, hiddenName, hiddenArguments := recordedRequest(e)
+	if isHooks {
+		request.HookOf = e.Get(telemetry.KeyClient)
+	}
 	decision, steps := r.Rules.Explain(request)
-	now, doubt := verdict(decision, isHooks && hooks.CanAsk(e.Get(telemetry.KeyClient))), hiddenName
+	now, doubt := verdict(decision, hooks.CanAsk(request.HookOf)), hiddenName
 	for _, step := range steps {
 		if step.ReadArguments {
 			doubt = cmp.Or(doubt, hiddenArguments)
