@@ -3,6 +3,7 @@ package hooks
 import (
 	"cmp"
 	"errors"
+	"math"
 	"slices"
 	"time"
 
@@ -107,9 +108,7 @@ func (r *recording) keepOpen(open *openCall, started *telemetry.Call) {
 func (r *recording) forget(c *openCall) {
 	s := r.session
 	s.Open, s.Late = without(s.Open, c), without(s.Late, c)
-	if c.ID != "" { // without one, an equal report is of another call
-		s.Ended = keepLast(append(s.Ended, c.ID), maxEnded)
-	}
+	s.noteOver(c)
 }
 
 func (r *recording) noteAsked(c *call) {
@@ -193,7 +192,10 @@ func (r *recording) resume(open *openCall) *telemetry.Call {
 }
 
 func (r *recording) resultOf(from *result) *telemetry.Result {
-	result := &telemetry.Result{Outcome: from.outcome, Content: r.wholeJSON(from.content), Reason: from.reason, Took: time.Duration(max(from.tookMS, 0) * float64(time.Millisecond))}
+	result := &telemetry.Result{Outcome: from.outcome, Content: r.wholeJSON(from.content), Reason: from.reason}
+	if took := from.tookMS * float64(time.Millisecond); took > 0 && took < math.MaxInt64 { // or it is measured
+		result.Took = time.Duration(took)
+	}
 	if from.exitCode != nil {
 		result.Attributes = append(result.Attributes, telemetry.KeyExitCode.Int(*from.exitCode))
 	}

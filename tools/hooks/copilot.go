@@ -28,6 +28,9 @@ func copilotTools() actions {
 func readCopilot(e *Event, p members) {
 	c := call{name: p.text("toolName", "tool_name"), arguments: p.embedded("toolArgs", "toolInput", "tool_input")}
 	c.action = copilotTools().of(c.name)
+	if c.name == "str_replace_editor" && membersOf(c.arguments).text("command") == "view" {
+		c.action = telemetry.ActionRead
+	}
 	if strings.Contains(c.name, "-") {
 		c.splitName("-", copilotServers(e.directory))
 	}

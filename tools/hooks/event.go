@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"os"
+	"path"
 	"strconv"
 	"strings"
 
@@ -172,7 +173,14 @@ func clientOf(p members, name, hint string) (string, func(*Event, members)) {
 		return "windsurf", readWindsurf
 	case p.text("client") == "opencode":
 		return "opencode", readOpencode
-	case p.has("cursor_version") || p.has("conversation_id"):
+	case p.has("cursor_version"):
+		return "cursor", readCursor
+	// These two are sure signs. The members below are ones that any client might come to send.
+	case path.Base(path.Dir(path.Dir(transcript))) == "projects" && path.Base(transcript) == p.text("session_id")+".jsonl":
+		return "claude-code", readClaudeCode
+	case strings.HasPrefix(path.Base(transcript), "rollout-"):
+		return "codex", readCodex
+	case p.has("conversation_id"):
 		return "cursor", readCursor
 	case p.has("hookEventName"):
 		return "vscode", readVSCode
@@ -180,7 +188,7 @@ func clientOf(p members, name, hint string) (string, func(*Event, members)) {
 		return "copilot", readCopilot
 	case hint == "gemini" || isGeminiEvent(name) || strings.Contains(transcript, "/.gemini/"):
 		return "gemini", readGemini
-	case p.has("turn_id") || hint == "codex" || strings.Contains(transcript, "/rollout-"):
+	case p.has("turn_id") || hint == "codex":
 		return "codex", readCodex
 	case !p.has("timestamp"):
 		return "claude-code", readClaudeCode

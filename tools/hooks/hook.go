@@ -106,6 +106,7 @@ func (r *recording) record() (refusal *relay.Refusal) {
 		r.endSession()
 	case turnStart:
 		r.endTurn(s.turn(e.agentID), telemetry.Unknown, "", "the next prompt came first")
+		s.forgetSubagents()
 		r.startTurn(e.text)
 	case turnEnd:
 		r.endTurn(r.endingTurn(), cmp.Or(e.outcome, telemetry.OK), e.text, "")

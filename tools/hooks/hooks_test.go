@@ -327,6 +327,57 @@ func TestARuleNamesAServerAndAToolHoweverAClientRespellsThem(t *testing.T) {
 	r.expect(query.Filter{}, "team-notes allow ours\nteam-notes deny keep\nteam_wiki allow ours\nteam_wiki deny -\nteam-wiki deny keep\nwiki deny keep", telemetry.KeyServer, telemetry.KeyDecision, telemetry.KeyRule)
 }
 
+func TestABatchAddsNothingHoweverBusySubagentsWereMeanwhile(t *testing.T) {
+	r := newRig(t)
+	const call = `"tool_name":"Glob","tool_use_id":"t1"`
+	r.send("", claude("PostToolUse "+call))
+	var many []string
+	for i := range maxEnded {
+		many = append(many, fmt.Sprintf(`{"tool_name":"Read","tool_use_id":"%d"}`, i))
+	}
+	r.send("", claude(`PostToolBatch "agent_id":"a","tool_calls":[`+strings.Join(many, ",")+"]", `SubagentStop "agent_id":"a"`, `PostToolBatch "tool_calls":[{`+call+`}]`, "UserPromptSubmit"))
+	r.expect(query.Filter{Tool: "Glob"}, "ok", telemetry.KeyOutcome)
+	files, _ := filepath.Glob(filepath.Join(sessionsFolder(r.dir), "*.json"))
+	if state, _ := os.ReadFile(files[0]); !strings.Contains(string(state), `"Over":{"":["t1"]}`) {
+		t.Errorf("the session's file has %s", state)
+	}
+}
+
+func TestANewMemberDoesNotMakeAnEventAnotherClients(t *testing.T) {
+	for client, transcript := range map[string]string{"claude-code": "/home/rollout-bot/.claude/projects/-shop/s1.jsonl", "codex": "/home/dev/.codex/sessions/rollout-1.jsonl"} {
+		for _, member := range []string{"timestamp", "turn_id", "conversation_id", "sessionId"} {
+			e := Parse([]byte(claude(fmt.Sprintf(`PreToolUse %s,"transcript_path":%q,%q:"1"`, ls, transcript, member))), client, "")
+			if e.Client != client || e.calls[0].action != telemetry.ActionShell {
+				t.Errorf("with %s, an event of %s is taken for one of %s", member, client, e.Client)
+			}
+		}
+	}
+}
+
+func TestObserveModeRefusesNotEvenWhatItCannotRead(t *testing.T) {
+	r := newRig(t)
+	const cut = `{"session_id":"s1","hook_event_name":"PreToolUse","tool_name":"Write","tool_input":{"content":"cut o`
+	for _, mode := range []string{"observe", "enforce"} {
+		r.usePolicy("default: allow\nmode: " + mode)
+		_, _ = r.handle("", cut)
+	}
+	r.expect(query.Filter{}, "running\ndenied", telemetry.KeyOutcome)
+}
+
+func TestViewingWithCopilotsEditorIsARead(t *testing.T) {
+	r := newRig(t)
+	for _, command := range []string{"view", "create"} {
+		r.send("copilot", `{"sessionId":"c","toolName":"str_replace_editor","toolArgs":{"path":"a","command":"`+command+`"}}`)
+	}
+	r.expect(query.Filter{}, "read\nwrite", telemetry.KeyAction)
+}
+
+func TestADurationThatCannotBeIsLeftOut(t *testing.T) {
+	if took := (&recording{}).resultOf(&result{tookMS: 1e300}).Took; took != 0 {
+		t.Errorf("it took %v", took)
+	}
+}
+
 func TestAPanicInAReaderLeavesAnEventThatIsUnreadable(t *testing.T) {
 	e := &Event{kind: before}
 	e.readWith(func(*Event, members) { panic("a fault") }, nil)

@@ -88,7 +88,7 @@ func (h *Hook) undecidable(e *Event) *relay.Refusal {
 	switch {
 	case h.PolicyErr != nil:
 		return &relay.Refusal{Code: relay.CodeDenied, Reason: fmt.Sprintf("the request was not run, because the policy does not load: %v. The user can run `tooltrail policy check` on it.", h.PolicyErr)}
-	case h.Policy != nil && e.unreadable:
+	case h.Policy.Enforces() && e.unreadable:
 		return &relay.Refusal{Code: relay.CodeDenied, Reason: "the request was not run, because its event is too large or not valid JSON, so the policy cannot be applied"}
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -45,8 +46,9 @@ type session struct {
 	Open []*openCall `json:",omitempty"`
 	// Late are the calls that were closed without a result, which may yet come.
 	Late []*openCall `json:",omitempty"`
-	// Ended has the ids of the newest calls that are over, so that a second report adds nothing.
-	Ended []string `json:",omitempty"`
+	// Over has the ids of the newest calls that have ended, so that a second report adds nothing.
+	// Each agent has its own list, since subagents can make any number of calls before that report.
+	Over map[string][]string `json:",omitempty"`
 	// Refused identifies the newest calls that a hook has denied, which some clients then report as failed.
 	Refused []string `json:",omitempty"`
 	// Seen counts the newest events by the config file that they came through.
@@ -178,11 +180,26 @@ func (s *session) noteRefused(c *openCall) {
 	s.Refused = keepLast(append(s.Refused, c.identity()), maxEnded)
 }
 
+func (s *session) noteOver(c *openCall) {
+	if c.ID == "" { // an equal report is then of another call
+		return
+	}
+	if s.Over == nil {
+		s.Over = map[string][]string{}
+	}
+	s.Over[c.AgentID] = keepLast(append(s.Over[c.AgentID], c.ID), maxEnded)
+}
+
+// forgetSubagents drops the ended calls of those that have finished.
+func (s *session) forgetSubagents() {
+	maps.DeleteFunc(s.Over, func(agentID string, _ []string) bool { return agentID != "" && s.turn(agentID) == nil })
+}
+
 // isOver reports whether the trail already has the end of a call that is not open.
 // A refused call that shows signs of having run is news: its client did not heed the hook.
 func (s *session) isOver(c *openCall, reported *result) bool {
 	ran := reported.outcome == telemetry.OK || reported.exitCode != nil
-	return slices.Contains(s.Ended, c.ID) || !ran && slices.Contains(s.Refused, c.identity())
+	return slices.Contains(s.Over[c.AgentID], c.ID) || !ran && slices.Contains(s.Refused, c.identity())
 }
 
 func keepLast[T any](list []T, count int) []T { return list[max(len(list)-count, 0):] }

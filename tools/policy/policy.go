@@ -63,6 +63,9 @@ func (p *Policy) Hides(req Request) bool {
 	return p != nil && p.current().hides(req)
 }
 
+// Enforces reports whether the policy can refuse a call, which it cannot in observe mode.
+func (p *Policy) Enforces() bool { return p != nil && !p.current().observe }
+
 // Hash returns the hex SHA-256 of the file that the rules in force came from.
 func (p *Policy) Hash() string {
 	if p == nil {
