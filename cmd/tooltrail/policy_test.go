@@ -48,6 +48,8 @@ func TestTheStarterPolicyMeansTheSameInEveryClient(t *testing.T) {
 	} {
 		contains(t, h.hook(c.event, fmt.Sprintf(`,"tool_use_id":"t%d"`, i)+c.members), strings.Split(c.want, "|")...)
 	}
+	contains(t, h.run("policy", "check", rules, "--server", "claude-code", "--tool", "Write", "--args", `{"file_path":"/shop/locales/hooks.json"}`), "status 0")
+	contains(t, h.run("policy", "check", rules, "--server", "claude-code", "--tool", "Write", "--args", `{"file_path":"~/.codeium/windsurf/hooks.json"}`), "by leave-the-recorder")
 	h.neutral("PreToolUse", calling("Bash", args{"command": `git commit -m "never git push --force"`}))
 	h.neutral("PostToolUse", `,"tool_use_id":"t3"`+calling("Bash", args{"command": "kubectl get pods"}))
 	h.endSession()
@@ -70,6 +72,18 @@ func TestTheStarterPolicyMeansTheSameInEveryClient(t *testing.T) {
 	contains(t, h.run("policy", "check", rules, "--server", "claude-code", "--tool", "Grep", "--args", `{"path":"~/.ssh"}`), "status 1", "by no-secret-files")
 	contains(t, h.run("policy", "check", rules, "--server", "codex", "--tool", "Bash", "--args", `{"command":"sudo ls"}`),
 		"status 1", "action   shell", `command  sudo ["ls"]`, "ask, by check-first", "There the call is denied")
+}
+
+func TestAReplayDoubtsOnlyWhatARuleReadsAndTheTrailHides(t *testing.T) {
+	h := newHome(t)
+	rules := h.useStarterPolicy("")
+	const secret = "DB_PASSWORD=Tr0ub4dor-x9Qz"
+	h.neutral("PreToolUse", calling("Write", args{"file_path": "app.conf", "content": secret}))
+	h.neutral("PreToolUse", calling("WebFetch", args{"prompt": secret}))
+	h.neutral("PreToolUse", calling("Bash", args{"command": "make", "description": secret}))
+	h.neutral("PreToolUse", calling("Bash", args{"command": secret + " make test"}))
+	h.endSession()
+	contains(t, h.run("policy", "check", rules, "--replay"), "make test", "Of 4 recorded calls, 0 would", "For 1, marked ?")
 }
 
 func TestAHookObservesAPolicyInSilence(t *testing.T) {

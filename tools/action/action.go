@@ -32,17 +32,22 @@ func OfMCPTool(name string) telemetry.Action {
 	return ""
 }
 
+// NamingPaths lists the actions whose calls name paths.
+func NamingPaths() []telemetry.Action {
+	return []telemetry.Action{telemetry.ActionRead, telemetry.ActionWrite, telemetry.ActionSearch}
+}
+
 // Describe sets a request's Paths and Command from its Action and Arguments.
 // Relative paths start at dir. It returns the folder that a command runs in.
 func Describe(req *telemetry.Request, dir string) (workingDir string) {
 	arguments := skim.View(req.Arguments)
-	switch req.Action {
-	case telemetry.ActionShell:
+	switch {
+	case req.Action == telemetry.ActionShell:
 		req.Command = commandLine(arguments)
 		for _, given := range texts(arguments, "cwd", "workdir", "dirpath", "workingdirectory") {
 			return Absolute(given, dir)
 		}
-	case telemetry.ActionRead, telemetry.ActionWrite, telemetry.ActionSearch:
+	case slices.Contains(NamingPaths(), req.Action):
 		seen := map[string]bool{}
 		for _, path := range namedPaths(arguments, req.Action) {
 			if path = Absolute(path, dir); !seen[path] {

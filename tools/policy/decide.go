@@ -69,8 +69,8 @@ type Decision struct {
 type Step struct {
 	Rule, Source, Effect string
 	Decided              bool // this rule gave the decision
-	ReadArguments        bool // the arguments mattered, to its paths or its condition
-	ReadCredential       bool // the caller's groups or claims mattered
+	// Which parts of the request mattered to it. The credential is the caller's groups and claims.
+	ReadPaths, ReadCommands, ReadArguments, ReadCredential bool
 	// Detail is for the policy's author. Unlike a decision's reason, it can
 	// quote the arguments, and so does not belong in a record.
 	Detail string
@@ -199,7 +199,7 @@ func (s *ruleSet) firstMatch(req *Request, steps *[]Step) Decision {
 
 // try matches the keys of a rule that depend on the call's arguments.
 func (r *rule) try(req *Request, input *conditionInput) (matches truth, step Step, failure *conditionFailure) {
-	step = Step{ReadArguments: len(r.paths) > 0, ReadCredential: len(r.groups) > 0, Detail: "the rule matched"}
+	step = Step{ReadPaths: len(r.paths) > 0, ReadCredential: len(r.groups) > 0, Detail: "the rule matched"}
 	if len(r.paths) > 0 && !r.coversPaths(req.Paths) {
 		step.Detail = "path does not match"
 		return isFalse, step, nil
@@ -207,7 +207,8 @@ func (r *rule) try(req *Request, input *conditionInput) (matches truth, step Ste
 	if r.when == nil {
 		return isTrue, step, nil
 	}
-	step.ReadArguments, step.ReadCredential = true, step.ReadCredential || r.when.readsClaims
+	step.ReadCommands, step.ReadArguments = r.when.readsCommands, r.when.readsArguments
+	step.ReadCredential = step.ReadCredential || r.when.readsClaims
 	matches, failure = r.when.eval(input)
 	switch {
 	case failure != nil:

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tooltrail/tooltrail/internal/glob"
 	"github.com/tooltrail/tooltrail/telemetry"
+	"github.com/tooltrail/tooltrail/tools/action"
 )
 
 var allActions = []telemetry.Action{
@@ -53,7 +54,7 @@ func (r *rule) actionWarnings() (reasons []string) {
 	case (len(r.actions)+len(r.paths) > 0 || readsCommands) && !slices.Contains(r.methods, methodCallTool):
 		reasons = append(reasons, "only a tool call has an action, paths or commands")
 	case reasons != nil:
-	case len(r.paths) > 0 && !r.hasAction(telemetry.ActionRead, telemetry.ActionWrite, telemetry.ActionSearch):
+	case len(r.paths) > 0 && !r.hasAction(action.NamingPaths()...):
 		reasons = append(reasons, "only the actions read, write and search name paths: for a shell call, look at the args of its commands")
 	case readsCommands && !r.hasAction(telemetry.ActionShell):
 		reasons = append(reasons, "only the action shell has commands")

@@ -2,6 +2,7 @@ package policycheck
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -52,7 +53,7 @@ func (r *Replay) Try(e *query.Entry) error {
 	decision, steps := r.Rules.Explain(request)
 	now, doubt := verdict(decision, hooks.CanAsk(request.HookOf)), hiddenName
 	for _, step := range steps {
-		if step.ReadArguments {
+		if readsHidden(step, request, hiddenArguments) {
 			doubt = cmp.Or(doubt, hiddenArguments)
 		}
 		if step.ReadCredential && e.Get(telemetry.KeyTransport) == "tcp" {
@@ -76,6 +77,17 @@ func (r *Replay) Try(e *query.Entry) error {
 		return nil
 	}
 	return r.Flush()
+}
+
+const masked = "masking hides a part of its arguments"
+
+// readsHidden reports whether a rule read a part of the arguments that the trail may hide.
+// A secret in a file's new text, say, leaves no doubt about its path.
+func readsHidden(step policy.Step, request policy.Request, why string) bool {
+	hides := func(part string) bool { return why != masked || strings.Contains(part, query.MarkerPrefix) }
+	return step.ReadArguments ||
+		step.ReadCommands && request.Action == telemetry.ActionShell && hides(request.Command) ||
+		step.ReadPaths && slices.Contains(action.NamingPaths(), request.Action) && hides(strings.Join(request.Paths, " "))
 }
 
 // Flush prints the calls that are not listed yet.
@@ -120,7 +132,7 @@ func recordedRequest(e *query.Entry) (request policy.Request, hiddenName, hidden
 	case e.Get(telemetry.KeyAbridged) == "true":
 		hiddenArguments = "it was refused, so only the start of its arguments was kept"
 	case strings.Contains(arguments, query.MarkerPrefix):
-		hiddenArguments = "masking hides a part of its arguments"
+		hiddenArguments = masked
 	}
 	return request, hiddenName, hiddenArguments
 }
