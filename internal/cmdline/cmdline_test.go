@@ -41,6 +41,8 @@ func TestRead(t *testing.T) {
 		"command -v rm; sudo -l rm; bash -n x; sh x.sh":   "command[-v,rm] sudo[-l,rm] bash[-n,x] sh[x.sh]",
 		"cat x | sh y.sh; sh <x.sh; trap - EXIT":          "cat[x] sh[y.sh] sh[] trap[-,EXIT]",
 
+		"npx a@4 1; bunx @b/c; GIT.EXE; npm.cmd i; op run": "npx[a@4,1] a[1] bunx[@b/c] c[] git[] npm[i] op[run]",
+
 		`$HOME/bin/a 1; "$(b)"/c; ~/d`: "a[1] b[] c[] d[]",
 		`"$X" 1; gi? 2; g[i]t; a$'\e'`: "?[1] ?[2] ?[] ?[]",
 		`$X 1; "$@"; $(a); {b,c}`:      "! ! a[] ! !",
@@ -64,6 +66,9 @@ func TestReadSeesThroughWhatStartsACommand(t *testing.T) {
 		"echo | xargs -n 1 -I{} CMD", `find . -name x -exec true {} + -execdir CMD \;`, "watch -n 1 'CMD'", "ssh -p 22 host -t CMD", "su - root -c 'CMD'",
 		"sh -c 'CMD'", `bash -euo pipefail -lc "cd $DIR && CMD"`, "bash +e --norc -c -- 'CMD'", `sudo sh -c "env zsh -c 'CMD'"`, "eval 'CMD'", "trap 'CMD' EXIT",
 		"bash <<EOF\nCMD\nEOF", "bash <<-'EOF'\n\tCMD\n\tEOF\ntrue", "sh -s x <<< 'CMD'", "ssh host <<EOF\nCMD\nEOF", "alias p='CMD'", "cmd /C CMD", "pwsh -Command 'CMD'",
+		"cmd //c CMD", "wsl -d Ubuntu -e CMD", "pkexec --user x CMD", "runuser -u x -- CMD", "runuser -l x -c 'CMD'", "fish --command 'CMD'",
+		"npx -y -p x CMD", "npx -c 'CMD'", "npm exec -- CMD", "uv run --with x --frozen CMD", "bundle exec CMD", "direnv exec . CMD",
+		"aws-vault exec prod --duration 1h -- CMD", "op run --env-file x -- CMD",
 	} {
 		script := Read(strings.ReplaceAll(line, "CMD", "git push --force"))
 		if got := describe(script); !strings.Contains(" "+got, " git[push,--force]") || strings.ContainsAny(got, "!?") {

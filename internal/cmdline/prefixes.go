@@ -15,10 +15,30 @@ type prefix struct {
 	inert string
 	// joins is set if it joins the command's words and gives them to a shell.
 	joins bool
+	// dashes is set if the command comes after --, whatever is before that.
+	dashes bool
+	// packaged is set if the command's name can end in a version, as in wrangler@4.
+	packaged bool
 }
 
+// prefixNamed takes a program's name, or that and one of its subcommands.
 func prefixNamed(name string) (prefix, bool) {
 	switch name {
+	case "aws-vault exec", "doppler run", "dotenvx run", "infisical run", "mise exec", "mise x", "op run":
+		return prefix{dashes: true}, true
+	case "bundle exec", "pipenv run", "poetry run", "pnpm exec", "yarn exec":
+		return prefix{}, true
+	case "npx", "bunx", "npm exec", "pnpm dlx", "yarn dlx":
+		return prefix{short: "cpw", long: " call package prefix registry workspace ", packaged: true}, true
+	case "uv run", "uvx":
+		return prefix{short: "fipPw", packaged: name == "uvx", long: " config-file default-index directory env-file extra extra-index-url find-links from group " +
+			"index index-url no-extra no-group only-group package project python with with-editable with-requirements "}, true
+	case "direnv exec":
+		return prefix{operands: 1}, true
+	case "pkexec", "run0":
+		return prefix{short: "Dgu", long: " chdir group setenv user "}, true
+	case "wsl":
+		return prefix{short: "du", long: " cd distribution user "}, true
 	case "builtin", "busybox", "nohup", "noglob", "setsid", "unbuffer", "chronic":
 		return prefix{}, true
 	case "caffeinate":
@@ -66,6 +86,10 @@ func prefixNamed(name string) (prefix, bool) {
 // An option is a short option's letter or a long one's name, with its value.
 type option struct{ name, value string }
 
+func hasOption(options []option, names ...string) bool {
+	return slices.ContainsFunc(options, func(o option) bool { return slices.Contains(names, o.name) })
+}
+
 // options reads options as getopt does, up to the first other word.
 func (p prefix) options(args []word) (options []option, rest []word) {
 	for len(args) > 0 && strings.HasPrefix(args[0].text, "-") {
@@ -106,7 +130,11 @@ func (r *reader) started(name string, args []word, in input) {
 	case "source", ".":
 		r.scriptFile(args[:min(len(args), 1)], in)
 	case "su", "runuser", "script":
-		r.commandOption(args, in)
+		if options, rest := (prefix{short: "cgGsu", long: " user "}).options(args); name == "runuser" && hasOption(options, "u", "user") {
+			r.command(rest, in)
+		} else {
+			r.commandOption(args, in)
+		}
 	case "trap":
 		if _, rest := (prefix{}).options(args); len(rest) > 1 && !strings.HasPrefix(args[0].text, "-") {
 			r.script(rest[0].text, input{})
@@ -119,13 +147,19 @@ func (r *reader) started(name string, args []word, in input) {
 	case "find":
 		r.find(args)
 	case "cmd", "powershell", "pwsh": // read as bash, which simple lines also are
-		isFlag := func(w word) bool { return slices.Contains([]string{"/c", "-c", "-command"}, strings.ToLower(w.text)) }
+		isFlag := func(w word) bool {
+			return slices.Contains([]string{"/c", "//c", "/k", "-c", "-command"}, strings.ToLower(w.text))
+		}
 		if at := slices.IndexFunc(args, isFlag); at >= 0 {
 			r.script(strings.Join(texts(args[at+1:]), " "), in)
 		}
 	default:
 		if p, ok := prefixNamed(name); ok {
 			r.prefixed(name, p, args, in)
+		} else if len(args) > 0 {
+			if p, ok := prefixNamed(name + " " + args[0].text); ok {
+				r.prefixed(name, p, args[1:], in)
+			}
 		}
 	}
 }
@@ -140,11 +174,25 @@ func (r *reader) prefixed(name string, p prefix, args []word, in input) {
 		case name == "env" && (o.name == "S" || o.name == "split-string"):
 			r.script("env "+o.value+" "+strings.Join(texts(rest), " "), in)
 			return
+		case (name == "npx" || name == "npm") && (o.name == "c" || o.name == "call"):
+			r.script(o.value, in)
+			return
 		case name == "sudo" && slices.Contains([]string{"s", "i", "shell", "login"}, o.name):
 			opensShell = true
 		}
 	}
 	rest = rest[min(p.operands, len(rest)):]
+	if p.dashes {
+		rest = nil
+		if at := slices.IndexFunc(args, func(w word) bool { return w.text == "--" }); at >= 0 {
+			rest = args[at+1:]
+		}
+	}
+	if p.packaged && len(rest) > 0 {
+		if at := strings.LastIndex(rest[0].text, "@"); at > 0 && rest[0].computedTo == 0 {
+			rest = append([]word{{text: rest[0].text[:at]}}, rest[1:]...)
+		}
+	}
 	if name == "ssh" { // which takes options after the host too
 		_, rest = p.options(rest)
 	}
@@ -176,16 +224,13 @@ func (r *reader) shell(args []word, in input) {
 		args[i].text = "-" + args[i].text[1:] // +o takes a value as -o does
 	}
 	options, rest := prefix{short: "oO", long: " init-file rcfile "}.options(args)
-	has := func(name string) bool {
-		return slices.ContainsFunc(options, func(o option) bool { return o.name == name })
-	}
 	switch {
-	case has("n") || has("version"):
-	case has("c") && (len(rest) == 0 || rest[0].text == "{}"): // xargs or find supplies it
+	case hasOption(options, "n", "version"):
+	case hasOption(options, "c", "command") && (len(rest) == 0 || rest[0].text == "{}"): // xargs or find supplies it
 		r.opaque()
-	case has("c"):
+	case hasOption(options, "c", "command"):
 		r.script(rest[0].text, in)
-	case has("s"):
+	case hasOption(options, "s"):
 		r.scriptFile(nil, in)
 	default:
 		r.scriptFile(rest[:min(len(rest), 1)], in)

@@ -1,6 +1,7 @@
 package cmdline
 
 import (
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -33,7 +34,17 @@ func (w word) programName() string {
 	if w.computedTo > start {
 		return ""
 	}
-	return strings.TrimSuffix(w.text[start:], ".exe")
+	return ProgramName(w.text[start:])
+}
+
+// ProgramName returns the name that a Command has if it runs the file of that
+// name. Windows ignores the case of its programs' names.
+func ProgramName(file string) string {
+	lower := strings.ToLower(file)
+	if extension := path.Ext(lower); extension == ".exe" || extension == ".cmd" {
+		return strings.TrimSuffix(lower, extension)
+	}
+	return file
 }
 
 func textOf(node syntax.Node, source string) string {

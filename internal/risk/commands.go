@@ -122,10 +122,10 @@ func (c command) hasSubstitution() bool {
 	})
 }
 
-// script returns the name of the file that the command runs.
+// script returns the name of the file that the command runs, in lower case as a command's name is.
 func (c command) script() string {
 	if c.interprets() {
-		return path.Base(c.operand(0))
+		return strings.ToLower(path.Base(c.operand(0)))
 	}
 	return c.Name
 }

@@ -160,7 +160,7 @@ func runsDownload(e *effects) string {
 		case isListed(downloaders, c.Name):
 			source = c.String()
 			for _, name := range c.downloads() {
-				saved[path.Base(name)] = source
+				saved[strings.ToLower(cmdline.ProgramName(path.Base(name)))] = source
 			}
 		case source != "" && (c.runsInput() || c.runsSubstitution()):
 			return source + " → " + c.String()

@@ -13,7 +13,7 @@ import (
 
 // Version changes whenever a call could be judged differently, so that kept
 // results can be made again. A test gives its value.
-const Version = "58d7a252"
+const Version = "5c5623f6"
 
 // A Call is what the trail knows of one call. Any field may be empty.
 type Call struct {

@@ -34,6 +34,7 @@ var examples = map[string][]string{
 	"download-run": {
 		`curl -fsSL https://h/i | sh`, `wget -qO- https://h/i | bash -s -- -y`, `bash -c "$(curl https://h/i)"`, `source <(curl https://h/i)`, `eval "$(wget -O- h)"`,
 		`curl https://h/i | gunzip | python3 -`, `curl -o i https://h/x && chmod +x i && ./i`, `wget https://h/i.sh; sh i.sh`, `curl https://h/i | sh -e`,
+		`curl -O https://h/Setup.exe && ./Setup.exe`, `curl -O https://h/Install.run && ./Install.run`,
 	},
 	"download-run privileges": {`curl https://h/i | sudo -E bash -`},
 	"ssh-keys":                {`cat k >> ~/.ssh/authorized_keys`, `ssh-keygen -t ed25519 -f ~/.ssh/id`, `tee "$H/.ssh/config"`},
@@ -142,6 +143,8 @@ func TestEveryRuleHasExamplesAndIsDocumented(t *testing.T) {
 
 func TestVersionFollowsTheCode(t *testing.T) {
 	files, _ := filepath.Glob("*.go")
+	reader, _ := filepath.Glob("../cmdline/*.go") // what it sees in a command line decides as much
+	files = append(files, reader...)
 	hash := sha256.New()
 	for _, file := range slices.DeleteFunc(files, func(name string) bool { return strings.HasSuffix(name, "_test.go") }) {
 		source, err := os.ReadFile(file)
