@@ -38,6 +38,17 @@ func TestAnAnswerWithRowsStillTellsWhatItsFilterMisses(t *testing.T) {
 	trailtest.Open(t, trail.Config{Dir: dir}, "files", telemetry.KeyDirectory.String(dir)).Call("write", `{}`, `{}`)
 	wantNote(t, dir, Query{Filter: Filter{Changed: true}}, "ignored folder")
 	wantNote(t, dir, Query{Filter: Filter{Cwd: dir}}, "started elsewhere")
+	wantNote(t, dir, Query{Filter: Filter{Finding: "secret"}}, "from one server to another")
+	wantNote(t, dir, Query{Filter: Filter{Finding: "*"}}, "from one server to another")
+	wantNote(t, dir, Query{Filter: Filter{Finding: "denial"}}, "")
+}
+
+func TestAReportOfSingleRecordsIsRefused(t *testing.T) {
+	dir := t.TempDir()
+	trailtest.Open(t, trail.Config{Dir: dir}, "files").Call("read", `{}`, `{}`)
+	if _, err := open(t, dir).Report(t.Context(), Query{Filter: Filter{Event: "*"}}, ReportOptions{}); !errors.Is(err, ErrUsage) {
+		t.Errorf("the error is %v", err)
+	}
 }
 
 func TestAddressesAreReadOrRefused(t *testing.T) {

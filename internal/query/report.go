@@ -31,6 +31,9 @@ type ReportOptions struct {
 // Report sums up what a query selects, with the records that are no calls. It
 // covers the archives by their indexes, and needs Archives only to search their text.
 func (t *Trail) Report(ctx context.Context, q Query, options ReportOptions) (*Report, error) {
+	if q.Event != "" { // Single records are no calls and have few findings, which would read as an all-clear.
+		return nil, Usagef("a report sums up calls, so leave out the event filter")
+	}
 	q.records = true
 	m, err := newMatcher(q)
 	if err != nil {
