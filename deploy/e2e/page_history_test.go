@@ -51,14 +51,14 @@ func writeHistory(t *testing.T) (dir string, times []string) {
 	return dir, times
 }
 
-// checkNumbers follows each number on the overview to its list, and returns those
+// checkNumbers follows each number on the overview or the list of sessions to its list, and returns those
 // whose list has another size. It leaves out all but a few of the tools that had one call.
 const checkNumbers = `(async () => {
 	const first = (text) => Number(/[\d,]+/.exec(text)[0].replaceAll(",", ""));
 	const sum = (text) => text.match(/[\d,]*\d/g).reduce((all, n) => all + first(n), 0);
 	const [calls, errors] = document.querySelectorAll(".chart");
 	const claims = [
-		...[calls, errors].flatMap((chart) => [
+		...[calls, errors].filter(Boolean).flatMap((chart) => [
 			...[...chart.querySelectorAll(".figure a[href]")].map((a) => [a, first(a.textContent)]),
 			...[...chart.querySelectorAll(".targets a")].map((a) => [a, sum(a.querySelector(".tip").lastChild.textContent)]),
 		]),
@@ -67,6 +67,7 @@ const checkNumbers = `(async () => {
 			...[...row.cells[2].querySelectorAll("a")].map((a) => [a, first(a.textContent)]),
 		]),
 		...[...document.querySelectorAll(".findings a:has(.times)")].map((a) => [a, first(a.querySelector(".times").textContent)]),
+		...[...document.querySelectorAll("a.tally")].map((a) => [a, first(a.textContent)]),
 	].map(([a, claimed]) => [a.search, claimed]);
 	const wrong = claims.length < 3 ? ["there are hardly any numbers"] : [];
 	for (const [search, claimed] of claims) {
@@ -89,9 +90,10 @@ func TestEveryNumberOnThePageLeadsToExactlyItsCalls(t *testing.T) {
 	b.await(`document.querySelectorAll("[name=server] option").length === 6`)
 	b.picture("overview")
 	// The time range begins and ends within a bar.
-	for _, filters := range []string{"", "outcome=timeout", "outcome=denied,ok", "outcome=failed&server=server1", "changed=true", "since=" + times[1] + "&until=" + times[3]} {
+	for _, filters := range []string{"", "outcome=timeout", "outcome=denied,ok", "outcome=failed&server=server1", "changed=true", "since=" + times[1] + "&until=" + times[3],
+		"view=sessions&outcome=denied", "view=sessions&tool=echo"} {
 		b.open(address + "?" + filters)
-		b.await(`document.querySelector(".tools tbody tr")`)
+		b.await(`document.querySelector(".tools tbody tr, a.tally")`)
 		b.await(fmt.Sprintf("(globalThis.TOKEN = %q, %s, true)", token, checkNumbers))
 		b.await(`globalThis.wrong !== undefined`)
 		if wrong, err := b.evaluate("wrong"); wrong != "" || err != nil {
@@ -121,6 +123,15 @@ func TestPageSaysWhatIsInTheArchivesAndSearchesThem(t *testing.T) {
 	b.click(".reach a")
 	b.rows(4)
 	b.sees(".reach", "has covered the archives")
+
+	// Only the activity lists single records, so that filter leads there and stays there.
+	b.open(address)
+	b.click("[popovertarget=more]")
+	b.fill("[name=event]", "session.end")
+	b.click("#more button")
+	b.sees(".reach", "more in the archives")
+	b.click("#views [data-key=Overview]")
+	b.sees(".figure", "450to 5 servers")
 
 	// A search that takes long is made of slices. This one never gets further.
 	b.open(address + "?view=activity&grep=tool54")

@@ -47,7 +47,8 @@ export function wireFilters() {
   more.addEventListener("submit", (event) => {
     event.preventDefault();
     more.hidePopover();
-    go(changed(Object.fromEntries([...new FormData(more)].map(([name, value]) => [name, String(value).trim()]))));
+    const typed = Object.fromEntries([...new FormData(more)].map(([name, value]) => [name, String(value).trim()]));
+    go(changed(typed.event ? { ...typed, view: "activity" } : typed)); // no other view lists single records
   });
 }
 

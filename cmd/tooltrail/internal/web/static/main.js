@@ -96,7 +96,7 @@ function showTabs() {
   const chosen = param("view") === "session" ? "sessions" : param("view");
   const current = Object.hasOwn(tabs, chosen) ? chosen : "";
   update(find("#views", HTMLElement), Object.entries(tabs).map(([name, label]) =>
-    h("a", { href: changed({ ...leaving, view: name }), "data-key": label, "aria-current": name === current && "page" }, label)));
+    h("a", { href: changed({ ...leaving, view: name, ...(name !== "activity" && param("event") && { event: "" }) }), "data-key": label, "aria-current": name === current && "page" }, label)));
   document.title = `${tabs[/** @type {keyof typeof tabs} */ (current)]} · tooltrail`;
 }
 

@@ -54,7 +54,7 @@ export function changed(changes, params = new URLSearchParams(location.search)) 
 }
 
 /**
- * The address of exactly the tool calls that a figure of the overview counts.
+ * The address of exactly the tool calls that a figure counts.
  * @param {Filter} changes
  * @param {string[]} [outcomes]  Narrows the outcome that is chosen to these.
  */
@@ -63,7 +63,7 @@ export function callsOf(changes, outcomes) {
   const kept = outcomes?.filter((outcome) => !param("outcome") || chosen.includes(outcome));
   const outcome = kept?.length === failures.length ? "failed" : (kept?.join() ?? param("outcome"));
   // These filters would otherwise add other requests and records.
-  const widened = outcome || ["grep", "trace", "changed", "finding"].some(param);
+  const widened = outcome || ["grep", "trace", "changed", "finding"].some((name) => name in changes || param(name));
   return changed({ view: "activity", id: "", ...changes, outcome, calls: Boolean(widened) });
 }
 

@@ -4,9 +4,10 @@ import { overviewHeading } from "./archives.js";
 import { h } from "./dom.js";
 import { count, moment, number } from "./format.js";
 import { emptyState, listTools, namesUsers, notes, recorded } from "./parts.js";
-import { changed, sessionOf } from "./route.js";
+import { callsOf, changed, exactly, failures, filters, param, sessionOf } from "./route.js";
 
 /** @import {Session, Sessions} from "./session-types.js" */
+/** @import {Filter} from "./types.js" */
 
 /** The most that the server lists. */
 const most = 5000;
@@ -36,17 +37,19 @@ function sessionRow(s, withUser) {
   const figure = (n, label, tone, href, after = "") => (n > 0
     ? h("a", { class: `tally ${tone}`, href, "data-key": `${label} ${s.id}` }, number(n), after, h("small", {}, ` ${label}`))
     : h("span", "tally none", "–"));
-  const failures = changed({ view: "activity", session: `"${s.id}"`, outcome: "failed", calls: true, id: "" });
+  const session = exactly(s.id);
+  // Under filters the numbers count only the calls that match, while a session is always shown whole.
+  const counted = (/** @type {Filter} */ more = {}) => (filters().size > 0 ? callsOf({ session, ...more }) : sessionOf(s.id));
   return h("div", { class: "session", "data-key": s.id },
     h("time", { datetime: s.start }, moment(s.start)),
     h("span", "server", withUser && s.user && h("b", "user", s.user), s.client),
     h("span", "summary",
       h("a", { class: s.prompt ? "headline" : "headline none", href: sessionOf(s.id), "data-key": `open ${s.id}` }, s.prompt ? recorded(s.prompt) : untitled(s)),
       h("small", {}, s.running > 0 && h("span", "outcome running", "running "), s.project)),
-    figure(s.calls, "calls", "", sessionOf(s.id)),
-    figure(s.failures, "failed", "bad", failures),
+    figure(s.calls, "calls", "", counted()),
+    figure(s.failures, "failed", "bad", callsOf({ session }, failures)),
     figure(s.files_changed, "files changed", "cool", sessionOf(s.id, "files"), s.files_cut ? "+" : ""),
-    figure(s.findings, "with findings", "bad", sessionOf(s.id)));
+    figure(s.findings, "with findings", "bad", counted({ finding: param("finding") || "*" })));
 }
 
 /**
