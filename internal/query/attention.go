@@ -52,14 +52,18 @@ func (m *matcher) addFindings() error {
 			return usageError(err.Error())
 		}
 	}
+	if slices.ContainsFunc(wanted, findings.Concern{Kind: findings.Secret}.HasName) {
+		m.askForSources()
+	}
 	if wanted != nil {
+		passings := m.sources != nil
 		m.rowTests = append(m.rowTests, func(it item) bool {
 			for c := range it.subject().Concerns {
 				if slices.ContainsFunc(wanted, c.HasName) {
 					return true
 				}
 			}
-			return false
+			return passings && m.sources.PassedTo(it.subject())
 		})
 	}
 	return nil
@@ -68,26 +72,19 @@ func (m *matcher) addFindings() error {
 // A watch gathers findings from batches that come newest first.
 type watch struct {
 	*matcher
-	tools *stats.Counter
 	found map[findings.Concern]*Finding
 	// listed counts the findings of secrets and of each rule, by their catch-all.
 	listed  map[findings.Concern]int
-	secrets *findings.Secrets
+	secrets *secretTracker
 }
 
 func newWatch(m *matcher, tools *stats.Counter) *watch {
-	return &watch{matcher: m, tools: tools, found: map[findings.Concern]*Finding{}, listed: map[findings.Concern]int{}, secrets: findings.NewSecrets(tools.Names)}
+	return &watch{matcher: m, found: map[findings.Concern]*Finding{}, listed: map[findings.Concern]int{}, secrets: newSecretTracker(tools)}
 }
 
 func (w *watch) add(b *batch) {
-	isSecret := func(mark index.Mark) bool { return mark.Kind == index.Sent || mark.Kind == index.Returned }
 	for it, picked := range b.newestFirst {
-		if slices.ContainsFunc(it.marks(), isSecret) && w.inScope(it) {
-			w.secrets.Add(&findings.Call{
-				Subject: it.subject(), ToolNumber: w.tools.ToolOf(b.Table, it.Row), Returned: cmp.Or(it.end().EndSeq, it.Seq),
-				Picked: picked, InRange: it.At >= w.from && it.At <= w.to,
-			})
-		}
+		w.secrets.add(w.matcher, it, picked)
 		if picked {
 			for c := range it.subject().Concerns {
 				w.note(it, c)

@@ -44,6 +44,7 @@ func (t *Trail) Follow(ctx context.Context, q Query, visit func([]*Entry) error)
 	after, f.head = t.hotRange()
 	f.reader = trail.Follow(t.snapshot.Dir, after)
 	defer f.reader.Close()
+	t.learnSources(ctx, m)
 	if err := f.recallArchived(ctx); err != nil {
 		return err
 	}
@@ -140,6 +141,9 @@ func (f *follower) offer(table *index.Table, call *record.Call) {
 	b := &batch{Table: table, source: *sourceOf(call.First()), records: map[uint64]record.Record{}}
 	for _, r := range append([]record.Record{call.Start, call.End}, call.Within...) {
 		b.records[r.Seq] = r.Clone()
+	}
+	if f.sources != nil {
+		f.sources.add(f.matcher, b.item(0), false)
 	}
 	if f.wants(b.item(0)) && len(f.confirmTraces(b, []int{0})) > 0 {
 		f.batch = append(f.batch, b.item(0).entry())

@@ -38,6 +38,8 @@ type matcher struct {
 	toolTests   []func(*string) bool
 	stateTests  []func(*index.State) bool
 	rowTests    []func(item) bool
+	// sources is nil unless the query needs to know where secrets came from.
+	sources *secretTracker
 	// searched says, for each of the searches, which attributes it looks at.
 	searches []text.Search
 	searched []func(name string) bool

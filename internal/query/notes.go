@@ -2,14 +2,11 @@ package query
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/tooltrail/tooltrail/internal/query/findings"
-	"github.com/tooltrail/tooltrail/internal/query/names"
 	"github.com/tooltrail/tooltrail/telemetry/redact"
 )
 
@@ -59,9 +56,6 @@ func (n *notes) addFilters(c Coverage, q Query, empty bool) {
 	}
 	if q.Changed {
 		n.add("What a command changes outside its workspace, in .git or in an ignored folder is not seen. Tools that their server marks read-only are left out.")
-	}
-	if slices.ContainsFunc(names.Alternatives(q.Finding), findings.Concern{Kind: findings.Secret}.HasName) {
-		n.add("A secret that only passed from one server to another is not found by the filter for findings. A report without that filter lists those.")
 	}
 	if c.Withheld {
 		n.add("Some calls were recorded without their arguments, so their risks and the files that they name are not known.")

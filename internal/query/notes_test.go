@@ -38,9 +38,6 @@ func TestAnAnswerWithRowsStillTellsWhatItsFilterMisses(t *testing.T) {
 	trailtest.Open(t, trail.Config{Dir: dir}, "files", telemetry.KeyDirectory.String(dir)).Call("write", `{}`, `{}`)
 	wantNote(t, dir, Query{Filter: Filter{Changed: true}}, "ignored folder")
 	wantNote(t, dir, Query{Filter: Filter{Cwd: dir}}, "started elsewhere")
-	wantNote(t, dir, Query{Filter: Filter{Finding: "secret"}}, "from one server to another")
-	wantNote(t, dir, Query{Filter: Filter{Finding: "*"}}, "from one server to another")
-	wantNote(t, dir, Query{Filter: Filter{Finding: "denial"}}, "")
 }
 
 func TestAReportOfSingleRecordsIsRefused(t *testing.T) {

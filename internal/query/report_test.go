@@ -107,6 +107,39 @@ func TestASecretThatPassesBetweenServersIsFound(t *testing.T) {
 	expect(t, "with both filtered out", titles(report(t, dir, Filter{Tool: "login,write"})), nil)
 }
 
+func TestACallThatWasSentAnotherServersSecretHasAFinding(t *testing.T) {
+	dir := t.TempDir()
+	config := trail.Config{Dir: dir, MaxLogBytes: 8000}
+	files, web := trailtest.Open(t, config, "files"), trailtest.Open(t, config, "web")
+	archived, late := `{"key":"`+redact.NewToken()+`"}`, `{"key":"`+redact.NewToken()+`"}`
+	send := func(w *trailtest.Writer, tool, secret string) {
+		w.End(w.Start(telemetry.Request{Name: tool, Arguments: []byte(secret), Peer: telemetry.Peer{Session: tool}}), telemetry.OK, `{}`)
+	}
+	send(web, "before", archived)
+	files.Call("read", `{}`, archived)
+	rotate(files)
+	send(files, "back", archived)
+	send(web, "passed", archived)
+
+	expect(t, "the report", titles(report(t, dir, Filter{Finding: "secret"})), []string{"1 A secret from files/read was sent to web/passed"})
+	expect(t, "another kind", titles(report(t, dir, Filter{Finding: "denial"})), nil)
+	for session, want := range map[string]int{"before": 0, "back": 0, "passed": 1} {
+		if found, err := open(t, dir).FindSession(t.Context(), Query{}, session); err != nil || found.Findings != want {
+			t.Errorf("session %s: got %+v, %v", session, found, err)
+		}
+	}
+	next := follow(t, dir, Query{Filter: Filter{Finding: "*"}})
+	send(web, "unknown", late)
+	files.Call("read", `{}`, late)
+	send(web, "late", late)
+	send(web, "again", archived)
+	for i, line := range next(2) {
+		if want := []string{"late ", "again "}[i]; !strings.HasPrefix(line, want) {
+			t.Errorf("following gave %q, not %q", line, want)
+		}
+	}
+}
+
 // runCommand records a built-in tool's call with a command in it.
 func runCommand(t *testing.T, w *trailtest.Writer, tool string, outlasts bool, end ...attribute.KeyValue) string {
 	call := w.Start(telemetry.Request{Name: tool, Local: true, Traceparent: "00-" + strings.Repeat("a", 32) + "-" + strings.Repeat("b", 16) + "-01"})

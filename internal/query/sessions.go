@@ -62,6 +62,7 @@ func (t *Trail) Sessions(ctx context.Context, q Query, limit int) (*SessionList,
 		return nil, err
 	}
 	m.summing, m.reachBack = true, true // a session may have begun before the time range
+	m.askForSources()
 	w := t.newWalk(ctx, m)
 	g := sessionGatherer{matcher: m, limit: limit, seed: maphash.MakeSeed(), seen: map[uint64]*Session{}}
 	for b := range w.newestFirst {
@@ -158,9 +159,13 @@ func (g *sessionGatherer) count(s *Session, it item) {
 	} else if state.Outcome == telemetry.Running {
 		s.Running++
 	}
+	found := g.sources.PassedTo(it.subject())
 	for range it.subject().Concerns {
-		s.Findings++
+		found = true
 		break
+	}
+	if found {
+		s.Findings++
 	}
 	changedPaths(state, it.marks(), func(path string) {
 		if s.files == nil {

@@ -39,6 +39,7 @@ type walk struct {
 }
 
 func (t *Trail) newWalk(ctx context.Context, m *matcher) *walk {
+	t.learnSources(ctx, m)
 	t.misses, t.prunedPayloads = nil, false
 	return &walk{matcher: m, trail: t, ctx: ctx, pieces: t.pieces(m), loneEnds: map[uint64]*batch{}, relayed: map[uint64]bool{}}
 }

@@ -20,6 +20,9 @@ const MaxAlike = 1000
 // Calls come newest first, so a secret's uses come before its sources, and a source needs
 // keeping only if it has a use. There can be a million uses, so they are small and hold no pointer.
 type Secrets struct {
+	// OnlySources keeps every source and no use, which is for PassedTo. Calls may then come in any order.
+	OnlySources bool
+
 	names   func(tool uint32) (server, name string)
 	uses    [][]use             // in chunks, so that none is ever copied
 	latest  map[uint64]uint32   // by fingerprint, the number of the use that was added last
@@ -77,19 +80,30 @@ func (w *Secrets) Waiting() bool { return len(w.uses) > 0 }
 
 func (w *Secrets) use(number uint32) *use { return &w.uses[(number-1)/useChunk][(number-1)%useChunk] }
 
+// isFollowed is false for a request of the server's, whose parameters the server wrote.
+func (it Subject) isFollowed() bool { return !it.State.Flags.Has(index.FromServer | index.Relayed) }
+
 // Add takes a call that began before all that it has had.
 func (w *Secrets) Add(c *Call) {
-	// In a request of the server's, it is the parameters that the server wrote.
-	if c.State.Flags.Has(index.FromServer | index.Relayed) {
+	if !c.isFollowed() {
 		return
 	}
 	for _, mark := range c.Marks {
-		if mark.Kind == index.Returned {
+		if mark.Kind == index.Returned && (w.OnlySources || w.mayBeUsedAfter(mark.Number, c.Returned)) {
 			w.addSource(c, mark)
-		} else if mark.Kind == index.Sent && c.InRange {
+		} else if mark.Kind == index.Sent && c.InRange && !w.OnlySources {
 			w.addUse(c, mark)
 		}
 	}
+}
+
+// PassedTo reports whether a call was sent a secret that another server had returned.
+func (w *Secrets) PassedTo(it Subject) bool {
+	return it.isFollowed() && slices.ContainsFunc(it.Marks, func(mark index.Mark) bool {
+		return mark.Kind == index.Sent && slices.ContainsFunc(w.sources[mark.Number], func(s source) bool {
+			return w.passes(s, it.Row.Seq, it.Caller.Server, it.State.Flags.Has(index.Sends))
+		})
+	})
 }
 
 func (w *Secrets) kindOf(secret index.Mark) uint16 {
@@ -125,11 +139,12 @@ func (w *Secrets) addUse(c *Call, secret index.Mark) {
 	w.latest[secret.Number] = uint32(last*useChunk + len(w.uses[last]))
 }
 
+func (w *Secrets) mayBeUsedAfter(fingerprint, seq uint64) bool {
+	latest := w.latest[fingerprint]
+	return latest != 0 && (w.use(latest).previous != 0 || w.use(latest).seq >= seq)
+}
+
 func (w *Secrets) addSource(c *Call, secret index.Mark) {
-	latest := w.latest[secret.Number]
-	if latest == 0 || w.use(latest).previous == 0 && w.use(latest).seq < c.Returned {
-		return // nothing used it afterwards
-	}
 	from, known := source{id: c.Row.ID, seq: c.Returned, tool: c.ToolNumber, picked: c.Picked}, w.sources[secret.Number]
 	i := slices.IndexFunc(known, func(s source) bool { return s.picked == c.Picked && w.server(s.tool) == c.Caller.Server })
 	if i < 0 {
@@ -139,11 +154,16 @@ func (w *Secrets) addSource(c *Call, secret index.Mark) {
 	}
 }
 
+// passes reports whether a source's secret leaves its server by a call that begins at seq.
+func (w *Secrets) passes(s source, seq uint64, server string, sends bool) bool {
+	return s.seq <= seq && (sends || w.server(s.tool) != server)
+}
+
 // origin returns the earliest source of a use's secret. It counts as picked if any source is.
 func (w *Secrets) origin(fingerprint uint64, u *use) (first source, found bool) {
 	picked := false
 	for _, s := range w.sources[fingerprint] {
-		if s.seq > u.seq || !u.sends && w.server(s.tool) == w.server(u.tool) {
+		if !w.passes(s, u.seq, w.server(u.tool), u.sends) {
 			continue
 		}
 		if !found || s.seq < first.seq {
