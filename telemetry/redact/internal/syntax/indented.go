@@ -49,17 +49,33 @@ func (s *Reader) ReadLine(start int) (l Line, ok bool) {
 	return l, i < l.End && s.At(i).R != '#'
 }
 
-// LinesBelow yields the lines with text after the one that ends at text[i].
-func (s *Reader) LinesBelow(i int) iter.Seq[Line] {
+// LinesBelow yields the lines with text after the one that ends at text[from]. From a
+// comment it gives up early, or each name in a long one would read all the rest.
+// The comment's own view has the lines that matter.
+func (s *Reader) LinesBelow(from int) iter.Seq[Line] {
+	const nearLines = 16
 	return func(yield func(Line) bool) {
-		for chars.LineBreak.Has(s.At(i).R) {
+		for i, skipped := from, 0; chars.LineBreak.Has(s.At(i).R); {
 			l, ok := s.ReadLine(s.Skip(i, chars.LineBreak))
-			if ok && !yield(l) {
+			if !ok {
+				skipped++
+			}
+			if ok && !yield(l) || !ok && skipped == nearLines && s.endsComment(from) {
 				return
 			}
 			i = l.End
 		}
 	}
+}
+
+// endsComment reports whether the line that ends at text[i] has no text.
+func (s *Reader) endsComment(i int) bool {
+	b, _ := chars.BoundaryBefore(s.Text, 0, i)
+	for b.IsQuote && (!s.JSON || b.Depth > 0) {
+		b, _ = chars.BoundaryBefore(s.Text, 0, b.Start)
+	}
+	_, hasText := s.ReadLine(b.End)
+	return !hasText
 }
 
 // linesAbove yields the lines with text before the one that starts at text[i], nearest first.

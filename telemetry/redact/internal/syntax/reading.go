@@ -17,6 +17,8 @@ type Reader struct {
 	// These say that the text was read to an edge, so that more of it might have mattered.
 	// A rule that searches Text itself beyond one line must see to them.
 	ReachedStart, ReachedEnd bool
+	// Walked counts the bytes of the lines and rows that were read, which shows a test any that are read again and again.
+	Walked int
 
 	recentWord [2]Region // outside and inside queries; it keeps many names in one word linear
 	recentLine Region    // likewise for many names on one line
@@ -95,7 +97,7 @@ func (s *Reader) LineEnd(i int) int {
 	for c := s.At(i); !s.EndsLine(c); c = s.At(i) {
 		i = c.Next
 	}
-	s.recentLine.End = i
+	s.recentLine.End, s.Walked = i, s.Walked+i-s.recentLine.Start
 	return i
 }
 

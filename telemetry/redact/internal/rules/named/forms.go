@@ -85,7 +85,8 @@ func (s *Rules) section(n names.Meaning, i int) {
 	if i < s.read.section {
 		return
 	}
-	for l := range s.LinesBelow(s.LineEnd(i)) {
+	s.read.section = s.LineEnd(i)
+	for l := range s.LinesBelow(s.read.section) {
 		if l.Key.Start == l.Key.End {
 			return
 		}

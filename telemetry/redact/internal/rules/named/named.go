@@ -22,8 +22,8 @@ type Rules struct {
 	// How far rules have read. Any rule that can read far starts again only
 	// beyond its mark, which keeps the scan linear on repetitive input.
 	read struct {
-		name, block, pair, header, heading, scripts    int
-		expression, entries, section, beside, variable int
+		name, block, pair, header, heading, row, scripts int
+		expression, entries, section, beside, variable   int
 
 		container [chars.MaxDepth + 1]int
 	}

@@ -163,10 +163,14 @@ func (s *Rules) cell(t table, n names.Meaning, r region) {
 // cells appends those of the row at text[i], without padding or quotes, and
 // returns where the row ends.
 func (s *Rules) cells(cells []region, t table, i int) (_ []region, end int) {
+	start, reach := i, len(s.Text)
+	if i < s.read.row { // quotes that pair up wrongly can make one row of all that follows each line
+		reach = i + syntax.MaxGap
+	}
 	for {
 		i = s.Skip(i, chars.Space)
 		cell := region{Start: i, End: i}
-		if r, ok := s.quotedCell(t, i); ok {
+		if r, ok := s.quotedCell(t, i, reach); ok {
 			cell, i = r, chars.At(s.Text, r.End, t.depth).Next
 		}
 		c := chars.At(s.Text, i, t.depth)
@@ -179,6 +183,7 @@ func (s *Rules) cells(cells []region, t table, i int) (_ []region, end int) {
 		}
 		cells = append(cells, cell)
 		if !s.partsCells(t, c) {
+			s.read.row, s.Walked = max(s.read.row, i), s.Walked+i-start
 			return cells, i
 		}
 		i = c.Next
@@ -197,15 +202,15 @@ func (t table) endsAt(c chars.Char) bool {
 	return c.R == chars.EndOfText || c.R == '"' && c.Depth < t.depth
 }
 
-// quotedCell returns the contents of the quotes at text[i], which may hold line breaks.
-func (s *Rules) quotedCell(t table, i int) (r region, ok bool) {
+// quotedCell returns the contents of the quotes at text[i], which may hold line breaks before reach.
+func (s *Rules) quotedCell(t table, i, reach int) (r region, ok bool) {
 	open := chars.At(s.Text, i, t.depth)
 	if open.R != '"' || t.endsAt(open) {
 		return region{}, false
 	}
 	for i = open.Next; ; {
 		c := chars.At(s.Text, i, t.depth)
-		if t.endsAt(c) {
+		if t.endsAt(c) || i > reach && chars.LineBreak.Has(c.R) {
 			return region{}, false
 		}
 		if c.R == '"' {

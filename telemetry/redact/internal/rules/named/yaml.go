@@ -65,6 +65,7 @@ func (s *Rules) nestedEntries(n names.Meaning, m mention) {
 	if head.Start < s.read.entries && !s.IsWhole(head) {
 		return
 	}
+	s.read.entries = max(s.read.entries, head.End)
 	skipBelow := -1 // the column of an entry whose contents are not ours to judge
 	for l := range s.LinesBelow(head.End) {
 		if l.Indent < head.Column || l.Column == head.Column {
