@@ -127,10 +127,12 @@ func (w *watch) list(c Coverage, known []Finding) []Finding {
 	if more > 0 {
 		list = append(list, Finding{Kind: findings.Secret, Title: "Earlier secrets passed between servers too", Detail: "a shorter time range lists them", Count: more})
 	}
+	provenances := map[uint64]string{0: ""} // one secret can be in all the findings
 	for c, f := range w.found {
-		if c.Secret != 0 {
-			f.Detail += w.secrets.Provenance(c.Secret)
+		if _, known := provenances[c.Secret]; !known {
+			provenances[c.Secret] = w.secrets.Provenance(c.Secret)
 		}
+		f.Detail += provenances[c.Secret]
 		list = append(list, *f)
 	}
 	if c.DamagedLines > 0 {

@@ -45,7 +45,10 @@ type Call struct {
 	Picked, InRange bool
 }
 
-const useChunk = 4096
+const (
+	useChunk    = 4096
+	keptSources = 2 // of one secret, among the calls that the query selects and among the others
+)
 
 // A use is the latest call with a secret to one target. Uses are numbered from 1.
 type use struct {
@@ -146,11 +149,24 @@ func (w *Secrets) mayBeUsedAfter(fingerprint, seq uint64) bool {
 
 func (w *Secrets) addSource(c *Call, secret index.Mark) {
 	from, known := source{id: c.Row.ID, seq: c.Returned, tool: c.ToolNumber, picked: c.Picked}, w.sources[secret.Number]
-	i := slices.IndexFunc(known, func(s source) bool { return s.picked == c.Picked && w.server(s.tool) == c.Caller.Server })
-	if i < 0 {
+	// A use rules out one server at most, so only the earliest two can be its origin.
+	rival, alike := -1, 0
+	for i, s := range known {
+		if s.picked != c.Picked {
+			continue
+		}
+		if w.server(s.tool) == c.Caller.Server {
+			rival, alike = i, keptSources
+			break
+		}
+		if alike++; rival < 0 || s.seq > known[rival].seq {
+			rival = i
+		}
+	}
+	if alike < keptSources {
 		w.sources[secret.Number] = append(known, from)
-	} else if from.seq < known[i].seq {
-		known[i] = from
+	} else if from.seq < known[rival].seq {
+		known[rival] = from
 	}
 }
 

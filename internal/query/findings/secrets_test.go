@@ -57,12 +57,14 @@ func TestPassingsAreThoseThatAComparisonOfAllPairsFinds(t *testing.T) {
 	}
 }
 
-func TestOneSecretInCallsToManyToolsTakesLinearWork(t *testing.T) {
+func TestOneSecretInCallsToManyServersTakesLinearWork(t *testing.T) {
 	const calls, tools = 5000, 1000
 	lookups := 0
-	secrets := NewSecrets(func(tool uint32) (string, string) { lookups++; return toolNames(tool) })
+	secrets := NewSecrets(func(tool uint32) (string, string) { lookups++; return fmt.Sprint("server", tool), "tool" })
 	for i := uint64(calls); i > 0; i-- {
-		secrets.Add(callWith(2*i, 2*i+1, uint32(i%tools), true, index.Mark{Kind: index.Sent}, index.Mark{Kind: index.Returned}))
+		c := callWith(2*i, 2*i+1, uint32(i%tools), true, index.Mark{Kind: index.Sent}, index.Mark{Kind: index.Returned})
+		c.Caller.Server = fmt.Sprint("server", c.ToolNumber)
+		secrets.Add(c)
 	}
 	if passings, _ := secrets.Passings(); len(passings) != tools || lookups > 10*calls {
 		t.Errorf("got %d passings after %d lookups", len(passings), lookups)
