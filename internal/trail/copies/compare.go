@@ -40,11 +40,7 @@ type entry struct {
 	met      bool
 }
 
-func (c *Copy) add(parts ...any) {
-	v := values{}
-	for _, part := range parts {
-		v.add("", part, 0)
-	}
+func (c *Copy) add(v values) {
 	seq, _ := strconv.ParseUint(v["seq"], 10, 63)
 	hash := v["hash"]
 	if seq == 0 || len(hash) != len(record.Genesis.Hash) {
@@ -56,14 +52,14 @@ func (c *Copy) add(parts ...any) {
 	c.read++
 	e := c.entries[hash]
 	if e == nil {
-		e = &entry{seq: seq, writer: unique.Make(v["tooltrail_writer"]).Value(), host: unique.Make(v["host_name"]).Value(), time: v["time"]}
-		c.entries[hash] = e
+		e = &entry{seq: seq, writer: unique.Make(v["tooltrail_writer"]).Value(), host: unique.Make(v["host_name"]).Value(), time: strings.Clone(v["time"])}
+		c.entries[strings.Clone(hash)] = e // so that its line can go
 	}
 	if last := len(e.versions) - 1; last < 0 || len(v.differences(e.versions[last])) > 0 {
 		e.versions = append(e.versions, v.digests())
 	}
 	if id := v["tooltrail_trail"]; id != "" && !slices.Contains(c.trails[e.writer], id) {
-		c.trails[e.writer] = append(c.trails[e.writer], id)
+		c.trails[e.writer] = append(c.trails[e.writer], strings.Clone(id))
 	}
 }
 
@@ -155,9 +151,7 @@ func (x *comparison) take(r *record.Record) {
 		return
 	}
 	e.met, x.matched = true, extend(x.matched, r.Seq)
-	own := values{}
-	whole, _ := decode(r.Text()) // a damaged line has no values, and verifying reports it
-	own.add("", whole, 0)
+	own := valuesOf(r.Text())
 	var names []string
 	for _, version := range e.versions {
 		names = append(names, own.differences(version)...)

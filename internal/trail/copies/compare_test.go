@@ -3,6 +3,7 @@ package copies
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -24,6 +25,15 @@ func get[T any](value T, err error) T {
 	return value
 }
 
+type object = map[string]any
+
+// decode keeps numbers as they are written.
+func decode(line string) (r object) {
+	decoder := json.NewDecoder(strings.NewReader(line))
+	decoder.UseNumber()
+	return *get(&r, decoder.Decode(&r))
+}
+
 // write makes a trail of a writer record and three calls, and returns its records.
 func write(t testing.TB, dir, host string) (records []object) {
 	w := trailtest.Open(t, trail.Config{Dir: dir}, "shell", telemetry.KeyResource.String(`{"host.name":"`+host+`"}`))
@@ -32,9 +42,9 @@ func write(t testing.TB, dir, host string) (records []object) {
 	}
 	w.Close()
 	for line := range strings.Lines(string(get(os.ReadFile(filepath.Join(dir, "audit.jsonl"))))) {
-		value, _ := decode(line)
-		records = append(records, value.(object))
-		value.(object)["host.name"] = host
+		r := decode(line)
+		r["host.name"] = host
+		records = append(records, r)
 	}
 	return records
 }
@@ -100,8 +110,7 @@ func TestDifferencesAreNamedInEachFormat(t *testing.T) {
 	records := write(t, dir, "laptop")
 	with := func(i int, name string, value any) []object {
 		edited := slices.Clone(records)
-		clone, _ := decode(text(records[i]))
-		edited[i] = clone.(object)
+		edited[i] = decode(text(records[i]))
 		edited[i][name] = value
 		return edited
 	}
@@ -153,6 +162,23 @@ func TestAFileWithoutRecordsIsRefused(t *testing.T) {
 	}
 }
 
+func TestOTLPsNestedValuesAreFlattenedAsARecordsAre(t *testing.T) {
+	got := values{}
+	got.addPairs("", `[{"key":"a.b","value":{"kvlistValue":{"values":[{"key":"\u00e4c","value":{"arrayValue":{"values":[{"intValue":"1"},{},{"boolValue":true}]}}}]}}}]`, 0)
+	if want := valuesOf(`{"a.b": {"\u00e4c": [1, null, true]}}`); !maps.Equal(got, want) || got["a_b_c_2"] != "true" {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestAnEntryOfManyItemsKeepsFewOfThem(t *testing.T) {
+	items := "[" + strings.Repeat("1,", 4*maxValues) + "1]"
+	for entry, want := range map[string]int{items: maxValues, text(object{"a": items}): maxValues, `{"` + strings.Repeat("a", 2*maxName) + `":` + items + "}": 0} {
+		if got := len(valuesOf(entry)); got != want {
+			t.Errorf("%.20s has %d values, want %d", entry, got, want)
+		}
+	}
+}
+
 func TestARestoredBackupCannotExplainAwayWhatItLacks(t *testing.T) {
 	hash := strings.Repeat("b", 64)
 	for name, excuse := range map[string]func(*testing.T, *trailtest.Writer){
@@ -169,9 +195,9 @@ func TestARestoredBackupCannotExplainAwayWhatItLacks(t *testing.T) {
 		excuse(t, w)
 		w.Close()
 		var kept Copy
-		kept.add(flat(records[0], "."))
+		kept.addValue(text(flat(records[0], ".")))
 		records[6]["seq"], records[6]["hash"] = 50, hash
-		kept.add(flat(records[6], "."))
+		kept.addValue(text(flat(records[6], ".")))
 		if got := fmt.Sprint(get(kept.Compare(dir)).Findings); got != "[missing: the copy has 1 record that the trail lacks: seq 50]" {
 			t.Errorf("%s: got %s", name, got)
 		}

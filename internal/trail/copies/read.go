@@ -14,29 +14,28 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/tooltrail/tooltrail/internal/record"
+	"github.com/tooltrail/tooltrail/internal/skim"
 )
 
 // maxLine is far above the largest batch that a collector writes as one line.
 const maxLine = 256 << 20
 
-type object = map[string]any
-
-func list(value any) []any {
-	items, _ := value.([]any)
-	return items
+// asJSON returns text without the space around it, and whether it is JSON. Values are
+// then read where they lie, since decoding takes a hundred times their size.
+func asJSON(text string) (value string, ok bool) {
+	value = strings.TrimSpace(text)
+	return value, json.Valid(skim.ReadOnly(value))
 }
 
-func member(value any, name string) any {
-	members, _ := value.(object)
-	return members[name]
-}
-
-// decode keeps numbers as they are written, which json/v2 cannot do for a value of any type.
-func decode(text string) (value any, ok bool) {
-	decoder := json.NewDecoder(strings.NewReader(text))
-	decoder.UseNumber()
-	err := decoder.Decode(&value)
-	return value, err == nil && strings.TrimSpace(text[decoder.InputOffset():]) == ""
+// member follows a path of names. It is "" for null and for what is not there.
+func member(value string, path ...string) string {
+	for _, name := range path {
+		value = skim.Member(value, name)
+	}
+	if value == "null" {
+		return ""
+	}
+	return value
 }
 
 // Read adds an export: the Collector's file, the JSON lines of logcli or of
@@ -54,9 +53,9 @@ func (c *Copy) Read(name string, export io.Reader) error {
 			return fmt.Errorf("%s has a line of over %d MB: give JSON lines", name, maxLine>>20)
 		}
 		allowance.N = maxLine
-		if value, ok := decode(line); ok {
+		if value, ok := asJSON(line); ok {
 			c.addValue(value)
-		} else if strings.TrimSpace(line) != "" {
+		} else if value != "" {
 			damaged++
 		}
 	}
@@ -70,90 +69,100 @@ func (c *Copy) Read(name string, export io.Reader) error {
 	return nil
 }
 
-func (c *Copy) addValue(value any) {
+func (c *Copy) addValue(value string) {
 	switch {
-	case member(value, "resourceLogs") != nil:
-		c.addOTLP(list(member(value, "resourceLogs")))
-	case member(member(value, "data"), "result") != nil:
-		c.addStreams(list(member(member(value, "data"), "result")))
-	case member(value, "line") != nil:
-		c.addLine(member(value, "line"), member(value, "timestamp"), member(value, "labels"), member(value, "structuredMetadata"))
-	case member(value, "_msg") != nil:
-		c.addLine(member(value, "_msg"), member(value, "_time"), value)
+	case member(value, "resourceLogs") != "":
+		c.addOTLP(member(value, "resourceLogs"))
+	case member(value, "data", "result") != "":
+		c.addStreams(member(value, "data", "result"))
+	case member(value, "line") != "":
+		c.addLine(member(value, "line"), member(value, "timestamp"), valuesOf(member(value, "labels"), member(value, "structuredMetadata")))
+	case member(value, "_msg") != "":
+		c.addLine(member(value, "_msg"), member(value, "_time"), valuesOf(value))
 	default:
-		c.add(value)
+		c.add(valuesOf(value))
 	}
 }
 
-func (c *Copy) addOTLP(resources []any) {
-	for _, resource := range resources {
-		host := member(keyValues(member(member(resource, "resource"), "attributes")), "host.name")
-		for _, scope := range list(member(resource, "scopeLogs")) {
-			for _, log := range list(member(scope, "logRecords")) {
-				fields := object{"host.name": host, "trace_id": member(log, "traceId"), "span_id": member(log, "spanId")}
-				c.addLine(anyValue(member(log, "body")), member(log, "timeUnixNano"), keyValues(member(log, "attributes")), fields)
+func (c *Copy) addOTLP(resources string) {
+	for resource := range skim.Elements(resources) {
+		about := values{}
+		about.addPairs("", member(resource, "resource", "attributes"), 0)
+		for scope := range skim.Elements(member(resource, "scopeLogs")) {
+			for log := range skim.Elements(member(scope, "logRecords")) {
+				v := values{}
+				if host, ok := about["host_name"]; ok {
+					v.set("host_name", host)
+				}
+				v.add("trace_id", member(log, "traceId"), 1)
+				v.add("span_id", member(log, "spanId"), 1)
+				v.addPairs("", member(log, "attributes"), 0)
+				c.addLine(member(log, "body", "stringValue"), member(log, "timeUnixNano"), v)
 			}
 		}
 	}
 }
 
-func keyValues(pairs any) object {
-	members := object{}
-	for _, pair := range list(pairs) {
-		key, _ := member(pair, "key").(string)
-		members[key] = anyValue(member(pair, "value"))
+// addPairs adds a list of OTLP's KeyValues.
+func (v values) addPairs(name, pairs string, depth int) {
+	for pair := range skim.Elements(pairs) {
+		v.addAny(name+"."+skim.Text(member(pair, "key")), member(pair, "value"), depth+1)
 	}
-	return members
 }
 
-// anyValue unwraps OTLP's AnyValue, whose one member names its type.
-func anyValue(wrapped any) any {
-	members, _ := wrapped.(object)
-	for kind, value := range members {
+// addAny unwraps OTLP's AnyValue, whose one member names its type.
+func (v values) addAny(name, wrapped string, depth int) {
+	if !v.hasRoom(name, depth) {
+		return
+	}
+	for kind, value := range skim.Members(wrapped) {
 		switch kind {
 		case "kvlistValue":
-			return keyValues(member(value, "values"))
+			v.addPairs(name, member(value, "values"), depth)
 		case "arrayValue":
-			var items []any
-			for _, item := range list(member(value, "values")) {
-				items = append(items, anyValue(item))
-			}
-			return items
+			v.addItems(name, member(value, "values"), depth, v.addAny)
+		default:
+			v.add(name, value, depth)
 		}
-		return value
 	}
-	return nil
 }
 
 // addStreams reads Loki's entries, each a time, a line and perhaps its own labels.
-func (c *Copy) addStreams(streams []any) {
-	for _, stream := range streams {
-		for _, entry := range list(member(stream, "values")) {
-			parts := append(list(entry), nil, nil, nil)
-			c.addLine(parts[1], parts[0], member(stream, "stream"), parts[2], member(parts[2], "structuredMetadata"))
+func (c *Copy) addStreams(streams string) {
+	for stream := range skim.Elements(streams) {
+		labels := member(stream, "stream")
+		for entry := range skim.Elements(member(stream, "values")) {
+			var parts [3]string
+			count := 0
+			for parts[count] = range skim.Elements(entry) {
+				if count++; count == len(parts) {
+					break
+				}
+			}
+			c.addLine(parts[1], parts[0], valuesOf(labels, parts[2], member(parts[2], "structuredMetadata")))
 		}
 	}
 }
 
 // addLine takes what a log store has for one entry. Its line is the event's name,
 // or a whole record if the store has collected stderr.
-func (c *Copy) addLine(line, at any, fields ...any) {
-	text, _ := line.(string)
-	if whole, ok := decode(text); ok && member(whole, "hash") != nil {
-		c.add(whole)
+func (c *Copy) addLine(line, at string, fields values) {
+	if whole, ok := asJSON(skim.Text(line)); ok && member(whole, "hash") != "" {
+		c.add(valuesOf(whole))
 		return
 	}
-	c.add(append(fields, object{"event": text, "time": stamp(at)})...)
+	fields.add("event", line, 1)
+	if when, ok := parseTime(skim.Text(at)); ok {
+		fields.set("time", record.Stamp(when))
+	}
+	c.add(fields)
 }
 
-// stamp writes a time, in RFC 3339 or in nanoseconds, as records do. It is nil for anything else.
-func stamp(at any) any {
-	text := fmt.Sprint(at)
+// parseTime takes RFC 3339, or nanoseconds.
+func parseTime(text string) (_ time.Time, ok bool) {
 	if nanoseconds, err := strconv.ParseInt(text, 10, 64); err == nil {
-		return record.Stamp(time.Unix(0, nanoseconds))
+		return time.Unix(0, nanoseconds), true
 	}
-	if parsed, err := time.Parse(time.RFC3339, text); err == nil {
-		return record.Stamp(parsed)
-	}
-	return nil
+	parsed, err := time.Parse(time.RFC3339, text)
+	return parsed, err == nil
 }

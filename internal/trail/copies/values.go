@@ -1,10 +1,12 @@
 package copies
 
 import (
-	"fmt"
 	"hash/maphash"
 	"strconv"
 	"strings"
+
+	"github.com/tooltrail/tooltrail/internal/record"
+	"github.com/tooltrail/tooltrail/internal/skim"
 )
 
 // Stores spell a record's names and nested values each in their own way. So both
@@ -17,6 +19,9 @@ const (
 	// cutMark ends a value that delivery has shortened.
 	cutMark  = "…"
 	maxDepth = 32
+	maxName  = 1024
+	// maxValues is more than a record's line has room for.
+	maxValues = 4 * record.MaxInline
 )
 
 func plainName(name string) string {
@@ -25,29 +30,46 @@ func plainName(name string) string {
 	}), "_")
 }
 
-func (v values) add(name string, value any, depth int) {
-	if depth > maxDepth {
-		return
+// valuesOf flattens the JSON objects that make up one record.
+func valuesOf(parts ...string) values {
+	v := values{}
+	for _, part := range parts {
+		v.add("", part, 0)
 	}
-	switch value := value.(type) {
-	case nil:
-	case object:
-		for key, member := range value {
-			v.add(name+"."+key, member, depth+1)
+	return v
+}
+
+// hasRoom bounds the memory that one entry of an export can take. What lies beyond is not compared.
+func (v values) hasRoom(name string, depth int) bool {
+	return depth <= maxDepth && len(name) <= maxName && len(v) < maxValues
+}
+
+func (v values) add(name, value string, depth int) {
+	switch {
+	case value == "" || value == "null" || !v.hasRoom(name, depth):
+	case value[0] == '{':
+		for key, member := range skim.Members(value) {
+			v.add(name+"."+skim.Text(`"`+key+`"`), member, depth+1)
 		}
-	case []any:
-		for i, item := range value {
-			v.add(name+"."+strconv.Itoa(i), item, depth+1)
-		}
+	case value[0] == '[':
+		v.addItems(name, value, depth, v.add)
 	default:
-		text := fmt.Sprint(value)
+		text := skim.Text(value)
 		if strings.HasPrefix(text, "{") || strings.HasPrefix(text, "[") { // stores keep some structures as JSON text
-			if nested, ok := decode(text); ok {
+			if nested, ok := asJSON(text); ok {
 				v.add(name, nested, depth+1)
 				return
 			}
 		}
 		v.set(plainName(name), text)
+	}
+}
+
+func (v values) addItems(name, array string, depth int, add func(name, item string, depth int)) {
+	i := 0
+	for item := range skim.Elements(array) {
+		add(name+"."+strconv.Itoa(i), item, depth+1)
+		i++
 	}
 }
 
