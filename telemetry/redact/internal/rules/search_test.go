@@ -29,6 +29,17 @@ func TestRepetitiveTextIsReadAFewTimesAtMost(t *testing.T) {
 	}
 }
 
+func TestDataNearManyKindsIsMaskedAFewTimesAtMost(t *testing.T) {
+	set, err := New(nil, nil, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	const values = 2000
+	if got := len(set.InText(strings.Repeat("data:\n  a: kind: Secret\n", values)).Spans); got < values || got > 20*values {
+		t.Errorf("got %d spans for %d values", got, values)
+	}
+}
+
 func TestEntriesAreFoundBeyondALongComment(t *testing.T) {
 	set, err := New(nil, nil, nil)
 	if err != nil {

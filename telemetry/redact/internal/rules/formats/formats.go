@@ -28,6 +28,8 @@ type Rules struct {
 
 		mark                  [markCount]int
 		object, webKey, azure depths
+		// data has the starts of Secrets' data, once many kinds may lead to the same.
+		data map[int]bool
 	}
 }
 

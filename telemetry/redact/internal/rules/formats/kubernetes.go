@@ -64,6 +64,9 @@ func (s *Rules) secretInYAML(kind syntax.Line) {
 		if s.read.partialKinds > few {
 			limit = near
 		}
+		if s.read.partialKinds == few {
+			s.read.data = map[int]bool{}
+		}
 	}
 	for _, above := range []bool{true, false} {
 		for entry := range s.EntriesBeside(kind, above, limit) {
@@ -86,6 +89,12 @@ func (s *Rules) secretInYAML(kind syntax.Line) {
 
 // secretData masks the entries of the mapping that is the value of head.
 func (s *Rules) secretData(head syntax.Line) {
+	if s.read.data[head.Start] {
+		return
+	}
+	if s.read.data != nil {
+		s.read.data[head.Start] = true
+	}
 	n := names.Meaning{Kind: names.KindSecret, Strength: names.Sure}
 	if s.At(head.Value).R == '{' {
 		s.flowValues(n, region{Start: s.At(head.Value).Next, End: head.End})
