@@ -50,6 +50,20 @@ func TestHTTPStatuses(t *testing.T) {
 	}
 }
 
+func TestARefusalsDetailsAreNotDecoded(t *testing.T) {
+	body := []byte(encoded(t, status.New(codes.InvalidArgument, "too old").Proto()) + strings.Repeat("\x1a\x00", 100_000))
+	response := &http.Response{StatusCode: http.StatusBadRequest, Header: http.Header{"Content-Type": {protobufType}}}
+	allocations := testing.AllocsPerRun(1, func() {
+		if _, failure := readHTTP(response, body); failure.Text != "too old" {
+			t.Errorf("got %.40q", failure.Text)
+		}
+		retryDelay(base64.StdEncoding.EncodeToString(body))
+	})
+	if allocations > 1000 {
+		t.Errorf("%v allocations", allocations)
+	}
+}
+
 func readStatus(code codes.Code, header http.Header) *Failure {
 	header.Set("Grpc-Status", strconv.Itoa(int(code)))
 	_, failure := readGRPC(&http.Response{StatusCode: http.StatusOK, Trailer: header}, nil)

@@ -85,6 +85,10 @@ func unframe(body []byte) []byte {
 
 // retryDelay finds the RetryInfo in a google.rpc.Status.
 func retryDelay(details string) time.Duration {
+	const maxDetails = 64 << 10 // decoded, they can take a hundred times their size
+	if len(details) > maxDetails {
+		return 0
+	}
 	var failure status.Status
 	encoded, _ := base64.RawStdEncoding.DecodeString(strings.TrimRight(details, "="))
 	_ = proto.Unmarshal(encoded, &failure) // a damaged one asks for no pause

@@ -10,7 +10,6 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	colmetrics "go.opentelemetry.io/proto/slim/otlp/collector/metrics/v1"
-	"google.golang.org/genproto/googleapis/rpc/status"
 	"google.golang.org/protobuf/proto"
 )
 
@@ -22,9 +21,10 @@ func readHTTP(response *http.Response, body []byte) (Receipt, *Failure) {
 	if code/100 == 2 {
 		return readSuccess(mediaType, body)
 	}
-	var explanation status.Status
+	// This has the first two fields of a google.rpc.Status. The third, decoded, can take a hundred times its size.
+	var explanation colmetrics.ExportMetricsPartialSuccess
 	if mediaType == protobufType && proto.Unmarshal(body, &explanation) == nil {
-		body = []byte(explanation.Message)
+		body = []byte(explanation.ErrorMessage)
 	}
 	meaning := lookUp(httpAnswers, code)
 	failure := &Failure{
