@@ -483,6 +483,24 @@ func TestDeliveryGoesOnAfterDamage(t *testing.T) {
 	}
 }
 
+func TestShipDoesNotSitOutALongPause(t *testing.T) {
+	t.Parallel()
+	c := newCollector(t)
+	c.fail(func(w http.ResponseWriter, _ string, _ []byte) bool {
+		w.Header().Set("Retry-After", "2000000000")
+		return always(http.StatusTooManyRequests)(w, "", nil)
+	})
+	config := c.config()
+	config.OnDemand = true
+	w := newWriter(t, inTempDir(t), "files", config)
+	w.call(1, `{}`)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	if err := w.Ship(ctx, w.Destination(w.pipeline.Trail().Key())); !strings.HasSuffix(fmt.Sprint(err), "try again in 1h0m0s") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestAdopt(t *testing.T) {
 	t.Parallel()
 	old, c, file := newCollector(t), newCollector(t), inTempDir(t)

@@ -3,6 +3,7 @@ package otlp
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/tooltrail/tooltrail/exporters/otlp/internal/ledger"
@@ -15,6 +16,8 @@ const (
 	shipAttempts = freeRefusals + 1
 	// shipPatience is how long it waits for another process that gets nowhere.
 	shipPatience = 30 * time.Second
+	// shipPause is the longest that it waits at the collector's request, since someone waits for it in turn.
+	shipPause = time.Minute
 )
 
 // Progress counts what an Exporter has delivered, and given up on.
@@ -62,7 +65,11 @@ func (e *Exporter) Ship(ctx context.Context, destination string) error {
 			// This record is also something new to offer a collector that finds the backlog too old.
 			e.reporter.outcome(whatRecords, own.consequence(), err)
 		}
-		if !sleep(ctx, max(firstRetry<<failures/2, retryAfterOf(err))) {
+		pause := retryAfterOf(err)
+		if pause > shipPause {
+			return fmt.Errorf("%w; try again in %s", err, pause.Round(time.Second))
+		}
+		if !sleep(ctx, max(firstRetry<<failures/2, pause)) {
 			return err
 		}
 	}
