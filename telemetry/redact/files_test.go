@@ -152,6 +152,14 @@ func TestSecretsWithinSecretsBeyondTheList(t *testing.T) {
 	}
 }
 
+func TestWideTable(t *testing.T) {
+	const columns = 800
+	titles, cells := strings.Repeat("Custom_Field__c,", columns), strings.Repeat("1,", columns)
+	if got := newMasker(t, Config{}).Text(titles+"password,"+titles+"\n"+cells+"hunter22,"+cells+"\n", nil); strings.Contains(got, "hunter22") {
+		t.Error("the password is in clear")
+	}
+}
+
 func TestQuoteInCell(t *testing.T) {
 	m := newMasker(t, Config{})
 	if got, want := m.Text("user,password\nbob,\"ab\"\"cd12\"\n", nil), m.Fingerprint(`ab"cd12`); !strings.HasSuffix(got, want+"]\"\n") {

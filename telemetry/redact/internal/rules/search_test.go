@@ -35,7 +35,7 @@ func TestDataNearManyKindsIsMaskedAFewTimesAtMost(t *testing.T) {
 		t.Fatal(err)
 	}
 	const values = 2000
-	if got := len(set.InText(strings.Repeat("data:\n  a: kind: Secret\n", values)).Spans); got < values || got > 20*values {
+	if got := len(set.InText(strings.Repeat("data:\n  a: kind: Secret\n", values)).Spans); got < values || got > 2*values {
 		t.Errorf("got %d spans for %d values", got, values)
 	}
 }

@@ -64,7 +64,7 @@ func (s *Rules) secretInYAML(kind syntax.Line) {
 		if s.read.partialKinds > few {
 			limit = near
 		}
-		if s.read.partialKinds == few {
+		if s.read.partialKinds == 2 {
 			s.read.data = map[int]bool{}
 		}
 	}

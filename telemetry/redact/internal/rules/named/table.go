@@ -10,8 +10,8 @@ import (
 	"github.com/tooltrail/tooltrail/telemetry/redact/internal/syntax"
 )
 
-// maxHeading bounds a table's first line.
-const maxHeading = 4000
+// maxHeading bounds a table's first line. An export from a business system can have hundreds of columns.
+const maxHeading = 32 << 10
 
 // maxTitleSpaces tells the title of a column from a sentence.
 const maxTitleSpaces = 5
