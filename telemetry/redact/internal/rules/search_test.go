@@ -15,6 +15,7 @@ func TestRepetitiveTextIsReadAFewTimesAtMost(t *testing.T) {
 		"#\tpassword:\n",
 		"# - name: DB_PASSWORD\n",
 		"# kind: Secret\n",
+		"-kind: Secret\n",
 		`# "kind: Secret\n`,
 		`# "[secrets] `,
 		"# \"[secrets]\n",

@@ -71,7 +71,7 @@ func (s *Rules) secretInYAML(kind syntax.Line) {
 	for _, above := range []bool{true, false} {
 		for entry := range s.EntriesBeside(kind, above, limit) {
 			key := s.Sample(entry.Key)
-			if key == "kind" || key == "apiVersion" && hasVersion {
+			if strings.TrimLeft(key, "-") == "kind" || key == "apiVersion" && hasVersion { // a diff's sign reads as part of a key
 				break
 			}
 			if key == "apiVersion" {
