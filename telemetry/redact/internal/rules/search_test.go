@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"runtime"
 	"strings"
 	"testing"
 )
@@ -38,6 +39,23 @@ func TestDataNearManyKindsIsMaskedAFewTimesAtMost(t *testing.T) {
 	const values = 2000
 	if got := len(set.InText(strings.Repeat("data:\n  a: kind: Secret\n", values)).Spans); got < values || got > 2*values {
 		t.Errorf("got %d spans for %d values", got, values)
+	}
+}
+
+func TestEmptyLinesInAViewTakeLittleMemory(t *testing.T) {
+	set, err := New(nil, nil, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	const secret = "Xk9mQ2vLp7Zr4Tw8"
+	gap := strings.Repeat("\n", 200_000)
+	text := "a.yml:1:data:\na.yml:2:  a: " + secret + gap + "a.yml:3:kind: Secret" + gap
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	found := set.InText(text)
+	runtime.ReadMemStats(&after)
+	if times := int(after.TotalAlloc-before.TotalAlloc) / len(text); times > 10 || len(found.Spans) == 0 || found.Secret(found.Spans[0]) != secret {
+		t.Errorf("got %v, with %d times the text in memory", found.Spans, times)
 	}
 }
 

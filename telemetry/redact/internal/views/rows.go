@@ -88,7 +88,7 @@ func (f *Finder) rowsNear(lines lineReader, m margin, l line, before, after int)
 			break
 		}
 		top = row{above, text, top.start}
-		rows = append(rows, top)
+		rows = appendRow(rows, top)
 	}
 	slices.Reverse(rows)
 	for bottom := own; after > 0 && bottom.next > bottom.end; after-- {
@@ -96,7 +96,7 @@ func (f *Finder) rowsNear(lines lineReader, m margin, l line, before, after int)
 		if bottom, fits = r.rowAt(bottom.next); !fits {
 			break
 		}
-		rows = append(rows, bottom)
+		rows = appendRow(rows, bottom)
 	}
 	for i := 0; i < len(rows) && r.margin != first; i++ { // a later line narrowed the margin
 		rows[i].text, _ = r.measure(rows[i].line)
@@ -104,6 +104,22 @@ func (f *Finder) rowsNear(lines lineReader, m margin, l line, before, after int)
 	f.rows = rows
 	return rows
 }
+
+// appendRow adds the row above or below the last. In a long passage, one row stands for
+// a run of empty lines, each of which would take a hundred times its size.
+func appendRow(rows []row, l row) []row {
+	const long = 1000
+	last := &rows[len(rows)-1]
+	if len(rows) < long || !l.isEmpty() || !last.isEmpty() || last.next != l.start && l.next != last.start {
+		return append(rows, l)
+	}
+	start := min(l.start, last.start)
+	*last = row{line{start, start}, start, max(l.next, last.next)}
+	return rows
+}
+
+// isEmpty reports whether l is only a line feed.
+func (l row) isEmpty() bool { return l.start == l.end && l.next > l.end }
 
 // strip copies the rows without their margin m.
 func (r lineReader) strip(m margin, rows []row) Passage {
