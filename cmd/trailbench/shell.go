@@ -12,7 +12,6 @@ import (
 
 // shellHooks measures what a policy, and watching a large project, add to the hooks of a shell call.
 func (b *bench) shellHooks() error {
-	const withPolicy, inProject, git = "with 20 rules", "in Go's source tree", "git status there"
 	policy, rules := filepath.Join(b.scratch, "shell.yaml"), "default: allow\nrules:\n"
 	for i := range 20 {
 		rule := fmt.Sprintf(`action: shell, when: 'commands.exists(c, c.name == "git%d" && "push" in c.args && "--force" in c.args)'`, i)
@@ -29,37 +28,59 @@ func (b *bench) shellHooks() error {
 	if err := errors.Join(os.WriteFile(policy, []byte(rules), 0o600), runGit("init"), runGit("add", "--all"), runGit("commit", "--message=all")); err != nil {
 		return fmt.Errorf("make a policy and a git repository: %w", err)
 	}
-	contenders := []contender{b.hook(standard), b.hook(withPolicy, "--policy", policy), b.hook(inProject), {name: git}}
-	t, err := b.compare("Both hooks of a shell call", contenders, []column{{"ms", false}}, func(c contender, home string) ([]float64, error) {
-		if c.name == git {
-			return medianMillis(func(int) error { return runGit("status", "--short") })
+	columns := []column{{"ms", false}, {"with 20 rules", false}, {"in Go's source tree", false}, {"git status there", false}}
+	t, err := b.compare("Both hooks of a shell call", []contender{b.hook(standard)}, columns, func(c contender, dir string) ([]float64, error) {
+		empty := filepath.Join(dir, "project")
+		if err := os.Mkdir(empty, 0o700); err != nil {
+			return nil, err
 		}
-		project := home
-		if c.name == inProject {
-			project = b.corpus.folder
-		}
-		figures, err := medianMillis(func(i int) error {
-			call := fmt.Sprintf(`,"tool_name":"Bash","tool_use_id":"call-%d","tool_input":{"command":"git status && go test ./..."}`, i)
-			return errors.Join(sendEvent(c, home, project, "PreToolUse", call), sendEvent(c, home, project, "PostToolUse", call+`,"tool_response":{}`))
-		})
-		return figures, errors.Join(err, sendEvent(c, home, project, "SessionEnd", ""), awaitHelper(home))
+		plain := shellSession{c, filepath.Join(dir, "plain"), empty}
+		ruled := shellSession{b.hook(standard, "--policy", policy), filepath.Join(dir, "ruled"), empty}
+		watched := shellSession{c, filepath.Join(dir, "watched"), b.corpus.folder}
+		small, smallErr := inTurn(plain.call, ruled.call)
+		large, largeErr := inTurn(watched.call, func(int) error { return runGit("status", "--short") })
+		return append(small, large...), errors.Join(smallErr, largeErr, plain.end(), ruled.end(), watched.end())
 	})
 	if err == nil {
-		added := func(name string) float64 { return t.medians[name][0] - t.medians[standard][0] }
-		b.target("ms that the policy adds", added(withPolicy), 2)
-		b.target("what watching adds, in runs of git status", added(inProject)/t.medians[git][0], 2)
+		ms := t.medians[standard]
+		b.target("ms that the policy adds", ms[1]-ms[0], 2)
+		b.target("what watching adds, in runs of git status", (ms[2]-ms[0])/ms[3], 2)
 	}
 	return err
 }
 
-func medianMillis(do func(round int) error) ([]float64, error) {
-	var rounds [][]float64
-	for i := range 31 {
-		began := time.Now()
-		if err := do(i); err != nil {
-			return nil, err
+// A shellSession is an agent that runs commands in a project.
+type shellSession struct {
+	hook          contender
+	home, project string
+}
+
+func (s shellSession) send(event, members string) error {
+	return sendEvent(s.hook, s.home, s.project, event, members)
+}
+
+func (s shellSession) call(number int) error {
+	call := fmt.Sprintf(`,"tool_name":"Bash","tool_use_id":"call-%d","tool_input":{"command":"git status && go test ./..."}`, number)
+	return errors.Join(s.send("PreToolUse", call), s.send("PostToolUse", call+`,"tool_response":{}`))
+}
+
+func (s shellSession) end() error { return errors.Join(s.send("SessionEnd", ""), awaitHelper(s.home)) }
+
+// inTurn returns each job's median in milliseconds. The jobs alternate, since the
+// machine's speed drifts by more than the difference between them.
+func inTurn(jobs ...func(round int) error) (medians []float64, err error) {
+	rounds := make([][]float64, 31)
+	for i := range rounds {
+		for _, job := range jobs {
+			began := time.Now()
+			if err := job(i); err != nil {
+				return nil, err
+			}
+			rounds[i] = append(rounds[i], time.Since(began).Seconds()*1000)
 		}
-		rounds = append(rounds, []float64{time.Since(began).Seconds() * 1000})
 	}
-	return []float64{median(rounds, 0)}, nil
+	for i := range jobs {
+		medians = append(medians, median(rounds, i))
+	}
+	return medians, nil
 }
