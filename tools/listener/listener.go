@@ -116,13 +116,21 @@ func (h *Handler) Close() {
 	h.mu.Lock()
 	h.close()
 	for x := range h.exchanges { // A client that has stopped reading must not hold up the end.
-		_ = http.NewResponseController(x.w).SetWriteDeadline(time.Now().Add(time.Second)) // Where that is supported.
+		x.limitWritesLocked()
 	}
 	for _, s := range h.sessions {
 		h.running.Go(func() { h.end(s, shuttingDown) })
 	}
 	h.mu.Unlock()
 	h.running.Wait()
+}
+
+// limitWritesLocked ends a write that waits for a client, unless the exchange is over
+// and its connection may be serving the next.
+func (x *exchange) limitWritesLocked() {
+	if _, open := x.exchanges[x]; open {
+		_ = http.NewResponseController(x.w).SetWriteDeadline(time.Now().Add(time.Second)) // Where that is supported.
+	}
 }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -136,6 +144,12 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	defer h.leave(x)
+	// A client that hangs up does not always reset the connection, which would fail the write.
+	defer context.AfterFunc(r.Context(), func() {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		x.limitWritesLocked()
+	})()
 	switch r.Method {
 	case http.MethodPost:
 		if !x.readMessages() {

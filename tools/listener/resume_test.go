@@ -3,7 +3,9 @@ package listener_test
 import (
 	"context"
 	"io"
+	"net"
 	"net/http"
+	"net/http/httptrace"
 	"strconv"
 	"strings"
 	"testing"
@@ -63,6 +65,23 @@ func TestALargeReplyThatBrokeOffIsSentAgain(t *testing.T) {
 	CloseAll(response.Body)
 	Eventually(t, "the POST to end", front.IsIdle)
 	Contains(t, Whole(get(t, url, id, first)), large)
+}
+
+// Without a reset, nothing fails a write that is waiting for room in the socket.
+func TestAReplyEndsWhenItsClientHangsUpWithoutAReset(t *testing.T) {
+	played := NewPlayed(t)
+	var front *listener.Handler
+	url := NewRig(t, played).Listen(func(f *listener.Handler) { front = f })
+	id, server := openSession(t, url, played)
+	var socket net.Conn
+	ctx := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{GotConn: func(c httptrace.GotConnInfo) { socket = c.Conn }})
+	response := Send(t, ctx, http.MethodPost, url, Call("1", "t"), mcphttp.HeaderSession, id)
+	defer CloseAll(response.Body)
+	server.Hear()
+	server.Say(Reply("1", `"`+strings.Repeat("x", 12<<20)+`"`))
+	_, _ = io.CopyN(io.Discard, response.Body, 1000)
+	Equal(t, socket.(*net.TCPConn).CloseWrite(), nil)
+	Eventually(t, "the POST to end", front.IsIdle)
 }
 
 func TestAServersRequestAvoidsAStreamThatWasLeft(t *testing.T) {
