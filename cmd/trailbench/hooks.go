@@ -17,12 +17,18 @@ func (b *bench) hook(name string, flags ...string) contender {
 	return contender{name, slices.Concat([]string{b.Tooltrail, "hook", "--client", "claude-code"}, flags)}
 }
 
-// sendEvent runs a hook as Claude Code does. It takes the event's further members, each after a comma.
-func sendEvent(c contender, home, project, event, members string) error {
-	args := c.command(nil, "{event}", event)
+// A hookSession is an agent at work in a project.
+type hookSession struct {
+	hook          contender
+	home, project string
+}
+
+// send runs the hook as Claude Code does. It takes the event's further members, each after a comma.
+func (s hookSession) send(event, members string) error {
+	args := s.hook.command(nil, "{event}", event)
 	cmd := exec.Command(args[0], args[1:]...)
-	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "USERPROFILE=" + home}
-	cmd.Stdin = bytes.NewReader(fmt.Appendf(nil, `{"session_id":"3f2c1a9e-7b64-4d0a-9c55-1e8f0b6d2a47","cwd":%q,"hook_event_name":%q%s}`, project, event, members))
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + s.home, "USERPROFILE=" + s.home}
+	cmd.Stdin = bytes.NewReader(fmt.Appendf(nil, `{"session_id":"3f2c1a9e-7b64-4d0a-9c55-1e8f0b6d2a47","cwd":%q,"hook_event_name":%q%s}`, s.project, event, members))
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("%s: %w: %s", event, err, output)
 	}
@@ -52,14 +58,14 @@ func (b *bench) hooks() error {
 }
 
 func (b *bench) measureHooks(c contender, home string, calls int) (figures []float64, failure error) {
-	send := func(event, members string) error { return sendEvent(c, home, home, event, members) }
+	session := hookSession{c, home, home}
 	// together sends one event for each of several calls at once, and returns the milliseconds until all have ended.
 	together := func(event, result string, first, count int) float64 {
 		began, errs := time.Now(), make([]error, count)
 		var callers sync.WaitGroup
 		for i := range count {
 			callers.Go(func() {
-				errs[i] = send(event, fmt.Sprintf(`,"tool_name":"Read","tool_use_id":"call-%d-%d","tool_input":{"file_path":"src/%[2]d.go"}%s`, count, first+i, result))
+				errs[i] = session.send(event, fmt.Sprintf(`,"tool_name":"Read","tool_use_id":"call-%d-%d","tool_input":{"file_path":"src/%[2]d.go"}%s`, count, first+i, result))
 			})
 		}
 		callers.Wait()
@@ -67,7 +73,7 @@ func (b *bench) measureHooks(c contender, home string, calls int) (figures []flo
 		return time.Since(began).Seconds() * 1000
 	}
 	result := `,"tool_response":` + string(b.corpus.result("code", 2000))
-	failure = send("UserPromptSubmit", `,"prompt":"Read the sources."`)
+	failure = session.send("UserPromptSubmit", `,"prompt":"Read the sources."`)
 	for _, parallel := range []int{1, 10} {
 		var times []float64
 		for first := 0; first < calls; first += parallel {
@@ -76,8 +82,10 @@ func (b *bench) measureHooks(c contender, home string, calls int) (figures []flo
 		slices.Sort(times)
 		figures = append(figures, times[len(times)/2])
 	}
-	return figures, errors.Join(failure, send("SessionEnd", ""), awaitHelper(home))
+	return figures, errors.Join(failure, session.end())
 }
+
+func (s hookSession) end() error { return errors.Join(s.send("SessionEnd", ""), awaitHelper(s.home)) }
 
 // awaitHelper waits until tooltrail's helper has left the folder, so that it can be removed.
 func awaitHelper(home string) error {

@@ -34,11 +34,11 @@ func (b *bench) shellHooks() error {
 		if err := os.Mkdir(empty, 0o700); err != nil {
 			return nil, err
 		}
-		plain := shellSession{c, filepath.Join(dir, "plain"), empty}
-		ruled := shellSession{b.hook(standard, "--policy", policy), filepath.Join(dir, "ruled"), empty}
-		watched := shellSession{c, filepath.Join(dir, "watched"), b.corpus.folder}
-		small, smallErr := inTurn(plain.call, ruled.call)
-		large, largeErr := inTurn(watched.call, func(int) error { return runGit("status", "--short") })
+		plain := hookSession{c, filepath.Join(dir, "plain"), empty}
+		ruled := hookSession{b.hook(standard, "--policy", policy), filepath.Join(dir, "ruled"), empty}
+		watched := hookSession{c, filepath.Join(dir, "watched"), b.corpus.folder}
+		small, smallErr := inTurn(plain.shellCall, ruled.shellCall)
+		large, largeErr := inTurn(watched.shellCall, func(int) error { return runGit("status", "--short") })
 		return append(small, large...), errors.Join(smallErr, largeErr, plain.end(), ruled.end(), watched.end())
 	})
 	if err == nil {
@@ -49,22 +49,10 @@ func (b *bench) shellHooks() error {
 	return err
 }
 
-// A shellSession is an agent that runs commands in a project.
-type shellSession struct {
-	hook          contender
-	home, project string
-}
-
-func (s shellSession) send(event, members string) error {
-	return sendEvent(s.hook, s.home, s.project, event, members)
-}
-
-func (s shellSession) call(number int) error {
+func (s hookSession) shellCall(number int) error {
 	call := fmt.Sprintf(`,"tool_name":"Bash","tool_use_id":"call-%d","tool_input":{"command":"git status && go test ./..."}`, number)
 	return errors.Join(s.send("PreToolUse", call), s.send("PostToolUse", call+`,"tool_response":{}`))
 }
-
-func (s shellSession) end() error { return errors.Join(s.send("SessionEnd", ""), awaitHelper(s.home)) }
 
 // inTurn returns each job's median in milliseconds. The jobs alternate, since the
 // machine's speed drifts by more than the difference between them.

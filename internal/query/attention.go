@@ -52,11 +52,11 @@ func (m *matcher) addFindings() error {
 			return usageError(err.Error())
 		}
 	}
-	if slices.ContainsFunc(wanted, findings.Concern{Kind: findings.Secret}.HasName) {
+	passings := slices.ContainsFunc(wanted, findings.Concern{Kind: findings.Secret}.HasName)
+	if passings {
 		m.askForSources()
 	}
 	if wanted != nil {
-		passings := m.sources != nil
 		m.rowTests = append(m.rowTests, func(it item) bool {
 			for c := range it.subject().Concerns {
 				if slices.ContainsFunc(wanted, c.HasName) {
