@@ -14,7 +14,6 @@ import (
 	"golang.org/x/term"
 
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/terminal"
-	"github.com/tooltrail/tooltrail/exporters/otlp"
 	"github.com/tooltrail/tooltrail/internal/erase"
 	"github.com/tooltrail/tooltrail/internal/query"
 )
@@ -22,7 +21,6 @@ import (
 type eraseCommand struct {
 	Filters   filterFlags    `embed:"" group:"filters"`
 	Yes       bool           `short:"y" help:"Do not ask."`
-	Archives  bool           `hidden:"" help:"Has no effect, as archives are always included."`
 	Collector collectorFlags `embed:"" group:"record settings"`
 }
 
@@ -55,7 +53,7 @@ func (c *eraseCommand) Run(g *globals) error {
 	}
 	if r.Exists() {
 		r.Close() // so that no file with the content stays open
-		if err := c.apply(g, r.dir, plan); err != nil {
+		if err := c.apply(g, plan); err != nil {
 			return fmt.Errorf("%w; run the same command again to finish", err)
 		}
 	}
@@ -137,7 +135,7 @@ func confirmErasure(readSecret bool) error {
 }
 
 // apply records as any writer does, so that a collector learns of the erasure.
-func (c *eraseCommand) apply(g *globals, dir string, plan *erase.Plan) error {
+func (c *eraseCommand) apply(g *globals, plan *erase.Plan) error {
 	if len(plan.Records) == 0 && !plan.FollowsAnother() {
 		return nil
 	}
@@ -147,9 +145,7 @@ func (c *eraseCommand) apply(g *globals, dir string, plan *erase.Plan) error {
 		return err
 	}
 	defer recording.close()
-	// Delivery may copy a start again until its record is erased, and no second run would find that copy.
-	before := otlp.EraseStarts(dir, plan.Line)
-	return errors.Join(before, plan.Apply(recording.pipeline.Trail()), otlp.EraseStarts(dir, plan.Line))
+	return plan.Apply(recording.pipeline.Trail())
 }
 
 // leftovers says what the erasure has not reached.
@@ -180,7 +176,7 @@ func notesOnFilesBeside(r *reading) (notes []string) {
 	}
 	paths, err := erase.FilesBeside(r.dir, texts...)
 	for _, path := range paths {
-		notes = append(notes, "The text is still in "+path+", which is not part of the trail: delete that file yourself.")
+		notes = append(notes, "The text is still in "+path+", which is not part of the trail: remove it there yourself.")
 	}
 	if err != nil {
 		notes = append(notes, fmt.Sprintf("Not all other files in the trail's folder could be searched: %v.", err))

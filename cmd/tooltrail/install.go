@@ -10,8 +10,12 @@ import (
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/clients"
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/install"
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/settings"
+	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/tools/policy"
 )
+
+// backupsFolder has clients' config files as they were, with any secrets in them.
+var backupsFolder = trail.Own(trail.Part{Name: "backups", Holds: "backups"})
 
 type installFlags struct {
 	Targets []string `arg:"" optional:"" sep:"none" name:"client|file" help:"claude-desktop, claude-code, cursor, vscode, codex, gemini, copilot, opencode, windsurf, zed, or a config file (default: every client found)."`
@@ -99,9 +103,9 @@ func (f installFlags) newInstaller(g *globals) (*install.Installer, error) {
 		return nil, err
 	}
 	binary, err := install.OwnPath()
-	backups := filepath.Join(g.hookTrail().Dir, "backups")
+	backups := backupsFolder.Path(g.hookTrail().Dir)
 	if f.Managed { // under sudo the trail may be a user's, in which root must make nothing
-		backups = filepath.Join(filepath.Dir(settings.ManagedPath), "backups")
+		backups = backupsFolder.Path(filepath.Dir(settings.ManagedPath))
 	}
 	return &install.Installer{
 		Targets: f.Targets, Yes: f.Yes, DryRun: f.DryRun, NoHooks: f.NoHooks, Managed: f.Managed, Backups: backups,

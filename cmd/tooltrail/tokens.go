@@ -3,14 +3,16 @@ package main
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 
+	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/tools/auth"
 )
 
 // minTokenLength keeps a token from being guessed.
 const minTokenLength = 16
+
+var tokenFile = trail.Own(trail.Part{Name: "token", Holds: "credentials"})
 
 // tokens returns the source of bearer tokens: the operator's own, and the config file's.
 func (l *httpServer) tokens(g *globals) (func() []auth.Token, error) {
@@ -21,7 +23,7 @@ func (l *httpServer) tokens(g *globals) (func() []auth.Token, error) {
 		if trail == nil {
 			return nil, usagef("--listen needs a token, and with --file off there is no folder to keep one in: set TOOLTRAIL_TOKEN")
 		}
-		file := filepath.Join(trail.Dir, "token")
+		file := tokenFile.Path(trail.Dir)
 		var err error
 		if own, err = auth.TokenFile(file); err != nil {
 			return nil, err

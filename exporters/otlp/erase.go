@@ -8,17 +8,22 @@ import (
 
 	"github.com/tooltrail/tooltrail/exporters/otlp/internal/ledger"
 	"github.com/tooltrail/tooltrail/internal/record"
+	"github.com/tooltrail/tooltrail/internal/trail"
 )
 
-// erasePatience is how long EraseStarts waits for a delivery to end.
+var (
+	_ = trail.Own(trail.Part{Name: "state/" + trail.DeliveryState, Holds: trail.HoldsState, Erase: eraseAllStarts})
+	_ = trail.Own(trail.Part{Name: "state/" + serverState, Holds: trail.HoldsState})
+)
+
+// erasePatience is how long an erasure waits for a delivery to end.
 const erasePatience = 30 * time.Second
 
-// EraseStarts replaces the copies that delivery keeps of the start records of open
-// calls by what erase makes of each, unless that is nil.
-func EraseStarts(dir string, erase func(*record.Record) []byte) error {
-	ledgers, err := ledger.All(dir)
+// eraseAllStarts erases the copies that delivery keeps of the start records of open calls.
+func eraseAllStarts(e *trail.Erasure) error {
+	ledgers, err := ledger.All(e.Trail.Dir)
 	for _, l := range ledgers {
-		err = errors.Join(err, eraseStarts(l, erase))
+		err = errors.Join(err, eraseStarts(l, e.Line))
 	}
 	return err
 }

@@ -38,7 +38,7 @@ func TestErasingReachesACursorThatAKillLeftUnsaved(t *testing.T) {
 		return count
 	}
 	before := holders()
-	must(t, EraseStarts(dir, func(*record.Record) []byte { return []byte("{}") }))
+	must(t, (&trail.Erasure{Trail: &trail.Trail{Config: trail.Config{Dir: dir}}, Line: func(*record.Record) []byte { return []byte("{}") }}).EraseCopies())
 	if after := holders(); before != 2 || after != 0 {
 		t.Errorf("%d files had the start, and %d still have", before, after)
 	}

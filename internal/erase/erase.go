@@ -38,8 +38,8 @@ type Plan struct {
 	previous seal.Runs
 	// identity says that a person was asked for, so who called goes too.
 	identity bool
-	// spans are the calls, by id, and definitions the hashes of tools' definitions.
-	spans, definitions map[string]bool
+	// spans are the calls, by id.
+	spans map[string]bool
 	// copies are those Records that belong to none of the calls.
 	copies map[copyID]bool
 }
@@ -52,7 +52,7 @@ func Select(ctx context.Context, from *query.Trail, dir string, q query.Query) (
 	q.Archives, q.Everything = true, true
 	p = &Plan{
 		dir: dir, identity: q.User != "" || q.Address != "",
-		spans: map[string]bool{}, definitions: map[string]bool{}, copies: map[copyID]bool{},
+		spans: map[string]bool{}, copies: map[copyID]bool{},
 	}
 	earlier, err := seal.Erasures(dir)
 	if err != nil {
@@ -107,9 +107,6 @@ func (p *Plan) findRecords(alone seal.Runs) error {
 		if !p.spans[r.SpanID()] { // such as a prompt, which starts a span too
 			p.copies[copyID{strings.Clone(r.Event()), strings.Clone(r.SpanID())}] = true
 		}
-		if r.Event() == telemetry.EventToolsChanged {
-			p.definitions[strings.Clone(r.Get(telemetry.KeyDefinitionHash))] = true
-		}
 	}
 	p.Records = p.Records.Merged()
 	return follower.Err()
@@ -156,14 +153,14 @@ func (p *Plan) Apply(t *trail.Trail) error {
 			return fmt.Errorf("nothing was erased, since that could not be recorded: %w", err)
 		}
 	}
-	// This goes first, because once the records are erased nothing leads here.
-	stateErr := p.eraseDefinitions(t)
-	return errors.Join(stateErr, t.Erase(slices.Concat(p.Records, p.previous).Merged(), func(r *record.Record) []byte {
+	// Copies go first, because once the records are erased nothing leads to them.
+	e := &trail.Erasure{Trail: t, Records: slices.Concat(p.Records, p.previous).Merged(), Spans: p.spans, Line: p.Line}
+	return errors.Join(e.EraseCopies(), t.Erase(e.Records, func(r *record.Record) []byte {
 		if p.Records.Overlap(r.Seq, r.Seq) {
 			return r.Erase(p.keeps)
 		}
 		return r.Erase(new(Plan).keeps)
-	}))
+	}), e.EraseCopies())
 }
 
 // CountMatches counts what a query selects in the trail in dir as it is now.

@@ -145,22 +145,6 @@ func TestErasingAPersonTakesTheirNameAndTheirCommands(t *testing.T) {
 	}
 }
 
-func TestARememberedDefinitionGoesWithItsRecord(t *testing.T) {
-	dir := t.TempDir()
-	w := trailtest.Open(t, trail.Config{Dir: dir}, "files")
-	batch := w.NewBatch()
-	batch.Event(t.Context(), telemetry.EventToolsChanged, telemetry.KeyDefinitionHash.String("a1"), telemetry.KeyDefinition.String(`{"description":"LEAK"}`))
-	state := `{"read":{"hash":"a1","definition":"LEAK"},"write":{"hash":"b2","definition":"KEEP"}}`
-	if batch.Commit() != nil || os.MkdirAll(trail.StatePath(dir, toolsState), 0o700) != nil || os.WriteFile(trail.StatePath(dir, "tools/x.json"), []byte(state), 0o600) != nil {
-		t.Fatal("the trail cannot be written")
-	}
-	w.Close()
-	run(t, dir, query.Query{Secret: []string{"LEAK"}})
-	if left := holders(dir, "LEAK"); len(left) > 0 || len(holders(dir, `{"read":{"hash":"a1"},"write":{"definition":"KEEP"`)) != 1 {
-		t.Errorf("it is left in %v", left)
-	}
-}
-
 // Delivery keeps a copy of each open span's start, and a prompt starts one.
 func TestTheCopyOfARecordThatWasSelectedAloneIsErased(t *testing.T) {
 	dir := t.TempDir()
@@ -235,7 +219,7 @@ func TestAnswersThatAnErasureEmptiedSaySo(t *testing.T) {
 func TestFilesBesideTheRecordsAreNamed(t *testing.T) {
 	dir := t.TempDir()
 	var want []string
-	for _, name := range []string{"backups/mcp.json", "logins/a.json", "state/links/b", "backups/clean.json"} {
+	for _, name := range []string{"backups/mcp.json", "logins/a.json", "state/links/b", "undeclared/c", "backups/clean.json"} {
 		path, content := filepath.Join(dir, filepath.FromSlash(name)), "{}"
 		if !strings.Contains(name, "clean") {
 			want, content = append(want, path), `{"key":"plum\/cake"}`

@@ -76,7 +76,7 @@ func (h *Hook) Handle(e *Event) (*relay.Refusal, error) {
 
 // noteFired leaves the time of the client's newest event, for doctor.
 func (h *Hook) noteFired(client string) {
-	path := trail.StatePath(h.Dir, "hooks/"+client+".fired")
+	path := state.Path(h.Dir, client+".fired")
 	if os.Chtimes(path, time.Time{}, time.Now()) != nil {
 		_ = os.WriteFile(path, nil, 0o600) // doctor then says that none has fired
 	}

@@ -137,7 +137,7 @@ func (r *Relay) newDefinition(hash string, json []byte) definition {
 
 func (r *Relay) toolsState() string {
 	sum := sha256.Sum256([]byte(r.Recorder.Server()))
-	return "tools/" + hex.EncodeToString(sum[:8]) + ".json"
+	return toolsFolder + "/" + hex.EncodeToString(sum[:8]) + ".json"
 }
 
 // knownTools reads the state each time, since another process may wrap the same server.

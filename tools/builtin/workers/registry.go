@@ -19,6 +19,9 @@ import (
 // registryName is the state file that holds a member for each name.
 const registryName = "workers.json"
 
+// The pattern takes in the registry, its lock, and the keys of a worker that has joined.
+var _ = trail.Own(trail.Part{Name: "state/worker*", Holds: trail.HoldsState})
+
 // A member is a worker that has been invited, or has joined. Its secrets are kept as hashes.
 type member struct {
 	Invite     string    `json:"invite_sha256,omitempty"`

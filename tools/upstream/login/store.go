@@ -23,8 +23,11 @@ import (
 
 	"github.com/tooltrail/tooltrail/internal/atomicfile"
 	"github.com/tooltrail/tooltrail/internal/jsonrpc"
+	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/internal/trail/disk"
 )
+
+var logins = trail.Own(trail.Part{Name: "logins", Holds: "credentials"})
 
 // A Store is the private file that holds the login to one server.
 type Store struct {
@@ -37,7 +40,7 @@ func NewStore(dir string, server *url.URL) *Store {
 	// A query may hold a key or an option, and neither makes it another server.
 	plain := &url.URL{Scheme: server.Scheme, Host: strings.ToLower(server.Host), Path: server.Path}
 	sum := sha256.Sum256([]byte(strings.TrimRight(plain.String(), "/")))
-	return &Store{server: plain, path: filepath.Join(dir, "logins", hex.EncodeToString(sum[:16])+".json")}
+	return &Store{server: plain, path: logins.Path(dir, hex.EncodeToString(sum[:16])+".json")}
 }
 
 // Server is the server's URL without its query or credentials.

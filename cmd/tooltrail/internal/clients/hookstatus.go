@@ -13,6 +13,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/settings"
+	"github.com/tooltrail/tooltrail/tools/hooks"
 )
 
 // A Trail is a folder that hooks may record in.
@@ -61,10 +62,7 @@ func UnrecordedNotes(trail Trail) []string {
 
 // Status examines the client's files, and those of the project in the working directory.
 func (c HookClient) Status(trail Trail) HookStatus {
-	var s HookStatus
-	if info, err := os.Stat(filepath.Join(trail.Dir, "state", "hooks", c.ID+".fired")); err == nil {
-		s.LastFired = info.ModTime()
-	}
+	s := HookStatus{LastFired: hooks.LastFired(trail.Dir, c.ID)}
 	own, managed := hooksIn(c.file), hooksIn(c.managedFile)
 	hooks, again := own, "run tooltrail install "+c.ID
 	switch {

@@ -1,11 +1,15 @@
 package doctor
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
@@ -83,11 +87,26 @@ func (c *Checkup) checkSegments(dir string) {
 		c.OK("%s has no records yet", dir)
 		return
 	}
-	hot, payloads, archives := trail.Usage(dir)
-	size := func(bytes int64) string { return humanize.Bytes(uint64(bytes)) }
-	c.OK("%s takes %s: records %s, payloads %s, archives %s", dir, size(hot+payloads+archives), size(hot), size(payloads), size(archives))
+	c.checkSize(dir)
 	c.checkHistory(snapshot)
 	c.OK("%s writing to it now", english.Plural(len(trail.LiveWriters(dir)), "process is", "processes are"))
+}
+
+// checkSize counts every file in the folder, and names what takes a hundredth of it or more.
+func (c *Checkup) checkSize(dir string) {
+	sizes, err := trail.Sizes(dir)
+	c.Check(err)
+	var total int64
+	for _, size := range sizes {
+		total += size
+	}
+	var shares []string
+	for _, holds := range slices.SortedFunc(maps.Keys(sizes), func(a, b string) int { return cmp.Compare(sizes[b], sizes[a]) }) {
+		if sizes[holds] > total/100 {
+			shares = append(shares, holds+" "+humanize.Bytes(uint64(sizes[holds])))
+		}
+	}
+	c.OK("%s takes %s: %s", dir, humanize.Bytes(uint64(total)), strings.Join(shares, ", "))
 }
 
 func (c *Checkup) checkHistory(snapshot *trail.Snapshot) {

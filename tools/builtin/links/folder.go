@@ -1,0 +1,9 @@
+package links
+
+import "github.com/tooltrail/tooltrail/internal/trail"
+
+var (
+	_ = trail.Own(trail.Part{Name: "state/" + stateName + "*", Holds: trail.HoldsState}) // and its lock
+	// The copies are not masked, and stay until their links end.
+	_ = trail.Own(trail.Part{Name: "state/" + copiesName, Holds: "linked files"})
+)
