@@ -20,6 +20,7 @@ type Batch struct {
 	lastLabels  *labels         // those of the last call that was started
 	record      Record          // the record that is being built
 	found       redact.Findings // the secrets that were masked in it
+	uncommitted int
 }
 
 // NewBatch returns an empty Batch.
@@ -36,8 +37,15 @@ func (b *Batch) Commit() error {
 	if b.transaction == nil {
 		return nil
 	}
-	return b.transaction.Commit()
+	err := b.transaction.Commit()
+	if err == nil {
+		b.uncommitted = 0
+	}
+	return err
 }
+
+// Uncommitted is how many records were added since the last Commit that succeeded.
+func (b *Batch) Uncommitted() int { return b.uncommitted }
 
 // Event adds a record that belongs to the span in ctx and to the call or peer
 // that ctx names, if any. Its attributes are masked.
@@ -69,6 +77,7 @@ func (b *Batch) emit(ctx context.Context, l *labels, event string, severity log.
 	record.Span, record.Labels = trace.SpanContextFromContext(ctx), l.attrs
 	if b.transaction != nil {
 		b.transaction.Add(record)
+		b.uncommitted++
 	}
 	if b.recorder.logger != nil {
 		b.recorder.log(ctx, record)

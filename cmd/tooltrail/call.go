@@ -85,7 +85,7 @@ func (c *callCommand) Run(g *globals) error {
 	if err != nil {
 		return err
 	}
-	return withRelay(g, &c.Record, &c.Relay, source{name: target.name()}, func(r *relay.Relay, recording *recording) error {
+	return withRelay(g, &c.Record, &c.Relay, serverRole(target.name()), func(r *relay.Relay, recording *recording) error {
 		r.Server = target.server(g, &c.Record, new(listenFlags), recording)
 		return c.converse(g, r)
 	})

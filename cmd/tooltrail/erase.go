@@ -140,7 +140,7 @@ func (c *eraseCommand) apply(g *globals, plan *erase.Plan) error {
 		return nil
 	}
 	flags := asideFlags(c.Collector)
-	recording, err := flags.open(g, source{name: "tooltrail", operator: true})
+	recording, err := flags.open(g, operatorRole("tooltrail"))
 	if err != nil {
 		return err
 	}

@@ -15,9 +15,9 @@ import (
 
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/settings"
 	"github.com/tooltrail/tooltrail/telemetry"
+	"github.com/tooltrail/tooltrail/tools/gate"
 	"github.com/tooltrail/tooltrail/tools/hooks"
 	"github.com/tooltrail/tooltrail/tools/policy"
-	"github.com/tooltrail/tooltrail/tools/relay"
 )
 
 // refusalStatus, with a reason on stderr, is the one answer that stops a call in
@@ -69,22 +69,20 @@ func (c *hookCommand) answer(g *globals, args []string, ignored, mistake error) 
 		return 0
 	}
 	event := hooks.Parse(readEvent(os.Stdin, int64(c.MaxMessageBytes)), c.Client, c.Event)
-	hook := &hooks.Hook{User: userName(), Via: c.Client}
-	refusal, err := c.handle(g, hook, event, args, ignored, mistake)
-	if refusal == nil && err != nil && event.Blocks() {
-		refusal = &relay.Refusal{Code: relay.CodeUnrecorded, Reason: "the request was not run, because it could not be recorded: " + maskMessage(err.Error())}
+	hook := &hooks.Hook{User: userName(), Via: c.Client, Gate: gate.Gate{RunUnrecorded: c.Record.OnAuditFailure == "continue"}}
+	if event.Blocks() {
+		hook.Gate.Policy, hook.PolicyErr = c.loadPolicy()
 	}
-	if refusal != nil && refusal.Code == relay.CodeUnrecorded {
-		refusal.Reason += remedy
-		if c.Record.OnAuditFailure == "continue" {
-			refusal = hook.DecideUnrecorded(event)
-		}
+	verdict := hook.Decide(event)
+	err := c.record(g, hook, event, verdict, args, ignored, mistake)
+	if err != nil && event.Blocks() && verdict.Refusal == nil {
+		verdict.Refusal = hook.Gate.Unrecorded(errors.New(maskMessage(err.Error()) + remedy))
 	}
-	fmt.Print(event.Answer(refusal))
-	if refusal == nil {
+	fmt.Print(event.Answer(verdict))
+	if verdict.Refusal == nil {
 		return 0
 	}
-	fmt.Fprintln(os.Stderr, "tooltrail:", refusal.Reason)
+	fmt.Fprintln(os.Stderr, "tooltrail:", verdict.Refusal.Reason)
 	return refusalStatus
 }
 
@@ -123,48 +121,42 @@ func readEvent(in io.Reader, limit int64) []byte {
 	return data
 }
 
-// handle completes the hook and has it record the event. After a mistake in the
-// settings it records nothing, but the session still counts what is lost.
-func (c *hookCommand) handle(g *globals, hook *hooks.Hook, event *hooks.Event, args []string, ignored, mistake error) (refusal *relay.Refusal, err error) {
+// record opens the event's session and the trail, and has the hook record it. After a
+// mistake in the settings it records nothing, but the session still counts what is lost.
+func (c *hookCommand) record(g *globals, hook *hooks.Hook, event *hooks.Event, verdict hooks.Verdict, args []string, ignored, mistake error) (err error) {
 	defer func() {
 		if failure := recover(); failure != nil { // or the runtime would exit 2, also at the end of a turn
 			err = fmt.Errorf("tooltrail has a fault: %v", failure)
 		}
 	}()
-	if event.Blocks() {
-		hook.Policy, hook.PolicyErr = c.loadPolicy()
-	}
 	hook.Dir, err = g.dir()
 	if err != nil || g.parsed == nil {
-		return nil, cmp.Or(mistake, err)
+		return cmp.Or(mistake, err)
 	}
 	if c.Record.File == telemetry.Off {
-		return nil, errors.New("the setting file is off, and a hook cannot record to stderr, which its client reads")
+		return errors.New("the setting file is off, and a hook cannot record to stderr, which its client reads")
 	}
 	hook.Settings = settingsVersion(g)
-	var opened *recording
-	hook.Open = func(writer, directory string) (*relay.Gate, error) {
-		if mistake != nil {
-			return nil, mistake
-		}
-		var err error
-		opened, err = c.open(g, source{name: event.Client, leasedWriter: writer, workspace: directory, shipsOnly: true})
-		if err != nil {
-			return nil, err
-		}
-		if ignored != nil {
-			opened.Diagnose("a hook left out a flag: %v", ignored)
-		}
-		return &relay.Gate{Recorder: opened.Recorder}, nil
+	session, err := hook.OpenSession(event)
+	if err != nil {
+		return err
 	}
-	refusal, err = hook.Handle(event)
-	if opened != nil {
-		// The helper syncs and delivers, so nothing is closed here.
-		if err := hook.StartHelper(append(args, "--helper")); err != nil {
-			opened.Diagnose("the helper that syncs, archives and delivers for hooks could not be started: %v", err)
-		}
+	var recording *recording // the helper syncs and delivers, so it is not closed here
+	if err = mistake; err == nil {
+		recording, err = c.open(g, hookRole(event.Client, session.Writer, event.Directory()))
 	}
-	return refusal, err
+	if err != nil {
+		session.Lose()
+		return err
+	}
+	if ignored != nil {
+		recording.Diagnose("a hook left out a flag: %v", ignored)
+	}
+	err = hook.Record(event, verdict, session, recording.Recorder)
+	if err := hook.StartHelper(append(args, "--helper")); err != nil {
+		recording.Diagnose("the helper that syncs, archives and delivers for hooks could not be started: %v", err)
+	}
+	return err
 }
 
 func (c *hookCommand) loadPolicy() (*policy.Policy, error) {
@@ -178,10 +170,10 @@ func (c *hookCommand) loadPolicy() (*policy.Policy, error) {
 	return rules, nil
 }
 
-func (c *hookCommand) open(g *globals, source source) (*recording, error) {
+func (c *hookCommand) open(g *globals, role role) (*recording, error) {
 	silent := telemetry.Off // some clients take a hook's stderr for its answer
 	c.Record.Stderr, c.Record.Name = &silent, ""
-	return c.Record.open(g, source)
+	return c.Record.open(g, role)
 }
 
 // settingsVersion changes when a config file does, and is the same for the hooks of all clients.
@@ -210,7 +202,7 @@ func (c *hookCommand) help(g *globals) {
 	if helper == nil {
 		return
 	}
-	recording, err := c.open(g, source{name: "hooks", workspace: dir, helper: true})
+	recording, err := c.open(g, helperRole(dir))
 	if err != nil {
 		return
 	}

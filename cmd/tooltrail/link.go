@@ -110,7 +110,7 @@ func (f *recordFlags) operate(g *globals, things string, change func(context.Con
 		return usagef("%s are kept in the trail's folder, so they cannot be had with --file off", things)
 	}
 	f.Stderr = new(telemetry.Off) // A person is reading it.
-	recording, err := f.open(g, source{name: builtInName, operator: true})
+	recording, err := f.open(g, operatorRole(builtInName))
 	if err != nil {
 		return err
 	}

@@ -34,26 +34,6 @@ type recording struct {
 	scope query.Scope
 }
 
-// source says what a process records, for its writer record.
-type source struct {
-	name string // unless --name gives one
-	// workspace is the absolute path of the built-in tools' folder, if any.
-	builtIn   bool
-	workspace string
-	shipsOnly bool // it serves no calls
-	operator  bool // it acts on the server whose folder it is given
-	helper    bool // it is the hooks' helper
-	// leasedWriter is set for a hook: the writer that all hooks of its session share.
-	leasedWriter string
-}
-
-// directory is where the source works. The built-in tools work in their
-// workspace, wherever a client has started them.
-func (s source) directory() string {
-	dir, _ := os.Getwd()
-	return cmp.Or(s.workspace, dir)
-}
-
 func (f *recordFlags) stderrLevel() telemetry.Level {
 	switch {
 	case f.Stderr != nil:
@@ -92,19 +72,14 @@ func (f *recordFlags) pipelineConfig(g *globals) (config exporters.Config, err e
 }
 
 // open opens the destinations.
-func (f *recordFlags) open(g *globals, source source) (*recording, error) {
+func (f *recordFlags) open(g *globals, role role) (*recording, error) {
 	config, err := f.pipelineConfig(g)
 	if err != nil {
 		return nil, err
 	}
-	config.File.Writer, config.File.Leased = source.leasedWriter, source.leasedWriter != ""
+	config.File.Writer, config.File.Leased = role.lease, role.lease != ""
 	r := &recording{warnings: otelwarn.Catch()}
-	collector := otlp.Config{Level: f.OTLP, OnDemand: source.shipsOnly, OnePerTrail: source.helper, Warn: r.warnings.Handle}
-	if source.operator {
-		r.collector, err = f.operatorsCollector(config.File.Dir, collector)
-	} else {
-		r.collector, err = f.collector(collector)
-	}
+	r.collector, err = role.collector(&f.collectorFlags, config.File.Dir, otlp.Config{Level: f.OTLP, Warn: r.warnings.Handle})
 	if err != nil {
 		return nil, err
 	}
@@ -114,16 +89,14 @@ func (f *recordFlags) open(g *globals, source source) (*recording, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("the trail in %s cannot be written: %w; choose another folder with --dir, or record to stderr alone with --file off", config.File.Dir, err)
 	}
-	if f.Name != "" {
-		source.name = f.Name
-	}
-	if err := r.start(g, source); err != nil {
+	role.scope.Server = cmp.Or(f.Name, role.scope.Server)
+	if err := r.start(g, role); err != nil {
 		return nil, errors.Join(err, r.pipeline.Close())
 	}
 	return r, nil
 }
 
-func (r *recording) start(g *globals, source source) error {
+func (r *recording) start(g *globals, role role) error {
 	var trailKey []byte
 	if trail := r.pipeline.Trail(); trail != nil {
 		trailKey = trail.Key()
@@ -134,18 +107,24 @@ func (r *recording) start(g *globals, source source) error {
 	}
 
 	var writer []attribute.KeyValue
-	if source.leasedWriter == "" {
+	if role.lease == "" {
 		writer = append(writer, telemetry.KeyPID.Int(os.Getpid()))
 	}
-	if dir := source.directory(); dir != "" {
-		writer = append(writer, telemetry.KeyDirectory.String(masker.Text(dir, nil)))
+	if role.directory != "" {
+		writer = append(writer, telemetry.KeyDirectory.String(masker.Text(role.directory, nil)))
 	}
-	r.scope = query.Scope{Server: masker.Text(source.name, nil), BuiltIn: source.builtIn}
-	if source.builtIn {
-		r.scope.Workspace = masker.Fingerprint(source.workspace)
+	r.scope = query.Scope{Server: masker.Text(role.scope.Server, nil), BuiltIn: role.scope.BuiltIn}
+	if role.scope.BuiltIn {
+		r.scope.Workspace = masker.Fingerprint(role.scope.Workspace)
 		writer = append(writer, telemetry.KeyBuiltIn.Bool(true), telemetry.KeyWorkspace.String(r.scope.Workspace))
 	}
-	if r.Recorder, err = r.collector.Attach(r.pipeline, telemetry.Config{Server: source.name, Masker: masker}, writer...); err == nil {
+	config := telemetry.Config{Server: role.scope.Server, Masker: masker}
+	if r.collector == nil {
+		r.Recorder, err = r.pipeline.NewRecorder(config, writer...)
+	} else {
+		r.Recorder, err = r.collector.Attach(r.pipeline, config, writer...)
+	}
+	if err == nil {
 		r.warnings.RecordWith(r.Recorder)
 	}
 	return err

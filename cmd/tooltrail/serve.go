@@ -83,7 +83,7 @@ func withTools(g *globals, record *recordFlags, flags *relayFlags, config builti
 	}
 	config.Private = slices.DeleteFunc(config.Private, func(path string) bool { return path == "" })
 	config.Version = version()
-	return withRelay(g, record, flags, source{name: builtInName, builtIn: true, workspace: config.Workspace}, func(r *relay.Relay, recording *recording) error {
+	return withRelay(g, record, flags, toolsRole(config.Workspace), func(r *relay.Relay, recording *recording) error {
 		config.Withheld = reloading(recording, withheld(g.settings.File, record), func() (shell.Withheld, error) {
 			fresh, err := g.settings.File.Reread()
 			return withheld(fresh, record), err

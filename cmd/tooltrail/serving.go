@@ -11,6 +11,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/tooltrail/tooltrail/telemetry"
+	"github.com/tooltrail/tooltrail/tools/gate"
 	"github.com/tooltrail/tooltrail/tools/policy"
 	"github.com/tooltrail/tooltrail/tools/relay"
 	"github.com/tooltrail/tooltrail/tools/stdio"
@@ -41,7 +42,7 @@ func (f *relayFlags) loadPolicy() (*policy.Policy, error) {
 }
 
 // withRelay opens the destinations and calls use with a relay that lacks only its server.
-func withRelay(g *globals, record *recordFlags, flags *relayFlags, source source, use func(*relay.Relay, *recording) error) error {
+func withRelay(g *globals, record *recordFlags, flags *relayFlags, role role, use func(*relay.Relay, *recording) error) error {
 	rules, err := flags.loadPolicy()
 	if err != nil {
 		return err
@@ -49,7 +50,7 @@ func withRelay(g *globals, record *recordFlags, flags *relayFlags, source source
 	// A closed stdout or stderr must be an error to handle, not the end. Ignoring
 	// the signal would do that too, but servers would inherit it.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	recording, err := record.open(g, source)
+	recording, err := record.open(g, role)
 	if err != nil {
 		return err
 	}
@@ -60,9 +61,9 @@ func withRelay(g *globals, record *recordFlags, flags *relayFlags, source source
 		notePolicy(recording.Recorder, rules.Hash(), nil)
 	}
 	r := &relay.Relay{
-		Gate:            relay.Gate{Recorder: recording.Recorder, Policy: rules, RunUnrecorded: record.OnAuditFailure == "continue"},
+		Gate:            gate.Gate{Recorder: recording.Recorder, Policy: rules, RunUnrecorded: record.OnAuditFailure == "continue"},
 		Trail:           recording.pipeline.Trail(),
-		Directory:       source.directory(),
+		Directory:       role.directory,
 		Propagate:       flags.Propagate == "always" || flags.Propagate == "auto" && recording.collector.ExportsSpans(),
 		Timeout:         flags.Timeout,
 		MaxMessageBytes: int(flags.MaxMessageBytes),

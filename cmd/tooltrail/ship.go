@@ -70,7 +70,7 @@ func isSettled(b otlp.Backlog) bool { return !b.Waiting() && b.Unrecorded == 0 }
 
 func (c *shipCommand) ship(g *globals, dir string, backlogs []otlp.Backlog) error {
 	flags := asideFlags(c.Collector) // it writes only to record a loss
-	recording, err := flags.open(g, source{name: "tooltrail", shipsOnly: true})
+	recording, err := flags.open(g, shipperRole())
 	if err != nil {
 		return err
 	}

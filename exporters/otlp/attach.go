@@ -2,16 +2,11 @@ package otlp
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"net/http"
-	"os"
 	"slices"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"go.opentelemetry.io/otel/attribute"
-	"go.opentelemetry.io/otel/sdk/resource"
 
 	"github.com/tooltrail/tooltrail/exporters"
 	"github.com/tooltrail/tooltrail/exporters/otlp/internal/ledger"
@@ -20,36 +15,28 @@ import (
 	"github.com/tooltrail/tooltrail/telemetry/redact"
 )
 
-// maxResourceValue is within what Loki takes as a label's value.
-const maxResourceValue = 1024
-
 // Attach returns a Recorder whose records go through pipeline and on to the
 // collector, with their spans and metrics. It takes the place of the pipeline's
 // Identify and Connect: identity is more attributes for the writer record,
 // already masked. Providers in config get all three signals as well, at
 // config.Level. Close the Exporter before the pipeline.
 //
-// A nil Exporter gives a Recorder for the pipeline alone.
+// On a nil Exporter it is [exporters.Pipeline.NewRecorder].
 func (e *Exporter) Attach(pipeline *exporters.Pipeline, config telemetry.Config, identity ...attribute.KeyValue) (recorder *telemetry.Recorder, err error) {
-	if config.Masker == nil {
-		config.Masker, err = newMasker(pipeline)
-		if err != nil {
-			return nil, err
-		}
+	if e == nil {
+		return pipeline.NewRecorder(config, identity...)
+	}
+	if config.Masker, err = pipeline.Masker(config); err != nil {
+		return nil, err
 	}
 	e.teachSecrets(config.Masker)
 	server := config.Masker.Text(config.Server, nil)
 	instance := pipeline.Writer()
-	if e != nil && e.onePerTrail && pipeline.Trail() != nil {
+	if e.onePerTrail && pipeline.Trail() != nil {
 		instance, _ = pipeline.Trail().Head()
 	}
-	described := describeProcess(server, instance, config.Masker)
-	if e == nil {
-		identity = append(slices.Clip(identity), telemetry.KeyResource.String(string(resourceJSON(described))))
-		pipeline.Identify(server, append(identity, telemetry.KeyOTLPLevel.String(telemetry.Off.String()))...)
-		return telemetry.NewRecorder(pipeline.Connect(config))
-	}
-	e.resource = cmp.Or(e.resource, string(resourceJSON(described)))
+	described := exporters.DescribeProcess(server, instance, config.Masker)
+	e.resource = cmp.Or(e.resource, string(exporters.ResourceJSON(described)))
 	from, destination, err := e.openSource(pipeline.Trail())
 	if err != nil {
 		return nil, err
@@ -92,14 +79,6 @@ type leveled struct {
 
 func (l leveled) Level() telemetry.Level { return l.level }
 
-func newMasker(pipeline *exporters.Pipeline) (*redact.Masker, error) {
-	var config redact.Config
-	if file := pipeline.Trail(); file != nil {
-		config.Key = file.Key()
-	}
-	return redact.ForProcess(config)
-}
-
 // teachSecrets has the collector's credentials masked wherever they turn up.
 func (e *Exporter) teachSecrets(masker *redact.Masker) {
 	for _, c := range e.clients() {
@@ -133,29 +112,4 @@ func (e *Exporter) openSource(file *trail.Trail) (_ source, destination string, 
 	}
 	t, err := e.newTail(file)
 	return t, t.ledger.ID, err
-}
-
-// describeProcess returns this process's resource, masked.
-func describeProcess(server, instance string, masker *redact.Masker) *resource.Resource {
-	host, _ := os.Hostname()
-	// A malformed variable gives what could be read of it, and New has reported it.
-	described, _ := resource.New(context.Background(), resource.WithAttributes(
-		attribute.String("service.name", cmp.Or(server, "tooltrail")),
-		attribute.String("service.instance.id", instance), // or two processes' metrics would be one series
-		attribute.String("host.name", host),
-	), resource.WithFromEnv())
-	attrs := described.Attributes()
-	for i, kv := range attrs {
-		attrs[i] = kv.Key.String(telemetry.Cut(masker.Named(string(kv.Key), kv.Value.AsString(), nil), maxResourceValue))
-	}
-	return resource.NewSchemaless(attrs...)
-}
-
-func resourceJSON(described *resource.Resource) []byte {
-	attrs := map[string]string{}
-	for _, kv := range described.Attributes() {
-		attrs[string(kv.Key)] = kv.Value.String()
-	}
-	text, _ := json.Marshal(attrs, json.Deterministic(true), jsontext.AllowInvalidUTF8(true)) // cannot fail
-	return text
 }

@@ -215,7 +215,7 @@ func BenchmarkAttach(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			pipeline := must(exporters.Open(exporters.Config{File: trail.Config{Dir: b.TempDir(), Writer: "session", Leased: true}}))
 			defer pipeline.Close()
-			masker := must(newMasker(pipeline))
+			masker := must(pipeline.Masker(telemetry.Config{}))
 			for b.Loop() {
 				must(must(New(config)).Attach(pipeline, telemetry.Config{Server: "client", Masker: masker}))
 			}

@@ -204,7 +204,7 @@ func (e *Exporter) Export(_ context.Context, records []sdklog.Record) error {
 	if e == nil || len(records) == 0 || len(e.lanes()) == 0 || e.closing.Err() != nil {
 		return nil
 	}
-	e.start(func() source { return e.newQueue(resourceJSON(records[0].Resource())) })
+	e.start(func() source { return e.newQueue(exporters.ResourceJSON(records[0].Resource())) })
 	e.take(record.FromSDK(records))
 	return nil
 }

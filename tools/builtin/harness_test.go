@@ -30,6 +30,7 @@ import (
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/telemetry/redact"
 	"github.com/tooltrail/tooltrail/tools/auth"
+	"github.com/tooltrail/tooltrail/tools/gate"
 	"github.com/tooltrail/tooltrail/tools/relay"
 	"github.com/tooltrail/tooltrail/tools/stdio"
 )
@@ -116,7 +117,7 @@ func newNamedFixture(t testing.TB, name string, config Config, dir string) *fixt
 	pipeline := must(exporters.Open(exporters.Config{Stderr: f.journal, StderrLevel: telemetry.Full}))
 	trail := must(trail.Open(trail.Config{Dir: f.dir}))
 	recorder := must(telemetry.NewRecorder(pipeline.Connect(telemetry.Config{Server: name, Masker: newMasker(trail)})))
-	f.Server = must(New(&relay.Relay{Gate: relay.Gate{Recorder: recorder}, Trail: trail}, config))
+	f.Server = must(New(&relay.Relay{Gate: gate.Gate{Recorder: recorder}, Trail: trail}, config))
 	f.stop = sync.OnceFunc(func() {
 		f.Close()
 		if err := errors.Join(pipeline.Close(), trail.Shutdown(context.Background())); err != nil {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
+	"github.com/tooltrail/tooltrail/tools/gate"
 	"github.com/tooltrail/tooltrail/tools/relay"
 )
 
@@ -28,7 +29,7 @@ func TestToolsOffered(t *testing.T) {
 		local = audit + " file_list file_read file_write job_list job_start job_stop job_tail"
 	)
 	bare := newFixture(t, Config{}, "")
-	bare.relay = must(New(&relay.Relay{Gate: relay.Gate{Recorder: bare.kit.Recorder}}, Config{})).relay
+	bare.relay = must(New(&relay.Relay{Gate: gate.Gate{Recorder: bare.kit.Recorder}}, Config{})).relay
 	for want, f := range map[string]*fixture{
 		audit:                bare,
 		local + " run_shell": newFixture(t, Config{}, ""),

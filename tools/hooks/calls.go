@@ -2,7 +2,6 @@ package hooks
 
 import (
 	"cmp"
-	"errors"
 	"math"
 	"slices"
 	"time"
@@ -13,7 +12,6 @@ import (
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/tools/action"
 	"github.com/tooltrail/tooltrail/tools/internal/handoff"
-	"github.com/tooltrail/tooltrail/tools/relay"
 )
 
 // noExitCode qualifies the outcome ok of a command that may have failed.
@@ -41,7 +39,7 @@ func (r *recording) requestOf(c *openCall) *telemetry.Request {
 // newRequest returns all that a call's start record says, and the folder that the call runs in.
 func (r *recording) newRequest(open *openCall, c *call) (req *telemetry.Request, directory string) {
 	req = r.requestOf(open)
-	req.Arguments = r.wholeJSON(c.arguments)
+	req.Arguments = r.event.wholeJSON(c.arguments)
 	directory = action.Describe(req, r.event.directory)
 	req.Attributes = []attribute.KeyValue{telemetry.KeyDirectory.String(directory)}
 	if open.AgentID != "" {
@@ -51,40 +49,32 @@ func (r *recording) newRequest(open *openCall, c *call) (req *telemetry.Request,
 }
 
 // wholeJSON returns a part of the event as valid JSON. One that is damaged becomes a string.
-func (r *recording) wholeJSON(value string) []byte {
-	if value != "" && r.event.unreadable && !isJSON(value) {
+func (e *Event) wholeJSON(value string) []byte {
+	if value != "" && e.unreadable && !isJSON(value) {
 		value = quote(value)
 	}
 	return skim.ReadOnly(value)
 }
 
-// admit decides a call that is about to run, and records its start.
-func (r *recording) admit(c *call) *relay.Refusal {
+// admit records the start of a call that is about to run, or its refusal.
+func (r *recording) admit(c *call) {
 	s, open := r.session, r.describe(c)
 	if twin := find(s.Open, open); c.id != "" && twin != nil && twin.Arguments == open.Arguments {
-		return r.DecideUnrecorded(r.event) // two hooks have reported it
+		return // two hooks have reported it
 	}
 	r.learnSecretsOfEdit(c)
 	req, directory := r.newRequest(open, c)
-	req.Traceparent = r.currentTurn().Traceparent
-	if refusal := r.undecidable(r.event); refusal != nil {
-		req.Decision = telemetry.Decision{Deny: true, Reason: refusal.Reason}
-		r.batch.End(r.batch.Start(r.ctx, req), &telemetry.Result{Outcome: telemetry.Denied, Code: refusal.Code, Reason: refusal.Reason})
-		r.uncommitted += 2
+	req.Traceparent, req.Decision = r.currentTurn().Traceparent, r.verdict.Decision
+	if why := r.verdict.Refusal; why != nil {
+		r.batch.Refuse(r.ctx, req, *why)
 		s.noteRefused(open)
-		return refusal
+		return
 	}
-	started, refusal := r.gate.Admit(r.ctx, r.batch, req)
-	if refusal != nil && refusal.Code == relay.CodeUnrecorded {
-		r.uncommitted, r.err = r.uncommitted+1, errors.New(refusal.Reason)
-		return refusal
+	started := r.batch.Admit(r.ctx, req)
+	if r.commit(); r.err != nil {
+		return
 	}
-	r.uncommitted = 0
-	if refusal != nil {
-		s.noteRefused(open)
-		return refusal
-	}
-	r.event.decision, open.Asked = req.Decision, req.Decision.Ask
+	open.Asked = req.Decision.Ask
 	r.keepOpen(open, started)
 	if c.server != "" {
 		note := &handoff.Note{Traceparent: open.Traceparent, Conversation: r.peer.Conversation, CallID: open.ID, AgentID: open.AgentID, Tool: open.Name, Arguments: open.Arguments, Time: open.Started}
@@ -92,7 +82,6 @@ func (r *recording) admit(c *call) *relay.Refusal {
 	} else {
 		r.watchFiles(open, req, directory)
 	}
-	return nil
 }
 
 func (r *recording) keepOpen(open *openCall, started *telemetry.Call) {
@@ -133,7 +122,6 @@ func (r *recording) finish(c *call) {
 	case open != nil:
 	case late != nil:
 		r.batch.After(r.resume(late), telemetry.EventCallLate, r.resultOf(&c.result))
-		r.uncommitted++
 		r.forget(late)
 		return
 	case c.id == "": // its arguments may have been changed since, by another hook or by the user
@@ -144,7 +132,6 @@ func (r *recording) finish(c *call) {
 		req, _ := r.newRequest(open, c)
 		req.Traceparent, req.Decision.Reason = r.currentTurn().Traceparent, "the client reported it only afterwards"
 		r.keepOpen(open, r.batch.Start(r.ctx, req))
-		r.uncommitted++
 		c.outcome = cmp.Or(c.ifUnannounced, c.outcome)
 	}
 	if open.Ran && c.outcome == telemetry.Declined {
@@ -192,7 +179,7 @@ func (r *recording) resume(open *openCall) *telemetry.Call {
 }
 
 func (r *recording) resultOf(from *result) *telemetry.Result {
-	result := &telemetry.Result{Outcome: from.outcome, Content: r.wholeJSON(from.content), Reason: from.reason}
+	result := &telemetry.Result{Outcome: from.outcome, Content: r.event.wholeJSON(from.content), Reason: from.reason}
 	if took := from.tookMS * float64(time.Millisecond); took > 0 && took < math.MaxInt64 { // or it is measured
 		result.Took = time.Duration(took)
 	}
@@ -211,5 +198,4 @@ func (r *recording) end(open *openCall, result *telemetry.Result) {
 	}
 	open.HandedOff = false
 	r.batch.End(r.resume(open), result)
-	r.uncommitted++
 }

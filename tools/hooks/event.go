@@ -34,8 +34,6 @@ type Event struct {
 	// resultOf, if set, looks elsewhere for how a call ended, given its id.
 	// The outcome is empty if that is not known.
 	resultOf func(id string) result
-	// decision is the policy's on the call, of which Answer tells the client.
-	decision telemetry.Decision
 	// unreadable says that a part of the event was cut off or is not JSON.
 	unreadable bool
 	raw        string
@@ -55,6 +53,9 @@ const (
 	asking // the client asks its user about a call
 	after
 )
+
+// Directory is the folder in which the client works.
+func (e *Event) Directory() string { return e.directory }
 
 // Blocks reports whether the client holds a call back until the hook has
 // answered. No other event may be refused, since that can make a client loop.

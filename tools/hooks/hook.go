@@ -12,12 +12,11 @@ import (
 	"github.com/tooltrail/tooltrail/internal/skim"
 	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/telemetry"
+	"github.com/tooltrail/tooltrail/tools/gate"
 	"github.com/tooltrail/tooltrail/tools/internal/handoff"
-	"github.com/tooltrail/tooltrail/tools/policy"
-	"github.com/tooltrail/tooltrail/tools/relay"
 )
 
-// A Hook records events in the trail in Dir.
+// A Hook handles one event: [Hook.Decide], then [Hook.OpenSession] and [Hook.Record].
 type Hook struct {
 	Dir  string
 	User string
@@ -26,52 +25,66 @@ type Hook struct {
 	// Settings changes whenever the settings may have. The session then gets a
 	// new writer, since a writer's record says where its records go.
 	Settings string
-	// Policy decides calls. Nil allows all.
-	Policy *policy.Policy
+	// Gate has the policy, and says whether a call may run unrecorded.
+	Gate gate.Gate
 	// PolicyErr says, already masked, why the policy did not load. Every call is then denied.
 	PolicyErr error
-	// Open opens the destinations for a leased writer that works in directory. The
-	// gate must refuse what it cannot record: whether that stands is the caller's to say.
-	Open func(writer, directory string) (*relay.Gate, error)
 }
 
 // A recording is the handling of one event.
 type recording struct {
 	*Hook
 	event   *Event
-	session *session
-	gate    *relay.Gate
-	batch   *telemetry.Batch
+	verdict Verdict
+	session *Session
+	gate    *gate.Gate
+	batch   *gate.Batch
 	peer    telemetry.Peer
 	ctx     context.Context // has the peer
 
-	uncommitted int   // how many records the batch has
-	err         error // of a commit
+	err error // of a commit
 	// afterwards is work that other hooks of the session need not wait for.
 	afterwards func()
 }
 
-// Handle records an event. A refusal says why its call must not run. After an
-// error, the event may not be in the trail.
-func (h *Hook) Handle(e *Event) (*relay.Refusal, error) {
+// OpenSession locks the event's session, and chooses the Writer that its records
+// must have. [Hook.Record] or [Session.Lose] must follow.
+func (h *Hook) OpenSession(e *Event) (*Session, error) {
 	s, err := openSession(h.Dir, cmp.Or(e.session, e.Client+" in "+e.directory))
 	if err != nil {
 		return nil, err
 	}
-	r := &recording{Hook: h, event: e, session: s}
-	refusal := r.record()
-	if r.err != nil {
-		s.Lost += max(r.uncommitted, 1)
+	h.noteFired(e.Client)
+	if s.Settings != h.Settings || !trail.Alive(h.Dir, s.Writer) {
+		if s.Writer != "" {
+			s.Former = keepLast(append(s.Former, s.Writer), maxSeen)
+		}
+		s.Writer, s.Settings = trail.NewID(), h.Settings
 	}
+	return s, nil
+}
+
+// Record records an event and the verdict on it, and lets go of the session.
+// After an error, the event may not be in the trail.
+func (h *Hook) Record(e *Event, verdict Verdict, s *Session, recorder *telemetry.Recorder) error {
+	r := &recording{Hook: h, event: e, verdict: verdict, session: s, gate: &gate.Gate{Recorder: recorder, RunUnrecorded: h.Gate.RunUnrecorded}}
+	r.batch, r.peer = r.gate.NewBatch(), h.peerOf(e)
+	r.ctx = recorder.WithPeer(context.Background(), r.peer)
+	r.reportLost()
+	r.record()
+	s.Lost += r.batch.Uncommitted()
 	if err := s.save(); err != nil && r.err == nil {
-		r.gate.Recorder.Diagnose("a hook could not save its session, so a call may be listed twice: %v", err)
+		recorder.Diagnose("a hook could not save its session, so a call may be listed twice: %v", err)
 	}
 	s.close()
-	h.noteFired(e.Client)
 	if r.afterwards != nil {
 		r.afterwards()
 	}
-	return refusal, r.err
+	return r.err
+}
+
+func (h *Hook) peerOf(e *Event) telemetry.Peer {
+	return telemetry.Peer{Conversation: e.session, User: h.User, Client: e.Client}
 }
 
 // noteFired leaves the time of the client's newest event, for doctor.
@@ -82,20 +95,13 @@ func (h *Hook) noteFired(client string) {
 	}
 }
 
-func (r *recording) record() (refusal *relay.Refusal) {
+func (r *recording) record() {
 	e, s := r.event, r.session
-	r.err = r.open()
-	if r.err != nil {
-		return nil
-	}
 	if e.kind == sessionEnd {
 		defer r.endLeases()
 	}
-	if e.kind == redundant {
-		return nil
-	}
-	if s.isRepeat(r.fingerprintOfEvent(), r.Via) {
-		return r.DecideUnrecorded(e) // the client may heed only this hook's answer
+	if e.kind == redundant || s.isRepeat(r.fingerprintOfEvent(), r.Via) {
+		return
 	}
 	r.recallSecrets()
 	r.settle()
@@ -111,7 +117,7 @@ func (r *recording) record() (refusal *relay.Refusal) {
 	case turnEnd:
 		r.endTurn(r.endingTurn(), cmp.Or(e.outcome, telemetry.OK), e.text, "")
 	case before:
-		refusal = r.admit(&e.calls[0])
+		r.admit(&e.calls[0])
 	case asking:
 		r.noteAsked(&e.calls[0])
 	case after:
@@ -124,34 +130,15 @@ func (r *recording) record() (refusal *relay.Refusal) {
 		r.add(telemetry.EventHook, telemetry.KeyMessage.String(e.Name), telemetry.KeyText.String(cmp.Or(e.text, e.raw)))
 	}
 	r.commit()
-	return refusal
 }
 
-// open opens the destinations, and tells of what earlier hooks could not record.
-func (r *recording) open() (err error) {
-	e, s := r.event, r.session
-	if s.Settings != r.Settings || !trail.Alive(r.Dir, s.Writer) {
-		if s.Writer != "" {
-			s.Former = keepLast(append(s.Former, s.Writer), maxSeen)
-		}
-		s.Writer, s.Settings = trail.NewID(), r.Settings
+// reportLost tells of what earlier hooks could not record.
+func (r *recording) reportLost() {
+	s := r.session
+	if s.Lost > 0 && r.gate.Recorder.Event(r.ctx, telemetry.EventTrailGap, telemetry.KeyDestination.String("file"), telemetry.KeyCount.Int(s.Lost),
+		telemetry.KeyReason.String("hooks could not write to the trail")) == nil {
+		s.Lost = 0
 	}
-	r.gate, err = r.Open(s.Writer, e.directory)
-	if err != nil {
-		return err
-	}
-	r.gate.Policy, r.gate.CanAsk = r.Policy, r.canAsk(e)
-	r.batch = r.gate.Recorder.NewBatch()
-	r.peer = telemetry.Peer{Conversation: e.session, User: r.User, Client: e.Client}
-	r.ctx = r.gate.Recorder.WithPeer(context.Background(), r.peer)
-	if s.Lost > 0 {
-		r.batch.Event(r.ctx, telemetry.EventTrailGap, telemetry.KeyDestination.String("file"), telemetry.KeyCount.Int(s.Lost),
-			telemetry.KeyReason.String("hooks could not write to the trail"))
-		if r.batch.Commit() == nil {
-			s.Lost = 0
-		}
-	}
-	return nil
 }
 
 func (r *recording) endLeases() {
@@ -187,16 +174,11 @@ func (r *recording) add(event string, attrs ...attribute.KeyValue) {
 		ctx = telemetry.WithTraceparent(ctx, turn.Traceparent, "")
 	}
 	r.batch.Event(ctx, event, attrs...)
-	r.uncommitted++
 }
 
 func (r *recording) commit() {
-	if r.err != nil {
-		return
-	}
-	r.err = r.batch.Commit()
 	if r.err == nil {
-		r.uncommitted = 0
+		r.err = r.batch.Commit()
 	}
 }
 
@@ -228,7 +210,6 @@ func (r *recording) startTurn(prompt string) *telemetry.Turn {
 		turn, ctx = &telemetry.Turn{Agent: e.agentType, ID: e.agentID}, telemetry.WithTraceparent(ctx, s.LastTurn, "")
 	}
 	r.batch.StartTurn(ctx, turn, append(textAttribute(prompt), telemetry.KeyDirectory.String(e.directory))...)
-	r.uncommitted++
 	s.Turns = append(s.Turns, turn)
 	if e.agentID == "" {
 		s.LastTurn = turn.Traceparent
@@ -277,7 +258,6 @@ func (r *recording) endTurn(turn *telemetry.Turn, outcome telemetry.Outcome, las
 		attrs = append(attrs, telemetry.KeyReason.String(reason))
 	}
 	r.batch.EndTurn(r.ctx, turn, outcome, attrs...)
-	r.uncommitted++
 	r.session.Turns = without(r.session.Turns, turn)
 }
 

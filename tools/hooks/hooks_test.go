@@ -18,8 +18,8 @@ import (
 	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/telemetry/redact"
+	"github.com/tooltrail/tooltrail/tools/gate"
 	"github.com/tooltrail/tooltrail/tools/policy"
-	"github.com/tooltrail/tooltrail/tools/relay"
 )
 
 // A rig handles each event as a new process would.
@@ -38,30 +38,31 @@ func (f failing) Begin() telemetry.Transaction { return f }
 func (failing) Add(*telemetry.Record)          {}
 func (failing) Commit() error                  { return errors.New("the disk is full") }
 
-func (r *rig) handle(via, event string) (*relay.Refusal, error) {
+func (r *rig) handle(via, event string) (*gate.Refusal, error) {
 	e := Parse([]byte(strings.ReplaceAll(event, "PROJECT", filepath.ToSlash(r.project))), via, "")
-	hook := &Hook{Dir: r.dir, User: "dev", Via: via, Settings: "1", Policy: r.policy}
-	var pipeline *exporters.Pipeline
-	hook.Open = func(writer, _ string) (_ *relay.Gate, err error) {
-		pipeline, err = exporters.Open(exporters.Config{File: trail.Config{Dir: r.dir, Writer: writer, Leased: true}})
-		if err != nil {
-			return nil, err
-		}
-		pipeline.Identify(e.Client)
-		masker, _ := redact.New(redact.Config{Key: pipeline.Trail().Key()})
-		config := pipeline.Connect(telemetry.Config{Server: e.Client, Masker: masker})
-		if r.broken {
-			config.Journal = failing{config.Journal}
-		}
-		recorder, err := telemetry.NewRecorder(config)
-		return &relay.Gate{Recorder: recorder}, err
+	hook := &Hook{Dir: r.dir, User: "dev", Via: via, Settings: "1", Gate: gate.Gate{Policy: r.policy}}
+	verdict := hook.Decide(e)
+	session, err := hook.OpenSession(e)
+	if err != nil {
+		return nil, err
 	}
-	defer func() {
-		if pipeline != nil { // or the error says why it was not opened
-			_ = pipeline.Trail().Shutdown(r.Context())
-		}
-	}()
-	return hook.Handle(e)
+	pipeline, err := exporters.Open(exporters.Config{File: trail.Config{Dir: r.dir, Writer: session.Writer, Leased: true}})
+	if err != nil {
+		session.Lose()
+		return nil, err
+	}
+	defer func() { _ = pipeline.Trail().Shutdown(r.Context()) }()
+	pipeline.Identify(e.Client)
+	masker, _ := redact.New(redact.Config{Key: pipeline.Trail().Key()})
+	config := pipeline.Connect(telemetry.Config{Server: e.Client, Masker: masker})
+	if r.broken {
+		config.Journal = failing{config.Journal}
+	}
+	recorder, _ := telemetry.NewRecorder(config)
+	if err = hook.Record(e, verdict, session, recorder); e.Blocks() {
+		return cmp.Or(verdict.Refusal, hook.Gate.Unrecorded(err)), err
+	}
+	return nil, err
 }
 
 func (r *rig) usePolicy(text string) {
@@ -400,7 +401,7 @@ func FuzzParse(f *testing.F) {
 		}
 		for _, c := range e.calls {
 			for _, value := range []string{c.arguments, c.content} {
-				if whole := (&recording{event: e}).wholeJSON(value); len(whole) > 0 && !json.Valid(whole) {
+				if whole := e.wholeJSON(value); len(whole) > 0 && !json.Valid(whole) {
 					t.Errorf("%q is not JSON", whole)
 				}
 			}

@@ -4,10 +4,9 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/tooltrail/tooltrail/internal/skim"
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/tools/action"
-	"github.com/tooltrail/tooltrail/tools/relay"
+	"github.com/tooltrail/tooltrail/tools/gate"
 )
 
 // ActionOf returns the action of a client's own tool. It is empty if there is no such client.
@@ -26,7 +25,7 @@ func ActionOf(client, tool string) telemetry.Action {
 func CanAsk(client string) bool { return askAnswer(client, "") != "" }
 
 func (h *Hook) canAsk(e *Event) bool {
-	return h.Policy != nil && CanAsk(e.Client) && (e.Client != "gemini" || !geminiIsHeadless())
+	return h.Gate.Policy != nil && CanAsk(e.Client) && (e.Client != "gemini" || !geminiIsHeadless())
 }
 
 // askAnswer returns the answer on which a client asks its user, if it has one.
@@ -47,12 +46,12 @@ func askAnswer(client, question string) string {
 
 // Answer returns what the hook prints on stdout once the event is handled, which
 // is nothing for most. A refusal also needs its reason on stderr and exit status 2.
-func (e *Event) Answer(refusal *relay.Refusal) string {
+func (e *Event) Answer(v Verdict) string {
 	switch {
-	case refusal != nil && e.Client == "copilot": // it shows nobody stderr
-		return `{"permissionDecision":"deny","permissionDecisionReason":` + quote("tooltrail: "+refusal.Reason) + "}"
-	case refusal == nil && e.decision.Ask:
-		return askAnswer(e.Client, fmt.Sprintf("tooltrail: %s (rule %s)", e.decision.Reason, e.decision.Rule))
+	case v.Refusal != nil && e.Client == "copilot": // it shows nobody stderr
+		return `{"permissionDecision":"deny","permissionDecisionReason":` + quote("tooltrail: "+v.Refusal.Reason) + "}"
+	case v.Refusal == nil && v.Decision.Ask:
+		return askAnswer(e.Client, fmt.Sprintf("tooltrail: %s (rule %s)", v.Decision.Reason, v.Decision.Rule))
 	}
 	return ""
 }
@@ -65,31 +64,34 @@ func (c *call) target(client string) (server, tool string, does telemetry.Action
 	return c.server, cmp.Or(c.tool, c.name), cmp.Or(action.OfMCPTool(c.tool), telemetry.ActionOther)
 }
 
-// DecideUnrecorded applies the policy to an event that this hook does not record,
-// because it cannot or because another has.
-func (h *Hook) DecideUnrecorded(e *Event) *relay.Refusal {
-	if !e.Blocks() {
-		return nil
-	}
-	if refusal := h.undecidable(e); refusal != nil {
-		return refusal
-	}
-	c := &e.calls[0]
-	request := &telemetry.Request{Peer: telemetry.Peer{User: h.User, Client: e.Client}, Arguments: skim.ReadOnly(c.arguments)}
-	request.Server, request.Name, request.Action = c.target(e.Client)
-	action.Describe(request, e.directory)
-	refusal := (&relay.Gate{Policy: h.Policy, CanAsk: h.canAsk(e)}).Decide(request)
-	e.decision = request.Decision
-	return refusal
+// A Verdict says what becomes of the call that an event announces. The zero value lets it run.
+type Verdict struct {
+	Decision telemetry.Decision
+	Refusal  *gate.Refusal
 }
 
-// undecidable refuses a call to which the policy cannot be applied.
-func (h *Hook) undecidable(e *Event) *relay.Refusal {
-	switch {
-	case h.PolicyErr != nil:
-		return &relay.Refusal{Code: relay.CodeDenied, Reason: fmt.Sprintf("the request was not run, because the policy does not load: %v. The user can run `tooltrail policy check` on it.", h.PolicyErr)}
-	case h.Policy.Enforces() && e.unreadable:
-		return &relay.Refusal{Code: relay.CodeDenied, Reason: "the request was not run, because its event is too large or not valid JSON, so the policy cannot be applied"}
+// Decide applies the policy. It needs neither the session nor the trail, so the
+// verdict holds also where the event cannot be recorded, or another hook has recorded it.
+func (h *Hook) Decide(e *Event) Verdict {
+	deny := func(reason string) Verdict {
+		return Verdict{Refusal: &gate.Refusal{Code: gate.CodeDenied, Reason: "the request was not run, because " + reason}}
 	}
-	return nil
+	switch {
+	case !e.Blocks():
+		return Verdict{}
+	case h.PolicyErr != nil:
+		return deny(fmt.Sprintf("the policy does not load: %v. The user can run `tooltrail policy check` on it.", h.PolicyErr))
+	case h.Gate.Policy == nil:
+		return Verdict{}
+	case h.Gate.Policy.Enforces() && e.unreadable:
+		return deny("its event is too large or not valid JSON, so the policy cannot be applied")
+	}
+	c := &e.calls[0]
+	request := &telemetry.Request{Peer: h.peerOf(e), Arguments: e.wholeJSON(c.arguments)}
+	request.Server, request.Name, request.Action = c.target(e.Client)
+	request.ReadOnly = c.server == "" && isReadOnly(e.Client, c.name)
+	action.Describe(request, e.directory)
+	h.Gate.CanAsk = h.canAsk(e)
+	refusal := h.Gate.Decide(request)
+	return Verdict{request.Decision, refusal}
 }

@@ -29,9 +29,9 @@ const (
 	maxEnded, maxLate, maxSeen = 256, 16, 32
 )
 
-// A session is what the hooks of one agent session know between events. It holds
+// A Session is what the hooks of one agent session know between events. It holds
 // ids, names and fingerprints, and nothing that is above the level metadata.
-type session struct {
+type Session struct {
 	// Writer is the leased writer of its records, under the settings with this fingerprint.
 	Writer, Settings string
 	// Former are its earlier writers. Their leases hold, since calls that they started may be open.
@@ -93,7 +93,7 @@ func sessionsFolder(dir string) string { return trail.StatePath(dir, "hooks/sess
 
 // openSession locks a session's file and reads it. A file that a kill has left
 // damaged starts the session anew, and its open calls then read as unknown.
-func openSession(dir, id string) (*session, error) {
+func openSession(dir, id string) (*Session, error) {
 	if err := disk.MakeDir(sessionsFolder(dir)); err != nil {
 		return nil, err
 	}
@@ -107,11 +107,11 @@ func openSession(dir, id string) (*session, error) {
 	if err != nil {
 		return nil, errors.Join(err, lock.Close())
 	}
-	s := new(session)
+	s := new(Session)
 	// Only the first value counts, since a hook that is killed in save leaves the end of a longer one.
 	err = json.UnmarshalDecode(jsontext.NewDecoder(file), s)
 	if err != nil || s.isDamaged() {
-		s = new(session)
+		s = new(Session)
 	}
 	s.file, s.lock = file, lock
 	return s, nil
@@ -135,13 +135,13 @@ func await(lock *flock.Flock) error {
 	}
 }
 
-func (s *session) isDamaged() bool {
+func (s *Session) isDamaged() bool {
 	return slices.Contains(s.Turns, nil) || slices.ContainsFunc(s.Seen, func(seen *sighting) bool { return seen == nil || seen.Count == nil }) ||
 		slices.ContainsFunc(slices.Concat(s.Open, s.Late), func(c *openCall) bool { return c == nil || !filepath.IsLocal(c.SpanID) })
 }
 
 // save writes over the file in place, which as a rule works on a full disk too.
-func (s *session) save() error {
+func (s *Session) save() error {
 	data, err := json.Marshal(s, jsontext.AllowInvalidUTF8(true))
 	if err != nil {
 		return err
@@ -152,7 +152,15 @@ func (s *session) save() error {
 	return s.file.Truncate(int64(len(data)))
 }
 
-func (s *session) close() {
+// Lose lets go of the session after an event that could not be recorded at all.
+// The next hook that can write says so.
+func (s *Session) Lose() {
+	s.Lost++
+	_ = s.save() // there is nowhere to report this failure as well
+	s.close()
+}
+
+func (s *Session) close() {
 	_ = s.file.Close() // save has reported any failure
 	_ = s.lock.Close()
 }
@@ -160,7 +168,7 @@ func (s *session) close() {
 // isRepeat reports whether an event has already come through another config
 // file, as it does from a client that also runs another's hooks. Identical events
 // through one file are not repeats: they are parallel calls.
-func (s *session) isRepeat(event, via string) bool {
+func (s *Session) isRepeat(event, via string) bool {
 	at := slices.IndexFunc(s.Seen, func(seen *sighting) bool { return seen.Event == event })
 	if at < 0 {
 		s.Seen = keepLast(append(s.Seen, &sighting{event, map[string]int{via: 1}}), maxSeen)
@@ -176,11 +184,11 @@ func (s *session) isRepeat(event, via string) bool {
 	return false
 }
 
-func (s *session) noteRefused(c *openCall) {
+func (s *Session) noteRefused(c *openCall) {
 	s.Refused = keepLast(append(s.Refused, c.identity()), maxEnded)
 }
 
-func (s *session) noteOver(c *openCall) {
+func (s *Session) noteOver(c *openCall) {
 	if c.ID == "" { // an equal report is then of another call
 		return
 	}
@@ -191,13 +199,13 @@ func (s *session) noteOver(c *openCall) {
 }
 
 // forgetSubagents drops the ended calls of those that have finished.
-func (s *session) forgetSubagents() {
+func (s *Session) forgetSubagents() {
 	maps.DeleteFunc(s.Over, func(agentID string, _ []string) bool { return agentID != "" && s.turn(agentID) == nil })
 }
 
 // isOver reports whether the trail already has the end of a call that is not open.
 // A refused call that shows signs of having run is news: its client did not heed the hook.
-func (s *session) isOver(c *openCall, reported *result) bool {
+func (s *Session) isOver(c *openCall, reported *result) bool {
 	ran := reported.outcome == telemetry.OK || reported.exitCode != nil
 	return slices.Contains(s.Over[c.AgentID], c.ID) || !ran && slices.Contains(s.Refused, c.identity())
 }
@@ -205,7 +213,7 @@ func (s *session) isOver(c *openCall, reported *result) bool {
 func keepLast[T any](list []T, count int) []T { return list[max(len(list)-count, 0):] }
 
 // turn returns the open turn of a subagent, or for no id the agent's own.
-func (s *session) turn(agentID string) *telemetry.Turn {
+func (s *Session) turn(agentID string) *telemetry.Turn {
 	for _, turn := range s.Turns {
 		if turn.ID == agentID {
 			return turn

@@ -42,44 +42,44 @@ func (f *floods) budgetLocked(user string) *rate.Limiter {
 
 // ChargeRefusal takes the records of a refused request out of its user's budget.
 // It reports whether there was room. Size is how much of the request they keep.
-func (g *Gate) ChargeRefusal(user string, size int) (affordable bool) {
-	g.floods.mu.Lock()
-	defer g.floods.mu.Unlock()
-	return g.floods.budgetLocked(user).AllowN(time.Now(), refusalCost+size)
+func (r *Relay) ChargeRefusal(user string, size int) (affordable bool) {
+	r.floods.mu.Lock()
+	defer r.floods.mu.Unlock()
+	return r.floods.budgetLocked(user).AllowN(time.Now(), refusalCost+size)
 }
 
 // IsFlooding reports whether a user's budget may have no room for a refused request of that size.
-func (g *Gate) IsFlooding(user string, size int) bool {
-	g.floods.mu.Lock()
-	defer g.floods.mu.Unlock()
-	return g.floods.budgetLocked(user).Tokens() < float64(refusalCost+size)
+func (r *Relay) IsFlooding(user string, size int) bool {
+	r.floods.mu.Lock()
+	defer r.floods.mu.Unlock()
+	return r.floods.budgetLocked(user).Tokens() < float64(refusalCost+size)
 }
 
 // recordsRefusal reports whether a refused request gets records of its own. If not, it has been counted.
-func (g *Gate) recordsRefusal(user string, size int) bool {
-	if affordable := g.ChargeRefusal(user, min(size, telemetry.MaxRefusedBytes)); affordable {
+func (r *Relay) recordsRefusal(user string, size int) bool {
+	if affordable := r.ChargeRefusal(user, min(size, telemetry.MaxRefusedBytes)); affordable {
 		return true
 	}
-	g.floods.mu.Lock()
-	defer g.floods.mu.Unlock()
-	if g.floods.counts == nil {
-		g.floods.counts = map[string]int{}
-		time.AfterFunc(floodWindow, g.ReportFloods)
+	r.floods.mu.Lock()
+	defer r.floods.mu.Unlock()
+	if r.floods.counts == nil {
+		r.floods.counts = map[string]int{}
+		time.AfterFunc(floodWindow, r.ReportFloods)
 	}
-	g.floods.counts[user]++
+	r.floods.counts[user]++
 	return false
 }
 
 // ReportFloods records the refusals that have been counted. Call it before the trail is closed.
-func (g *Gate) ReportFloods() {
-	g.floods.reporting.Lock()
-	defer g.floods.reporting.Unlock()
-	g.floods.mu.Lock()
-	counts := g.floods.counts
-	g.floods.counts = nil
-	g.floods.mu.Unlock()
+func (r *Relay) ReportFloods() {
+	r.floods.reporting.Lock()
+	defer r.floods.reporting.Unlock()
+	r.floods.mu.Lock()
+	counts := r.floods.counts
+	r.floods.counts = nil
+	r.floods.mu.Unlock()
 	for user, count := range counts {
-		g.Recorder.Note(g.Recorder.WithPeer(context.Background(), telemetry.Peer{User: user}), telemetry.EventRefusedFlood,
+		r.Recorder.Note(r.Recorder.WithPeer(context.Background(), telemetry.Peer{User: user}), telemetry.EventRefusedFlood,
 			telemetry.KeyReason.String("so many requests were refused that these were only counted"), telemetry.KeyCount.Int(count))
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tooltrail/tooltrail/internal/jsonrpc"
 	"github.com/tooltrail/tooltrail/telemetry"
+	"github.com/tooltrail/tooltrail/tools/gate"
 )
 
 // A Forwarder takes the frames that arrive from one side. It passes none on
@@ -32,7 +33,7 @@ type Forwarder struct {
 	c     *Conversation
 	relay *Relay
 	from  side
-	batch *telemetry.Batch
+	batch *gate.Batch
 
 	edits       []jsonrpc.Edit // to the frame that is being added
 	queue       []Frame        // for Onward
@@ -62,7 +63,7 @@ func (c *Conversation) FromServer() *Forwarder {
 }
 
 func (c *Conversation) newForwarder(from side, onward, back Sink) *Forwarder {
-	return &Forwarder{Onward: onward, Back: back, Context: context.Background(), c: c, relay: c.Relay, from: from, batch: c.Relay.Recorder.NewBatch()}
+	return &Forwarder{Onward: onward, Back: back, Context: context.Background(), c: c, relay: c.Relay, from: from, batch: c.Relay.NewBatch()}
 }
 
 // Line is Add for a line of a stdio stream.
@@ -152,14 +153,14 @@ func (f *Forwarder) commit() {
 	if err != nil {
 		f.afterCommit = nil
 	}
-	if why := f.relay.unrecorded(err); why != nil {
-		f.withdraw(*why, func(frame Frame) bool { return frame.startsCall }, func(call *telemetry.Call) { call.Abandon(err) })
+	if why := f.relay.Unrecorded(err); why != nil {
+		f.withdraw(*why, func(frame Frame) bool { return frame.startsCall }, func(*telemetry.Call) {}) // Commit has ended them
 	}
 	if !slices.ContainsFunc(f.queue, hasRequests) {
 		return
 	}
 	if closed := f.c.activate(f.queue, f.OnTimeout); closed != nil {
-		result := telemetry.Result{Outcome: telemetry.Interrupted, Code: closed.Code, Reason: closed.Reason, Content: closed.object()}
+		result := telemetry.Result{Outcome: telemetry.Interrupted, Code: closed.Code, Reason: closed.Reason, Content: closed.Object()}
 		f.withdraw(*closed, hasRequests, func(call *telemetry.Call) { f.batch.End(call, &result) })
 		_ = f.batch.Commit() // The journal counts and reports a failure.
 	}

@@ -169,7 +169,7 @@ func (c *Conversation) Fail(requests []*Request, why Refusal, result telemetry.R
 	}
 	result.Reason = why.Reason
 	if result.Content == nil {
-		result.Content = why.object()
+		result.Content = why.Object()
 	}
 	if result.HTTPStatus == 0 && result.Outcome != telemetry.Cancelled {
 		result.Code = why.Code

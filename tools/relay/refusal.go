@@ -4,13 +4,13 @@ import (
 	"fmt"
 
 	"github.com/tooltrail/tooltrail/internal/jsonrpc"
-	"github.com/tooltrail/tooltrail/telemetry"
+	"github.com/tooltrail/tooltrail/tools/gate"
 )
 
 // The JSON-RPC codes of tooltrail's own errors. MCP reserves -32768 to -32000.
 const (
-	CodeDenied      = -31001                   // by policy, or with the rest of its batch
-	CodeUnrecorded  = telemetry.CodeUnrecorded // the start record could not be written
+	CodeDenied      = gate.CodeDenied
+	CodeUnrecorded  = gate.CodeUnrecorded
 	CodeTimeout     = -31003
 	CodeInterrupted = -31004 // the server or the connection went away
 	CodeTooLarge    = -31005
@@ -22,13 +22,7 @@ const (
 func IsOwnCode(code int64) bool { return CodeOverloaded <= code && code <= CodeDenied }
 
 // A Refusal is an error that tooltrail gives in the place of a reply.
-type Refusal struct {
-	Code int64
-	// Reason is recorded at every level, so it must not quote a caller or a server.
-	Reason string
-	// Advice, if any, follows the reason in the reply. It is recorded only as that reply is.
-	Advice string
-}
+type Refusal = gate.Refusal
 
 // Invalid is the refusal of a request that is not well formed.
 func Invalid(reason string) Refusal { return Refusal{Code: jsonrpc.CodeInvalidRequest, Reason: reason} }
@@ -45,11 +39,3 @@ func (r *Relay) TooLarge() Refusal {
 func (r *Relay) TookTooLong() Refusal {
 	return Refusal{Code: CodeTimeout, Reason: fmt.Sprintf("the call took longer than %v (--timeout) and was cancelled", r.Timeout)}
 }
-
-// object is the refusal as a JSON-RPC error object.
-func (r Refusal) object() []byte {
-	return fmt.Appendf(nil, `{"code":%d,"message":%s}`, r.Code, jsonrpc.Quote("tooltrail: "+r.Reason+r.Advice))
-}
-
-// Reply answers the request with that id, which may be nil.
-func (r Refusal) Reply(id []byte) []byte { return jsonrpc.Reply(id, "error", r.object()) }

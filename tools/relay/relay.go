@@ -5,7 +5,7 @@
 // A transport makes a [Conversation] for each client, and gives what it reads
 // from either side to a [Forwarder]. That starts and ends calls, commits their
 // records, and only then gives the bytes to the other side's [Sink]. Whether a
-// call may run is the [Gate]'s to say, which needs none of the rest.
+// call may run is the [gate.Gate]'s to say.
 package relay
 
 import (
@@ -16,6 +16,7 @@ import (
 	"github.com/tooltrail/tooltrail/internal/jsonrpc"
 	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/telemetry"
+	"github.com/tooltrail/tooltrail/tools/gate"
 	"github.com/tooltrail/tooltrail/tools/internal/handoff"
 )
 
@@ -30,7 +31,7 @@ const (
 
 // A Relay carries traffic to one Server. Set its fields, then give it to a transport.
 type Relay struct {
-	Gate
+	gate.Gate
 	Server Server
 	// Trail keeps tool definitions between runs. Without it they last as long as the Relay.
 	Trail *trail.Trail
@@ -44,6 +45,7 @@ type Relay struct {
 	MaxMessageBytes int
 
 	catalog  catalog
+	floods   floods
 	tasks    tasks
 	handoffs handoff.Receiver
 }

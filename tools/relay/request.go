@@ -40,14 +40,16 @@ func (f *Forwarder) startRequests(frame *Frame) bool {
 			continue
 		}
 		frame.startsCall = true
-		call := f.batch.Start(f.Context, &v.record)
-		if f.from == client && (v.record.Local || f.relay.Propagate) && v.message.IsCall() {
-			f.propagate(v.message, call)
-		}
+		var call *telemetry.Call
 		if v.pending != nil {
+			call = f.batch.Admit(f.Context, &v.record)
 			v.pending.call = call
 		} else {
+			call = f.batch.Start(f.Context, &v.record)
 			f.batch.End(call, &telemetry.Result{Outcome: telemetry.Unknown, Reason: "it was sent without an id, so no reply tells how it ends"})
+		}
+		if f.from == client && (v.record.Local || f.relay.Propagate) && v.message.IsCall() {
+			f.propagate(v.message, call)
 		}
 	}
 	return true
@@ -136,7 +138,9 @@ func (f *Forwarder) refuseAll(verdicts []verdict, isBatch bool) {
 		if v.message.ID != nil {
 			replies = append(replies, v.refusal.Reply(v.message.ID))
 		}
-		f.relay.deny(f.Context, f.batch, &v.record, *v.refusal)
+		if r := &v.record; f.relay.recordsRefusal(r.Peer.User, len(r.Name)+len(r.Arguments)+len(r.InputResponses)) {
+			f.batch.Refuse(f.Context, r, *v.refusal)
+		}
 	}
 	f.SendBack(isBatch, replies...)
 }

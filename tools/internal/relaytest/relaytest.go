@@ -19,6 +19,7 @@ import (
 	"github.com/tooltrail/tooltrail/internal/jsonrpc"
 	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/telemetry"
+	"github.com/tooltrail/tooltrail/tools/gate"
 	"github.com/tooltrail/tooltrail/tools/policy"
 	"github.com/tooltrail/tooltrail/tools/relay"
 	"github.com/tooltrail/tooltrail/tools/stdio"
@@ -52,7 +53,7 @@ func NewRigIn(t testing.TB, dir string, server relay.Server, adjust ...func(*tel
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &Rig{Relay: &relay.Relay{Gate: relay.Gate{Recorder: recorder}, Server: server, Trail: pipeline.Trail()}, T: t, Dir: dir}
+	return &Rig{Relay: &relay.Relay{Gate: gate.Gate{Recorder: recorder}, Server: server, Trail: pipeline.Trail()}, T: t, Dir: dir}
 }
 
 func (r *Rig) UsePolicy(rules string) {

@@ -1,0 +1,68 @@
+package main
+
+import (
+	"cmp"
+	"os"
+
+	"github.com/tooltrail/tooltrail/exporters/otlp"
+	"github.com/tooltrail/tooltrail/internal/query"
+)
+
+// A role is what a process is to the trail. Each has a constructor below.
+type role struct {
+	// scope has its name, unless --name gives one, and for the built-in tools their folder.
+	scope query.Scope
+	// directory is where it works.
+	directory string
+	// lease is the writer that it shares with other short processes, if any.
+	lease string
+	// collector returns its exporter for the trail in dir, which is nil if there is no collector.
+	collector func(f *collectorFlags, dir string, config otlp.Config) (*otlp.Exporter, error)
+}
+
+// serverRole relays the calls to a server, and delivers their records.
+func serverRole(name string) role {
+	dir, _ := os.Getwd() // the writer record does without it
+	return role{scope: query.Scope{Server: name}, directory: dir, collector: func(f *collectorFlags, _ string, config otlp.Config) (*otlp.Exporter, error) {
+		return f.collector(config)
+	}}
+}
+
+// toolsRole serves the built-in tools, which work in their workspace wherever a client has started them.
+func toolsRole(workspace string) role {
+	r := serverRole(builtInName)
+	r.scope.BuiltIn, r.scope.Workspace, r.directory = true, workspace, cmp.Or(workspace, r.directory)
+	return r
+}
+
+// operatorRole acts on the server whose folder it is given.
+func operatorRole(name string) role {
+	r := serverRole(name)
+	r.collector = (*collectorFlags).operatorsCollector
+	return r
+}
+
+// shipperRole serves no calls, and delivers only when it is told to.
+func shipperRole() role {
+	r := serverRole("tooltrail")
+	r.collector = onDemand
+	return r
+}
+
+// hookRole records one event for the writer that all hooks of its session share. The helper delivers it.
+func hookRole(client, writer, directory string) role {
+	return role{scope: query.Scope{Server: client}, directory: directory, lease: writer, collector: onDemand}
+}
+
+// helperRole delivers for all hooks of the trail in dir.
+func helperRole(dir string) role {
+	return role{scope: query.Scope{Server: "hooks"}, directory: dir, collector: func(f *collectorFlags, _ string, config otlp.Config) (*otlp.Exporter, error) {
+		config.OnePerTrail = true
+		return f.collector(config)
+	}}
+}
+
+func onDemand(f *collectorFlags, _ string, config otlp.Config) (*otlp.Exporter, error) {
+	config.OnDemand = true
+	return f.collector(config)
+}
