@@ -28,7 +28,7 @@ type globals struct {
 func (g *globals) dir() (string, error) {
 	dir, err := settings.ExpandHome(cmp.Or(string(g.Dir), settings.DefaultDir))
 	if err != nil {
-		return "", usagef("%w; name the trail's folder with --dir, or record to stderr alone with --file off", err)
+		return "", usagef("%w; name the trail's folder with --dir, or have a server record to stderr alone with --file off", err)
 	}
 	return dir, nil
 }

@@ -68,6 +68,7 @@ func (c *hookCommand) answer(g *globals, args []string, ignored, mistake error) 
 		fmt.Fprintln(os.Stderr, "tooltrail: hook is for agent clients to run, with an event on its standard input: see tooltrail hook --help")
 		return 0
 	}
+	ignoreJobControl()
 	event := hooks.Parse(readEvent(os.Stdin, int64(c.MaxMessageBytes)), c.Client, c.Event)
 	hook := &hooks.Hook{User: userName(), Via: c.Client, Gate: gate.Gate{RunUnrecorded: c.Record.OnAuditFailure == "continue"}}
 	if event.Blocks() {

@@ -72,7 +72,9 @@ func TestAHookRefusesOnlyACallAndSaysWhy(t *testing.T) {
 		t.Run(cause, func(t *testing.T) {
 			h := newHome(t)
 			prepare(h)
-			contains(t, h.hook("PreToolUse", reading(1, "")), "status 2: tooltrail: the request was not run, because it could not be recorded", cause, "tooltrail doctor")
+			answer := h.hook("PreToolUse", reading(1, ""))
+			contains(t, answer, "status 2: tooltrail: the request was not run, because it could not be recorded", cause, "tooltrail doctor")
+			lacks(t, answer, "--file off")
 			h.neutral("PreToolUse", reading(1, ""), "--on-audit-failure", "continue")
 			for _, name := range []string{"UserPromptSubmit", "PostToolUse", "Stop", "Unknown"} {
 				h.neutral(name, reading(1, ""))

@@ -11,6 +11,10 @@ import (
 	"github.com/tooltrail/tooltrail/tools/stdio"
 )
 
+// ignoreJobControl lets a hook finish when its client is stopped, by Ctrl-Z or for
+// using the terminal in the background. It would otherwise stop with its locks held.
+func ignoreJobControl() { signal.Ignore(syscall.SIGTSTP, syscall.SIGTTIN, syscall.SIGTTOU) }
+
 // handleJobControl makes Ctrl-Z take effect outside the trail's locks, where
 // it would hold up every other writer. Servers are in process groups of their
 // own, so they are stopped and resumed from here.

@@ -2,3 +2,5 @@ package main
 
 // handleJobControl does nothing: Windows has no Ctrl-Z.
 func handleJobControl(*recording) {}
+
+func ignoreJobControl() {}

@@ -101,6 +101,22 @@ func TestAWriterStoppedByCtrlZHoldsUpNoOther(t *testing.T) {
 	contains(t, fmt.Sprint(stopped.finish(), other.finish(), h.run("verify")), "0 0status 0")
 }
 
+func TestAHookFinishesWhenItsClientIsStopped(t *testing.T) {
+	h := newHome(t)
+	for _, stop := range []syscall.Signal{syscall.SIGTSTP, syscall.SIGTTIN, syscall.SIGTTOU} {
+		hook := h.command("hook")
+		hook.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // the system drops these signals for an orphaned group
+		event, err := hook.StdinPipe()
+		must(t, errors.Join(err, hook.Start()))
+		t.Cleanup(func() { _, _ = hook.Process.Kill(), hook.Wait() })
+		_, err = fmt.Fprintf(event, `%1000000s{"session_id":"s1","hook_event_name":"UserPromptSubmit","prompt":%q}`, "", stop) // more than a pipe holds
+		must(t, errors.Join(err, hook.Process.Signal(stop), event.Close()))
+		eventually(t, "the hook to end", func() bool { return state(hook.Process.Pid) == "" })
+		contains(t, h.trail(), stop.String())
+	}
+	h.endSession()
+}
+
 func TestSIGTERMLetsHTTPCallsFinish(t *testing.T) {
 	h := newHome(t, "TOOLTRAIL_TOKEN="+testToken)
 	w, url := h.listen()

@@ -87,7 +87,7 @@ func (f *recordFlags) open(g *globals, role role) (*recording, error) {
 	if errors.Is(err, trail.ErrNewerFormat) {
 		return nil, err
 	} else if err != nil {
-		return nil, fmt.Errorf("the trail in %s cannot be written: %w; choose another folder with --dir, or record to stderr alone with --file off", config.File.Dir, err)
+		return nil, fmt.Errorf("the trail in %s cannot be written: %w%s", config.File.Dir, err, role.remedy)
 	}
 	role.scope.Server = cmp.Or(f.Name, role.scope.Server)
 	if err := r.start(g, role); err != nil {

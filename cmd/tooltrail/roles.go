@@ -16,16 +16,26 @@ type role struct {
 	directory string
 	// lease is the writer that it shares with other short processes, if any.
 	lease string
+	// remedy, if any, ends the message that the trail cannot be written.
+	remedy string
 	// collector returns its exporter for the trail in dir, which is nil if there is no collector.
 	collector func(f *collectorFlags, dir string, config otlp.Config) (*otlp.Exporter, error)
 }
 
+// commandRole is what the roles that are started by a command line have in common.
+func commandRole(name string) role {
+	dir, _ := os.Getwd() // the writer record does without it
+	return role{scope: query.Scope{Server: name}, directory: dir}
+}
+
 // serverRole relays the calls to a server, and delivers their records.
 func serverRole(name string) role {
-	dir, _ := os.Getwd() // the writer record does without it
-	return role{scope: query.Scope{Server: name}, directory: dir, collector: func(f *collectorFlags, _ string, config otlp.Config) (*otlp.Exporter, error) {
+	r := commandRole(name)
+	r.remedy = "; choose another folder with --dir, or record to stderr alone with --file off"
+	r.collector = func(f *collectorFlags, _ string, config otlp.Config) (*otlp.Exporter, error) {
 		return f.collector(config)
-	}}
+	}
+	return r
 }
 
 // toolsRole serves the built-in tools, which work in their workspace wherever a client has started them.
@@ -37,14 +47,14 @@ func toolsRole(workspace string) role {
 
 // operatorRole acts on the server whose folder it is given.
 func operatorRole(name string) role {
-	r := serverRole(name)
+	r := commandRole(name)
 	r.collector = (*collectorFlags).operatorsCollector
 	return r
 }
 
 // shipperRole serves no calls, and delivers only when it is told to.
 func shipperRole() role {
-	r := serverRole("tooltrail")
+	r := commandRole("tooltrail")
 	r.collector = onDemand
 	return r
 }
