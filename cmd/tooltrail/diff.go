@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/settings"
+	"github.com/tooltrail/tooltrail/internal/query"
 	"github.com/tooltrail/tooltrail/internal/query/story"
 )
 
@@ -23,7 +24,7 @@ Examples:
 }
 
 func (c *diffCommand) Run(g *globals) error {
-	r, err := (&filterFlags{Path: c.Path}).read(g, true)
+	r, err := (&filterFlags{Filter: query.Filter{Path: string(c.Path)}}).read(g, true)
 	if err != nil {
 		return err
 	}

@@ -31,7 +31,7 @@ func newParser(cli *commands, word string, options ...kong.Option) *kong.Kong {
 		}
 	}
 	cli.settings.AllCommands = func() *kong.Application { return newParser(new(commands), "").Model }
-	return kong.Must(&cli.globals, append(slices.Concat(wanted, options), kong.Name("tooltrail"), kong.Description(description), kong.ExplicitGroups(groups),
+	return kong.Must(&cli.globals, append(slices.Concat(wanted, options, filterOptions()), kong.Name("tooltrail"), kong.Description(description), kong.ExplicitGroups(groups),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true, FlagsLast: true, WrapUpperBound: 110}),
 		kong.Resolvers(&cli.settings))...)
 }
@@ -72,7 +72,7 @@ func refuseRepeats(ctx *kong.Context) error {
 	seen := map[*kong.Flag]bool{}
 	for _, step := range ctx.Path {
 		flag := step.Flag
-		if flag == nil || flag.IsCumulative() || flag.IsBool() {
+		if flag == nil || flag.IsCumulative() || flag.IsBool() || flag.Tag.Type == alternatives {
 			continue
 		}
 		if seen[flag] {

@@ -13,6 +13,7 @@ import (
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/settings"
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/terminal"
 	"github.com/tooltrail/tooltrail/internal/query"
+	"github.com/tooltrail/tooltrail/internal/query/filter"
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/tools/policy"
 )
@@ -52,20 +53,20 @@ func (c *policyCheckCommand) Run(g *globals) error {
 	for _, warning := range rules.Warnings() {
 		remark("Warning: " + warning)
 	}
-	filter, err := c.Filters.filter()
-	call := query.Filter{Server: filter.Server, Tool: filter.Tool, User: filter.User}
+	given, err := c.Filters.filter()
+	call := query.Filter{Server: given.Server, Tool: given.Tool, User: given.User}
 	switch {
 	case err != nil:
 		return err
-	case c.Replay && (c.Args+c.Claims != "" || c.Group != nil || c.Method != telemetry.MethodCallTool || filter.Event != ""):
+	case c.Replay && (c.Args+c.Claims != "" || c.Group != nil || c.Method != telemetry.MethodCallTool || given.Event != ""):
 		return usagef("--replay tries the recorded calls, so it takes no --args, --group, --claims, --method or --event")
 	case c.Replay:
 		return c.replay(g, rules)
-	case filter != call || c.Filters.Secret:
+	case given != call || c.Filters.Secret:
 		return usagef("filters choose recorded calls to try the rules on: add --replay")
-	case filter.Tool != "":
+	case given.Tool != "":
 		return c.explain(rules, call)
-	case filter != query.Filter{} || c.Args+c.Claims != "" || c.Group != nil:
+	case given != query.Filter{} || c.Args+c.Claims != "" || c.Group != nil:
 		return usagef("add --tool to have a call explained, or --replay to try the recorded ones")
 	}
 	out := terminal.NewPrinter(os.Stdout)
@@ -103,7 +104,7 @@ func (c *policyCheckCommand) replay(g *globals, rules *policy.Policy) error {
 		return err
 	}
 	defer r.Close()
-	r.query.Requests = true
+	r.query.Rows = filter.Requests
 	replay := &policycheck.Replay{Rules: rules, Query: r.query, Out: r.out, BeforePrint: r.clearProgress}
 	coverage, err := r.Each(context.Background(), r.query, replay.Try)
 	if err := cmp.Or(err, replay.Flush()); err != nil {

@@ -16,7 +16,6 @@ import (
 	"golang.org/x/term"
 
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/clients"
-	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/settings"
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/terminal"
 	"github.com/tooltrail/tooltrail/internal/query"
 	"github.com/tooltrail/tooltrail/internal/trail"
@@ -36,47 +35,6 @@ var headroom []byte //nolint:unused // holding it is its use
 func tuneForReading() {
 	headroom = make([]byte, 80<<20)
 	debug.SetGCPercent(10)
-}
-
-// filterFlags select entries of the trail. They are no settings: a forgotten
-// variable must not narrow an answer.
-type filterFlags struct {
-	Since   string        `placeholder:"TIME" help:"From this time: 2h, 3d, yesterday, monday, 14:30, 2027-01-31."`
-	Until   string        `placeholder:"TIME" help:"Up to this time. A day is included whole."`
-	Server  []string      `sep:"none" placeholder:"NAME" help:"This server. In names, * is any text, case is ignored, and commas or repeats give alternatives."`
-	Tool    []string      `sep:"none" placeholder:"NAME" help:"This tool."`
-	User    []string      `sep:"none" placeholder:"NAME" help:"This user."`
-	Client  []string      `sep:"none" placeholder:"NAME" help:"This client."`
-	Session []string      `sep:"none" placeholder:"ID" help:"This session; the start of its id will do."`
-	Cwd     settings.Path `placeholder:"DIR" help:"Servers and commands that ran in or under this folder."`
-	Address []string      `sep:"none" placeholder:"IP" help:"Callers at this address, or in this CIDR range."`
-	Outcome []string      `sep:"none" placeholder:"OUTCOME" help:"ok, error, denied, declined, timeout, cancelled, interrupted, input_required, task, running, unknown, or failed for any failure."`
-	Trace   []string      `sep:"none" placeholder:"ID" help:"This trace; the start of its id will do."`
-	Machine []string      `sep:"none" placeholder:"NAME" help:"Calls that ran on this remote worker; '*' for any."`
-	Action  []string      `sep:"none" placeholder:"ACTION" help:"What the tool does, whatever it is called: shell, read, write, search, fetch, agent or other."`
-	Path    settings.Path `placeholder:"PATH" help:"Calls that read, wrote or changed this file or something in this folder. A path such as .env matches in any folder, and ./.env only here."`
-	Changed bool          `help:"Calls that changed files, or may have."`
-	Grep    string        `placeholder:"TEXT" help:"This text in arguments, results or errors. Case is ignored."`
-	Secret  bool          `help:"Read a secret from stdin, and find every record that had it, in archives too."`
-	Event   []string      `sep:"none" placeholder:"NAME" help:"Records of this event in place of calls: auth.failure, link for all link events, '*' for all."`
-	Finding []string      `sep:"none" placeholder:"KIND" help:"Calls with this kind of finding or this rule, such as risk, denial or force-push; '*' for any."`
-}
-
-func (f *filterFlags) filter() (query.Filter, error) {
-	either := func(values []string) string { return strings.Join(values, ",") }
-	filter := query.Filter{
-		Since: f.Since, Until: f.Until, Server: either(f.Server), Tool: either(f.Tool), User: either(f.User), Client: either(f.Client),
-		Session: either(f.Session), Address: either(f.Address), Outcome: either(f.Outcome), Trace: either(f.Trace), Machine: either(f.Machine),
-		Changed: f.Changed, Grep: f.Grep, Event: either(f.Event), Finding: either(f.Finding), Action: either(f.Action), Path: string(f.Path),
-	}
-	var err error
-	if first, _, _ := strings.Cut(filepath.ToSlash(filter.Path), "/"); first == "." || first == ".." {
-		filter.Path, err = filepath.Abs(filter.Path)
-	}
-	if f.Cwd != "" && err == nil {
-		filter.Cwd, err = filepath.Abs(string(f.Cwd))
-	}
-	return filter, err
 }
 
 // A reading is an open trail, a query of it, and where the answer goes.

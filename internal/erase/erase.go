@@ -13,6 +13,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/tooltrail/tooltrail/internal/query"
+	"github.com/tooltrail/tooltrail/internal/query/filter"
 	"github.com/tooltrail/tooltrail/internal/record"
 	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/internal/trail/seal"
@@ -49,7 +50,7 @@ type copyID struct{ event, span string }
 
 // Select runs a query on the whole of the trail in dir, which from has open.
 func Select(ctx context.Context, from *query.Trail, dir string, q query.Query) (p *Plan, err error) {
-	q.Archives, q.Everything = true, true
+	q.Archives, q.Rows, q.Columns = true, filter.AllRows, filter.Firsthand
 	p = &Plan{
 		dir: dir, identity: q.User != "" || q.Address != "",
 		spans: map[string]bool{}, copies: map[copyID]bool{},
@@ -170,7 +171,7 @@ func CountMatches(ctx context.Context, dir string, q query.Query) (count int, er
 		return 0, err
 	}
 	defer from.Close()
-	q.Archives, q.Everything, q.Progress = true, true, nil
+	q.Archives, q.Rows, q.Columns, q.Progress = true, filter.AllRows, filter.Firsthand, nil
 	_, err = from.Each(ctx, q, func(*query.Entry) error {
 		count++
 		return nil

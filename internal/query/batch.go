@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"math"
 
+	"github.com/tooltrail/tooltrail/internal/query/filter"
+	"github.com/tooltrail/tooltrail/internal/query/findings"
 	"github.com/tooltrail/tooltrail/internal/query/index"
 	"github.com/tooltrail/tooltrail/internal/query/text"
 	"github.com/tooltrail/tooltrail/internal/record"
@@ -29,12 +31,12 @@ type piece struct {
 // their writer's record, which is in it only once.
 func (t *Trail) pieces(m *matcher) (pieces []*piece) {
 	for _, s := range t.snapshot.Archives {
-		tooLate, tooEarly := !m.until.IsZero() && s.From.After(m.until), s.To.Before(m.since) && !m.reachBack
-		pieces = append(pieces, &piece{segment: s, skipped: tooLate || tooEarly || m.unjoined && !m.Archives})
+		tooLate, tooEarly := !m.tests.To.IsZero() && s.From.After(m.tests.To), s.To.Before(m.tests.From) && !m.Columns.Has(filter.Unpicked)
+		pieces = append(pieces, &piece{segment: s, skipped: tooLate || tooEarly || m.Columns.Has(filter.Halves) && !m.Archives})
 	}
 	for _, s := range t.snapshot.Hot {
 		step := int64(pieceBytes)
-		if m.needsContext() {
+		if m.needsWriter() {
 			step = s.Size()
 		}
 		for from := int64(0); from < s.Size(); from += step {
@@ -45,7 +47,7 @@ func (t *Trail) pieces(m *matcher) (pieces []*piece) {
 }
 
 func (m *matcher) overlaps(archive *trail.Segment) bool {
-	return !archive.To.Before(m.since) && (m.until.IsZero() || !archive.From.After(m.until))
+	return !archive.To.Before(m.tests.From) && (m.tests.To.IsZero() || !archive.From.After(m.tests.To))
 }
 
 func (p *piece) scan() *trail.Scanner {
@@ -104,6 +106,10 @@ func (it item) tool() string          { return it.Tools[it.Tool] }
 func (it item) marks() []index.Mark   { return it.Marks(it.Row) }
 func (it item) id() string            { return index.FormatID(it.ID) }
 
+func (it item) subject() findings.Subject {
+	return findings.Subject{Row: it.Row, Caller: it.caller(), State: it.state(), Tool: it.tool(), Marks: it.marks(), TrailDir: it.trail.dir}
+}
+
 // isUnfinished reports whether the item is a call of which its table has only the start or the end.
 func (it item) isUnfinished() bool {
 	return it.state().Flags.Has(index.Started) != it.state().Flags.Has(index.Ended)
@@ -136,7 +142,7 @@ func (it item) detach() *batch {
 func (t *Trail) load(ctx context.Context, m *matcher, p *piece, endsOnly bool) *batch {
 	b := &batch{source: source{trail: t, segment: p.segment}}
 	sieve := new(text.Sieve)
-	if p.segment.Archived && !m.unjoined && !m.Everything {
+	if p.segment.Archived && !m.Columns.Has(filter.Halves|filter.Firsthand) {
 		b.Table, sieve = readIndex(m, p.segment)
 	}
 	if b.Table == nil {
@@ -154,7 +160,7 @@ func (t *Trail) load(ctx context.Context, m *matcher, p *piece, endsOnly bool) *
 		}
 	}
 	b.picked = m.confirmTraces(b, b.picked)
-	if m.fetchAll && !m.isCold(b) {
+	if m.Columns.Has(filter.Lines) && !m.isCold(b) {
 		b.fetch(b.picked)
 	}
 	return b
@@ -182,7 +188,7 @@ func readIndex(m *matcher, archive *trail.Segment) (*index.Table, *text.Sieve) {
 }
 
 func (b *batch) build(ctx context.Context, m *matcher, p *piece) {
-	builder := index.Builder{Store: &b.source, Unjoined: m.unjoined, Brief: !m.needsMarks(), Only: m.mayMatter()}
+	builder := index.Builder{Store: &b.source, Unjoined: m.Columns.Has(filter.Halves), Brief: !m.Columns.Has(filter.Marks), Only: m.mayMatter()}
 	b.scan(ctx, p, func(scanner *trail.Scanner) error {
 		if scanner.Payload() == nil {
 			builder.Add(scanner.Line())

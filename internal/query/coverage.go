@@ -3,6 +3,7 @@ package query
 import (
 	"time"
 
+	"github.com/tooltrail/tooltrail/internal/query/filter"
 	"github.com/tooltrail/tooltrail/internal/query/index"
 	"github.com/tooltrail/tooltrail/internal/query/names"
 	"github.com/tooltrail/tooltrail/internal/record"
@@ -55,15 +56,18 @@ type Coverage struct {
 func (w *walk) coverage(exhausted bool, archived int) Coverage {
 	t := w.trail
 	c := Coverage{
-		OtherRecords: w.unlisted.Load(), DamagedLines: int(w.tally.Damaged), Missing: w.missing(), Unwritten: w.unwritten, names: w.names,
-		Archives: w.unread, Archived: archived, Unsearched: w.unsearched, CutLists: w.passedCutList.Load(),
+		OtherRecords: w.unlisted.Load(), DamagedLines: int(w.tally.Damaged), Missing: w.missing(), Unwritten: w.unwritten,
+		Archives: w.unread, Archived: archived, Unsearched: w.unsearched, CutLists: w.tests.PassedCutList.Load(),
 		CutOff: layout.CutOff(t.snapshot.Dir), Altered: w.altered,
-		Withheld: w.needsMarks() && w.flags.Has(index.Withheld), Unconfirmed: w.seeksErrors && w.flags.Has(index.Unconfirmed),
+		Withheld: w.Columns.Has(filter.Marks) && w.flags.Has(index.Withheld), Unconfirmed: w.Columns.Has(filter.ExitCodes) && w.flags.Has(index.Unconfirmed),
+	}
+	if w.Scope == nil { // they also saw names from outside it
+		c.names = w.tests.Names
 	}
 	t.addRemovedContent(&c, w.matcher)
 	c.Unreadable, c.PrunedPayloads = t.misses, c.PrunedPayloads || t.prunedPayloads
 	for _, archive := range t.snapshot.Archives {
-		if exhausted && w.unjoined && !w.Archives && w.overlaps(archive) {
+		if exhausted && w.Columns.Has(filter.Halves) && !w.Archives && w.overlaps(archive) {
 			c.Archives, c.Unsearched = c.Archives+1, true
 		}
 	}
@@ -73,7 +77,7 @@ func (w *walk) coverage(exhausted bool, archived int) Coverage {
 		c.From = t.hotFrom()
 	}
 	segments := t.snapshot.Segments()
-	c.Pruned = exhausted && len(segments) > 0 && segments[0].First > 1 && c.Archives == 0 && w.since.Before(c.From)
+	c.Pruned = exhausted && len(segments) > 0 && segments[0].First > 1 && c.Archives == 0 && w.tests.From.Before(c.From)
 	return c
 }
 

@@ -7,9 +7,10 @@
 // [Trail.Follow] those still to come. [Trail.Show] gives one in full, and
 // [Trail.Report] sums many up.
 //
-// Every query selects from the tables of package index (match.go). Those are
-// loaded in parallel, an archive's from its index and the hot log's from its
-// records (batch.go), and stitched together where a call lies in two (walk.go).
+// Every query selects from the tables of package index, by the tests of package
+// filter (match.go). The tables are loaded in parallel, an archive's from its
+// index and the hot log's from its records (batch.go), and stitched together
+// where a call lies in two (walk.go).
 // Records are then read only for the rows that are listed (fetch.go), or to
 // search their text (search.go).
 //

@@ -89,7 +89,7 @@ func (e *Entry) records() []record.Record {
 // Action is what kind of thing a call's tool does, if that is known.
 func (e *Entry) Action() telemetry.Action { return e.state.Action }
 
-// Findings lists the titles of those that count the entry. It needs a query with InFull.
+// Findings lists the titles of those that count the entry. It needs a query with the column Marks.
 func (e *Entry) Findings() (titles []string) {
 	for _, c := range e.concerns {
 		titles = append(titles, c.Title)

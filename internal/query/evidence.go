@@ -7,6 +7,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/tooltrail/tooltrail/internal/query/filter"
 	"github.com/tooltrail/tooltrail/internal/query/findings"
 	"github.com/tooltrail/tooltrail/internal/query/index"
 	"github.com/tooltrail/tooltrail/internal/trail"
@@ -59,7 +60,7 @@ func (t *Trail) erasures() []seal.Checkpoint {
 // addRemovedContent tells a query what content it had no way to look at. Beside
 // text, an erasure takes paths, what the rules look at, and on request who called.
 func (t *Trail) addRemovedContent(c *Coverage, m *matcher) {
-	if m.searches == nil && m.Path+m.Finding+m.User+m.Address == "" || m.Scope != nil {
+	if !m.Columns.Has(filter.Content) || m.Scope != nil {
 		return
 	}
 	var erased seal.Runs

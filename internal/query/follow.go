@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tooltrail/tooltrail/internal/query/filter"
 	"github.com/tooltrail/tooltrail/internal/query/index"
 	"github.com/tooltrail/tooltrail/internal/record"
 	"github.com/tooltrail/tooltrail/internal/trail"
@@ -68,7 +69,7 @@ func (t *Trail) Follow(ctx context.Context, q Query, visit func([]*Entry) error)
 
 // recallArchived adds the calls that started in an archive and have not ended there.
 func (f *follower) recallArchived(ctx context.Context) error {
-	m, err := newMatcher(Query{Filter: Filter{Outcome: string(telemetry.Running)}, Requests: true})
+	m, err := newMatcher(Query{Filter: Filter{Outcome: string(telemetry.Running)}, Rows: filter.Requests})
 	if err != nil {
 		return err
 	}
@@ -107,7 +108,7 @@ func (f *follower) add(line []byte) {
 	}
 	r.Store = f.source
 	var call, outer *record.Call
-	if !f.unjoined || r.Event() == telemetry.EventWriter {
+	if !f.Columns.Has(filter.Halves) || r.Event() == telemetry.EventWriter {
 		call, outer = f.calls.Add(&r)
 	}
 	paired := call != nil && index.IsCall(&r)
@@ -117,7 +118,7 @@ func (f *follower) add(line []byte) {
 	if r.Seq <= f.head || paired && !call.End.Exists() {
 		return
 	}
-	builder := index.Builder{Brief: !f.needsMarks()}
+	builder := index.Builder{Brief: !f.Columns.Has(filter.Marks)}
 	if paired {
 		builder.AddCall(call)
 	} else {
@@ -129,7 +130,7 @@ func (f *follower) add(line []byte) {
 
 // offerOpen offers a call that has no end, with the outcome that it has for now.
 func (f *follower) offerOpen(call *record.Call, outcome telemetry.Outcome) {
-	builder := index.Builder{Brief: !f.needsMarks()}
+	builder := index.Builder{Brief: !f.Columns.Has(filter.Marks)}
 	builder.AddCall(call)
 	table := builder.Table()
 	table.States[0].Outcome = outcome
@@ -142,8 +143,8 @@ func (f *follower) offer(table *index.Table, call *record.Call) {
 	for _, r := range append([]record.Record{call.Start, call.End}, call.Within...) {
 		b.records[r.Seq] = r.Clone()
 	}
-	if f.sources != nil {
-		f.sources.add(f.matcher, b.item(0), false)
+	if f.tests.Sources != nil && f.inScope(b.item(0)) {
+		f.tests.Sources.Add(b.item(0).withSecrets())
 	}
 	if f.wants(b.item(0)) && len(f.confirmTraces(b, []int{0})) > 0 {
 		f.batch = append(f.batch, b.item(0).entry())

@@ -54,9 +54,6 @@ func (n *notes) addFilters(c Coverage, q Query, empty bool) {
 	case q.Grep != "" && empty:
 		n.add("A text search finds neither content that was not recorded nor masked secrets. To find a secret, give it to tooltrail log --secret.")
 	}
-	if q.Changed {
-		n.add("What a command changes outside its workspace, in .git or in an ignored folder is not seen. Tools that their server marks read-only are left out.")
-	}
 	if c.Withheld {
 		n.add("Some calls were recorded without their arguments, so their risks and the files that they name are not known.")
 	}
@@ -66,11 +63,8 @@ func (n *notes) addFilters(c Coverage, q Query, empty bool) {
 	if c.CutLists {
 		n.add("Some calls changed more files than their records list, and this path may be among them. The filter for changes lists those calls.")
 	}
-	if q.Path != "" {
-		n.add("What a program reads by itself, or changes outside the project or in an ignored folder, is not recorded. A text search finds the path in other tools' arguments.")
-	}
-	if q.Cwd != "" {
-		n.add("A server that was started elsewhere can work in this folder too: a text search for its path finds those calls.")
+	if tests, err := q.Compile(q.Place); err == nil {
+		*n = append(*n, tests.Caveats...)
 	}
 }
 

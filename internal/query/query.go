@@ -6,68 +6,30 @@ import (
 	"math"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
+	"github.com/tooltrail/tooltrail/internal/query/filter"
 	"github.com/tooltrail/tooltrail/internal/query/index"
-	"github.com/tooltrail/tooltrail/internal/query/names"
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/telemetry/redact"
 )
 
-// maxFilterBytes bounds each filter but the text, since all of its alternatives are tried.
-const maxFilterBytes = 8 << 10
-
-// A Filter is what people and models ask for, as they type it. Its zero value
-// selects all tool calls, and each field that is set narrows that down.
-//
-// Names are globs, in which * stands for any text, and case does not matter.
-// Several, separated by commas, match what any of them does. A name in double
-// quotes stands for exactly itself.
-type Filter struct {
-	Since   string `json:"since,omitempty" jsonschema:"Start of the time range: 2h, 3d, yesterday, 2027-01-31 or an RFC 3339 time."`
-	Until   string `json:"until,omitempty" jsonschema:"End of the time range, in the same forms. A day is included whole."`
-	Server  string `json:"server,omitempty" jsonschema:"Server name. Here and in other names, * stands for any text and commas separate alternatives."`
-	Tool    string `json:"tool,omitempty" jsonschema:"Tool name."`
-	User    string `json:"user,omitempty" jsonschema:"User name."`
-	Client  string `json:"client,omitempty" jsonschema:"Client name."`
-	Session string `json:"session,omitempty" jsonschema:"Session id, or its start."`
-	Cwd     string `json:"cwd,omitempty" jsonschema:"Absolute path of the folder in or under which the server or command ran."`
-	Address string `json:"address,omitempty" jsonschema:"The caller's IP address, or a CIDR range."`
-	Outcome string `json:"outcome,omitempty" jsonschema:"ok, error, denied, declined, timeout, cancelled, interrupted, input_required, task, running or unknown. failed means error, denied, timeout or interrupted."`
-	Trace   string `json:"trace,omitempty" jsonschema:"Trace id, or its start."`
-	Machine string `json:"machine,omitempty" jsonschema:"Name of the remote worker; * for any."`
-	Action  string `json:"action,omitempty" jsonschema:"What the tool does, whatever it is called: shell, read, write, search, fetch, agent or other."`
-	Path    string `json:"path,omitempty" jsonschema:"Calls that read, wrote or changed this file or something in this folder. A relative path may start in any folder."`
-	Changed bool   `json:"changed,omitempty" jsonschema:"Only calls that changed files, or may have."`
-	Grep    string `json:"grep,omitempty" jsonschema:"Text to find in arguments, results and errors, in either case. Not a pattern. Masked secrets are not found."`
-	Event   string `json:"event,omitempty" jsonschema:"List records with this event name instead of calls: auth.failure, link for all link events, or * for all."`
-	Finding string `json:"finding,omitempty" jsonschema:"Only what a report counts under this kind of finding: risk, secret, denial, gap, worker, login, policy, definition or tampering; the id of a rule, such as force-push; or * for any."`
-	Calls   bool   `json:"calls,omitempty" jsonschema:"Only tool calls, where other filters would add requests or records."`
-}
+// A Filter is what people and models ask for, as they type it.
+type Filter = filter.Filter
 
 // A Query is a Filter, and what the program adds to it.
 type Query struct {
 	Filter
+	filter.Place
+	// Rows and Columns are wanted beside those that the Filter needs.
+	Rows    filter.Rows
+	Columns filter.Columns
 	// Scope, if set, hides all that lies outside it.
 	Scope *Scope
 	// Secret selects every record that holds one of these, such as those of [SecretForms].
 	Secret []string
-	// Requests adds the requests that are not tool calls.
-	Requests bool
-	// Everything adds those too, and all other records, and a hook's record of a call that a wrapper
-	// also saw. It reads the records themselves, and trusts no index.
-	Everything bool
-	// Turns adds the records of prompts and last words.
-	Turns bool
-	// InFull gives entries their directory, files and findings, which takes longer.
-	InFull bool
-	// RealCwd and RealPath are Cwd and Path without symbolic links, under which they may be recorded too.
-	RealCwd, RealPath string
 	// Except is the id of an entry to leave out, such as the call that is asking.
 	Except string
-	// Zone is where times are read that name none. The default is this machine's.
-	Zone *time.Location
 	// Archives lets the query open archives, to list or search their records.
 	// Without it, they are only counted.
 	Archives bool
@@ -78,9 +40,11 @@ type Query struct {
 	// Progress, if set, is told how many bytes of archives have been read.
 	Progress func(done, total int64)
 
-	id      string // the start of an entry's
-	records bool   // adds the records that are no request's start or end
+	id string // the start of an entry's
 }
+
+// MatchesPath reports whether a recorded path is the query's Path, or lies in it.
+func (q *Query) MatchesPath(recorded string) bool { return q.Filter.MatchesPath(recorded, q.Place) }
 
 // A Scope is one user's own records of one server.
 type Scope struct {
@@ -141,34 +105,6 @@ func (usageError) Is(target error) bool { return target == ErrUsage }
 
 // Usagef returns an error that wraps ErrUsage.
 func Usagef(format string, args ...any) error { return usageError(fmt.Sprintf(format, args...)) }
-
-func (f *Filter) checkSizes() error {
-	for _, text := range []string{f.Since, f.Until, f.Server, f.Tool, f.User, f.Client, f.Session, f.Cwd, f.Address, f.Outcome, f.Trace, f.Machine, f.Event, f.Finding, f.Action, f.Path} {
-		if len(text) > maxFilterBytes {
-			return Usagef("the filter that starts with %.32q is over %d bytes: use * in names, or ask in several parts", text, maxFilterBytes)
-		}
-	}
-	return nil
-}
-
-func parseOutcomes(text string) (outcomes []telemetry.Outcome, err error) {
-	known := []telemetry.Outcome{
-		telemetry.OK, telemetry.Error, telemetry.Denied, telemetry.Declined, telemetry.Timeout, telemetry.Cancelled, telemetry.Interrupted,
-		telemetry.InputRequired, telemetry.Task, telemetry.Running, telemetry.Unknown,
-	}
-	for _, name := range names.Alternatives(text) {
-		before := len(outcomes)
-		for _, outcome := range known {
-			if name == string(outcome) || name == "failed" && outcome.Failed() {
-				outcomes = append(outcomes, outcome)
-			}
-		}
-		if len(outcomes) == before {
-			return nil, Usagef("%q is not an outcome: use failed or one of %s", name, strings.Trim(fmt.Sprint(known), "[]"))
-		}
-	}
-	return outcomes, nil
-}
 
 // noCursor is the position that all entries come before.
 const noCursor = math.MaxInt64

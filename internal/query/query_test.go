@@ -391,7 +391,7 @@ func TestEachCallIsFoundOnceWhileWritersRotate(t *testing.T) {
 }
 
 func TestMistakesAreUsageErrors(t *testing.T) {
-	grep, names := strings.Repeat("x", text.MaxBytes), strings.Repeat("a,", maxFilterBytes/2)
+	grep, names := strings.Repeat("x", text.MaxBytes), strings.Repeat("a,", 8<<10/2)
 	if err := (Query{Filter: Filter{Grep: grep, Tool: names}}).Check(); err != nil {
 		t.Errorf("at the limits: %v", err)
 	}

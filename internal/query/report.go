@@ -4,8 +4,18 @@ import (
 	"context"
 	"slices"
 
+	"github.com/tooltrail/tooltrail/internal/query/attention"
+	"github.com/tooltrail/tooltrail/internal/query/filter"
+	"github.com/tooltrail/tooltrail/internal/query/findings"
 	"github.com/tooltrail/tooltrail/internal/query/stats"
 	"github.com/tooltrail/tooltrail/internal/trail"
+)
+
+type (
+	// A Finding is something that needs attention.
+	Finding = attention.Finding
+	// A Kind is a kind of Finding.
+	Kind = findings.Kind
 )
 
 // A Report sums up the entries that a query selects.
@@ -34,24 +44,27 @@ func (t *Trail) Report(ctx context.Context, q Query, options ReportOptions) (*Re
 	if q.Event != "" { // Single records are no calls and have few findings, which would read as an all-clear.
 		return nil, Usagef("a report sums up calls, so leave out the event filter")
 	}
-	q.records = true
-	m, err := newMatcher(q)
+	q.Rows |= filter.Distinct
+	m, err := newSumMatcher(q)
 	if err != nil {
 		return nil, err
 	}
-	m.summing, m.reachBack = true, true // a secret may have come from any earlier call
 	calls := new(stats.Counter)
-	w, watch := t.newWalk(ctx, m), newWatch(m, calls)
+	w, watch := t.newWalk(ctx, m), attention.NewWatch(q.Filter)
 	// A clock that was set back can put a recent time into any archive.
 	tooEarly := t.snapshot.Archives
-	if i := slices.IndexFunc(tooEarly, func(a *trail.Segment) bool { return !a.To.Before(m.since) }); i >= 0 {
+	if i := slices.IndexFunc(tooEarly, func(a *trail.Segment) bool { return !a.To.Before(m.tests.From) }); i >= 0 {
 		tooEarly = tooEarly[:i]
 	}
 	for b := range w.newestFirst {
-		if slices.Contains(tooEarly, b.segment) && !watch.secrets.Waiting() && b.Tally.Records > 0 {
+		if slices.Contains(tooEarly, b.segment) && !watch.Waiting() && b.Tally.Records > 0 {
 			break
 		}
-		watch.add(b)
+		for it, picked := range b.newestFirst {
+			if picked || len(it.marks()) > 0 && m.inScope(it) { // a secret may have come from any call
+				watch.Add(it.withSecrets(), picked, it.At >= m.from && it.At <= m.to)
+			}
+		}
 		calls.AddRows(b.Table, b.picked)
 	}
 	report := new(Report)
@@ -60,7 +73,24 @@ func (t *Trail) Report(ctx context.Context, q Query, options ReportOptions) (*Re
 		options.Findings = slices.Concat(options.Findings, t.historyFindings(report.History))
 	}
 	report.Coverage = w.coverage(true, 0)
-	report.Attention = watch.list(report.Coverage, options.Findings)
-	report.Summary = calls.Sum(m.since, m.until, options.Buckets) // last, when the watch's memory is free
+	report.Attention = watch.List(slices.Concat(options.Findings, report.Coverage.findings()))
+	report.Summary = calls.Sum(m.tests.From, m.tests.To, options.Buckets) // last, when the watch's memory is free
 	return report, ctx.Err()
+}
+
+// findings tells of what is wrong with the part of the trail that was read.
+func (c Coverage) findings() (list []Finding) {
+	if c.DamagedLines > 0 {
+		list = append(list, Finding{Kind: findings.Gap, Title: "Lines of the trail are damaged", Detail: "tooltrail verify says where", Count: c.DamagedLines})
+	}
+	if c.Missing > 0 {
+		list = append(list, Finding{Kind: findings.Gap, Title: "Records are missing from within the trail", Detail: "tooltrail verify says why", Count: c.Missing})
+	}
+	if c.CutOff {
+		list = append(list, Finding{Kind: findings.Tampering, Title: "The end of the trail seems to have been cut off", Detail: "tooltrail verify says more", Count: 1})
+	}
+	for _, miss := range c.Unreadable {
+		list = append(list, Finding{Kind: findings.Gap, Title: "A part of the trail could not be read", Detail: miss, Count: 1})
+	}
+	return list
 }

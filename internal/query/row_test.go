@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/tooltrail/tooltrail/internal/query/filter"
 	"github.com/tooltrail/tooltrail/internal/query/summary"
 	"github.com/tooltrail/tooltrail/internal/skim"
 	"github.com/tooltrail/tooltrail/internal/trail/verify"
@@ -61,7 +62,7 @@ func FuzzAnyLineIsSafeToRead(f *testing.F) {
 			t.Fatal(err)
 		}
 		defer opened.Close()
-		for _, q := range []Query{{Requests: true}, {Secret: []string{"b"}}, {Filter: Filter{Changed: true}}, {Filter: Filter{Grep: "b"}}, {Filter: Filter{Event: "*"}}} {
+		for _, q := range []Query{{Rows: filter.Requests}, {Secret: []string{"b"}}, {Filter: Filter{Changed: true}}, {Filter: Filter{Grep: "b"}}, {Filter: Filter{Event: "*"}}} {
 			_, err := opened.Each(t.Context(), q, func(e *Entry) error {
 				e.Row(q)
 				if object := AppendObject(nil, e.WholeFields(nil)); !json.Valid(object) {

@@ -151,12 +151,12 @@ func (s *source) payloadHolds(hash string, searches []text.Search, i int) bool {
 // confirmTraces keeps the places whose trace is wanted. A table has only the
 // start of a trace's id, so that takes their records.
 func (m *matcher) confirmTraces(b *batch, places []int) []int {
-	if m.traces == nil || len(places) == 0 {
+	if m.tests.Traces == nil || len(places) == 0 {
 		return places
 	}
 	b.fetch(places)
 	return slices.DeleteFunc(places, func(i int) bool {
 		r := b.records[b.Rows[i].Seq]
-		return !m.traces.Match(r.TraceID())
+		return !m.tests.Traces.Match(r.TraceID())
 	})
 }

@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"context"
 	"hash/maphash"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/tooltrail/tooltrail/internal/query/filter"
+	"github.com/tooltrail/tooltrail/internal/query/findings"
 	"github.com/tooltrail/tooltrail/internal/query/index"
 	"github.com/tooltrail/tooltrail/internal/query/names"
 	"github.com/tooltrail/tooltrail/internal/query/summary"
@@ -56,17 +59,20 @@ func (t *Trail) Sessions(ctx context.Context, q Query, limit int) (*SessionList,
 	if q.Event != "" {
 		return nil, Usagef("sessions are found by their calls and prompts, so leave out the event filter")
 	}
-	q.Turns = true
-	m, err := newMatcher(q)
+	q.Rows |= filter.Turns
+	m, err := newSumMatcher(q) // which reaches back, as a session may have begun before the time range
 	if err != nil {
 		return nil, err
 	}
-	m.summing, m.reachBack = true, true // a session may have begun before the time range
-	m.askForSources()
 	w := t.newWalk(ctx, m)
 	g := sessionGatherer{matcher: m, limit: limit, seed: maphash.MakeSeed(), seen: map[uint64]*Session{}}
 	for b := range w.newestFirst {
 		g.add(b)
+	}
+	for _, call := range g.undecided {
+		if slices.ContainsFunc(call.sent, g.sources.Passed) {
+			call.session.Findings++
+		}
 	}
 	return &SessionList{Sessions: g.list, Matches: len(g.seen), Coverage: w.coverage(true, 0)}, ctx.Err()
 }
@@ -78,6 +84,15 @@ type sessionGatherer struct {
 	seed  maphash.Seed
 	seen  map[uint64]*Session // by the hash of the id; nil past the limit
 	list  []*Session
+
+	sources findings.Sources
+	// undecided are the calls that have a finding only if an older call returned their secret.
+	undecided []sessionCall
+}
+
+type sessionCall struct {
+	session *Session
+	sent    []findings.Sending
 }
 
 func (g *sessionGatherer) add(b *batch) {
@@ -89,8 +104,14 @@ func (g *sessionGatherer) add(b *batch) {
 	var session *Session
 	previous, known := -1, false
 	for it, picked := range b.newestFirst {
+		if !g.inScope(it) {
+			continue
+		}
+		if len(it.marks()) > 0 {
+			g.sources.Add(it.withSecrets())
+		}
 		state := it.state()
-		if state.Event != EventCall && state.Event != telemetry.EventTurnStart || !g.inScope(it) {
+		if state.Event != EventCall && state.Event != telemetry.EventTurnStart {
 			continue
 		}
 		changed := int(it.Caller) != previous
@@ -159,13 +180,15 @@ func (g *sessionGatherer) count(s *Session, it item) {
 	} else if state.Outcome == telemetry.Running {
 		s.Running++
 	}
-	found := g.sources.PassedTo(it.subject())
+	found := false
 	for range it.subject().Concerns {
 		found = true
 		break
 	}
 	if found {
 		s.Findings++
+	} else if sent := it.subject().Sendings(); sent != nil {
+		g.undecided = append(g.undecided, sessionCall{s, sent})
 	}
 	changedPaths(state, it.marks(), func(path string) {
 		if s.files == nil {
@@ -183,16 +206,13 @@ func (t *Trail) FindSession(ctx context.Context, q Query, id string) (*Session, 
 	if id == "" {
 		return nil, Usagef("give the id of a session, or its start")
 	}
-	const enough = 5
 	find := func(session string) (*SessionList, error) {
-		return t.Sessions(ctx, Query{Filter: Filter{Session: session}, Scope: q.Scope, Progress: q.Progress}, enough)
+		return t.Sessions(ctx, Query{Filter: Filter{Session: session}, Scope: q.Scope, Progress: q.Progress}, 0)
 	}
 	list, err := find(id)
 	if err == nil && list.Matches > 1 {
-		var exact *SessionList
-		exact, err = find(names.Exactly(id))
-		if err == nil && exact.Matches == 1 {
-			list = exact
+		if i := slices.IndexFunc(list.Sessions, func(s *Session) bool { return s.ID == id }); i >= 0 {
+			return list.Sessions[i], nil
 		}
 	}
 	switch {
@@ -202,7 +222,7 @@ func (t *Trail) FindSession(ctx context.Context, q Query, id string) (*Session, 
 		return nil, &NotFoundError{ID: id, What: "session", Coverage: list.Coverage}
 	case list.Matches > 1:
 		var ids []string
-		for _, s := range list.Sessions {
+		for _, s := range list.Sessions[:min(list.Matches, 5)] {
 			ids = append(ids, s.ID)
 		}
 		return nil, Usagef("several sessions' ids start with %s, among them %s: give more of it", id, strings.Join(ids, ", "))

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tooltrail/tooltrail/internal/query/filter"
 	"github.com/tooltrail/tooltrail/internal/query/summary"
 	"github.com/tooltrail/tooltrail/internal/record"
 	"github.com/tooltrail/tooltrail/internal/skim"
@@ -52,7 +53,7 @@ type Span struct {
 // Show finds the entry whose id starts with id, wherever it is. Of q it takes the
 // scope and Progress.
 func (t *Trail) Show(ctx context.Context, q Query, id string) (*Detail, error) {
-	q = Query{Scope: q.Scope, Archives: true, Progress: q.Progress, records: true, InFull: true}
+	q = Query{Scope: q.Scope, Archives: true, Progress: q.Progress, Rows: filter.AllRows, Columns: filter.Marks}
 	entry, err := t.find(ctx, q, strings.ToLower(strings.TrimSpace(id)))
 	if err != nil {
 		return nil, err

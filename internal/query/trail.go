@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tooltrail/tooltrail/internal/query/filter"
 	"github.com/tooltrail/tooltrail/internal/trail"
 )
 
@@ -89,7 +90,9 @@ func (t *Trail) Latest(ctx context.Context, q Query, limit int, cursor string) (
 		return nil, err
 	}
 	before, began := m.before, time.Now()
-	m.fetchAll = limit == 0
+	if limit == 0 {
+		m.Columns |= filter.Lines
+	}
 	if q.Count {
 		m.before = noCursor
 	}
@@ -135,7 +138,7 @@ func (t *Trail) Each(ctx context.Context, q Query, visit func(*Entry) error) (Co
 	if err != nil {
 		return Coverage{}, err
 	}
-	m.fetchAll = true
+	m.Columns |= filter.Lines
 	w, archived := t.newWalk(ctx, m), 0
 	for b := range w.oldestFirst {
 		places, cold := w.listable(b)

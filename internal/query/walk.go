@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/tooltrail/tooltrail/internal/query/filter"
 	"github.com/tooltrail/tooltrail/internal/query/index"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
@@ -107,7 +108,7 @@ func (w *walk) batches(order iter.Seq2[int, *piece]) iter.Seq2[int, *batch] {
 		for n, i := range places {
 			// A small first piece is read alone, as it often is all that is needed.
 			window := ahead
-			if n == 0 && !w.needsContext() {
+			if n == 0 && !w.needsWriter() {
 				window = 1
 			}
 			for ; started < min(len(places), n+window); started++ {
@@ -151,7 +152,7 @@ func (w *walk) stitch(i int, b *batch) {
 		if it.EndSeq != 0 {
 			continue
 		}
-		if !w.mayWant(it) && !w.summing {
+		if !w.mayWant(it) && !w.Columns.Has(filter.Unpicked) {
 			w.loneEnds[it.ID] = nil // its end may yet turn up, and must not pass for an orphan
 			continue
 		}
@@ -247,7 +248,7 @@ func (w *walk) readOnFor(id uint64, from int) {
 func (w *walk) orphans(ids []uint64) (ends []*batch) {
 	for _, id := range ids {
 		b := w.loneEnds[id]
-		if b == nil || w.relayed[id] && !w.listsRelayed() || !w.wants(b.item(0)) {
+		if b == nil || w.relayed[id] && !w.Rows.Has(filter.Relayed) || !w.wants(b.item(0)) {
 			continue
 		}
 		b.picked = w.confirmTraces(b, []int{0})

@@ -88,6 +88,14 @@ type Subject struct {
 	TrailDir string
 }
 
+// Mark returns the subject's first mark of a kind, or the zero Mark.
+func (it Subject) Mark(kind index.MarkKind) index.Mark {
+	if i := slices.IndexFunc(it.Marks, func(mark index.Mark) bool { return mark.Kind == kind }); i >= 0 {
+		return it.Marks[i]
+	}
+	return index.Mark{}
+}
+
 // target names what the subject is a call to.
 func (it Subject) target() string { return it.Caller.Server + "/" + it.Tool }
 

@@ -20,35 +20,14 @@ const MaxAlike = 1000
 // Calls come newest first, so a secret's uses come before its sources, and a source needs
 // keeping only if it has a use. There can be a million uses, so they are small and hold no pointer.
 type Secrets struct {
-	// OnlySources keeps every source and no use, which is for PassedTo. Calls may then come in any order.
-	OnlySources bool
-
-	names   func(tool uint32) (server, name string)
-	uses    [][]use             // in chunks, so that none is ever copied
-	latest  map[uint64]uint32   // by fingerprint, the number of the use that was added last
-	others  map[useKey]uint32   // the numbers of all other uses, which most secrets do not have
-	sources map[uint64][]source // by fingerprint
-	kinds   []string            // of secrets, in the order that they come
+	sources Sources
+	uses    [][]use           // in chunks, so that none is ever copied
+	latest  map[uint64]uint32 // by fingerprint, the number of the use that was added last
+	others  map[useKey]uint32 // the numbers of all other uses, which most secrets do not have
+	kinds   []string          // of secrets, in the order that they come
 }
 
-// NewSecrets takes what turns a [Call]'s ToolNumber into names.
-func NewSecrets(names func(tool uint32) (server, name string)) *Secrets {
-	return &Secrets{names: names, latest: map[uint64]uint32{}, others: map[useKey]uint32{}, sources: map[uint64][]source{}}
-}
-
-// A Call is a row that has secrets, and what the query makes of it.
-type Call struct {
-	Subject
-	ToolNumber uint32
-	// Returned is the seq of its last record.
-	Returned        uint64
-	Picked, InRange bool
-}
-
-const (
-	useChunk    = 4096
-	keptSources = 2 // of one secret, among the calls that the query selects and among the others
-)
+const useChunk = 4096
 
 // A use is the latest call with a secret to one target. Uses are numbered from 1.
 type use struct {
@@ -71,42 +50,24 @@ type useKey struct {
 	target
 }
 
-// A source is the earliest call in which one server returned a secret. Calls that the query selects count apart.
-type source struct {
-	id, seq uint64
-	tool    uint32
-	picked  bool
-}
-
 // Waiting reports whether an older call could still make a finding.
 func (w *Secrets) Waiting() bool { return len(w.uses) > 0 }
 
 func (w *Secrets) use(number uint32) *use { return &w.uses[(number-1)/useChunk][(number-1)%useChunk] }
 
-// isFollowed is false for a request of the server's, whose parameters the server wrote.
-func (it Subject) isFollowed() bool { return !it.State.Flags.Has(index.FromServer | index.Relayed) }
-
-// Add takes a call that began before all that it has had.
-func (w *Secrets) Add(c *Call) {
+// Add takes a call that began before all that it has had, and whether the query
+// picked it and has it in its time range.
+func (w *Secrets) Add(c Call, picked, inRange bool) {
 	if !c.isFollowed() {
 		return
 	}
 	for _, mark := range c.Marks {
-		if mark.Kind == index.Returned && (w.OnlySources || w.mayBeUsedAfter(mark.Number, c.Returned)) {
-			w.addSource(c, mark)
-		} else if mark.Kind == index.Sent && c.InRange && !w.OnlySources {
-			w.addUse(c, mark)
+		if mark.Kind == index.Returned && w.mayBeUsedAfter(mark.Number, c.Returned) {
+			w.sources.add(c, mark.Number, picked)
+		} else if mark.Kind == index.Sent && inRange {
+			w.addUse(c, mark, picked)
 		}
 	}
-}
-
-// PassedTo reports whether a call was sent a secret that another server had returned.
-func (w *Secrets) PassedTo(it Subject) bool {
-	return it.isFollowed() && slices.ContainsFunc(it.Marks, func(mark index.Mark) bool {
-		return mark.Kind == index.Sent && slices.ContainsFunc(w.sources[mark.Number], func(s source) bool {
-			return w.passes(s, it.Row.Seq, it.Caller.Server, it.State.Flags.Has(index.Sends))
-		})
-	})
 }
 
 func (w *Secrets) kindOf(secret index.Mark) uint16 {
@@ -125,8 +86,11 @@ func (w *Secrets) find(fingerprint uint64, to target) uint32 {
 	return w.others[useKey{fingerprint, to}]
 }
 
-func (w *Secrets) addUse(c *Call, secret index.Mark) {
-	to := target{tool: c.ToolNumber, denied: c.State.Outcome == telemetry.Denied, sends: c.State.Flags.Has(index.Sends), picked: c.Picked}
+func (w *Secrets) addUse(c Call, secret index.Mark, picked bool) {
+	if w.latest == nil {
+		w.latest, w.others = map[uint64]uint32{}, map[useKey]uint32{}
+	}
+	to := target{tool: w.sources.number(c.Subject), denied: c.State.Outcome == telemetry.Denied, sends: c.State.Flags.Has(index.Sends), picked: picked}
 	if w.find(secret.Number, to) != 0 {
 		return
 	}
@@ -147,39 +111,11 @@ func (w *Secrets) mayBeUsedAfter(fingerprint, seq uint64) bool {
 	return latest != 0 && (w.use(latest).previous != 0 || w.use(latest).seq >= seq)
 }
 
-func (w *Secrets) addSource(c *Call, secret index.Mark) {
-	from, known := source{id: c.Row.ID, seq: c.Returned, tool: c.ToolNumber, picked: c.Picked}, w.sources[secret.Number]
-	// A use rules out one server at most, so only the earliest two can be its origin.
-	rival, alike := -1, 0
-	for i, s := range known {
-		if s.picked != c.Picked {
-			continue
-		}
-		if w.server(s.tool) == c.Caller.Server {
-			rival, alike = i, keptSources
-			break
-		}
-		if alike++; rival < 0 || s.seq > known[rival].seq {
-			rival = i
-		}
-	}
-	if alike < keptSources {
-		w.sources[secret.Number] = append(known, from)
-	} else if from.seq < known[rival].seq {
-		known[rival] = from
-	}
-}
-
-// passes reports whether a source's secret leaves its server by a call that begins at seq.
-func (w *Secrets) passes(s source, seq uint64, server string, sends bool) bool {
-	return s.seq <= seq && (sends || w.server(s.tool) != server)
-}
-
 // origin returns the earliest source of a use's secret. It counts as picked if any source is.
 func (w *Secrets) origin(fingerprint uint64, u *use) (first source, found bool) {
 	picked := false
-	for _, s := range w.sources[fingerprint] {
-		if !w.passes(s, u.seq, w.server(u.tool), u.sends) {
+	for _, s := range w.sources.byFingerprint[fingerprint] {
+		if !w.sources.passes(s, u.seq, w.sources.tools[u.tool].server, u.sends) {
 			continue
 		}
 		if !found || s.seq < first.seq {
@@ -191,16 +127,6 @@ func (w *Secrets) origin(fingerprint uint64, u *use) (first source, found bool) 
 	return first, found
 }
 
-func (w *Secrets) server(tool uint32) string {
-	server, _ := w.names(tool)
-	return server
-}
-
-func (w *Secrets) name(tool uint32) string {
-	server, name := w.names(tool)
-	return server + "/" + name
-}
-
 func formatFingerprint(fingerprint uint64) string { return fmt.Sprintf("%012x", fingerprint) }
 
 // Provenance goes after the Detail of a secret that was sent to the network. It says
@@ -208,7 +134,7 @@ func formatFingerprint(fingerprint uint64) string { return fmt.Sprintf("%012x", 
 func (w *Secrets) Provenance(fingerprint uint64) string {
 	for at := w.latest[fingerprint]; at != 0; at = w.use(at).previous {
 		if from, found := w.origin(fingerprint, w.use(at)); found && w.use(at).sends {
-			return fmt.Sprintf(", first returned by %s in call %s", w.name(from.tool), index.FormatID(from.id))
+			return fmt.Sprintf(", first returned by %s in call %s", w.sources.name(from.tool), index.FormatID(from.id))
 		}
 	}
 	return ""
@@ -241,7 +167,7 @@ func (w *Secrets) isPassing(fingerprint uint64, u *use) bool {
 // Passings lists the latest, and counts the others.
 func (w *Secrets) Passings() (list []Passing, more int) {
 	passed := map[uint32]uint64{} // fingerprints, by the number of the use
-	for fingerprint := range w.sources {
+	for fingerprint := range w.sources.byFingerprint {
 		for at := w.latest[fingerprint]; at != 0; at = w.use(at).previous {
 			if w.isPassing(fingerprint, w.use(at)) {
 				passed[at] = fingerprint
@@ -258,7 +184,7 @@ func (w *Secrets) Passings() (list []Passing, more int) {
 		}
 		list = append(list, Passing{
 			Time: time.UnixMicro(u.at).UTC(), ID: index.FormatID(u.id), Fingerprint: fingerprint,
-			Title:  fmt.Sprintf("A secret from %s %s %s", w.name(from.tool), verb, w.name(u.tool)),
+			Title:  fmt.Sprintf("A secret from %s %s %s", w.sources.name(from.tool), verb, w.sources.name(u.tool)),
 			Detail: fmt.Sprintf("%s:%s, first returned by call %s", w.kinds[u.kind], fingerprint, index.FormatID(from.id)),
 		})
 	}

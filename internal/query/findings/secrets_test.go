@@ -10,33 +10,34 @@ import (
 	"github.com/tooltrail/tooltrail/internal/query/index"
 )
 
-// A tool's number is also its name, and tells its server.
-func toolNames(tool uint32) (server, name string) {
-	return fmt.Sprint("server", tool%3), fmt.Sprint(tool)
+type testCall struct {
+	Call
+	picked bool
 }
 
-func callWith(seq, returned uint64, tool uint32, picked bool, marks ...index.Mark) *Call {
-	server, _ := toolNames(tool)
-	subject := Subject{Row: &index.Row{Seq: seq, ID: seq}, Caller: &index.Caller{Server: server}, State: new(index.State), Marks: marks}
-	return &Call{Subject: subject, ToolNumber: tool, Returned: returned, Picked: picked, InRange: true}
+// callWith makes a call to a tool that is named by a number, which also tells its server.
+func callWith(seq, returned uint64, tool uint32, picked bool, marks ...index.Mark) *testCall {
+	caller := &index.Caller{Server: fmt.Sprint("server", tool%3)}
+	subject := Subject{Row: &index.Row{Seq: seq, ID: seq}, Caller: caller, Tool: fmt.Sprint(tool), State: new(index.State), Marks: marks}
+	return &testCall{Call{Subject: subject, Returned: returned}, picked}
 }
 
 func TestPassingsAreThoseThatAComparisonOfAllPairsFinds(t *testing.T) {
 	random, total := rand.New(rand.NewPCG(1, 2)), 0
 	for round := range 500 {
-		var calls []*Call
-		secrets := NewSecrets(toolNames)
+		var calls []*testCall
+		var secrets Secrets
 		for seq := uint64(200); seq > 0; seq -= 10 {
 			mark := index.Mark{Kind: []index.MarkKind{index.Sent, index.Returned}[random.IntN(2)], Number: random.Uint64N(3)}
 			calls = append(calls, callWith(seq, seq+1+10*random.Uint64N(4), random.Uint32N(6), random.IntN(3) == 0, mark))
-			secrets.Add(calls[len(calls)-1])
+			secrets.Add(calls[len(calls)-1].Call, calls[len(calls)-1].picked, true)
 		}
 		want := map[string]bool{}
-		way := func(to *Call) string { return fmt.Sprint(to.Marks[0].Number, " to ", to.ToolNumber) }
+		way := func(to *testCall) string { return fmt.Sprint(to.Marks[0].Number, " to ", to.Tool) }
 		for _, to := range calls {
 			for _, from := range calls {
 				passes := to.Marks[0].Kind == index.Sent && from.Marks[0] == index.Mark{Kind: index.Returned, Number: to.Marks[0].Number}
-				if passes && from.Returned <= to.Row.Seq && from.Caller.Server != to.Caller.Server && (from.Picked || to.Picked) {
+				if passes && from.Returned <= to.Row.Seq && from.Caller.Server != to.Caller.Server && (from.picked || to.picked) {
 					want[way(to)] = true
 				}
 			}
@@ -44,7 +45,7 @@ func TestPassingsAreThoseThatAComparisonOfAllPairsFinds(t *testing.T) {
 		var got []string
 		passings, _ := secrets.Passings()
 		for _, p := range passings {
-			got = append(got, way(calls[slices.IndexFunc(calls, func(c *Call) bool { return index.FormatID(c.Row.ID) == p.ID })]))
+			got = append(got, way(calls[slices.IndexFunc(calls, func(c *testCall) bool { return index.FormatID(c.Row.ID) == p.ID })]))
 		}
 		slices.Sort(got)
 		if !slices.Equal(got, slices.Sorted(maps.Keys(want))) {
@@ -59,14 +60,14 @@ func TestPassingsAreThoseThatAComparisonOfAllPairsFinds(t *testing.T) {
 
 func TestOneSecretInCallsToManyServersTakesLinearWork(t *testing.T) {
 	const calls, tools = 5000, 1000
-	lookups := 0
-	secrets := NewSecrets(func(tool uint32) (string, string) { lookups++; return fmt.Sprint("server", tool), "tool" })
+	var secrets Secrets
 	for i := uint64(calls); i > 0; i-- {
 		c := callWith(2*i, 2*i+1, uint32(i%tools), true, index.Mark{Kind: index.Sent}, index.Mark{Kind: index.Returned})
-		c.Caller.Server = fmt.Sprint("server", c.ToolNumber)
-		secrets.Add(c)
+		c.Caller.Server = fmt.Sprint("server", c.Tool)
+		secrets.Add(c.Call, true, true)
 	}
-	if passings, _ := secrets.Passings(); len(passings) != tools || lookups > 10*calls {
-		t.Errorf("got %d passings after %d lookups", len(passings), lookups)
+	// Each use is compared with the sources that are kept.
+	if passings, _ := secrets.Passings(); len(passings) != tools || len(secrets.sources.byFingerprint[0]) > 2*keptSources {
+		t.Errorf("got %d passings from %d sources", len(passings), len(secrets.sources.byFingerprint[0]))
 	}
 }

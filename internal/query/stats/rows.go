@@ -10,9 +10,9 @@ type knownTool struct {
 	set    bool
 }
 
-// ToolOf returns the number of a row's server and tool. It looks that up once for
+// toolOf returns the number of a row's server and tool. It looks that up once for
 // each table, and again only for another server.
-func (c *Counter) ToolOf(t *index.Table, r *index.Row) uint32 {
+func (c *Counter) toolOf(t *index.Table, r *index.Row) uint32 {
 	if c.table != t {
 		c.table, c.known = t, append(c.known[:0], make([]knownTool, len(t.Tools))...)
 	}
@@ -35,6 +35,6 @@ func (c *Counter) AddRows(t *index.Table, places []int) {
 		if !state.Flags.Has(index.Timed) {
 			took = NotTimed
 		}
-		c.Add(c.ToolOf(t, r), r.At, state.Outcome, took)
+		c.Add(c.toolOf(t, r), r.At, state.Outcome, took)
 	}
 }

@@ -90,7 +90,7 @@ type Counter struct {
 	chunks      [][]sample
 	first, last uint32
 
-	// known is by a tool's place in the table that ToolOf was last given.
+	// known is by a tool's place in the table that toolOf was last given.
 	table *index.Table
 	known []knownTool
 }
@@ -107,11 +107,6 @@ func (c *Counter) Tool(server, tool string) uint32 {
 		c.numbers[key], c.tools = number, append(c.tools, ToolStats{Server: strings.Clone(server), Tool: strings.Clone(tool)})
 	}
 	return number
-}
-
-// Names returns the server and the tool that have a number.
-func (c *Counter) Names(number uint32) (server, tool string) {
-	return c.tools[number].Server, c.tools[number].Tool
 }
 
 // Add counts a call. It takes when it began and how long it took, in microseconds.

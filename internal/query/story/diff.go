@@ -60,7 +60,7 @@ func DiffOf(ctx context.Context, from *query.Trail, q query.Query, id string) (*
 		d.Coverage = detail.Coverage()
 	} else {
 		steps := Query(q, session)
-		steps.Turns, steps.Changed = false, true // which adds the ends of jobs
+		steps.Rows, steps.Changed = 0, true // which adds the ends of jobs
 		d.Coverage, err = from.Each(ctx, steps, func(e *query.Entry) error {
 			add(e, session.Project)
 			return nil

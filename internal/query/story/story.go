@@ -13,6 +13,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/tooltrail/tooltrail/internal/query"
+	"github.com/tooltrail/tooltrail/internal/query/filter"
 	"github.com/tooltrail/tooltrail/internal/query/names"
 	"github.com/tooltrail/tooltrail/internal/skim"
 	"github.com/tooltrail/tooltrail/telemetry"
@@ -74,7 +75,7 @@ type File struct {
 
 // Query returns the query for all of a session's steps. Of q it takes the scope and Progress.
 func Query(q query.Query, session *query.Session) query.Query {
-	return query.Query{Filter: query.Filter{Session: names.Exactly(session.ID)}, Scope: q.Scope, Progress: q.Progress, Archives: true, Turns: true, InFull: true}
+	return query.Query{Filter: query.Filter{Session: names.Exactly(session.ID)}, Scope: q.Scope, Progress: q.Progress, Archives: true, Rows: filter.Turns, Columns: filter.Marks}
 }
 
 // Tell reads a session. Of q it takes the scope and Progress.

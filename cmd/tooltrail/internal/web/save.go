@@ -13,6 +13,7 @@ import (
 
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/terminal"
 	"github.com/tooltrail/tooltrail/internal/query"
+	"github.com/tooltrail/tooltrail/internal/query/filter"
 )
 
 // saveStall is how long a browser may leave a file's next part unread.
@@ -76,7 +77,10 @@ func saveEntries(v *visit) (content, error) {
 
 func writeEntries(v *visit, file io.Writer) ([]string, error) {
 	q, out := v.query, terminal.NewPrinter(file)
-	q.Archives, q.Turns = true, v.FormValue("turns") == "true"
+	q.Archives = true
+	if v.FormValue("turns") == "true" {
+		q.Rows = filter.Turns
+	}
 	fields := func(e *query.Entry, to []query.Field) []query.Field {
 		if q.Changed {
 			return e.AppendChange(e.WholeFields(to))

@@ -14,12 +14,13 @@ import (
 	"net/url"
 	"path"
 	"time"
-	_ "time/tzdata" // a container has none, and times are read in the browser's zone
+	_ "time/tzdata"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/tooltrail/tooltrail/internal/query"
+	"github.com/tooltrail/tooltrail/internal/query/filter"
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/tools/auth"
 )
@@ -178,13 +179,9 @@ func (p *Page) begin(r *http.Request, turns chan struct{}) (*visit, error) {
 }
 
 func filterIn(r *http.Request) query.Filter {
-	get := r.URL.Query().Get
+	f := filter.Parse(r.URL.Query().Get)
 	// The page sends its search in a header, since it may be a secret and proxies log addresses.
 	search, _ := url.QueryUnescape(r.Header.Get("Tooltrail-Search")) // the page escapes it properly
-	return query.Filter{
-		Since: get("since"), Until: get("until"), Server: get("server"), Tool: get("tool"), User: get("user"), Client: get("client"),
-		Session: get("session"), Cwd: get("cwd"), Address: get("address"), Outcome: get("outcome"), Trace: get("trace"),
-		Machine: get("machine"), Changed: get("changed") == "true", Grep: cmp.Or(search, get("grep")), Event: get("event"),
-		Action: get("action"), Path: get("path"), Finding: get("finding"), Calls: get("calls") == "true",
-	}
+	f.Grep = cmp.Or(search, f.Grep)
+	return f
 }

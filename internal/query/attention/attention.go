@@ -1,0 +1,115 @@
+// Package attention gathers what a report says needs attention.
+package attention
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/tooltrail/tooltrail/internal/jsondiff"
+	"github.com/tooltrail/tooltrail/internal/query/filter"
+	"github.com/tooltrail/tooltrail/internal/query/findings"
+	"github.com/tooltrail/tooltrail/internal/query/index"
+	"github.com/tooltrail/tooltrail/internal/skim"
+)
+
+// A Finding is something that needs attention. Repeats make one finding.
+type Finding struct {
+	Kind findings.Kind `json:"kind"`
+	// Rule is the id of the rule of package risk that found it, if one did.
+	Rule string `json:"rule,omitempty"`
+	// Observed says, of a denial, that a policy in observe mode let the calls run.
+	Observed bool   `json:"observed,omitzero"`
+	Title    string `json:"title"`
+	Detail   string `json:"detail,omitempty"`
+	// Count is how often it happened, and Entries how many entries tell of that.
+	// One record can stand for many failed logins or lost records.
+	Count   int `json:"count"`
+	Entries int `json:"entries,omitzero"`
+	// Time and ID are those of the latest entry that it is about, if there is one.
+	Time time.Time `json:"time,omitzero"`
+	ID   string    `json:"id,omitempty"`
+	// Filter, if set, lists the entries that it is about.
+	Filter filter.Filter `json:"filter,omitzero"`
+	// Difference is how a definition changed.
+	Difference []jsondiff.Difference `json:"difference,omitempty"`
+}
+
+// A Watch gathers findings from rows that come newest first.
+type Watch struct {
+	filter filter.Filter
+	found  map[findings.Concern]*Finding
+	// listed counts the findings of secrets and of each rule, by their catch-all.
+	listed  map[findings.Concern]int
+	secrets findings.Secrets
+}
+
+// NewWatch takes the filter that picks the rows, which each finding's own then narrows.
+func NewWatch(picks filter.Filter) *Watch {
+	return &Watch{filter: picks, found: map[findings.Concern]*Finding{}, listed: map[findings.Concern]int{}}
+}
+
+// Add takes a row, and whether the query picked it and has it in its time range.
+func (w *Watch) Add(row findings.Call, picked, inRange bool) {
+	w.secrets.Add(row, picked, inRange)
+	if picked {
+		for c := range row.Concerns {
+			w.note(row.Subject, c)
+		}
+	}
+}
+
+// Waiting reports whether a row from before the time range could still make a finding.
+func (w *Watch) Waiting() bool { return w.secrets.Waiting() }
+
+func (w *Watch) note(it findings.Subject, c findings.Concern) {
+	f := w.found[c]
+	if f == nil && (c.Kind == findings.Secret || c.Kind == findings.Risk) {
+		rest := findings.Concern{Kind: c.Kind, Rule: strings.Clone(c.Rule), Title: "Earlier calls have findings of this kind too", Detail: "a shorter time range lists them"}
+		w.listed[rest]++
+		if w.listed[rest] > findings.MaxAlike {
+			w.found[rest] = cmp.Or(w.found[rest], &Finding{Kind: rest.Kind, Rule: rest.Rule, Title: rest.Title, Detail: rest.Detail})
+			w.found[rest].Count++
+			return
+		}
+	}
+	if f == nil {
+		c.Detail, c.Rule = strings.Clone(c.Detail), strings.Clone(c.Rule) // so that its table can go
+		f = &Finding{Kind: c.Kind, Rule: c.Rule, Observed: c.Observed, Title: c.Title, Detail: c.Detail, Time: it.Row.Time(), ID: index.FormatID(it.Row.ID), Filter: w.filter}
+		f.Filter.Finding = c.Key()
+		if text := it.Mark(index.Differences).Text; text != "" {
+			_ = json.Unmarshal(skim.ReadOnly(text), &f.Difference, jsontext.AllowInvalidUTF8(true)) // without it, the finding still stands
+		}
+		w.found[c] = f
+	}
+	f.Entries++
+	f.Count += int(max(it.Mark(index.Count).Number, 1))
+}
+
+// List returns all findings in order, with those that are already known.
+func (w *Watch) List(known []Finding) []Finding {
+	list := slices.Clone(known)
+	passings, more := w.secrets.Passings()
+	for _, p := range passings {
+		list = append(list, Finding{Kind: findings.Secret, Title: p.Title, Detail: p.Detail, Count: 1, Time: p.Time, ID: p.ID, Filter: filter.Filter{Grep: p.Fingerprint}})
+	}
+	if more > 0 {
+		list = append(list, Finding{Kind: findings.Secret, Title: "Earlier secrets passed between servers too", Detail: "a shorter time range lists them", Count: more})
+	}
+	provenances := map[uint64]string{0: ""} // one secret can be in all the findings
+	for c, f := range w.found {
+		if _, known := provenances[c.Secret]; !known {
+			provenances[c.Secret] = w.secrets.Provenance(c.Secret)
+		}
+		f.Detail += provenances[c.Secret]
+		list = append(list, *f)
+	}
+	slices.SortFunc(list, func(a, b Finding) int {
+		return cmp.Or(findings.Compare(a.Kind, b.Kind, a.Rule, b.Rule), b.Time.Compare(a.Time), cmp.Compare(a.Title, b.Title), cmp.Compare(a.Detail, b.Detail))
+	})
+	return list
+}
