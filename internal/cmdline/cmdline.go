@@ -6,6 +6,7 @@
 package cmdline
 
 import (
+	"embed"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -18,6 +19,11 @@ const (
 	// maxDepth bounds how many prefixes and inner shells are seen through.
 	maxDepth = 32
 )
+
+// Source is this package's code. What is kept of its results holds only while that is the same.
+//
+//go:embed *.go
+var Source embed.FS
 
 // A Script is what a command line would do, in any of its branches.
 type Script struct {

@@ -4,6 +4,7 @@
 package risk
 
 import (
+	"embed"
 	"slices"
 	"strings"
 
@@ -11,9 +12,10 @@ import (
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
-// Version changes whenever a call could be judged differently, so that kept
-// results can be made again. A test gives its value.
-const Version = "5c5623f6"
+// Source is this package's code. What is kept of its results holds only while that is the same.
+//
+//go:embed *.go
+var Source embed.FS
 
 // A Call is what the trail knows of one call. Any field may be empty.
 type Call struct {

@@ -1,10 +1,7 @@
 package risk
 
 import (
-	"crypto/sha256"
-	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -138,23 +135,6 @@ func TestEveryRuleHasExamplesAndIsDocumented(t *testing.T) {
 		if examples[r.id] == nil && examples[r.id+" credentials-read"] == nil || !strings.Contains(string(doc), "`"+r.id+"`") {
 			t.Errorf("%s lacks examples, or a line in docs/findings.md", r.id)
 		}
-	}
-}
-
-func TestVersionFollowsTheCode(t *testing.T) {
-	files, _ := filepath.Glob("*.go")
-	reader, _ := filepath.Glob("../cmdline/*.go") // what it sees in a command line decides as much
-	files = append(files, reader...)
-	hash := sha256.New()
-	for _, file := range slices.DeleteFunc(files, func(name string) bool { return strings.HasSuffix(name, "_test.go") }) {
-		source, err := os.ReadFile(file)
-		if err != nil {
-			t.Fatal(err)
-		}
-		hash.Write([]byte(strings.NewReplacer("\r", "", `Version = "`+Version+`"`, "").Replace(string(source))))
-	}
-	if want := fmt.Sprintf("%x", hash.Sum(nil)[:4]); Version != want {
-		t.Errorf("the rules have changed: set Version to %q", want)
 	}
 }
 

@@ -14,13 +14,8 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/tooltrail/tooltrail/internal/query/text"
-	"github.com/tooltrail/tooltrail/internal/risk"
 	"github.com/tooltrail/tooltrail/internal/trail"
 )
-
-// version must change with whatever changes a table or its file, so that older
-// indexes are made again. A change to the rules of findings does that by itself.
-func version() uint32 { return checksum([]byte("5 " + risk.Version)) }
 
 const (
 	// skippableFrame opens the file, so that zstd passes over it among the archives.
