@@ -9,10 +9,9 @@ import (
 )
 
 type showCommand struct {
-	ID       string `arg:"" help:"The id of a call, a record or a session, as log or sessions lists it. Its start will do."`
-	Follow   bool   `short:"f" help:"For a session, go on printing its steps as they happen."`
-	Archives bool   `hidden:"" help:"Has no effect, as an id is found wherever it is."`
-	JSON     bool   `name:"json" help:"Print one JSON object: a call with its nested records under events, or a session with its steps."`
+	ID     string `arg:"" help:"The id of a call, a record or a session, as log or sessions lists it. Its start will do."`
+	Follow bool   `short:"f" help:"For a session, go on printing its steps as they happen."`
+	JSON   bool   `name:"json" help:"Print one JSON object: a call with its nested records under events, or a session with its steps."`
 }
 
 func (*showCommand) Help() string {
