@@ -53,8 +53,8 @@ func (r *Replay) Try(e *query.Entry) error {
 	decision, steps := r.Rules.Explain(request)
 	now, doubt := verdict(decision, hooks.CanAsk(request.HookOf)), hiddenName
 	for _, step := range steps {
-		if readsHidden(step, request, hiddenArguments) {
-			doubt = cmp.Or(doubt, hiddenArguments)
+		if hiddenArguments.readBy(step, request) {
+			doubt = cmp.Or(doubt, hiddenArguments.why)
 		}
 		if step.ReadCredential && e.Get(telemetry.KeyTransport) == "tcp" {
 			doubt = cmp.Or(doubt, "groups and claims are not in the trail")
@@ -79,12 +79,17 @@ func (r *Replay) Try(e *query.Entry) error {
 	return r.Flush()
 }
 
-const masked = "masking hides a part of its arguments"
+// A hiding says how the trail hides a call's arguments, if it does.
+type hiding struct {
+	why string
+	// byMarkers says that all is there but what was masked.
+	byMarkers bool
+}
 
-// readsHidden reports whether a rule read a part of the arguments that the trail may hide.
+// readBy reports whether a rule read a part of the arguments that the trail may hide.
 // A secret in a file's new text, say, leaves no doubt about its path.
-func readsHidden(step policy.Step, request policy.Request, why string) bool {
-	hides := func(part string) bool { return why != masked || strings.Contains(part, query.MarkerPrefix) }
+func (h hiding) readBy(step policy.Step, request policy.Request) bool {
+	hides := func(part string) bool { return !h.byMarkers || strings.Contains(part, query.MarkerPrefix) }
 	return step.ReadArguments ||
 		step.ReadCommands && request.Action == telemetry.ActionShell && hides(request.Command) ||
 		step.ReadPaths && slices.Contains(action.NamingPaths(), request.Action) && hides(strings.Join(request.Paths, " "))
@@ -103,7 +108,7 @@ func (r *Replay) Flush() error {
 
 // recordedRequest rebuilds what a policy saw of a call, and says how the trail
 // hides its name or its arguments, if it does.
-func recordedRequest(e *query.Entry) (request policy.Request, hiddenName, hiddenArguments string) {
+func recordedRequest(e *query.Entry) (request policy.Request, hiddenName string, hiddenArguments hiding) {
 	request = policy.Request{
 		Server: e.Get(telemetry.KeyServer), User: e.Get(telemetry.KeyUser), Method: cmp.Or(e.Get(telemetry.KeyMethod), telemetry.MethodCallTool),
 		Name: cmp.Or(e.Get(telemetry.KeyTool), e.Get(telemetry.KeyPrompt), e.Get(telemetry.KeyResourceURI)),
@@ -128,11 +133,11 @@ func recordedRequest(e *query.Entry) (request policy.Request, hiddenName, hidden
 	case strings.Contains(request.Name, query.MarkerPrefix):
 		hiddenName = "masking hides a part of its name"
 	case err != nil || !recorded:
-		hiddenArguments = "its arguments are not in the trail"
+		hiddenArguments.why = "its arguments are not in the trail"
 	case e.Get(telemetry.KeyAbridged) == "true":
-		hiddenArguments = "it was refused, so only the start of its arguments was kept"
+		hiddenArguments.why = "it was refused, so only the start of its arguments was kept"
 	case strings.Contains(arguments, query.MarkerPrefix):
-		hiddenArguments = masked
+		hiddenArguments = hiding{why: "masking hides a part of its arguments", byMarkers: true}
 	}
 	return request, hiddenName, hiddenArguments
 }
