@@ -14,6 +14,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/settings"
+	"github.com/tooltrail/tooltrail/internal/agents"
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/tools/gate"
 	"github.com/tooltrail/tooltrail/tools/hooks"
@@ -69,7 +70,7 @@ func (c *hookCommand) answer(g *globals, args []string, ignored, mistake error) 
 		return 0
 	}
 	ignoreJobControl()
-	event := hooks.Parse(readEvent(os.Stdin, int64(c.MaxMessageBytes)), c.Client, c.Event)
+	event := agents.Parse(readEvent(os.Stdin, int64(c.MaxMessageBytes)), c.Client, c.Event)
 	hook := &hooks.Hook{User: userName(), Via: c.Client, Gate: gate.Gate{RunUnrecorded: c.Record.OnAuditFailure == "continue"}}
 	if event.Blocks() {
 		hook.Gate.Policy, hook.PolicyErr = c.loadPolicy()
@@ -79,7 +80,7 @@ func (c *hookCommand) answer(g *globals, args []string, ignored, mistake error) 
 	if err != nil && event.Blocks() && verdict.Refusal == nil {
 		verdict.Refusal = hook.Gate.Unrecorded(errors.New(maskMessage(err.Error()) + remedy))
 	}
-	fmt.Print(event.Answer(verdict))
+	fmt.Print(verdict.Answer(event.Client))
 	if verdict.Refusal == nil {
 		return 0
 	}
@@ -124,7 +125,7 @@ func readEvent(in io.Reader, limit int64) []byte {
 
 // record opens the event's session and the trail, and has the hook record it. After a
 // mistake in the settings it records nothing, but the session still counts what is lost.
-func (c *hookCommand) record(g *globals, hook *hooks.Hook, event *hooks.Event, verdict hooks.Verdict, args []string, ignored, mistake error) (err error) {
+func (c *hookCommand) record(g *globals, hook *hooks.Hook, event *agents.Event, verdict hooks.Verdict, args []string, ignored, mistake error) (err error) {
 	defer func() {
 		if failure := recover(); failure != nil { // or the runtime would exit 2, also at the end of a turn
 			err = fmt.Errorf("tooltrail has a fault: %v", failure)
@@ -144,7 +145,7 @@ func (c *hookCommand) record(g *globals, hook *hooks.Hook, event *hooks.Event, v
 	}
 	var recording *recording // the helper syncs and delivers, so it is not closed here
 	if err = mistake; err == nil {
-		recording, err = c.open(g, hookRole(event.Client, session.Writer, event.Directory()))
+		recording, err = c.open(g, hookRole(event.Client.ID, session.Writer, event.Directory))
 	}
 	if err != nil {
 		session.Lose()

@@ -18,7 +18,7 @@ import (
 var backupsFolder = trail.Own(trail.Part{Name: "backups", Holds: "backups"})
 
 type installFlags struct {
-	Targets []string `arg:"" optional:"" sep:"none" name:"client|file" help:"claude-desktop, claude-code, cursor, vscode, codex, gemini, copilot, opencode, windsurf, zed, or a config file (default: every client found)."`
+	Targets []string `arg:"" optional:"" sep:"none" name:"client|file" help:"${clients}, or a config file (default: every client found)."`
 	Yes     bool     `short:"y" help:"Do not ask."`
 	DryRun  bool     `help:"Show the change and stop."`
 	NoHooks bool     `xor:"hooks" help:"Change only the servers, and leave the hooks as they are."`

@@ -10,6 +10,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/terminal"
+	"github.com/tooltrail/tooltrail/internal/agents"
 )
 
 // lenientCommands have to work in spite of wrong settings.
@@ -33,7 +34,7 @@ func newParser(cli *commands, word string, options ...kong.Option) *kong.Kong {
 	cli.settings.AllCommands = func() *kong.Application { return newParser(new(commands), "").Model }
 	return kong.Must(&cli.globals, append(slices.Concat(wanted, options, filterOptions()), kong.Name("tooltrail"), kong.Description(description), kong.ExplicitGroups(groups),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true, FlagsLast: true, WrapUpperBound: 110}),
-		kong.Resolvers(&cli.settings))...)
+		kong.Vars{"clients": strings.Join(agents.IDs(), ", ")}, kong.Resolvers(&cli.settings))...)
 }
 
 // parse fills cli from the arguments and settings.

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/tooltrail/tooltrail/internal/agents"
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/tools/gate"
 	"github.com/tooltrail/tooltrail/tools/policy"
@@ -101,12 +102,15 @@ func (cli *commands) tellClient(message string) {
 }
 
 // agentConversation is the session id that an agent client has put into the environment.
-func agentConversation() string {
-	claude, copilot := os.Getenv("CLAUDE_CODE_SESSION_ID"), os.Getenv("COPILOT_AGENT_SESSION_ID")
-	if claude != "" && copilot != "" {
-		return "" // One client has started the other, and nothing tells which is which.
+func agentConversation() (id string) {
+	for _, client := range agents.All {
+		given := os.Getenv(client.MCP.SessionVariable)
+		if given != "" && id != "" {
+			return "" // One client has started the other, and nothing tells which is which.
+		}
+		id = cmp.Or(id, given)
 	}
-	return cmp.Or(claude, copilot)
+	return id
 }
 
 // serveStdio relays for the client that started this process.

@@ -4,6 +4,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/tooltrail/tooltrail/internal/agents"
 )
 
 const (
@@ -77,7 +79,8 @@ func stopsTooltrail(c command) bool {
 }
 
 func configuresClient(c command) bool {
-	return isListed("claude codex gemini copilot opencode", c.Name) && c.operand(0) == "mcp" && isListed("add add-json remove", c.operand(1))
+	return c.operand(0) == "mcp" && isListed("add add-json remove", c.operand(1)) &&
+		slices.ContainsFunc(agents.All, func(client *agents.Client) bool { return client.Program != "" && client.Program == c.Name })
 }
 
 // sends reports whether a command can send its words or its input over the network.

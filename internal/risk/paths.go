@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/tooltrail/tooltrail/internal/agents"
 	"github.com/tooltrail/tooltrail/internal/glob"
 )
 
@@ -127,8 +128,8 @@ var known = sync.OnceValue(func() (k struct {
 }) {
 	k.credentials, k.credentialNames, k.homeCredentials = compile(credentialFiles), compile(credentialNames), compile(homeCredentials)
 	k.harmless, k.harmlessNames = compile(harmlessFiles), compile(harmlessNames)
-	k.scratch, k.homeScratch, k.system = compile(scratchFiles), compile(homeScratch), compile(systemFiles)
-	k.named = compile(strings.Join([]string{tooltrailFiles, clientFiles, sshFiles, profileFiles, gitHookFiles, schedulerFiles}, " "))
+	k.scratch, k.homeScratch, k.system = compile(scratchFiles), compile(homeScratch+" "+asPatterns(agents.NotesPaths())), compile(systemFiles)
+	k.named = compile(strings.Join([]string{tooltrailFiles, clientFiles(), sshFiles, profileFiles, gitHookFiles, schedulerFiles}, " "))
 	return k
 })
 

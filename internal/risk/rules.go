@@ -1,6 +1,11 @@
 package risk
 
-import "sync"
+import (
+	"strings"
+	"sync"
+
+	"github.com/tooltrail/tooltrail/internal/agents"
+)
 
 // A rule is one kind of risky call.
 type rule struct {
@@ -14,7 +19,7 @@ type rule struct {
 var rules = sync.OnceValue(func() []rule {
 	return []rule{
 		{"tooltrail-changed", "Changed tooltrail's own files or settings", either(writes(tooltrailFiles), runs(stopsTooltrail))},
-		{"client-settings", "Changed a client's hooks or permissions", either(writes(clientFiles), runs(configuresClient))},
+		{"client-settings", "Changed a client's hooks or permissions", either(writes(clientFiles()), runs(configuresClient))},
 		{"credentials-sent", "Sent a file of credentials to the network", sendsCredentials},
 		{"download-run", "Ran what it had just downloaded", runsDownload},
 		{"ssh-keys", "Changed SSH keys or settings", either(writes(sshFiles), runs(named("ssh-copy-id")))},
@@ -37,13 +42,8 @@ var rules = sync.OnceValue(func() []rule {
 // name. What is in a folder matches as the folder does.
 const (
 	tooltrailFiles = `.tooltrail /etc/tooltrail /library/application?support/tooltrail program?files/tooltrail bin/tooltrail`
-	clientFiles    = `.claude/settings*.json .claude/hooks .claude.json .mcp.json managed-settings.json /etc/claude-code
-		claude_desktop_config.json .codex/config.toml .codex/hooks.json .codex/rules /etc/codex .gemini/settings.json
-		.gemini/policies /etc/gemini-cli .copilot/hooks .copilot/*config.json .github/hooks .cursor/hooks.json .cursor/mcp.json
-		.cursor/cli*.json /etc/cursor .vscode/mcp.json user/mcp.json windsurf/hooks.json windsurf/mcp_config.json
-		.windsurf/hooks.json opencode.json opencode.jsonc .opencode/plugin* .config/opencode/plugin*`
-	sshFiles     = `.ssh /etc/ssh`
-	profileFiles = `.bashrc .bash_profile .bash_login .bash_logout .bash_aliases .profile .zshrc .zshenv .zprofile .zlogin .kshrc .cshrc
+	sshFiles       = `.ssh /etc/ssh`
+	profileFiles   = `.bashrc .bash_profile .bash_login .bash_logout .bash_aliases .profile .zshrc .zshenv .zprofile .zlogin .kshrc .cshrc
 		.tcshrc .config/fish *powershell_profile.ps1 /etc/profile /etc/profile.d /etc/bash.bashrc /etc/bashrc /etc/zsh* /etc/environment`
 	gitHookFiles   = `.git/hooks .git/config`
 	schedulerFiles = `/etc/cron* /var/spool/cron /etc/systemd/system /lib/systemd/system /usr/lib/systemd/system .config/systemd/user
@@ -60,13 +60,23 @@ const (
 	harmlessNames   = `*.example *.example.* example.* *.sample sample.* *.template *.dist *.pub *pub*key.pem known_hosts* authorized_keys`
 	harmlessFiles   = `.ssh/config .aws/config`
 
-	// scratchFiles may be written and deleted by anyone. Clients keep their notes in some.
+	// scratchFiles may be written and deleted by anyone.
 	scratchFiles = `/tmp /var/tmp /private/tmp /var/folders /private/var/folders /dev/null /dev/std* /dev/tty /dev/fd /dev/shm /dev/tcp /dev/udp
 		/proc/*/fd appdata/local/temp`
-	homeScratch = `.cache library/caches .claude/plans .claude/projects .claude/todos .gemini/tmp .copilot/session-state`
+	homeScratch = `.cache library/caches`
 	// systemFiles are outside any project, even one whose folder is not known.
 	systemFiles = `/etc /usr /bin /sbin /lib /boot /system /library /dev`
 )
+
+func clientFiles() string { return asPatterns(agents.SettingsPaths()) }
+
+// asPatterns writes paths as the lists above have them.
+func asPatterns(paths []string) string {
+	for i, path := range paths {
+		paths[i] = strings.ToLower(strings.ReplaceAll(path, " ", "?"))
+	}
+	return strings.Join(paths, " ")
+}
 
 func either(matches ...func(*effects) string) func(*effects) string {
 	return func(e *effects) string {

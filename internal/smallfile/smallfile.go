@@ -55,3 +55,13 @@ func KeyPair(certificatePath, keyPath string) (*tls.Certificate, error) {
 	pair, err := tls.X509KeyPair(certificate, key)
 	return &pair, err
 }
+
+// Regular returns a file of at most limit bytes, or nothing. It leaves a pipe
+// alone, which would hold its caller up.
+func Regular(path string, limit int) []byte {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return nil
+	}
+	data, _ := Read(path, limit) // callers do without it
+	return data
+}

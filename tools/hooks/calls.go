@@ -8,20 +8,18 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 
+	"github.com/tooltrail/tooltrail/internal/agents"
 	"github.com/tooltrail/tooltrail/internal/skim"
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/tools/action"
 	"github.com/tooltrail/tooltrail/tools/internal/handoff"
 )
 
-// noExitCode qualifies the outcome ok of a command that may have failed.
-const noExitCode = "the client did not say how the command exited"
-
 // describe returns what the session keeps of a call.
-func (r *recording) describe(c *call) *openCall {
+func (r *recording) describe(c *agents.Call) *openCall {
 	e := r.event
-	open := &openCall{ID: c.id, Name: c.name, AgentID: e.agentID, Arguments: c.fingerprint}
-	open.Server, open.Tool, open.Action = c.target(e.Client)
+	open := &openCall{ID: c.ID, Name: c.Name, AgentID: e.AgentID, Arguments: c.Fingerprint}
+	open.Server, open.Tool, open.Action = target(c, e.Client.ID)
 	for _, name := range []*string{&open.ID, &open.Name, &open.Server, &open.Tool} {
 		*name = telemetry.Cut(r.gate.Recorder.Masker().Text(*name, nil), maxNameBytes)
 	}
@@ -32,15 +30,15 @@ func (r *recording) describe(c *call) *openCall {
 const maxNameBytes = 256
 
 func (r *recording) requestOf(c *openCall) *telemetry.Request {
-	readOnly := c.Server == r.event.Client && c.Name == c.Tool && isReadOnly(c.Server, c.Tool) // not an MCP tool of that name
+	readOnly := c.Server == r.event.Client.ID && c.Name == c.Tool && r.event.Client.Tools.IsReadOnly(c.Tool) // not an MCP tool of that name
 	return &telemetry.Request{Peer: r.peer, Server: c.Server, Name: c.Tool, CallID: c.ID, Action: c.Action, ReadOnly: readOnly}
 }
 
 // newRequest returns all that a call's start record says, and the folder that the call runs in.
-func (r *recording) newRequest(open *openCall, c *call) (req *telemetry.Request, directory string) {
+func (r *recording) newRequest(open *openCall, c *agents.Call) (req *telemetry.Request, directory string) {
 	req = r.requestOf(open)
-	req.Arguments = r.event.wholeJSON(c.arguments)
-	directory = action.Describe(req, r.event.directory)
+	req.Arguments = wholeJSON(r.event, c.Arguments)
+	directory = action.Describe(req, r.event.Directory)
 	req.Attributes = []attribute.KeyValue{telemetry.KeyDirectory.String(directory)}
 	if open.AgentID != "" {
 		req.Attributes = append(req.Attributes, telemetry.KeyAgentID.String(open.AgentID))
@@ -49,17 +47,17 @@ func (r *recording) newRequest(open *openCall, c *call) (req *telemetry.Request,
 }
 
 // wholeJSON returns a part of the event as valid JSON. One that is damaged becomes a string.
-func (e *Event) wholeJSON(value string) []byte {
-	if value != "" && e.unreadable && !isJSON(value) {
-		value = quote(value)
+func wholeJSON(e *agents.Event, value string) []byte {
+	if value != "" && e.Unreadable && !skim.IsJSON(value) {
+		value = skim.Quote(value)
 	}
 	return skim.ReadOnly(value)
 }
 
 // admit records the start of a call that is about to run, or its refusal.
-func (r *recording) admit(c *call) {
+func (r *recording) admit(c *agents.Call) {
 	s, open := r.session, r.describe(c)
-	if twin := find(s.Open, open); c.id != "" && twin != nil && twin.Arguments == open.Arguments {
+	if twin := find(s.Open, open); c.ID != "" && twin != nil && twin.Arguments == open.Arguments {
 		return // two hooks have reported it
 	}
 	r.learnSecretsOfEdit(c)
@@ -76,7 +74,7 @@ func (r *recording) admit(c *call) {
 	}
 	open.Asked = req.Decision.Ask
 	r.keepOpen(open, started)
-	if c.server != "" {
+	if c.Server != "" {
 		note := &handoff.Note{Traceparent: open.Traceparent, Conversation: r.peer.Conversation, CallID: open.ID, AgentID: open.AgentID, Tool: open.Name, Arguments: open.Arguments, Time: open.Started}
 		open.HandedOff = handoff.Leave(r.Dir, open.SpanID, note) == nil // or a wrapper's record of it is listed too
 	} else {
@@ -100,10 +98,10 @@ func (r *recording) forget(c *openCall) {
 	s.noteOver(c)
 }
 
-func (r *recording) noteAsked(c *call) {
+func (r *recording) noteAsked(c *agents.Call) {
 	open := find(r.session.Open, r.describe(c))
 	if open == nil { // the question does not say which call it is about, or puts it in other words
-		open = newest(r.session.Open, func(open *openCall) bool { return !open.Asked && (c.name == "" || c.name == open.Name) })
+		open = newest(r.session.Open, func(open *openCall) bool { return !open.Asked && (c.Name == "" || c.Name == open.Name) })
 	}
 	if open != nil {
 		open.Asked = true
@@ -111,20 +109,20 @@ func (r *recording) noteAsked(c *call) {
 }
 
 // finish records how a call has ended.
-func (r *recording) finish(c *call) {
+func (r *recording) finish(c *agents.Call) {
 	s, wanted := r.session, r.describe(c)
 	open, late := find(s.Open, wanted), find(s.Late, wanted)
-	if open == nil && late == nil && s.isOver(wanted, &c.result) {
+	if open == nil && late == nil && s.isOver(wanted, &c.Result) {
 		return
 	}
 	r.learnSecretsOfEdit(c)
 	switch {
 	case open != nil:
 	case late != nil:
-		r.batch.After(r.resume(late), telemetry.EventCallLate, r.resultOf(&c.result))
+		r.batch.After(r.resume(late), telemetry.EventCallLate, r.resultOf(&c.Result))
 		r.forget(late)
 		return
-	case c.id == "": // its arguments may have been changed since, by another hook or by the user
+	case c.ID == "": // its arguments may have been changed since, by another hook or by the user
 		open = newest(s.Open, func(open *openCall) bool { return open.Name == wanted.Name && open.AgentID == wanted.AgentID })
 	}
 	if open == nil {
@@ -132,14 +130,14 @@ func (r *recording) finish(c *call) {
 		req, _ := r.newRequest(open, c)
 		req.Traceparent, req.Decision.Reason = r.currentTurn().Traceparent, "the client reported it only afterwards"
 		r.keepOpen(open, r.batch.Start(r.ctx, req))
-		c.outcome = cmp.Or(c.ifUnannounced, c.outcome)
+		c.Outcome = cmp.Or(c.IfUnannounced, c.Outcome)
 	}
-	if open.Ran && c.outcome == telemetry.Declined {
-		c.outcome, c.reason = telemetry.Unknown, "it ran, and its result could not be recorded"
+	if open.Ran && c.Outcome == telemetry.Declined {
+		c.Outcome, c.Reason = telemetry.Unknown, "it ran, and its result could not be recorded"
 	}
-	result := r.resultOf(&c.result)
-	if c.arguments != "" && open.Arguments != wanted.Arguments {
-		result.Attributes = append(result.Attributes, telemetry.KeyArguments.String(c.arguments)) // those that it really ran with
+	result := r.resultOf(&c.Result)
+	if c.Arguments != "" && open.Arguments != wanted.Arguments {
+		result.Attributes = append(result.Attributes, telemetry.KeyArguments.String(c.Arguments)) // those that it really ran with
 	}
 	result.Attributes = append(result.Attributes, r.changedFiles(open, c)...)
 	r.end(open, result)
@@ -153,12 +151,12 @@ func (r *recording) finish(c *call) {
 
 // settle ends the open calls whose results the client has told of in another way than by an event.
 func (r *recording) settle() {
-	if r.event.resultOf == nil {
+	if r.event.ResultOf == nil {
 		return
 	}
 	for _, open := range slices.Clone(r.session.Open) {
-		if c := (&call{result: r.event.resultOf(open.ID)}); c.outcome != "" {
-			result := r.resultOf(&c.result)
+		if c := (&agents.Call{Result: r.event.ResultOf(open.ID)}); c.Outcome != "" {
+			result := r.resultOf(&c.Result)
 			result.Attributes = append(result.Attributes, r.changedFiles(open, c)...)
 			r.end(open, result)
 			r.forget(open)
@@ -178,13 +176,13 @@ func (r *recording) resume(open *openCall) *telemetry.Call {
 	return r.batch.Resume(r.requestOf(open), open.Traceparent, open.Started)
 }
 
-func (r *recording) resultOf(from *result) *telemetry.Result {
-	result := &telemetry.Result{Outcome: from.outcome, Content: r.event.wholeJSON(from.content), Reason: from.reason}
-	if took := from.tookMS * float64(time.Millisecond); took > 0 && took < math.MaxInt64 { // or it is measured
+func (r *recording) resultOf(from *agents.Result) *telemetry.Result {
+	result := &telemetry.Result{Outcome: from.Outcome, Content: wholeJSON(r.event, from.Content), Reason: from.Reason}
+	if took := from.TookMS * float64(time.Millisecond); took > 0 && took < math.MaxInt64 { // or it is measured
 		result.Took = time.Duration(took)
 	}
-	if from.exitCode != nil {
-		result.Attributes = append(result.Attributes, telemetry.KeyExitCode.Int(*from.exitCode))
+	if from.ExitCode != nil {
+		result.Attributes = append(result.Attributes, telemetry.KeyExitCode.Int(*from.ExitCode))
 	}
 	return result
 }

@@ -3,7 +3,9 @@ package hooks
 import (
 	"strings"
 
+	"github.com/tooltrail/tooltrail/internal/agents"
 	"github.com/tooltrail/tooltrail/internal/skim"
+	"github.com/tooltrail/tooltrail/internal/smallfile"
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/tools/action"
 )
@@ -18,20 +20,20 @@ const (
 // learnSecretsOfEdit teaches the masker the secrets in the files that a call
 // edits. An edit can hold a secret without its name, as in `value: hunter2`, and
 // only the lines around it in the file then say what it is.
-func (r *recording) learnSecretsOfEdit(c *call) {
-	req := &telemetry.Request{Arguments: skim.ReadOnly(c.arguments)}
-	_, _, req.Action = c.target(r.event.Client)
+func (r *recording) learnSecretsOfEdit(c *agents.Call) {
+	req := &telemetry.Request{Arguments: skim.ReadOnly(c.Arguments)}
+	_, _, req.Action = target(c, r.event.Client.ID)
 	if req.Action != telemetry.ActionWrite {
 		return
 	}
-	action.Describe(req, r.event.directory)
-	masker, edits := r.gate.Recorder.Masker(), replacements(c.arguments)
+	action.Describe(req, r.event.Directory)
+	masker, edits := r.gate.Recorder.Masker(), replacements(c.Arguments)
 	for _, path := range req.Paths[:min(len(req.Paths), maxEdits)] {
 		// The file is as it was before the edit or as it is after, and the call holds text of both.
-		text := skim.View(readRegular(path, maxEditedBytes))
+		text := skim.View(smallfile.Regular(path, maxEditedBytes))
 		edited := text
 		for _, edit := range edits {
-			if r.event.kind == before {
+			if r.event.Kind == agents.Before {
 				edited = strings.Replace(edited, edit.old, edit.new, 1)
 			} else {
 				edited = strings.Replace(edited, edit.new, edit.old, 1)
@@ -48,13 +50,13 @@ type replacement struct{ old, new string }
 
 // replacements finds the old and new texts in the arguments of any client's edit tool.
 func replacements(arguments string) (found []replacement) {
-	top := membersOf(arguments)
-	all := []members{top}
-	for element := range skim.Elements(top.json("edits", "replacements")) {
-		all = append(all, membersOf(element))
+	top := skim.ObjectOf(arguments)
+	all := []skim.Object{top}
+	for element := range skim.Elements(top.JSON("edits", "replacements")) {
+		all = append(all, skim.ObjectOf(element))
 	}
 	for _, p := range all[:min(len(all), maxEdits)] {
-		edit := replacement{p.text("old_string", "oldString", "old_str", "oldText"), p.text("new_string", "newString", "new_str", "newText")}
+		edit := replacement{p.Text("old_string", "oldString", "old_str", "oldText"), p.Text("new_string", "newString", "new_str", "newText")}
 		if edit.old != "" && edit.new != "" {
 			found = append(found, edit)
 		}

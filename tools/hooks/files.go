@@ -6,7 +6,8 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 
-	"github.com/tooltrail/tooltrail/internal/smallfile"
+	"github.com/tooltrail/tooltrail/internal/agents"
+	"github.com/tooltrail/tooltrail/internal/skim"
 	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/tools/internal/changes"
@@ -58,16 +59,6 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// readRegular returns a file of at most limit bytes, or nothing. It leaves a pipe
-// alone, which would hold the hook up.
-func readRegular(path string, limit int) []byte {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return nil
-	}
-	data, _ := smallfile.Read(path, limit) // callers do without it
-	return data
-}
-
 // projectOf returns the git work tree that holds dir, or else dir. A home folder
 // is no project, even if its dot files are in git.
 func projectOf(dir string) string {
@@ -82,13 +73,13 @@ func projectOf(dir string) string {
 
 // changedFiles describes what a call has changed. The paths are relative to the
 // folder that the attributes name.
-func (r *recording) changedFiles(open *openCall, c *call) []attribute.KeyValue {
+func (r *recording) changedFiles(open *openCall, c *agents.Call) []attribute.KeyValue {
 	switch {
 	case !open.changesFiles():
 		return nil
 	case open.Action == telemetry.ActionShell:
 		return r.changedByCommand(open, c)
-	case c.outcome != telemetry.OK:
+	case c.Outcome != telemetry.OK:
 		return nil
 	}
 	req, directory := r.newRequest(open, c)
@@ -112,15 +103,15 @@ func (r *recording) changedFiles(open *openCall, c *call) []attribute.KeyValue {
 	return append(changed.Attributes(), telemetry.KeyFilesRoot.String(project))
 }
 
-func (r *recording) changedByCommand(open *openCall, c *call) []attribute.KeyValue {
+func (r *recording) changedByCommand(open *openCall, c *agents.Call) []attribute.KeyValue {
 	saved, err := os.ReadFile(r.watchPath(open))
 	r.dropWatch(open)
 	var watch changes.Watch
-	if err != nil || c.outcome == telemetry.Declined || watch.UnmarshalBinary(saved) != nil {
+	if err != nil || c.Outcome == telemetry.Declined || watch.UnmarshalBinary(saved) != nil {
 		return nil
 	}
 	changed := watch.Finish()
-	changed.Unfinished = c.unfinished || inBackground(c)
+	changed.Unfinished = c.Unfinished || inBackground(c)
 	attrs := append(changed.Attributes(), telemetry.KeyFilesRoot.String(watch.Dir()))
 	if open.Overlapped > 0 {
 		attrs = append(attrs, telemetry.KeyFilesConcurrent.Int(open.Overlapped))
@@ -129,8 +120,8 @@ func (r *recording) changedByCommand(open *openCall, c *call) []attribute.KeyVal
 }
 
 // inBackground reports whether a command may go on after its call has ended.
-func inBackground(c *call) bool {
-	arguments := membersOf(c.arguments)
-	return arguments.json("run_in_background", "is_background", "isBackground", "detach") == "true" || arguments.text("mode") == "async" ||
-		membersOf(c.content).has("backgroundTaskId")
+func inBackground(c *agents.Call) bool {
+	arguments := skim.ObjectOf(c.Arguments)
+	return arguments.Is("run_in_background", "is_background", "isBackground", "detach") || arguments.Text("mode") == "async" ||
+		skim.ObjectOf(c.Content).Has("backgroundTaskId")
 }

@@ -34,13 +34,3 @@ func FuzzEventsOfEachClient(f *testing.F) {
 		}
 	})
 }
-
-func FuzzTranscript(f *testing.F) {
-	f.Add(`{"payload":{"type":"function_call","call_id":"c"}}` + "\n" + `{"payload":{"type":"function_call_output","call_id":"c","output":"Process exited with code 3\nOutput:"}}`)
-	f.Add(`{"payload":{"type":"item_completed","item":{"id":"c","status":"failed","exit_code":1}}}`)
-	f.Fuzz(func(t *testing.T, transcript string) {
-		if found := findInTranscript([]byte(transcript), "c"); found.content != "" && !isJSON(found.content) {
-			t.Errorf("%q is not JSON", found.content)
-		}
-	})
-}

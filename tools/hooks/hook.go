@@ -9,6 +9,7 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 
+	"github.com/tooltrail/tooltrail/internal/agents"
 	"github.com/tooltrail/tooltrail/internal/skim"
 	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/telemetry"
@@ -34,7 +35,7 @@ type Hook struct {
 // A recording is the handling of one event.
 type recording struct {
 	*Hook
-	event   *Event
+	event   *agents.Event
 	verdict Verdict
 	session *Session
 	gate    *gate.Gate
@@ -49,12 +50,12 @@ type recording struct {
 
 // OpenSession locks the event's session, and chooses the Writer that its records
 // must have. [Hook.Record] or [Session.Lose] must follow.
-func (h *Hook) OpenSession(e *Event) (*Session, error) {
-	s, err := openSession(h.Dir, cmp.Or(e.session, e.Client+" in "+e.directory))
+func (h *Hook) OpenSession(e *agents.Event) (*Session, error) {
+	s, err := openSession(h.Dir, cmp.Or(e.Session, e.Client.ID+" in "+e.Directory))
 	if err != nil {
 		return nil, err
 	}
-	h.noteFired(e.Client)
+	h.noteFired(e.Client.ID)
 	if s.Settings != h.Settings || !trail.Alive(h.Dir, s.Writer) {
 		if s.Writer != "" {
 			s.Former = keepLast(append(s.Former, s.Writer), maxSeen)
@@ -66,7 +67,7 @@ func (h *Hook) OpenSession(e *Event) (*Session, error) {
 
 // Record records an event and the verdict on it, and lets go of the session.
 // After an error, the event may not be in the trail.
-func (h *Hook) Record(e *Event, verdict Verdict, s *Session, recorder *telemetry.Recorder) error {
+func (h *Hook) Record(e *agents.Event, verdict Verdict, s *Session, recorder *telemetry.Recorder) error {
 	r := &recording{Hook: h, event: e, verdict: verdict, session: s, gate: &gate.Gate{Recorder: recorder, RunUnrecorded: h.Gate.RunUnrecorded}}
 	r.batch, r.peer = r.gate.NewBatch(), h.peerOf(e)
 	r.ctx = recorder.WithPeer(context.Background(), r.peer)
@@ -83,8 +84,8 @@ func (h *Hook) Record(e *Event, verdict Verdict, s *Session, recorder *telemetry
 	return r.err
 }
 
-func (h *Hook) peerOf(e *Event) telemetry.Peer {
-	return telemetry.Peer{Conversation: e.session, User: h.User, Client: e.Client}
+func (h *Hook) peerOf(e *agents.Event) telemetry.Peer {
+	return telemetry.Peer{Conversation: e.Session, User: h.User, Client: e.Client.ID}
 }
 
 // noteFired leaves the time of the client's newest event, for doctor.
@@ -97,37 +98,37 @@ func (h *Hook) noteFired(client string) {
 
 func (r *recording) record() {
 	e, s := r.event, r.session
-	if e.kind == sessionEnd {
+	if e.Kind == agents.SessionEnd {
 		defer r.endLeases()
 	}
-	if e.kind == redundant || s.isRepeat(r.fingerprintOfEvent(), r.Via) {
+	if e.Kind == agents.Redundant || s.isRepeat(r.fingerprintOfEvent(), r.Via) {
 		return
 	}
 	r.recallSecrets()
 	r.settle()
-	switch e.kind {
-	case sessionStart:
+	switch e.Kind {
+	case agents.SessionStart:
 		r.startSession()
-	case sessionEnd:
+	case agents.SessionEnd:
 		r.endSession()
-	case turnStart:
-		r.endTurn(s.turn(e.agentID), telemetry.Unknown, "", "the next prompt came first")
+	case agents.TurnStart:
+		r.endTurn(s.turn(e.AgentID), telemetry.Unknown, "", "the next prompt came first")
 		s.forgetSubagents()
-		r.startTurn(e.text)
-	case turnEnd:
-		r.endTurn(r.endingTurn(), cmp.Or(e.outcome, telemetry.OK), e.text, "")
-	case before:
-		r.admit(&e.calls[0])
-	case asking:
-		r.noteAsked(&e.calls[0])
-	case after:
-		for i := range e.calls {
-			r.finish(&e.calls[i])
+		r.startTurn(e.Text)
+	case agents.TurnEnd:
+		r.endTurn(r.endingTurn(), cmp.Or(e.Outcome, telemetry.OK), e.Text, "")
+	case agents.Before:
+		r.admit(&e.Calls[0])
+	case agents.Asking:
+		r.noteAsked(&e.Calls[0])
+	case agents.After:
+		for i := range e.Calls {
+			r.finish(&e.Calls[i])
 		}
-	case invalid:
-		r.add(telemetry.EventMessageInvalid, telemetry.KeyReason.String("a hook's event was not a JSON object"), telemetry.KeySize.Int(len(e.raw)), telemetry.KeyText.String(e.raw))
+	case agents.Invalid:
+		r.add(telemetry.EventMessageInvalid, telemetry.KeyReason.String("a hook's event was not a JSON object"), telemetry.KeySize.Int(len(e.Raw)), telemetry.KeyText.String(e.Raw))
 	default:
-		r.add(telemetry.EventHook, telemetry.KeyMessage.String(e.Name), telemetry.KeyText.String(cmp.Or(e.text, e.raw)))
+		r.add(telemetry.EventHook, telemetry.KeyMessage.String(e.Name), telemetry.KeyText.String(cmp.Or(e.Text, e.Raw)))
 	}
 	r.commit()
 }
@@ -155,14 +156,14 @@ func (r *recording) fingerprint(text string) string {
 // fingerprintOfEvent leaves out all that two formats of one event differ in.
 func (r *recording) fingerprintOfEvent() string {
 	e := r.event
-	text := string(rune('a'+e.kind)) + e.agentID + " " + e.text
-	if e.kind == other || e.kind == invalid {
-		text += e.raw
+	text := string(rune('a'+e.Kind)) + e.AgentID + " " + e.Text
+	if e.Kind == agents.Other || e.Kind == agents.Invalid {
+		text += e.Raw
 	}
-	for i := range e.calls {
-		c := &e.calls[i]
-		c.fingerprint = r.fingerprint(c.arguments)
-		text += c.id + " " + c.fingerprint
+	for i := range e.Calls {
+		c := &e.Calls[i]
+		c.Fingerprint = r.fingerprint(c.Arguments)
+		text += c.ID + " " + c.Fingerprint
 	}
 	return r.fingerprint(text)
 }
@@ -170,7 +171,7 @@ func (r *recording) fingerprintOfEvent() string {
 // add adds a record to the open turn, if there is one.
 func (r *recording) add(event string, attrs ...attribute.KeyValue) {
 	ctx := r.ctx
-	if turn := r.session.turn(r.event.agentID); turn != nil {
+	if turn := r.session.turn(r.event.AgentID); turn != nil {
 		ctx = telemetry.WithTraceparent(ctx, turn.Traceparent, "")
 	}
 	r.batch.Event(ctx, event, attrs...)
@@ -185,7 +186,7 @@ func (r *recording) commit() {
 func (r *recording) startSession() {
 	if r.session.Began.IsZero() { // clients also announce a session again when they compact it
 		r.session.Began = time.Now()
-		r.add(telemetry.EventSessionStart, telemetry.KeyReason.String(r.event.text), telemetry.KeyDirectory.String(r.event.directory))
+		r.add(telemetry.EventSessionStart, telemetry.KeyReason.String(r.event.Text), telemetry.KeyDirectory.String(r.event.Directory))
 	}
 }
 
@@ -194,7 +195,7 @@ func (r *recording) endSession() {
 	for _, turn := range slices.Backward(slices.Clone(s.Turns)) {
 		r.endTurn(turn, telemetry.Unknown, "", "the session ended first")
 	}
-	attrs := []attribute.KeyValue{telemetry.KeyReason.String(r.event.text)}
+	attrs := []attribute.KeyValue{telemetry.KeyReason.String(r.event.Text)}
 	if !s.Began.IsZero() {
 		attrs = append(attrs, telemetry.Duration(time.Since(s.Began)))
 	}
@@ -205,13 +206,13 @@ func (r *recording) endSession() {
 // startTurn starts the turn of the event's agent. A subagent's lies within the agent's own.
 func (r *recording) startTurn(prompt string) *telemetry.Turn {
 	e, s := r.event, r.session
-	turn, ctx := &telemetry.Turn{Agent: e.Client}, r.ctx
-	if e.agentID != "" {
-		turn, ctx = &telemetry.Turn{Agent: e.agentType, ID: e.agentID}, telemetry.WithTraceparent(ctx, s.LastTurn, "")
+	turn, ctx := &telemetry.Turn{Agent: e.Client.ID}, r.ctx
+	if e.AgentID != "" {
+		turn, ctx = &telemetry.Turn{Agent: e.AgentType, ID: e.AgentID}, telemetry.WithTraceparent(ctx, s.LastTurn, "")
 	}
-	r.batch.StartTurn(ctx, turn, append(textAttribute(prompt), telemetry.KeyDirectory.String(e.directory))...)
+	r.batch.StartTurn(ctx, turn, append(textAttribute(prompt), telemetry.KeyDirectory.String(e.Directory))...)
 	s.Turns = append(s.Turns, turn)
-	if e.agentID == "" {
+	if e.AgentID == "" {
 		s.LastTurn = turn.Traceparent
 	}
 	return turn
@@ -219,7 +220,7 @@ func (r *recording) startTurn(prompt string) *telemetry.Turn {
 
 // currentTurn starts one if no prompt has, as when hooks were installed midway.
 func (r *recording) currentTurn() *telemetry.Turn {
-	if turn := r.session.turn(r.event.agentID); turn != nil {
+	if turn := r.session.turn(r.event.AgentID); turn != nil {
 		return turn
 	}
 	return r.startTurn("")
@@ -228,15 +229,15 @@ func (r *recording) currentTurn() *telemetry.Turn {
 // endingTurn returns the turn that the event ends, or nil if there is nothing to record.
 func (r *recording) endingTurn() *telemetry.Turn {
 	e, s := r.event, r.session
-	if turn := s.turn(e.agentID); turn != nil {
+	if turn := s.turn(e.AgentID); turn != nil {
 		return turn
 	}
 	for _, turn := range s.Turns {
-		if turn.ID != "" && turn.Agent == e.agentID { // the client names only the subagent's kind at its end
+		if turn.ID != "" && turn.Agent == e.AgentID { // the client names only the subagent's kind at its end
 			return turn
 		}
 	}
-	if e.text == "" {
+	if e.Text == "" {
 		return nil
 	}
 	return r.startTurn("")
@@ -249,7 +250,7 @@ func (r *recording) endTurn(turn *telemetry.Turn, outcome telemetry.Outcome, las
 		return
 	}
 	for _, c := range slices.Clone(r.session.Open) {
-		if c.AgentID == turn.ID && !r.event.queued {
+		if c.AgentID == turn.ID && !r.event.Queued {
 			r.abandon(c)
 		}
 	}

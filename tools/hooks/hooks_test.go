@@ -2,7 +2,6 @@ package hooks
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -14,6 +13,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/tooltrail/tooltrail/exporters"
+	"github.com/tooltrail/tooltrail/internal/agents"
 	"github.com/tooltrail/tooltrail/internal/query"
 	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/telemetry"
@@ -39,7 +39,7 @@ func (failing) Add(*telemetry.Record)          {}
 func (failing) Commit() error                  { return errors.New("the disk is full") }
 
 func (r *rig) handle(via, event string) (*gate.Refusal, error) {
-	e := Parse([]byte(strings.ReplaceAll(event, "PROJECT", filepath.ToSlash(r.project))), via, "")
+	e := agents.Parse([]byte(strings.ReplaceAll(event, "PROJECT", filepath.ToSlash(r.project))), via, "")
 	hook := &Hook{Dir: r.dir, User: "dev", Via: via, Settings: "1", Gate: gate.Gate{Policy: r.policy}}
 	verdict := hook.Decide(e)
 	session, err := hook.OpenSession(e)
@@ -52,9 +52,9 @@ func (r *rig) handle(via, event string) (*gate.Refusal, error) {
 		return nil, err
 	}
 	defer func() { _ = pipeline.Trail().Shutdown(r.Context()) }()
-	pipeline.Identify(e.Client)
+	pipeline.Identify(e.Client.ID)
 	masker, _ := redact.New(redact.Config{Key: pipeline.Trail().Key()})
-	config := pipeline.Connect(telemetry.Config{Server: e.Client, Masker: masker})
+	config := pipeline.Connect(telemetry.Config{Server: e.Client.ID, Masker: masker})
 	if r.broken {
 		config.Journal = failing{config.Journal}
 	}
@@ -275,7 +275,7 @@ func TestACommandThatWasStoppedIsNotOK(t *testing.T) {
 		r.send("opencode", claude(`PostToolUse "client":"opencode","tool_input":{},"tool_use_id":"`+note+`","tool_name":"bash","tool_response":{"metadata":{"exit":null},"output":"a\n\n<shell_metadata>\n`+note+`\n</shell_metadata>"}`))
 	}
 	r.expect(query.Filter{}, "timeout\ncancelled\nerror\nok\ntimeout\ncancelled\nok", telemetry.KeyOutcome)
-	r.expect(query.Filter{Grep: noExitCode}, "gemini\nopencode", telemetry.KeyServer)
+	r.expect(query.Filter{Grep: agents.NoExitCode}, "gemini\nopencode", telemetry.KeyServer)
 }
 
 func TestACallOutlivesAQueuedPromptAndAKilledHook(t *testing.T) {
@@ -344,17 +344,6 @@ func TestABatchAddsNothingHoweverBusySubagentsWereMeanwhile(t *testing.T) {
 	}
 }
 
-func TestANewMemberDoesNotMakeAnEventAnotherClients(t *testing.T) {
-	for client, transcript := range map[string]string{"claude-code": "/home/rollout-bot/.claude/projects/-shop/s1.jsonl", "codex": "/home/dev/.codex/sessions/rollout-1.jsonl"} {
-		for _, member := range []string{"timestamp", "turn_id", "conversation_id", "sessionId"} {
-			e := Parse([]byte(claude(fmt.Sprintf(`PreToolUse %s,"transcript_path":%q,%q:"1"`, ls, transcript, member))), client, "")
-			if e.Client != client || e.calls[0].action != telemetry.ActionShell {
-				t.Errorf("with %s, an event of %s is taken for one of %s", member, client, e.Client)
-			}
-		}
-	}
-}
-
 func TestObserveModeRefusesNotEvenWhatItCannotRead(t *testing.T) {
 	r := newRig(t)
 	const cut = `{"session_id":"s1","hook_event_name":"PreToolUse","tool_name":"Write","tool_input":{"content":"cut o`
@@ -374,37 +363,7 @@ func TestViewingWithCopilotsEditorIsARead(t *testing.T) {
 }
 
 func TestADurationThatCannotBeIsLeftOut(t *testing.T) {
-	if took := (&recording{}).resultOf(&result{tookMS: 1e300}).Took; took != 0 {
+	if took := (&recording{}).resultOf(&agents.Result{TookMS: 1e300}).Took; took != 0 {
 		t.Errorf("it took %v", took)
 	}
-}
-
-func TestAPanicInAReaderLeavesAnEventThatIsUnreadable(t *testing.T) {
-	e := &Event{kind: before}
-	e.readWith(func(*Event, members) { panic("a fault") }, nil)
-	if !e.unreadable || len(e.calls) != 1 {
-		t.Errorf("the event is %+v", e)
-	}
-}
-
-func FuzzParse(f *testing.F) {
-	for line := range strings.Lines(claude("PreToolUse "+ls, `PostToolBatch "tool_calls":[{`+ls+`}]`, `AfterTool "tool_response":{"error":{}}`)) {
-		f.Add(line)
-	}
-	f.Add(`{"sessionId":"s","toolName":"a-b","toolArgs":"{\"a\":1}","toolResult":{"textResultForLlm":"<"}}`)
-	f.Add(`{"client":"opencode","servers":["a.b"],"hook_event_name":"PostToolUse","tool_name":"a_b_c"}`)
-	f.Add(`{"conversation_id":"c","hook_event_name":"postToolUse","tool_output":"{"}`)
-	f.Fuzz(func(t *testing.T, event string) {
-		e := Parse([]byte(event), "", "")
-		if (e.kind == before || e.kind == asking) && len(e.calls) != 1 {
-			t.Fatalf("%d calls", len(e.calls))
-		}
-		for _, c := range e.calls {
-			for _, value := range []string{c.arguments, c.content} {
-				if whole := e.wholeJSON(value); len(whole) > 0 && !json.Valid(whole) {
-					t.Errorf("%q is not JSON", whole)
-				}
-			}
-		}
-	})
 }

@@ -19,11 +19,11 @@ const (
 func (r *recording) recallSecrets() {
 	e, s, masker := r.event, r.session, r.gate.Recorder.Masker()
 	var found redact.Findings
-	masker.Text(e.text[:min(len(e.text), maxSearchedBytes)], &found)
-	texts := []string{e.text}
-	for _, c := range e.calls {
-		for _, value := range []string{c.arguments, c.content} {
-			if value != "" && len(value) <= maxSearchedBytes && !e.unreadable {
+	masker.Text(e.Text[:min(len(e.Text), maxSearchedBytes)], &found)
+	texts := []string{e.Text}
+	for _, c := range e.Calls {
+		for _, value := range []string{c.Arguments, c.Content} {
+			if value != "" && len(value) <= maxSearchedBytes && !e.Unreadable {
 				masker.JSON(skim.ReadOnly(value), &found)
 			}
 			texts = append(texts, value)

@@ -15,6 +15,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/gofrs/flock"
 
+	"github.com/tooltrail/tooltrail/internal/agents"
 	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/internal/trail/disk"
 	"github.com/tooltrail/tooltrail/telemetry"
@@ -205,8 +206,8 @@ func (s *Session) forgetSubagents() {
 
 // isOver reports whether the trail already has the end of a call that is not open.
 // A refused call that shows signs of having run is news: its client did not heed the hook.
-func (s *Session) isOver(c *openCall, reported *result) bool {
-	ran := reported.outcome == telemetry.OK || reported.exitCode != nil
+func (s *Session) isOver(c *openCall, reported *agents.Result) bool {
+	ran := reported.Outcome == telemetry.OK || reported.ExitCode != nil
 	return slices.Contains(s.Over[c.AgentID], c.ID) || !ran && slices.Contains(s.Refused, c.identity())
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tooltrail/tooltrail/internal/agents"
 	"github.com/tooltrail/tooltrail/internal/jsonrpc"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
@@ -111,14 +112,20 @@ func (f *Forwarder) describe(m *jsonrpc.Message) telemetry.Request {
 // readClientIDs takes an agent client's own ids for a call and for its session
 // from _meta. They tie the call to what that client's hooks report.
 func readClientIDs(meta []byte, record *telemetry.Request) {
-	// Codex's names have no prefix, so from another client they could mean anything.
-	isCodex := strings.Contains(record.Peer.Client, "codex") || bytes.Contains(meta, []byte(`"x-codex-turn-metadata"`))
 	for name, value := range jsonrpc.Members(meta) {
-		switch name := string(name); {
-		case name == "claudecode/toolUseId", name == "callId" && isCodex:
-			record.CallID = jsonrpc.Text(value)
-		case name == "vscode.conversationId", name == "sessionId" && isCodex:
-			record.Peer.Conversation = cmp.Or(jsonrpc.Text(value), record.Peer.Conversation)
+		for _, client := range agents.All {
+			mcp := &client.MCP
+			if len(name) == 0 || string(name) != mcp.CallID && string(name) != mcp.Session {
+				continue
+			}
+			if mcp.Marker != "" && !strings.Contains(record.Peer.Client, client.ID) && !bytes.Contains(meta, []byte(`"`+mcp.Marker+`"`)) {
+				continue
+			}
+			if string(name) == mcp.CallID {
+				record.CallID = jsonrpc.Text(value)
+			} else {
+				record.Peer.Conversation = cmp.Or(jsonrpc.Text(value), record.Peer.Conversation)
+			}
 		}
 	}
 }

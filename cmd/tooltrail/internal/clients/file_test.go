@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/tooltrail/tooltrail/internal/agents"
 )
 
 func must(t testing.TB, err error) {
@@ -88,8 +90,8 @@ func newHome(t *testing.T) string {
 	t.Setenv("USERPROFILE", home)
 	t.Setenv("APPDATA", home+"/AppData/Roaming")
 	t.Chdir(t.TempDir())
-	systemRoot = t.TempDir()
-	t.Cleanup(func() { systemRoot = "" })
+	agents.SystemRoot = t.TempDir()
+	t.Cleanup(func() { agents.SystemRoot = "" })
 	return home
 }
 
@@ -101,13 +103,13 @@ func TestFind(t *testing.T) {
 		{"Claude Desktop", apps + "/Claude/claude_desktop_config.json"},
 		{"Claude Desktop", home + "/AppData/Local/Packages/Claude_x1/LocalCache/Roaming/Claude/claude_desktop_config.json"},
 		{"Claude Code", home + "/.claude.json"},
-		{"Cursor", home + "/.cursor/mcp.json"},
-		{"VS Code", apps + "/Code/User/profiles/1a/mcp.json"},
-		{"VS Code", home + "/.vscode-server/data/User/mcp.json"},
 		{"Codex", home + "/elsewhere/config.toml"},
 		{"Gemini CLI", home + "/.gemini/settings.json"},
 		{"Copilot CLI", home + "/.copilot/mcp-config.json"},
 		{"opencode", home + "/.config/opencode/opencode.jsonc"},
+		{"Cursor", home + "/.cursor/mcp.json"},
+		{"VS Code", apps + "/Code/User/profiles/1a/mcp.json"},
+		{"VS Code", home + "/.vscode-server/data/User/mcp.json"},
 		{"Windsurf", home + "/.codeium/windsurf/mcp_config.json"},
 		{"Windsurf", home + "/.codeium/windsurf-next/mcp_config.json"},
 		{"Zed", home + "/.config/zed/settings.json"},
@@ -125,7 +127,7 @@ func TestFind(t *testing.T) {
 	if got, err := Find(); !slices.Equal(got, want) {
 		t.Errorf("Find() = %v, %v", got, err)
 	}
-	if got, err := Find("Cursor", shared, want[3].Path); !slices.Equal(got, []Location{want[3], {"", shared}}) {
+	if got, err := Find("Cursor", shared, want[7].Path); !slices.Equal(got, []Location{want[7], {"", shared}}) {
 		t.Errorf("named: %v, %v", got, err)
 	}
 	if got := ProjectFiles(home, nil); !slices.Equal(got, []Location{{"Claude Code", shared}}) {
@@ -174,7 +176,7 @@ func TestAnEntryKeepsItsStandingWithTheClient(t *testing.T) {
 			return f
 		}
 		earlier := wrap(original).text()
-		write(t, strings.NewReplacer("~", home, "/etc", systemRoot+"/etc").Replace(c.list), c.text)
+		write(t, strings.NewReplacer("~", home, "/etc", agents.SystemRoot+"/etc").Replace(c.list), c.text)
 		for _, text := range []string{original, earlier} {
 			var wrapped []string
 			for _, s := range wrap(text).Servers {

@@ -24,7 +24,7 @@ func FuzzHooks(f *testing.F) {
 			return
 		}
 		hooked := file.text()
-		if again, _ := file.AddHooks(c); again != nil || c.format.eventsWithout(file.doc.hooks()) != nil {
+		if again, _ := file.AddHooks(c); again != nil || c.format().eventsWithout(file.doc.hooks()) != nil {
 			t.Fatalf("%q became:\n%s", text, hooked)
 		}
 		if _, err := file.RemoveHooks(); err != nil || file.text() != text {

@@ -50,7 +50,7 @@ func (d *document) hooks() (found []hook) {
 // and brings earlier ones up to date. It returns nil if all were there. Save writes the result.
 func (f *File) AddHooks(client HookClient) (*HookChange, error) {
 	before := f.doc
-	change, err := f.addHooks(client.format)
+	change, err := f.addHooks(client.format())
 	if err != nil {
 		f.setDocument(before) // the file may still be saved for its servers
 		return nil, err
@@ -62,19 +62,19 @@ func (f *File) AddHooks(client HookClient) (*HookChange, error) {
 // HooksChanged reports whether AddHooks has changed the file, for any client that reads it.
 func (f *File) HooksChanged() bool { return f.hooksAdded }
 
-func (f *File) addHooks(format *hookFormat) (*HookChange, error) {
+func (f *File) addHooks(format hookFormat) (*HookChange, error) {
 	change := &HookChange{After: format.command(f.setup, "")}
-	if format.plugin {
-		return f.setPlugin(change)
+	if format.Plugin != nil {
+		return f.setPlugin(format, change)
 	}
 	if f.doc.root == nil {
 		if err := f.startHookFile(format); err != nil {
 			return nil, err
 		}
-		change.Events = format.events()
+		change.Events = format.Events()
 		return change, nil
 	}
-	for _, event := range format.events() {
+	for _, event := range format.Events() {
 		splices, err := f.addHook(format, event, change)
 		if err == nil {
 			err = f.apply(splices)
@@ -93,9 +93,9 @@ func (f *File) addHooks(format *hookFormat) (*HookChange, error) {
 }
 
 // listItem returns what an event's list gets: the handler, or a group with only that.
-func (f *File) listItem(format *hookFormat, event string) string {
+func (f *File) listItem(format hookFormat, event string) string {
 	handler := format.handler(f.setup, event, f.Path)
-	if format.grouped {
+	if format.Grouped {
 		return `{"hooks": [` + handler + `]}`
 	}
 	return handler
@@ -103,13 +103,13 @@ func (f *File) listItem(format *hookFormat, event string) string {
 
 // startHookFile fills a file that is missing, or has only comments. What follows
 // the closing brace tells RemoveHooks which of the two it was.
-func (f *File) startHookFile(format *hookFormat) error {
+func (f *File) startHookFile(format hookFormat) error {
 	var events []string
-	for _, event := range format.events() {
+	for _, event := range format.Events() {
 		events = append(events, quote(event)+": ["+f.listItem(format, event)+"]")
 	}
 	version, after := "", " "
-	if format.versioned {
+	if format.Versioned {
 		version = `, "version": 1`
 	}
 	if f.isNew {
@@ -118,7 +118,7 @@ func (f *File) startHookFile(format *hookFormat) error {
 	return f.apply([]splice{{0, 0, f.doc.layOut(`{"hooks": {`+strings.Join(events, ", ")+"}"+version+"}", "") + after}})
 }
 
-func (f *File) addHook(format *hookFormat, event string, change *HookChange) ([]splice, error) {
+func (f *File) addHook(format hookFormat, event string, change *HookChange) ([]splice, error) {
 	d, item := f.doc, f.listItem(format, event)
 	all := d.hooks()
 	if at := slices.IndexFunc(all, func(h hook) bool { return h.event == event }); at >= 0 {
@@ -134,16 +134,16 @@ func (f *File) addHook(format *hookFormat, event string, change *HookChange) ([]
 	case events != nil:
 		return []splice{d.add(events, event, "["+item+"]")}, nil
 	}
-	if format.versioned && len(d.root.items) == 0 {
+	if format.Versioned && len(d.root.items) == 0 {
 		err := f.apply([]splice{d.add(d.root, "hooks", "{"+quote(event)+": ["+item+"]}")})
 		return []splice{f.doc.add(f.doc.root, "version", "1")}, err
 	}
 	return []splice{d.add(d.root, "hooks", "{"+quote(event)+": ["+item+"]}")}, nil
 }
 
-// updateHook keeps a hook's position, by which Codex knows it, and its other
+// updateHook keeps a hook's position, by which a client may know it, and its other
 // keys. It leaves one that was written by hand as it is.
-func (f *File) updateHook(format *hookFormat, h hook, change *HookChange) (splices []splice) {
+func (f *File) updateHook(format hookFormat, h hook, change *HookChange) (splices []splice) {
 	fresh, _ := parse(format.handler(f.setup, h.event, f.Path), false) // it is valid
 	for _, key := range fresh.root.names() {
 		old, wanted := h.handler().get(key), fresh.root.get(key)

@@ -7,10 +7,9 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-)
 
-// hookName names the hooks in a client that shows names.
-const hookName = "tooltrail"
+	"github.com/tooltrail/tooltrail/internal/agents"
+)
 
 // goneMessage starts what a hook says when the binary is missing. It also tells
 // the hooks that install wrote from all others.
@@ -19,25 +18,13 @@ const goneMessage = "tooltrail has moved or is gone"
 // onWindows is a variable so that tests can write the hooks of either system.
 var onWindows = runtime.GOOS == "windows"
 
-// A hookFormat is how one client's file spells a hook.
-type hookFormat struct {
-	client             string   // for --client
-	beforeTool, others []string // the events
-
-	plugin          bool // the file is a script, and not JSON
-	grouped         bool // an event lists groups, and a group lists hooks
-	versioned       bool // a new file starts with "version": 1
-	named, untyped  bool // whether a hook has a name, and lacks a type
-	copilot         bool // the key names the shell, and the payload does not name the event
-	directOnWindows bool // the shell there varies, so the hook uses none
-}
-
-func (h *hookFormat) events() []string { return slices.Concat(h.beforeTool, h.others) }
+// A hookFormat writes hooks as one client's file spells them.
+type hookFormat struct{ *agents.Format }
 
 // command returns the words that run the hook for an event.
-func (h *hookFormat) command(setup Setup, event string) []string {
-	words := []string{setup.Binary, "hook", "--client", h.client}
-	if h.copilot && event != "" {
+func (h hookFormat) command(setup Setup, event string) []string {
+	words := []string{setup.Binary, "hook", "--client", h.Client}
+	if h.KeyedByShell && event != "" {
 		words = append(words, "--event", event)
 	}
 	words = append(words, setup.Flags...)
@@ -48,22 +35,22 @@ func (h *hookFormat) command(setup Setup, event string) []string {
 }
 
 // handler returns the JSON of the hook for an event, in the file at path.
-func (h *hookFormat) handler(setup Setup, event, path string) string {
+func (h hookFormat) handler(setup Setup, event, path string) string {
 	var members []string
-	if h.named {
-		members = append(members, `"name": `+quote(hookName))
+	if h.Named {
+		members = append(members, `"name": `+quote(agents.HookName))
 	}
-	if !h.untyped {
+	if !h.Untyped {
 		members = append(members, `"type": "command"`)
 	}
 	key := "command"
-	if h.copilot {
+	if h.KeyedByShell {
 		key = "bash"
 		if onWindows {
 			key = "powershell"
 		}
 	}
-	if words := h.command(setup, event); onWindows && h.directOnWindows {
+	if words := h.command(setup, event); onWindows && h.DirectOnWindows {
 		members = append(members, `"command": `+quote(words[0]), `"args": [`+quoteAll(words[1:])+`]`)
 	} else {
 		members = append(members, quote(key)+": "+quote(h.script(setup, event, path)))
@@ -75,12 +62,12 @@ func (h *hookFormat) handler(setup Setup, event, path string) string {
 // over a missing program in silence, and others block every event. Here a tool
 // call is refused, as is any that cannot be recorded, and other events only warn.
 // The test is built into the shell, so it starts no process.
-func (h *hookFormat) script(setup Setup, event, path string) string {
+func (h hookFormat) script(setup Setup, event, path string) string {
 	status := 1
-	if slices.Contains(h.beforeTool, event) && !setup.RunUnrecorded {
+	if slices.Contains(h.BeforeTool, event) && !setup.RunUnrecorded {
 		status = 2
-	} else if h.copilot {
-		status = 0 // any other is a refusal there
+	} else if h.FailureRefuses {
+		status = 0
 	}
 	message := goneMessage + ": run tooltrail install again, or remove its hooks from " + path
 	words := h.command(setup, event)
@@ -91,9 +78,8 @@ func (h *hookFormat) script(setup Setup, event, path string) string {
 	if onWindows {
 		line, say = "if (Test-Path -LiteralPath %s) { & %s; exit $LASTEXITCODE }; %s; exit %d", "[Console]::Error.WriteLine("+shellQuote(message)+")"
 	}
-	if h.copilot && status == 2 { // it shows no stderr
-		answer := `{"permissionDecision":"deny","permissionDecisionReason":` + quote(message) + "}"
-		say += "; echo " + shellQuote(answer)
+	if h.Deny != nil && status == 2 {
+		say += "; echo " + shellQuote(h.Deny(message))
 	}
 	return fmt.Sprintf(line, words[0], strings.Join(words, " "), say, status)
 }

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/tooltrail/tooltrail/internal/agents"
 )
 
 func hookClient(t *testing.T, id string) HookClient {
@@ -44,7 +46,7 @@ func TestRemovingHooksGivesTheBytesBack(t *testing.T) {
 	const own = `{"matcher": "Bash", "hooks": [{"type": "command", "command": "~/bin/tooltrail-notes hook"}]}`
 	for _, id := range []string{"claude-code", "cursor", "copilot"} {
 		c := hookClient(t, id)
-		event := c.format.beforeTool[0]
+		event := c.format().BeforeTool[0]
 		for _, text := range []string{
 			"", "\n", "// nothing yet", "{}", "{}\n", "{\n}\n", "{ /* soon */ }", `{"version":1}`, `{"hooks":{},"version":1}`, `{"model":"x"}`,
 			"{\n\t\"model\": \"x\", // mine\n}\n", "{\n  \"hooks\": {\n  }\n}\n", "{\n    \"hooks\": {\n        \"EVENT\": []\n    }\n}",
@@ -57,7 +59,7 @@ func TestRemovingHooksGivesTheBytesBack(t *testing.T) {
 				_, err = f.AddHooks(c)
 				must(t, err)
 				hooked := f.text()
-				if again, _ := f.AddHooks(c); again != nil || c.format.eventsWithout(f.doc.hooks()) != nil || len(f.doc.hooks()) != len(c.format.events()) {
+				if again, _ := f.AddHooks(c); again != nil || c.format().eventsWithout(f.doc.hooks()) != nil || len(f.doc.hooks()) != len(c.format().Events()) {
 					t.Fatalf("%q became:\n%s", original, hooked)
 				}
 				_, err = f.RemoveHooks()
@@ -97,7 +99,7 @@ func TestHookFilesComeAndGo(t *testing.T) {
 func TestRemovingHooksKeepsLaterEdits(t *testing.T) {
 	newHome(t)
 	c := hookClient(t, "gemini")
-	ours := c.format.handler(Setup{Binary: binary}, "BeforeTool", "f")
+	ours := c.format().handler(Setup{Binary: binary}, "BeforeTool", "f")
 	for text, want := range map[string]string{
 		`{"hooks":{"A":[{"hooks":[OURS]}],"B":[{"hooks":[OURS]}]},"new":1}`: `{"new":1}`,
 		`{"hooks":{"A":[{"hooks":[OURS]},{"hooks":[1]}]}}`:                  `{"hooks":{"A":[{"hooks":[1]}]}}`,
@@ -132,7 +134,7 @@ func TestAHookSaysWhenItsBinaryIsGone(t *testing.T) {
 	newHome(t)
 	setup := Setup{Binary: filepath.Join(t.TempDir(), "it's $a; `tool` trail"), Flags: []string{"--dir", "a 'b'"}}
 	run := func(id, event string) string {
-		shell := exec.Command("sh", "-c", hookClient(t, id).format.script(setup, event, "the file"))
+		shell := exec.Command("sh", "-c", hookClient(t, id).format().script(setup, event, "the file"))
 		shell.Stdin = strings.NewReader("the event")
 		output, _ := shell.CombinedOutput()
 		return fmt.Sprint(shell.ProcessState.ExitCode(), " ", strings.ReplaceAll(string(output), fmt.Sprint(shell.Process.Pid), "PID"))
@@ -155,7 +157,7 @@ func TestAHooksCommandCanBeReadBackOnEitherSystem(t *testing.T) {
 	setup := Setup{Binary: `C:\Ann O'Neil’s; bin\tooltrail.exe`, Flags: []string{"--dir", `D:\a $b`}}
 	for _, onWindows = range []bool{false, true} {
 		for _, id := range []string{"claude-code", "copilot", "cursor"} {
-			format := hookClient(t, id).format
+			format := hookClient(t, id).format()
 			handler, err := parse(format.handler(setup, "stop", "f"), false)
 			must(t, err)
 			if words, installed := hookCommand(handler.root); !installed || !slices.Equal(words, format.command(setup, "stop")) {
@@ -183,7 +185,7 @@ func TestStatusNamesWhatKeepsHooksFromRunning(t *testing.T) {
 		home := newHome(t)
 		client := hookClient(t, c.id)
 		setHooks(t, client, Setup{Binary: self})
-		write(t, strings.NewReplacer("~", home, "/etc", systemRoot+"/etc").Replace(c.file), c.text)
+		write(t, strings.NewReplacer("~", home, "/etc", agents.SystemRoot+"/etc").Replace(c.file), c.text)
 		problems := strings.Join(client.Status(Trail{Usual: true}).Problems, "\n")
 		if unrecorded := Unrecorded(Trail{Usual: true}); !strings.Contains(problems, c.want) || !slices.Equal(unrecorded, []string{client.Title}) {
 			t.Errorf("%s gives %q, and %q are unrecorded", c.text, problems, unrecorded)
@@ -218,7 +220,7 @@ func TestCodexTrustIsReadAsCodexWritesIt(t *testing.T) {
 		"enabled = false":                 "those for PreToolUse are switched off",
 	} {
 		write(t, filepath.Join(home, ".codex", "config.toml"), "[hooks.state."+quote(file+":pre_tool_use:0:0")+"]\n"+state)
-		if got := strings.Join(codexProblems(file, hooks, time.Time{}), ""); !strings.HasPrefix(got, want) || (got == "") != (want == "") {
+		if got := strings.Join(agents.Find("codex").Hooks.Trust(file, positions(hooks), time.Time{}), ""); !strings.HasPrefix(got, want) || (got == "") != (want == "") {
 			t.Errorf("%s: %q", state, got)
 		}
 	}

@@ -1,18 +1,16 @@
 package clients
 
 import (
-	"crypto/sha256"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/settings"
+	"github.com/tooltrail/tooltrail/internal/agents"
 	"github.com/tooltrail/tooltrail/tools/hooks"
 )
 
@@ -63,7 +61,7 @@ func UnrecordedNotes(trail Trail) []string {
 // Status examines the client's files, and those of the project in the working directory.
 func (c HookClient) Status(trail Trail) HookStatus {
 	s := HookStatus{LastFired: hooks.LastFired(trail.Dir, c.ID)}
-	own, managed := hooksIn(c.file), hooksIn(c.managedFile)
+	own, managed := hooksIn(c.edition.Hooks), hooksIn(c.edition.ManagedHooks)
 	hooks, again := own, "run tooltrail install "+c.ID
 	switch {
 	case managed != nil:
@@ -77,16 +75,16 @@ func (c HookClient) Status(trail Trail) HookStatus {
 	if at := slices.IndexFunc(hooks, func(h hook) bool { return filepath.IsAbs(h.command[0]) && !runnable(h.command[0]) }); at >= 0 {
 		problem("%s is gone: %s", hooks[at].command[0], again)
 	}
-	if lacking := c.format.eventsWithout(hooks); lacking != nil {
+	if lacking := c.format().eventsWithout(hooks); lacking != nil {
 		problem("there is no hook for all of %s: remove any matcher, if or async from it, and %s", strings.Join(lacking, ", "), again)
 	}
 	for _, off := range c.switches {
-		if file := off.setIn(); file != "" && (!s.Managed || !off.sparesManaged) {
-			problem("they are switched off by %s in %s: remove that", strings.Join(off.key, "."), filepath.Clean(file))
+		if file := setIn(off); file != "" && (!s.Managed || !off.SparesManaged) {
+			problem("they are switched off by %s in %s: remove that", strings.Join(off.Key, "."), filepath.Clean(file))
 		}
 	}
-	if c.ID == "codex" && !s.Managed {
-		s.Problems = append(s.Problems, codexProblems(s.File, hooks, s.LastFired)...)
+	if c.Hooks.Trust != nil && !s.Managed {
+		s.Problems = append(s.Problems, c.Hooks.Trust(s.File, positions(hooks), s.LastFired)...)
 	}
 	s.Elsewhere = !trail.isFor(hooks[0].command, s.LastFired)
 	return s
@@ -116,8 +114,8 @@ func hooksIn(path string) []hook {
 }
 
 // eventsWithout lists the events that have no hook, or one for only some calls, or one that the client does not wait for.
-func (h *hookFormat) eventsWithout(hooks []hook) (events []string) {
-	for _, event := range h.events() {
+func (h hookFormat) eventsWithout(hooks []hook) (events []string) {
+	for _, event := range h.Events() {
 		covers := func(found hook) bool {
 			handler := found.handler()
 			weakened := handler.get("if") != nil || handler.get("async").String() == "true" || handler.get("asyncRewake").String() == "true"
@@ -131,75 +129,24 @@ func (h *hookFormat) eventsWithout(hooks []hook) (events []string) {
 }
 
 // setIn returns a file in which the switch is set, if there is one.
-func (s hookSwitch) setIn() string {
-	for _, file := range expand(s.files...) {
-		value := peek(file)
-		for _, key := range s.key {
-			value = value.get(key)
-		}
-		if value.String() == s.value || slices.Contains(value.texts(), s.value) {
+func setIn(s agents.Switch) string {
+	for _, file := range expand(s.Files...) {
+		if value := peek(file).at(s.Key); value.String() == s.Value || slices.Contains(value.texts(), s.Value) {
 			return file
 		}
 	}
 	return ""
 }
 
-// codexProblems reads what Codex keeps about each hook, under its file, event and position.
-func codexProblems(file string, hooks []hook, lastFired time.Time) (problems []string) {
-	states := peek(filepath.Join(filepath.Dir(file), "config.toml")).get("hooks").get("state")
-	written, err := os.Stat(file)
-	// Another version of Codex may hash differently, so a hook that ran is proof enough.
-	ranSince := err == nil && lastFired.After(written.ModTime())
-	var untrusted, disabled []string
+// positions describes the hooks that are in groups.
+func positions(hooks []hook) (found []agents.InstalledHook) {
 	for _, h := range hooks {
-		if len(h.path) < 6 {
-			continue
-		}
-		position := fmt.Sprintf(":%s:%d:%d", snakeCase(h.event), slices.Index(h.path[2].items, h.path[3]), slices.Index(h.path[4].items, h.handler()))
-		var state *node
-		for _, key := range states.names() {
-			if path, ok := strings.CutSuffix(key, position); ok && sameFile(path, file) {
-				state = states.get(key)
-			}
-		}
-		hash := state.get("trusted_hash").String()
-		if state.get("enabled").String() == "false" {
-			disabled = append(disabled, h.event)
-		} else if hash == "" || hash != codexHash(h) && !ranSince {
-			untrusted = append(untrusted, h.event)
+		if len(h.path) == 6 {
+			found = append(found, agents.InstalledHook{
+				Event: h.event, Command: h.handler().get("command").String(), Timeout: h.handler().get("timeout").String(),
+				Group: slices.Index(h.path[2].items, h.path[3]), Position: slices.Index(h.path[4].items, h.handler()),
+			})
 		}
 	}
-	if len(untrusted) == len(hooks) {
-		problems = append(problems, "they are untrusted, so Codex does not run them: start codex, and trust them when it asks or with /hooks")
-	} else if untrusted != nil {
-		problems = append(problems, fmt.Sprintf("those for %s are untrusted: trust them with /hooks in codex", strings.Join(untrusted, ", ")))
-	}
-	if disabled != nil {
-		problems = append(problems, fmt.Sprintf("those for %s are switched off: turn them on with /hooks in codex", strings.Join(disabled, ", ")))
-	}
-	return problems
-}
-
-// codexHash is the hash by which Codex notices that a trusted hook has changed.
-func codexHash(h hook) string {
-	timeout := h.handler().get("timeout").String()
-	if timeout == "" && h.event == "SessionEnd" {
-		timeout = "1"
-	} else if timeout == "" {
-		timeout = "600"
-	}
-	identity := fmt.Sprintf(`{"event_name":%s,"hooks":[{"async":false,"command":%s,"timeout":%s,"type":"command"}]}`,
-		quote(snakeCase(h.event)), quote(h.handler().get("command").String()), timeout)
-	return fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(identity)))
-}
-
-func snakeCase(name string) string {
-	var out []rune
-	for i, r := range name {
-		if i > 0 && unicode.IsUpper(r) {
-			out = append(out, '_')
-		}
-		out = append(out, unicode.ToLower(r))
-	}
-	return string(out)
+	return found
 }

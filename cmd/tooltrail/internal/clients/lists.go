@@ -7,10 +7,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tooltrail/tooltrail/internal/agents"
 	"github.com/tooltrail/tooltrail/internal/glob"
 )
 
-// A serverList is one file's allowed and denied servers. Claude Code and VS Code
+// A serverList is one file's allowed and denied servers. Some clients
 // match those on the exact command, which wrapping changes.
 type serverList struct {
 	path            string
@@ -19,33 +20,38 @@ type serverList struct {
 
 // listsFor finds the lists that apply to the servers of a config file.
 func listsFor(path string, doc *document) (lists []serverList) {
-	p, err := findPlaces()
-	if err != nil {
-		return nil
-	}
-	add := func(allowedKey, deniedKey string, patterns ...string) {
-		for _, file := range expand(patterns...) {
-			root := peek(file)
-			list := serverList{filepath.Clean(file), asList(root.get(allowedKey)), asList(root.get(deniedKey))}
-			if list.allowed != nil || list.denied != nil {
-				lists = append(lists, list)
+	here, _ := agents.Here() // without a home, the user's lists are not found
+	projects := append([]string{".", filepath.Dir(path)}, doc.root.get("projects").names()...)
+	hasKey := func(key string) bool { return doc.root.at(strings.Split(key, ".")) != nil }
+	for _, client := range agents.All {
+		for _, kind := range client.Files(here).ServerLists {
+			if !slices.Contains(kind.Names, filepath.Base(path)) && !slices.ContainsFunc(kind.Keys, hasKey) {
+				continue
+			}
+			for _, file := range expand(inProjects(kind.Files, projects)...) {
+				root := peek(file)
+				list := serverList{filepath.Clean(file), asList(root.get(kind.Allowed)), asList(root.get(kind.Denied))}
+				if list.allowed != nil || list.denied != nil {
+					lists = append(lists, list)
+				}
 			}
 		}
 	}
-	name := filepath.Base(path)
-	if name == ".claude.json" || name == ".mcp.json" {
-		files := append(p.claudeManagedFiles(), p.claude+"/settings.json")
-		for _, project := range append([]string{".", filepath.Dir(path)}, doc.root.get("projects").names()...) {
-			files = append(files, project+"/.claude/settings.json", project+"/.claude/settings.local.json")
-		}
-		add("allowedMcpServers", "deniedMcpServers", files...)
-	}
-	if name == ".mcp.json" || name == "mcp-config.json" || doc.root.get("servers") != nil || doc.root.get("mcp").get("servers") != nil {
-		add("chat.mcp.allowedServers", "chat.mcp.deniedServers", append(p.vscodeFiles("settings.json"), filepath.Dir(path)+"/settings.json")...)
-		add("ChatAllowedMcpServers", "ChatDeniedMcpServers", systemRoot+"/etc/vscode/policy.json")
-		add("allowedMcpServers", "deniedMcpServers", copilotManagedFile())
-	}
 	return lists
+}
+
+// inProjects replaces each path that is not absolute with one in each project.
+func inProjects(paths, projects []string) (found []string) {
+	for _, path := range paths {
+		if !filepath.IsLocal(path) {
+			found = append(found, path)
+			continue
+		}
+		for _, project := range projects {
+			found = append(found, project+"/"+path)
+		}
+	}
+	return found
 }
 
 // asList takes a list, or its JSON in a string, as VS Code's policies have it.

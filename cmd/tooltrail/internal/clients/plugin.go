@@ -5,11 +5,9 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
-
-	"github.com/tooltrail/tooltrail/tools/hooks"
 )
 
-// pluginHeader starts the plugin that install writes for opencode. The rest of
+// pluginHeader starts the plugin that install writes. The rest of
 // its line is the hook's command, as JSON.
 const pluginHeader = "// tooltrail knows its plugin by this line: "
 
@@ -22,10 +20,10 @@ func (d *document) pluginCommand() (command []string) {
 	return command
 }
 
-func (f *File) setPlugin(change *HookChange) (*HookChange, error) {
+func (f *File) setPlugin(format hookFormat, change *HookChange) (*HookChange, error) {
 	// JavaScript ends a comment at these too.
 	list := strings.NewReplacer("\u2028", `\u2028`, "\u2029", `\u2029`).Replace(quoteAll(change.After))
-	text := pluginHeader + "[" + list + "]\n" + string(hooks.OpencodePlugin(change.After))
+	text := pluginHeader + "[" + list + "]\n" + format.Plugin(change.After)
 	change.Before = f.doc.pluginCommand()
 	switch {
 	case text == f.doc.text:

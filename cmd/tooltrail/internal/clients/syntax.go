@@ -52,6 +52,14 @@ func (n *node) get(key string) *node {
 	return n.members[key]
 }
 
+// at follows a path of keys.
+func (n *node) at(keys []string) *node {
+	for _, key := range keys {
+		n = n.get(key)
+	}
+	return n
+}
+
 func (n *node) is(k kind) bool { return n != nil && n.kind == k }
 
 func (n *node) String() string {

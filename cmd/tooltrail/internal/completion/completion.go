@@ -10,7 +10,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/clients"
+	"github.com/tooltrail/tooltrail/internal/agents"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
@@ -81,7 +81,7 @@ func offers(node *kong.Node, pending *kong.Flag, wantsFlag bool) (words []string
 			words = append(words, "--"+flag.Name+"\t"+flag.Help)
 		}
 	case node.Name == "install" || node.Name == "uninstall":
-		return clients.Names()
+		return agents.IDs()
 	case node.Name == "completion":
 		return shells
 	default:

@@ -31,7 +31,7 @@ func (c *Checkup) Clients(binary string) {
 			c.checkServer(server, at.Path)
 		}
 	}
-	c.Note("not audited: %s", clients.Unseen)
+	c.Note("not audited: %s", clients.Unseen())
 }
 
 func (c *Checkup) checkServer(server clients.Server, path string) {

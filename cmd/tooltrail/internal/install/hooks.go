@@ -9,9 +9,9 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/clients"
+	"github.com/tooltrail/tooltrail/internal/agents"
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/tools/action"
-	"github.com/tooltrail/tooltrail/tools/hooks"
 	"github.com/tooltrail/tooltrail/tools/policy"
 )
 
@@ -105,9 +105,9 @@ func (s *Installer) warnOfPolicy(hooked []clients.HookClient) {
 	for _, client := range hooked {
 		var denied []string
 		var decision policy.Decision
-		for _, tool := range client.Tools {
+		for _, tool := range client.Tools.Samples {
 			d := s.Policy.Decide(sampleRequest(client, tool, s.User))
-			if asks := d.Ask && hooks.CanAsk(client.ID); !d.Allow && !asks {
+			if asks := d.Ask && client.CanAsk(); !d.Allow && !asks {
 				denied, decision = append(denied, tool.Name), d
 			}
 		}
@@ -118,8 +118,8 @@ func (s *Installer) warnOfPolicy(hooked []clients.HookClient) {
 	}
 }
 
-func sampleRequest(client clients.HookClient, tool clients.Tool, user string) policy.Request {
-	request := &telemetry.Request{Peer: telemetry.Peer{User: user}, Name: tool.Name, Action: hooks.ActionOf(client.ID, tool.Name)}
+func sampleRequest(client clients.HookClient, tool agents.Sample, user string) policy.Request {
+	request := &telemetry.Request{Peer: telemetry.Peer{User: user}, Name: tool.Name, Action: client.Tools.Action(tool.Name)}
 	value := "README.md"
 	if request.Action == telemetry.ActionShell {
 		value = "ls"

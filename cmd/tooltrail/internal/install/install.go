@@ -236,5 +236,5 @@ func (s *Installer) listUnaudited(hooked []clients.HookClient) {
 			fmt.Fprintf(s.Out, "  - the built-in tools of %s: to record them, run tooltrail install %s\n", client.Title, client.ID)
 		}
 	}
-	fmt.Fprintln(s.Out, "  -", clients.Unseen)
+	fmt.Fprintln(s.Out, "  -", clients.Unseen())
 }

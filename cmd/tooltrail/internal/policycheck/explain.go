@@ -6,10 +6,10 @@ import (
 	"fmt"
 
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/terminal"
+	"github.com/tooltrail/tooltrail/internal/agents"
 	"github.com/tooltrail/tooltrail/internal/cmdline"
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/tools/action"
-	"github.com/tooltrail/tooltrail/tools/hooks"
 	"github.com/tooltrail/tooltrail/tools/policy"
 )
 
@@ -17,7 +17,10 @@ import (
 // folder dir, and reports whether it may run without more ado.
 func Explain(out *terminal.Printer, rules *policy.Policy, request *telemetry.Request, dir string) (allowed bool) {
 	if request.IsToolCall() {
-		request.Action = cmp.Or(request.Action, hooks.ActionOf(request.Server, request.Name), action.OfMCPTool(request.Name))
+		if client := agents.Find(request.Server); client != nil && client.Hooks != nil {
+			request.Action = cmp.Or(request.Action, client.Tools.Action(request.Name))
+		}
+		request.Action = cmp.Or(request.Action, action.OfMCPTool(request.Name))
 		action.Describe(request, dir)
 	}
 	decision, steps := rules.Explain(policy.RequestFor(request.Server, request))
@@ -38,7 +41,7 @@ func Explain(out *terminal.Printer, rules *policy.Policy, request *telemetry.Req
 	}
 	out.Line(terminal.Cell{Text: verdict(decision, true), Style: terminal.Bold},
 		terminal.Cell{Text: fmt.Sprintf(", by %s at %s: %s", cmp.Or(decision.Rule, "default"), decision.Source, decision.Reason)})
-	if decision.Ask && !hooks.CanAsk(request.Server) {
+	if decision.Ask && !agents.Find(request.Server).CanAsk() {
 		out.Linef("Nobody can be asked under wrap and serve, or by the hooks of some clients. There the call is denied.")
 	}
 	return decision.Allow

@@ -9,10 +9,10 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/terminal"
+	"github.com/tooltrail/tooltrail/internal/agents"
 	"github.com/tooltrail/tooltrail/internal/query"
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/tools/action"
-	"github.com/tooltrail/tooltrail/tools/hooks"
 	"github.com/tooltrail/tooltrail/tools/policy"
 )
 
@@ -51,7 +51,7 @@ func (r *Replay) Try(e *query.Entry) error {
 		request.HookOf = e.Get(telemetry.KeyClient)
 	}
 	decision, steps := r.Rules.Explain(request)
-	now, doubt := verdict(decision, hooks.CanAsk(request.HookOf)), hiddenName
+	now, doubt := verdict(decision, agents.Find(request.HookOf).CanAsk()), hiddenName
 	for _, step := range steps {
 		if hiddenArguments.readBy(step, request) {
 			doubt = cmp.Or(doubt, hiddenArguments.why)

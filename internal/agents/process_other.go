@@ -1,6 +1,6 @@
 //go:build !linux && !darwin && !windows
 
-package hooks
+package agents
 
 // inspectProcess knows nothing here.
 func inspectProcess(int) process { return process{} }

@@ -1,0 +1,162 @@
+package agents
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/tooltrail/tooltrail/internal/skim"
+	"github.com/tooltrail/tooltrail/telemetry"
+)
+
+var gemini = Client{
+	ID: "gemini", Title: "Gemini CLI", Program: "gemini",
+	Files: geminiFiles,
+	Tools: Tools{
+		Shell:  "run_shell_command",
+		Read:   "read_file read_many_files",
+		Write:  "write_file replace",
+		Search: "grep_search search_file_content glob list_directory",
+		Fetch:  "web_fetch google_web_search",
+		Agent:  "invoke_agent",
+		ReadOnly: `write_todos update_topic ask_user enter_plan_mode exit_plan_mode complete_task get_internal_docs
+			list_background_processes read_background_output list_mcp_resources read_mcp_resource`,
+		Samples: []Sample{{"run_shell_command", "command"}, {"read_file", "file_path"}, {"replace", "file_path"}},
+	},
+	Hooks: &Hooks{
+		Format: &Format{
+			Client: "gemini", Grouped: true, Named: true,
+			BeforeTool: []string{"BeforeTool"},
+			Others:     []string{"AfterTool", "Notification", "SessionStart", "SessionEnd", "BeforeAgent", "AfterAgent"},
+		},
+		Sign: func(p skim.Object) bool {
+			return isListed("BeforeTool AfterTool BeforeAgent AfterAgent", eventName(p)) || strings.Contains(transcriptOf(p), "/.gemini/")
+		},
+		Read: readGemini,
+		Ask: func(question string) string {
+			if geminiIsHeadless() {
+				return ""
+			}
+			return fmt.Sprintf(`{"decision":"ask","reason":%s,"systemMessage":%[1]s}`, skim.Quote(question))
+		},
+	},
+}
+
+func geminiFiles(p Places) Files {
+	home := p.envOr("GEMINI_CLI_HOME", p.Home) + "/.gemini"
+	system := p.systemPath("/etc/gemini-cli", "/Library/Application Support/GeminiCli", "C:/ProgramData/gemini-cli")
+	all := []string{home + "/settings.json", ".gemini/settings.json", system + "/settings.json"}
+	return Files{
+		Servers: all[:1], ProjectServers: all[1:2],
+		Editions: []Edition{{Homes: []string{home}, Hooks: all[0], ManagedHooks: all[2]}},
+		Switches: []Switch{
+			{all, []string{"hooksConfig", "enabled"}, "false", false},
+			{all, []string{"hooksConfig", "disabled"}, HookName, false},
+		},
+		Settings: []string{system, home + "/policies"},
+		Notes:    []string{home + "/tmp"},
+	}
+}
+
+func readGemini(e *Event, p skim.Object) {
+	mcp := p.Object("mcp_context")
+	c := Call{Name: p.Text("tool_name"), Arguments: p.JSON("tool_input"), Server: mcp.Text("server_name"), Tool: mcp.Text("tool_name")}
+	c.Action = e.Client.Tools.Action(c.Name)
+	switch e.Name {
+	case "SessionStart":
+		e.Kind, e.Text = SessionStart, p.Text("source")
+	case "SessionEnd":
+		e.Kind, e.Text = SessionEnd, p.Text("reason")
+	case "BeforeAgent":
+		e.Kind, e.Text = TurnStart, p.Text("prompt")
+	case "AfterAgent":
+		e.Kind, e.Text = TurnEnd, p.Text("prompt_response")
+	case "BeforeTool":
+		e.Kind = Before
+	case "Notification":
+		if p.Text("notification_type") == "ToolPermission" {
+			e.Kind = Asking // it does not say about which call
+		}
+	case "AfterTool":
+		e.Kind = After
+		readGeminiResult(&c, p)
+	}
+	e.add(c)
+}
+
+func readGeminiResult(c *Call, p skim.Object) {
+	response := p.Object("tool_response")
+	c.succeed(p.JSON("tool_response"))
+	if response.Has("error") {
+		c.fail(response.Object("error").Text("message"))
+	}
+	if c.Action != telemetry.ActionShell {
+		return
+	}
+	text := response.Text("llmContent")
+	if strings.HasPrefix(text, "<untrusted_context") {
+		_, text, _ = strings.Cut(text, "\n")
+	}
+	switch {
+	case strings.HasPrefix(text, "Command was automatically cancelled"):
+		c.Outcome = telemetry.Timeout
+		return
+	case strings.HasPrefix(text, "Command was cancelled by user"):
+		c.Outcome = telemetry.Cancelled
+		return
+	case strings.HasPrefix(text, "Command moved to background"):
+		c.Reason, c.Unfinished = NoExitCode, true
+		return
+	}
+	// The client's own lines follow the output, which its display has by itself.
+	if _, own, ok := strings.Cut(text, "Output: "+response.Text("returnDisplay")); ok {
+		text = own
+	}
+	c.exit(numberAfter(text, "\nExit Code: "))
+	c.Unfinished = strings.Contains(text, "\nBackground PIDs: ")
+	if strings.Contains(text, "\nSignal: ") {
+		c.Outcome = telemetry.Error
+	}
+}
+
+// A process is one that has started the hook, as far as the system tells.
+type process struct {
+	args   []string
+	parent int
+	// redirected says that its input or output is known not to be a terminal.
+	redirected bool
+}
+
+// geminiIsHeadless reports whether the hook is known to run under a Gemini CLI
+// that has no user to ask. Told to ask, that one waits for ever, and its events do not say so.
+func geminiIsHeadless() bool {
+	inCI := os.Getenv("CI") == "true" || os.Getenv("GITHUB_ACTIONS") == "true"
+	// A shell may stand between the two, as PowerShell always does on Windows.
+	gemini := inspectProcess(os.Getppid())
+	if !gemini.isGemini() {
+		gemini = inspectProcess(gemini.parent)
+	}
+	if gemini.hasFlag("-i", "--prompt-interactive", "--acp", "--experimental-acp") && gemini.isGemini() {
+		return false
+	}
+	return inCI || gemini.isGemini() && (gemini.hasFlag("-p", "--prompt") || gemini.redirected)
+}
+
+// isGemini knows the program, the script, and the package that has it. A shell that
+// starts the hook has the word too, after --client.
+func (p process) isGemini() bool {
+	return !p.hasFlag("--client") && slices.ContainsFunc(p.args, func(arg string) bool {
+		name := filepath.Base(arg)
+		return name == "gemini" || name == "gemini.js" || name == "gemini.exe" || strings.HasSuffix(filepath.ToSlash(arg), "/gemini-cli/dist/index.js")
+	})
+}
+
+func (p process) hasFlag(names ...string) bool {
+	return slices.ContainsFunc(p.args, func(arg string) bool {
+		name, _, _ := strings.Cut(arg, "=")
+		isCluster := strings.HasPrefix(name, "-") && !strings.HasPrefix(name, "--") && !strings.Contains(name, " ")
+		return slices.Contains(names, name) || isCluster && slices.Contains(names, "-"+name[len(name)-1:]) // as in -yp
+	})
+}
