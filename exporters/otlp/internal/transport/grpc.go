@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
-	"google.golang.org/genproto/googleapis/rpc/status"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/anypb"
 )
 
 // An export is a unary gRPC call: one HTTP/2 request with a five-byte prefix,
@@ -85,16 +85,15 @@ func unframe(body []byte) []byte {
 
 // retryDelay finds the RetryInfo in a google.rpc.Status.
 func retryDelay(details string) time.Duration {
-	const maxDetails = 64 << 10 // decoded, they can take a hundred times their size
+	const maxDetails = 64 << 10 // far more than any collector sends
 	if len(details) > maxDetails {
 		return 0
 	}
-	var failure status.Status
-	encoded, _ := base64.RawStdEncoding.DecodeString(strings.TrimRight(details, "="))
-	_ = proto.Unmarshal(encoded, &failure) // a damaged one asks for no pause
-	for _, detail := range failure.Details {
+	status, _ := base64.RawStdEncoding.DecodeString(strings.TrimRight(details, "=")) // a damaged one asks for no pause
+	for encoded := range statusField(status, statusDetails) {
+		var detail anypb.Any
 		var info errdetails.RetryInfo
-		if detail.UnmarshalTo(&info) == nil {
+		if proto.Unmarshal(encoded, &detail) == nil && detail.UnmarshalTo(&info) == nil {
 			return max(info.RetryDelay.AsDuration(), 0)
 		}
 	}

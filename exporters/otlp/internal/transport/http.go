@@ -21,10 +21,10 @@ func readHTTP(response *http.Response, body []byte) (Receipt, *Failure) {
 	if code/100 == 2 {
 		return readSuccess(mediaType, body)
 	}
-	// This has the first two fields of a google.rpc.Status. The third, decoded, can take a hundred times its size.
-	var explanation colmetrics.ExportMetricsPartialSuccess
-	if mediaType == protobufType && proto.Unmarshal(body, &explanation) == nil {
-		body = []byte(explanation.ErrorMessage)
+	if mediaType == protobufType {
+		for message := range statusField(body, statusMessage) {
+			body = message
+		}
 	}
 	meaning := lookUp(httpAnswers, code)
 	failure := &Failure{
