@@ -15,6 +15,7 @@ import (
 
 	"github.com/tooltrail/tooltrail/internal/glob"
 	"github.com/tooltrail/tooltrail/telemetry"
+	"github.com/tooltrail/tooltrail/tools/internal/strangers"
 )
 
 // The ways in which a Guard authenticates.
@@ -174,6 +175,7 @@ func (g *Guard) Authenticate(next http.Handler) http.Handler {
 			r = r.WithContext(WithCaller(r.Context(), caller))
 		}
 		if g.Mode != ModeUpstream {
+			strangers.Admit(r)
 			delete(r.Header, "Authorization")
 		}
 		next.ServeHTTP(w, r)
@@ -230,6 +232,7 @@ func (g *Guard) Observe(r *http.Request, status int) {
 		attempt.Reason = "the server answered 403"
 	case status/100 == 2 && r.Method != http.MethodOptions && !strings.HasPrefix(r.URL.Path, "/.well-known/"):
 		attempt.OK, attempt.Reason = true, "accepted by the server"
+		strangers.Admit(r)
 	default:
 		return
 	}

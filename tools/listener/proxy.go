@@ -9,6 +9,7 @@ import (
 	"github.com/tooltrail/tooltrail/internal/jsonrpc"
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/tools/internal/mcphttp"
+	"github.com/tooltrail/tooltrail/tools/internal/strangers"
 	"github.com/tooltrail/tooltrail/tools/relay"
 	"github.com/tooltrail/tooltrail/tools/upstream"
 )
@@ -112,6 +113,7 @@ func (p *proxy) clientLeft(session *session) {
 }
 
 func (p *proxy) forward(body []byte) {
+	defer strangers.Hold(p.r)() // The server may be the one to check the credential.
 	session := p.session
 	if session != nil && len(p.requests) > 0 {
 		p.awaited.Store(false) // A drain waits for the session's calls instead.

@@ -10,6 +10,8 @@ import (
 	"net/http"
 	"os"
 	"time"
+
+	"github.com/tooltrail/tooltrail/tools/internal/strangers"
 )
 
 // Limits on connections. None of them bounds how long a call may take.
@@ -22,11 +24,13 @@ const (
 
 // NewHTTPServer returns a server that limits its connections.
 func NewHTTPServer(handler http.Handler) *http.Server {
-	return &http.Server{
+	server := &http.Server{
 		Handler: handler, ReadHeaderTimeout: headerTimeout, ReadTimeout: bodyTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
 		// It would write plain text to stderr, at a rate that any stranger could set.
 		ErrorLog: log.New(io.Discard, "", 0),
 	}
+	strangers.Bound(server)
+	return server
 }
 
 // A Server runs a Handler from its first request to its shutdown, and answers probes.

@@ -15,6 +15,7 @@ import (
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/tools/auth"
 	"github.com/tooltrail/tooltrail/tools/builtin/internal/toolkit"
+	"github.com/tooltrail/tooltrail/tools/internal/strangers"
 )
 
 const (
@@ -47,6 +48,7 @@ func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "tooltrail: the download cannot be recorded or read now; try again later", http.StatusServiceUnavailable)
 	default:
 		defer file.Close()
+		defer strangers.Hold(r)()
 		h.Set("Content-Type", "application/octet-stream")
 		h.Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": path.Base(link.Path)}))
 		if link.MaxDownloads > 0 {
