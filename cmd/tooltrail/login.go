@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -63,7 +64,7 @@ func (c *loginCommand) Run(g *globals) error {
 	renewable, err := store.LogIn(ctx, options)
 	if err != nil {
 		advice := ""
-		if c.ClientID == "" && strings.Contains(err.Error(), "regist") {
+		if c.ClientID == "" && strings.Contains(err.Error(), "regist") && !errors.As(err, new(login.OtherResourceError)) {
 			advice = "; if the server uses OAuth, register a client with its provider, and give --client-id and --redirect-url"
 		}
 		return fmt.Errorf("log in to %s: %w%s", store.Server(), err, advice)

@@ -26,10 +26,12 @@ type oauthServer struct {
 	down             bool   // the token endpoint
 	lifetime         int    // in seconds
 	grants, calls    string // what has been asked for and run
+	resource         string // the path in its metadata
+	clientAuth       string // the one way in which clients may authenticate
 }
 
 func newOAuthServer(t *testing.T) *oauthServer {
-	s := &oauthServer{lifetime: 3600}
+	s := &oauthServer{lifetime: 3600, resource: "/mcp", clientAuth: "none"}
 	s.with(func() { s.Server = httptest.NewServer(s) }) // the handler reads it
 	t.Cleanup(s.Close)
 	return s
@@ -55,19 +57,25 @@ func (s *oauthServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	switch grant := r.FormValue("grant_type"); {
 	case r.URL.Path == "/.well-known/oauth-protected-resource/mcp":
-		answer(200, args{"resource": s.URL + "/mcp", "authorization_servers": []string{s.URL}})
+		answer(200, args{"resource": s.URL + s.resource, "authorization_servers": []string{s.URL}})
 	case r.URL.Path == "/.well-known/oauth-authorization-server":
 		answer(200, args{"issuer": s.URL, "authorization_endpoint": s.URL + "/authorize", "token_endpoint": s.URL + "/token", "registration_endpoint": s.URL + "/register",
-			"revocation_endpoint": s.URL + "/revoke", "code_challenge_methods_supported": []string{"S256"}, "response_types_supported": []string{"code"}})
+			"token_endpoint_auth_methods_supported": []string{s.clientAuth},
+			"revocation_endpoint":                   s.URL + "/revoke", "code_challenge_methods_supported": []string{"S256"}, "response_types_supported": []string{"code"}})
 	case r.URL.Path == "/register":
-		answer(201, args{"client_id": "registered", "token_endpoint_auth_method": "none"})
+		client := args{"token_endpoint_auth_method": "client_secret_basic"} // RFC 7591's default
+		if json.NewDecoder(r.Body).Decode(&client) != nil || client["token_endpoint_auth_method"] != s.clientAuth {
+			answer(400, args{"error": "invalid_client_metadata"})
+			return
+		}
+		answer(201, args{"client_id": "registered", "token_endpoint_auth_method": s.clientAuth})
 	case r.URL.Path == "/revoke":
 		s.revoked = r.FormValue("token") == s.token("refresh")
 	case r.URL.Path == "/token" && s.down:
 		w.WriteHeader(http.StatusBadGateway)
 	case r.URL.Path == "/token":
 		s.revoked = grant == "refresh_token" && (s.revoked || r.FormValue("refresh_token") != s.token("refresh"))
-		if s.revoked || r.FormValue("resource") != s.URL+"/mcp" {
+		if s.revoked || r.FormValue("resource") != s.URL+s.resource {
 			answer(400, args{"error": "invalid_grant"})
 			return
 		}
@@ -137,6 +145,28 @@ func TestALoginIsSharedRenewedAndMasked(t *testing.T) {
 	s.with(func() { contains(t, fmt.Sprint(s.revoked), "true") })
 	contains(t, w.call(1, "t", args{}), "tooltrail login")
 	contains(t, h.run("logout", s.URL+"/mcp"), "status 1", "no login")
+}
+
+func TestALoginFitsItsIssuerAndTheSpellingOfItsResource(t *testing.T) {
+	h := newHome(t)
+	for resource, clientAuth := range map[string]string{"/mcp/": "none", "/": "none", "/mcp": "client_secret_basic"} {
+		s := newOAuthServer(t)
+		s.with(func() { s.resource, s.clientAuth = resource, clientAuth })
+		s.logIn(h)
+		contains(t, h.start(h.command("wrap", "--url", s.URL+"/mcp")).call(1, "t", args{}), "you are")
+	}
+
+	elsewhere := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/.well-known/oauth-protected-resource/mcp" {
+			http.NotFound(w, r)
+			return
+		}
+		fmt.Fprintf(w, `{"resource":"http://%s/v2/mcp"}`, r.Host)
+	}))
+	defer elsewhere.Close()
+	refusal := h.run("login", elsewhere.URL+"/mcp", "--no-browser")
+	contains(t, refusal, "status 1", `describes "`+elsewhere.URL+`/v2/mcp"`)
+	lacks(t, refusal, "register")
 }
 
 func TestALoginThatItsIssuerHasEndedAsksForAnother(t *testing.T) {

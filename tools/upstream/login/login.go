@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json"
 	"github.com/modelcontextprotocol/go-sdk/auth"
 	"github.com/modelcontextprotocol/go-sdk/auth/extauth"
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
@@ -47,9 +48,15 @@ func (s *Store) LogIn(ctx context.Context, options Options) (renewable bool, err
 	if address, _ := netip.ParseAddr(s.server.Hostname()); s.server.Scheme != "https" && s.server.Hostname() != "localhost" && !address.IsLoopback() {
 		return false, fmt.Errorf("anyone on the way to %s could read the token: use https", s.server.Host)
 	}
-	request, challenge, err := s.challenge(ctx, options)
+	metadataURL, scopes, err := s.challenge(ctx, options)
 	if err != nil {
 		return false, err
+	}
+	// The SDK passes over metadata whose resource is not spelled exactly as the request's URL.
+	request := &http.Request{URL: s.server}
+	at, resource := findMetadata(options.Transport, s.server, metadataURL)
+	if resource != nil && isResourceOf(resource, s.server) {
+		request.URL, metadataURL = resource, at
 	}
 	observer := &observer{base: options.Transport, grant: grant{
 		ClientCredentials: options.ClientCredentials, ClientID: options.ClientID, ClientSecret: options.ClientSecret,
@@ -58,7 +65,10 @@ func (s *Store) LogIn(ctx context.Context, options Options) (renewable bool, err
 	if err != nil {
 		return false, err
 	}
-	if err := handler.Authorize(ctx, request, challenge); err != nil {
+	if err := handler.Authorize(ctx, request, unauthorized(metadataURL, scopes)); err != nil {
+		if resource != nil && request.URL != resource && !observer.visited {
+			err = OtherResourceError{resource.String()}
+		}
 		return false, err
 	}
 	source, err := handler.TokenSource(ctx)
@@ -79,17 +89,17 @@ func (s *Store) LogIn(ctx context.Context, options Options) (renewable bool, err
 	})
 }
 
-// challenge asks the server how to log in, and returns its answer with the scopes to ask for.
-func (s *Store) challenge(ctx context.Context, options Options) (*http.Request, *http.Response, error) {
+// challenge asks the server how to log in: where its metadata is, if it says so, and which scopes to ask for.
+func (s *Store) challenge(ctx context.Context, options Options) (metadataURL string, scopes []string, err error) {
 	const ping = `{"jsonrpc":"2.0","id":1,"method":"ping"}`
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.Server(), strings.NewReader(ping))
 	if err != nil {
-		return nil, nil, err
+		return "", nil, err
 	}
 	request.Header = http.Header{"Content-Type": {mcphttp.TypeJSON}, "Accept": {mcphttp.TypeJSON + ", " + mcphttp.TypeEvents}}
 	response, err := (&http.Client{Transport: options.Transport, Timeout: requestTimeout}).Do(request)
 	if err != nil {
-		return nil, nil, err
+		return "", nil, err
 	}
 	_ = response.Body.Close()
 
@@ -97,9 +107,9 @@ func (s *Store) challenge(ctx context.Context, options Options) (*http.Request, 
 	earlier, _ := s.read() // A damaged file is about to be replaced.
 	now := response.Header.Values("Www-Authenticate")
 	if TakesOnlyTokens(now) {
-		return nil, nil, ErrOnlyTokens
+		return "", nil, ErrOnlyTokens
 	}
-	scopes := options.Scopes
+	scopes = options.Scopes
 	if scopes == nil {
 		scopes = strings.Fields(challengeParam(now, "scope") + " " + challengeParam(earlier.Challenge, "scope"))
 		if lacksScope(earlier.Challenge) {
@@ -107,16 +117,18 @@ func (s *Store) challenge(ctx context.Context, options Options) (*http.Request, 
 		}
 		scopes = slices.Compact(slices.Sorted(slices.Values(scopes)))
 	}
+	return cmp.Or(challengeParam(now, "resource_metadata"), challengeParam(earlier.Challenge, "resource_metadata")), scopes, nil
+}
+
+// unauthorized is a challenge in the form that the SDK takes.
+func unauthorized(metadataURL string, scopes []string) *http.Response {
 	header := "Bearer realm=mcp"
-	for name, value := range map[string]string{
-		"resource_metadata": cmp.Or(challengeParam(now, "resource_metadata"), challengeParam(earlier.Challenge, "resource_metadata")),
-		"scope":             strings.Join(scopes, " "),
-	} {
+	for name, value := range map[string]string{"resource_metadata": metadataURL, "scope": strings.Join(scopes, " ")} {
 		if value != "" {
 			header += fmt.Sprintf(", %s=%q", name, value)
 		}
 	}
-	return request, &http.Response{StatusCode: http.StatusUnauthorized, Header: http.Header{"Www-Authenticate": {header}}, Body: http.NoBody}, nil
+	return &http.Response{StatusCode: http.StatusUnauthorized, Header: http.Header{"Www-Authenticate": {header}}, Body: http.NoBody}
 }
 
 // challengeParam returns a parameter of a WWW-Authenticate header, or "".
@@ -144,6 +156,7 @@ func (o *Options) handler(observer *observer) (auth.OAuthHandler, error) {
 		Client: client, RedirectURL: o.RedirectURL, RequestRefreshToken: true,
 		AcceptUnadvertisedIss: true, // The specification has a client accept the right issuer in any case.
 		AuthorizationCodeFetcher: func(ctx context.Context, args *auth.AuthorizationArgs) (*auth.AuthorizationResult, error) {
+			observer.visited = true
 			query, err := o.Visit(ctx, args.URL)
 			if err == nil && query.Has("error") {
 				err = fmt.Errorf("the login was refused: %.200s", strings.TrimSpace(query.Get("error")+" "+query.Get("error_description")))
@@ -161,10 +174,11 @@ func (o *Options) handler(observer *observer) (auth.OAuthHandler, error) {
 	case o.ClientID != "":
 		config.PreregisteredClient = registered
 	}
-	config.DynamicClientRegistrationConfig = &auth.DynamicClientRegistrationConfig{Metadata: &oauthex.ClientRegistrationMetadata{
-		ClientName: "tooltrail", RedirectURIs: []string{o.RedirectURL},
+	observer.registration = oauthex.ClientRegistrationMetadata{
+		ClientName: "tooltrail", RedirectURIs: []string{o.RedirectURL}, TokenEndpointAuthMethod: publicClient,
 		GrantTypes: []string{"authorization_code", "refresh_token"}, ResponseTypes: []string{"code"},
-	}}
+	}
+	config.DynamicClientRegistrationConfig = &auth.DynamicClientRegistrationConfig{Metadata: &observer.registration}
 	return auth.NewAuthorizationCodeHandler(config)
 }
 
@@ -173,7 +187,13 @@ func (o *Options) handler(observer *observer) (auth.OAuthHandler, error) {
 type observer struct {
 	base http.RoundTripper
 	grant
+	// registration is what the SDK sends to register a client, once it has read the issuer's metadata.
+	registration oauthex.ClientRegistrationMetadata
+	visited      bool // a person was sent to the issuer
 }
+
+// publicClient is the token_endpoint_auth_method of a client that has no secret.
+const publicClient = "none"
 
 func (o *observer) RoundTrip(request *http.Request) (*http.Response, error) {
 	if request.GetBody != nil && request.Header.Get("Content-Type") == "application/x-www-form-urlencoded" {
@@ -189,6 +209,11 @@ func (o *observer) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	o.Revocation = jsonrpc.Text(metadata, "revocation_endpoint") // The issuer's metadata is the last that is read.
+	var issuer oauthex.AuthServerMeta
+	_ = json.Unmarshal(metadata, &issuer) // The SDK reports what is malformed.
+	if methods := issuer.TokenEndpointAuthMethodsSupported; len(methods) > 0 && !slices.Contains(methods, publicClient) {
+		o.registration.TokenEndpointAuthMethod = "" // The issuer chooses, and gives a secret.
+	}
 	response.Body = io.NopCloser(bytes.NewReader(metadata))
 	return response, nil
 }

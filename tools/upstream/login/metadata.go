@@ -2,9 +2,11 @@ package login
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -29,23 +31,50 @@ func TakesOnlyTokens(challenge []string) bool {
 // NamesItself reports whether a server's RFC 9728 metadata gives the server's own
 // host as the resource. It looks where a client would after that challenge, but only on that host.
 func NamesItself(transport http.RoundTripper, server *url.URL, challenge []string) bool {
-	const wellKnown = "/.well-known/oauth-protected-resource"
-	paths := []string{wellKnown + strings.TrimSuffix(server.Path, "/"), wellKnown}
-	if named, err := url.Parse(challengeParam(challenge, "resource_metadata")); err == nil && named.Path != "" {
-		paths = []string{named.Path}
+	named, err := url.Parse(challengeParam(challenge, "resource_metadata"))
+	at := ""
+	if err == nil && named.Path != "" {
+		at = origin(server) + named.EscapedPath()
+	}
+	_, resource := findMetadata(transport, server, at)
+	return resource != nil && strings.EqualFold(resource.Host, server.Host)
+}
+
+// findMetadata returns where a server's metadata is and the resource that it describes, or
+// nil. It looks at the address that a challenge has named, or else at the well-known ones.
+func findMetadata(transport http.RoundTripper, server *url.URL, named string) (at string, resource *url.URL) {
+	root := origin(server) + "/.well-known/oauth-protected-resource"
+	places := slices.Compact([]string{root + strings.TrimSuffix(server.EscapedPath(), "/"), root + server.EscapedPath(), root})
+	if named != "" {
+		places = []string{named}
 	}
 	client := credentialClient(transport)
 	client.Timeout = 5 * time.Second // A caller is waiting.
-	for _, path := range paths {
-		response, err := client.Get((&url.URL{Scheme: server.Scheme, Host: server.Host, Path: path}).String())
+	for _, place := range places {
+		response, err := client.Get(place)
 		if err != nil {
-			return false
+			break
 		}
 		metadata, _ := io.ReadAll(io.LimitReader(response.Body, smallfile.Limit)) // What is cut short names nothing.
 		_ = response.Body.Close()
 		if resource, err := url.Parse(jsonrpc.Text(metadata, "resource")); err == nil && resource.Host != "" {
-			return strings.EqualFold(resource.Host, server.Host)
+			return place, resource
 		}
 	}
-	return false
+	return "", nil
+}
+
+// isResourceOf reports whether a resource is the server or its origin. A slash at the end makes no difference.
+func isResourceOf(resource, server *url.URL) bool {
+	path := strings.TrimRight(resource.Path, "/")
+	return strings.EqualFold(origin(resource), origin(server)) && (path == "" || path == strings.TrimRight(server.Path, "/"))
+}
+
+func origin(address *url.URL) string { return address.Scheme + "://" + address.Host }
+
+// An OtherResourceError says that a server's metadata is about another address.
+type OtherResourceError struct{ Resource string }
+
+func (e OtherResourceError) Error() string {
+	return fmt.Sprintf("its metadata describes %.200q: log in to that address and wrap it, if it is the same server", e.Resource)
 }
