@@ -135,6 +135,20 @@ func TestBacklogThatWasPrunedIsToldOfEverywhere(t *testing.T) {
 	}
 }
 
+func TestAMissingTokenHoldsUpDeliveryAndNoCall(t *testing.T) {
+	h, c := newHome(t), newCollector(t)
+	flags := []string{"--otlp-endpoint=" + c.URL, "--otlp-header=X-Token: {file:~/token}"}
+	h.makeCalls(1, flags...).finish()
+	contains(t, h.run(append([]string{"doctor"}, flags...)...), "status 1", "X-Token: open ", "undelivered")
+	running := h.makeCalls(1, flags...)
+	if c.count("tool.call.start") > 0 {
+		t.Error("records were sent without the credential")
+	}
+	h.write("token", testToken)
+	eventually(t, "the backlog", func() bool { return c.count("tool.call.end") == 2 })
+	running.finish()
+}
+
 func TestBacklogFollowsARotatedCredential(t *testing.T) {
 	h, c := newHome(t), newCollector(t)
 	first, second, third := testToken+"a", testToken+"b", testToken+"c"

@@ -30,15 +30,14 @@ func (f *collectorFlags) collector(config otlp.Config) (*otlp.Exporter, error) {
 	}
 	readHeaders := func() (http.Header, error) { return settings.ParseHeaders("--otlp-header", f.OTLPHeader) }
 	header, err := readHeaders()
-	if err != nil {
+	if sources := settings.HeaderSources(f.OTLPHeader); sources != nil {
+		config.Rotation = otlp.Rotation{Sources: sources, Read: readHeaders} // a missing file holds up delivery, and no call
+	} else if err != nil {
 		return nil, usageError{err}
 	}
 	config.Endpoint, config.Protocol, config.Header = f.OTLPEndpoint, f.OTLPProtocol, header
 	config.CAFile, config.ClientCert, config.ClientKey = string(f.OTLPCAFile), string(f.OTLPClientCert), string(f.OTLPClientKey)
 	config.Proxy, config.Signals, config.Version = f.OTLPProxy, f.OTLPSignals, version()
-	if sources := settings.HeaderSources(f.OTLPHeader); sources != nil {
-		config.Rotation = otlp.Rotation{Sources: sources, Read: readHeaders}
-	}
 	exporter, err := otlp.New(config)
 	if err != nil {
 		return nil, usageError{err}

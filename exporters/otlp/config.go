@@ -70,6 +70,7 @@ type Rotation struct {
 	// the values in the id of the destination, so a backlog follows a new credential.
 	Sources http.Header
 	// Read returns the headers as they are now. If it fails, the earlier ones stay.
+	// If Config.Header is nil, delivery waits until it has succeeded.
 	Read func() (http.Header, error)
 }
 

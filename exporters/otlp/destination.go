@@ -42,7 +42,7 @@ func (e *Exporter) Owns(dir, destination string) bool {
 
 func (e *Exporter) owns(key []byte, l ledger.Ledger) bool {
 	byValue := e.destination(key, nil)
-	return l.ID == e.Destination(key) || l.ID == byValue || l.Alias() == byValue
+	return l.ID == e.Destination(key) || !e.awaitsHeader && (l.ID == byValue || l.Alias() == byValue)
 }
 
 // newTail enters this process in its destination's ledger.
@@ -54,7 +54,7 @@ func (e *Exporter) newTail(file *trail.Trail) (*tail, error) {
 		return t, nil
 	}
 	err := t.ledger.Mark(trail.Marker{Writer: t.self, After: head}, e.address)
-	if err == nil && e.rotation.Sources != nil {
+	if err == nil && e.rotation.Sources != nil && !e.awaitsHeader {
 		err = t.ledger.SetAlias(e.destination(file.Key(), nil))
 	}
 	return t, err

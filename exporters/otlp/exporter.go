@@ -57,14 +57,15 @@ type source interface {
 // an OpenTelemetry log exporter, and also sends the span of each call that it
 // has the records of.
 type Exporter struct {
-	level       telemetry.Level
-	address     string
-	logs, spans *lane             // nil for a signal that is off
-	metrics     *transport.Client // likewise
-	rotation    Rotation
-	onDemand    bool
-	onePerTrail bool
-	sampler     sdktrace.Sampler
+	level        telemetry.Level
+	address      string
+	logs, spans  *lane             // nil for a signal that is off
+	metrics      *transport.Client // likewise
+	rotation     Rotation
+	awaitsHeader bool // the rotation's headers could not be read at first
+	onDemand     bool
+	onePerTrail  bool
+	sampler      sdktrace.Sampler
 	// foreignMetrics says that the variables about metrics are for another collector.
 	foreignMetrics bool
 	// serverDestination is set in an Exporter from ForOperator, which has no signal of its own.
@@ -157,15 +158,21 @@ func (e *Exporter) followRotation(first http.Header) {
 	if e.rotation.Read == nil {
 		return
 	}
+	e.awaitsHeader = first == nil
 	current := reload.New(first, e.rotation.Read, func(header http.Header, err error) {
-		if err != nil {
+		if err != nil && header != nil {
 			e.reporter.diagnose("the earlier OTLP headers stay in force: %v", err)
 		} else if recorder := e.reporter.recorder; recorder != nil {
 			teachHeader(recorder.Masker(), header)
 		}
 	})
 	for _, c := range e.clients() {
-		c.Rotated = current.Get
+		c.Rotated = func() (http.Header, error) {
+			if header := current.Get(); header != nil {
+				return header, nil
+			}
+			return e.rotation.Read() // for why there are none yet
+		}
 	}
 }
 

@@ -51,6 +51,8 @@ func (c *Checkup) listFlags(ctx *kong.Context, resolver *settings.Resolver, deri
 		}
 		switch {
 		case !settings.IsSetting(flag):
+		case resolver.Origin(flag.Name) == "" && resolver.File.IsManaged(flag.Name):
+			c.row(flag.Name, cmp.Or(derived[flag.Name], flag.Default, "the default"), "fixed by the collector in "+resolver.File.Origin(flag.Name))
 		case origin != "":
 			c.row(flag.Name, describeValue(flag.Name, flag.Target), origin)
 		case flag.Group.Key == "listen settings" && !listens:

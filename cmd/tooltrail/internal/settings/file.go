@@ -29,6 +29,8 @@ type File struct {
 	named  bool // by --config, so it must exist
 	known  func(setting string) bool
 	values map[string]entry
+	// fixesDelivery says that an administrator has named a collector.
+	fixesDelivery bool
 }
 
 type entry struct {

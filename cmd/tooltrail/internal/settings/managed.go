@@ -25,6 +25,13 @@ func managedPath(system string) string {
 	return "/etc/tooltrail/config.yaml"
 }
 
+// deliverySettings can each keep records from a collector. Where an administrator
+// names one, those that they leave out are fixed at their defaults.
+var deliverySettings = []string{
+	"otlp", "otlp-protocol", "otlp-header", "otlp-signals", "otlp-proxy", "otlp-ca-file", "otlp-client-cert", "otlp-client-key",
+	"file", "dir", "on-audit-failure",
+}
+
 // loadWithManaged loads the user's file, and lays the administrator's over it.
 func (f *File) loadWithManaged() error {
 	managed := &File{known: f.known}
@@ -42,6 +49,15 @@ func (f *File) loadWithManaged() error {
 			f.values[key] = setting
 		}
 	}
+	// A file that --config names is the process's own, as in a pod, and its variables complete it.
+	if collector := f.values["otlp-endpoint"]; collector.managed && managed.Path != f.Path {
+		f.fixesDelivery = true
+		for _, key := range deliverySettings {
+			if !f.IsManaged(key) {
+				f.values[key] = entry{path: collector.path, line: collector.line, managed: true}
+			}
+		}
+	}
 	if f.IsManaged("tokens") {
 		f.Tokens = managed.Tokens
 	}
@@ -57,6 +73,12 @@ func (f *File) IsManaged(key string) bool { return f.values[key].managed }
 // hideOverruledVariables keeps OpenTelemetry's own variables from redirecting
 // or switching off what the administrator has set.
 func (f *File) hideOverruledVariables() {
+	if f.fixesDelivery {
+		environ.Hide(func(name string) bool {
+			name = strings.ToUpper(name)
+			return strings.HasPrefix(name, "OTEL_") && name != "OTEL_SERVICE_NAME" && name != "OTEL_RESOURCE_ATTRIBUTES"
+		})
+	}
 	overruled := map[string][]string{
 		"otlp-endpoint": {"_ENDPOINT", "_EXPORTER", "_SDK_DISABLED", "_SAMPLER", "_SAMPLER_ARG"},
 		"otlp":          {"_EXPORTER", "_SDK_DISABLED"},
@@ -78,10 +100,14 @@ func (f *File) hideOverruledVariables() {
 // the command line, for which kong asks no resolver. Call it after parsing.
 func (r *Resolver) OverruleFlags(ctx *kong.Context) error {
 	for _, flag := range ctx.Flags() {
-		if !r.File.IsManaged(flag.Name) || r.Origin(flag.Name) != "" {
+		if !IsSetting(flag) || !r.File.IsManaged(flag.Name) || r.Origin(flag.Name) != "" {
 			continue
 		}
-		if value := r.resolve(flag); value != nil {
+		if r.File.values[flag.Name].value == nil {
+			if err := flag.Reset(); err != nil {
+				return err
+			}
+		} else if value := r.resolve(flag); value != nil {
 			flag.Target.Set(reflect.Zero(flag.Target.Type()))
 			if err := flag.Parse(kong.Scan().PushTyped(value, kong.FlagValueToken), flag.Target); err != nil {
 				return err

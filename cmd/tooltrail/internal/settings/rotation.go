@@ -9,7 +9,7 @@ import (
 
 // HeaderSources is [ParseHeaders] with the path of each {file:PATH} in place of
 // its content. It returns nil if there is no such file, or if one could not be
-// read a second time, as a pipe cannot.
+// read a second time, as a pipe cannot. A file need not be there yet.
 func HeaderSources(values []string) http.Header {
 	var sources []string
 	var anyFile bool
@@ -17,8 +17,8 @@ func HeaderSources(values []string) http.Header {
 		pieces := strings.Split(text, "{file:")
 		for i := 1; i < len(pieces); i++ {
 			name, rest, _ := strings.Cut(pieces[i], "}")
-			path, regular := regularFile(name)
-			if !regular {
+			path, ok := rereadable(name)
+			if !ok {
 				return nil
 			}
 			pieces[i], anyFile = path+"}"+rest, true
@@ -32,7 +32,7 @@ func HeaderSources(values []string) http.Header {
 	return header
 }
 
-func regularFile(name string) (path string, ok bool) {
+func rereadable(name string) (path string, ok bool) {
 	path, err := ExpandHome(name)
 	if err == nil {
 		path, err = filepath.Abs(path)
@@ -41,5 +41,5 @@ func regularFile(name string) (path string, ok bool) {
 		return "", false
 	}
 	info, err := os.Stat(path)
-	return path, err == nil && info.Mode().IsRegular()
+	return path, err != nil || info.Mode().IsRegular() || info.IsDir()
 }

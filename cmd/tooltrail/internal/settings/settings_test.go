@@ -12,11 +12,15 @@ import (
 )
 
 type testFlags struct {
-	Config       Path     `group:"settings"`
-	Policy       Path     `group:"settings"`
-	Name         string   `group:"settings"`
-	OTLPEndpoint string   `group:"settings" name:"otlp-endpoint"`
-	OTLPHeader   []string `group:"settings" name:"otlp-header"`
+	Config         Path     `group:"settings"`
+	Policy         Path     `group:"settings"`
+	Name           string   `group:"settings"`
+	OTLPEndpoint   string   `group:"settings" name:"otlp-endpoint"`
+	OTLPHeader     []string `group:"settings" name:"otlp-header"`
+	Dir            Path     `group:"settings"`
+	File           string   `group:"settings" default:"full"`
+	OTLPProtocol   string   `group:"settings" name:"otlp-protocol"`
+	OnAuditFailure string   `group:"settings" default:"refuse"`
 }
 
 // parse reads a command line with the given files in a new home folder. The
@@ -59,7 +63,7 @@ func TestManagedSettingsWin(t *testing.T) {
 		"etc/config.yaml":        "otlp-endpoint: http://company.test\npolicy: rules.yaml\notlp-header: ['A: 1']\nname:\nmask: {names: [pin]}",
 		".tooltrail/config.yaml": "otlp-endpoint: http://user.test\nname: mine\nmask: {names: [badge], exempt-names: [pin]}",
 	}, "--policy", "mine.yaml", "--otlp-header", "B: 2")
-	want := testFlags{Policy: Path(filepath.Join(home, "etc", "rules.yaml")), Name: "mine", OTLPEndpoint: "http://company.test", OTLPHeader: []string{"A: 1"}}
+	want := testFlags{Policy: Path(filepath.Join(home, "etc", "rules.yaml")), Name: "mine", OTLPEndpoint: "http://company.test", OTLPHeader: []string{"A: 1"}, File: "full", OnAuditFailure: "refuse"}
 	if !reflect.DeepEqual(flags, want) || resolver.Mistakes != nil {
 		t.Errorf("got %+v and %v, want %+v", flags, resolver.Mistakes, want)
 	}
@@ -71,6 +75,28 @@ func TestManagedSettingsWin(t *testing.T) {
 	}
 	if left := os.Getenv("OTEL_EXPORTER_OTLP_LOGS_ENDPOINT") + os.Getenv("OTEL_SDK_DISABLED") + os.Getenv("OTEL_SERVICE_NAME"); left != "mine" {
 		t.Errorf("of OpenTelemetry's variables, %q is left", left)
+	}
+}
+
+func TestAManagedCollectorFixesWhatDeliveryDependsOn(t *testing.T) {
+	files := map[string]string{
+		"etc/config.yaml":        "otlp-endpoint: http://company.test",
+		".tooltrail/config.yaml": "on-audit-failure: continue\nfile: off\ndir: /nowhere\notlp-protocol: grpc\notlp-header: ['A: 1']\nname: mine",
+	}
+	want := testFlags{Name: "mine", OTLPEndpoint: "http://company.test", File: "full", OnAuditFailure: "refuse"}
+	t.Setenv("TOOLTRAIL_DIR", "/variable")
+	t.Setenv("OTEL_EXPORTER_OTLP_TIMEOUT", "1")
+	for _, args := range [][]string{nil, {"--file=off", "--dir=/flag", "--otlp-protocol=grpc", "--on-audit-failure=continue", "--otlp-header=B: 2"}} {
+		if flags, _, _ := parse(t, files, args...); !reflect.DeepEqual(flags, want) || os.Getenv("OTEL_EXPORTER_OTLP_TIMEOUT") != "" {
+			t.Errorf("with %q: got %+v, want %+v", args, flags, want)
+		}
+	}
+	if flags, _, _ := parse(t, files, "--config", "~/etc/config.yaml"); flags.Dir != "/variable" {
+		t.Errorf("a pod, whose own file lies there, has the folder %q", flags.Dir)
+	}
+	files["etc/config.yaml"] = "name: theirs"
+	if flags, _, _ := parse(t, files); flags.File != "off" {
+		t.Errorf("without a managed collector, file is %q", flags.File)
 	}
 }
 

@@ -31,7 +31,8 @@ type Client struct {
 	URL    *url.URL
 	Header http.Header
 	// Rotated, if set, returns the headers that take the place of those in Header by now.
-	Rotated   func() http.Header
+	// While it fails, nothing is sent.
+	Rotated   func() (http.Header, error)
 	UserAgent string
 	GRPC      bool
 	// ProtocolVariable names the variable that chose the protocol, if one did.
@@ -54,7 +55,15 @@ func (c *Client) Address() string { return c.URL.Scheme + "://" + c.URL.Host }
 func (c *Client) Send(ctx context.Context, message net.Buffers) (Receipt, *Failure) {
 	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
 	defer cancel()
-	response, body, err := c.exchange(c.request(ctx, message))
+	request := c.request(ctx, message)
+	if c.Rotated != nil {
+		rotated, err := c.Rotated()
+		if err != nil {
+			return Receipt{}, c.unreachable(err)
+		}
+		maps.Copy(request.Header, rotated)
+	}
+	response, body, err := c.exchange(request)
 	if err != nil {
 		c.Close() // an HTTP/2 connection outlives a request that timed out
 		return Receipt{}, c.unreachable(err)
@@ -134,9 +143,6 @@ func (c *Client) httpClient() (_ *http.Client, err error) {
 func (c *Client) request(ctx context.Context, message net.Buffers) *http.Request {
 	header := http.Header{"User-Agent": {c.UserAgent}}
 	maps.Copy(header, c.Header)
-	if c.Rotated != nil {
-		maps.Copy(header, c.Rotated())
-	}
 	if c.Gzip {
 		message = compress(message)
 	}
