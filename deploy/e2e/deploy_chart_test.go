@@ -5,6 +5,7 @@ package e2e
 import (
 	"flag"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -61,6 +62,17 @@ func TestDeployChartNamesMistakes(t *testing.T) {
 		"servers: [" + remote + ", " + remote + "]":                                           "two servers are named a",
 		"servers: [{name: My_Server, url: 'http://a'}]":                                       "/servers/0/name",
 		"servers: [{name: a, comand: [a]}]":                                                   "comand",
+		"settings: {listen: ':9'}":                                                            "listen",
+		"settings: {tls-cert: /etc/cert.pem}":                                                 "tls-cert",
+		"settings: {max-mesage-bytes: 1MB}":                                                   "max-mesage-bytes",
+		"settings: {timeout: 30}":                                                             "/settings/timeout",
+		"{settings: {file: metadata}, collector: {level: full}, servers: [" + remote + "]}":   "set otlp in its settings",
+		"{settings: {file: off, stderr: off}, servers: [" + remote + "]}":                     "could record nothing",
+		"{settings: {otlp-protocol: grpc}, servers: [" + remote + "]}":                        "needs an otlp-endpoint",
+		"{settings: {otlp-header: 'A: b'}, servers: [" + remote + "]}":                        "in place of the Collector's token",
+		"servers: [{name: a, url: 'http://a', settings: {server-stderr: record}}]":            "has no effect",
+		"serviceAccount: {create: true}":                                                      "needs a name",
+		"collector: {headers: {logs: [{name: A}]}}":                                           "/collector/headers/logs/0",
 		"collector: {level: args}":                                                            "/collector/level",
 		"collector: {endpoint: 'https://otel.example'}":                                       "collector.secret",
 		"collector: {laptops: {host: otel.example}}":                                          "needs the tokens",
@@ -81,6 +93,85 @@ func TestDeployChartWritesSettingsThatTooltrailTakes(t *testing.T) {
 	for _, want := range []string{"https://id.example", "ann", "2.0GB", "30s", "Authorization"} {
 		if !strings.Contains(strings.ReplaceAll(got, " GB", "GB"), want) {
 			t.Errorf("doctor does not show %s:\n%s", want, got)
+		}
+	}
+}
+
+func TestDeployChartSettingsTakeEffect(t *testing.T) {
+	objects := decodeYAML[object](t, output(t, renderCommand(t, chart, `
+collector: {level: full}
+settings: {stderr: arguments, propagate: always}
+servers:
+  - name: notes
+    image: notes
+    command: [notes-server]
+    settings: {otlp: metadata, file: metadata, stderr: off, propagate: off, allowed-host: notes.example, max-message-bytes: 1MB, max-sessions: 7}`)))
+	p := newPodOf(t, objects, "notes", freeAddress(t))
+	doctor := exec.Command(p.cmd.Path, append([]string{"doctor"}, p.cmd.Args[2:slices.Index(p.cmd.Args, "--")]...)...)
+	doctor.Env = p.cmd.Env
+	out, _ := doctor.Output() // no collector is there
+	got := strings.Join(strings.Fields(string(out)), " ")
+	for _, want := range []string{" otlp metadata ", " file metadata ", " stderr off ", " propagate off ", "notes-mcp.mcp.svc, ", "notes.example", " max-message-bytes 1.0 MB ", " max-sessions 7 ", " session-idle 10m"} {
+		if !strings.Contains(got, want) {
+			t.Errorf("doctor does not show %q:\n%s", want, out)
+		}
+	}
+	check(t, callTool(p.start(t).connect(t), "echo", nil))
+}
+
+// A setting that the schema does not know fails every install that has it.
+func TestDeployChartKnowsEverySetting(t *testing.T) {
+	schema := decode[struct {
+		Definitions struct {
+			Settings struct{ Properties, PatternProperties map[string]any }
+		}
+	}](t, readText(t, chart+"/values.schema.json")).Definitions.Settings
+	// The chart's own, those that are no settings, and TLS, which its probes do not speak.
+	known := "^(name|url|listen|dir|policy|config|help|ignore-env|keep-env|home|tls-cert|tls-key|on-finding|" + strings.Join(slices.Collect(maps.Keys(schema.Properties)), "|") + ")$"
+	for pattern := range schema.PatternProperties {
+		known += "|" + pattern
+	}
+	flags := regexp.MustCompile(`(?m)^ +(?:-\w, )?--([a-z-]+)`).FindAllStringSubmatch(output(t, tooltrail(t, "wrap", "--help")), -1)
+	for _, flag := range flags {
+		if !regexp.MustCompile(known).MatchString(flag[1]) {
+			t.Errorf("values.schema.json lacks %s", flag[1])
+		}
+	}
+	if len(flags) < 40 {
+		t.Errorf("only %d flags were found", len(flags))
+	}
+}
+
+const placedPods = `
+serviceAccount: {create: true, annotations: {role: audit}}
+pod:
+  serviceAccountName: tooltrail
+  annotations: {team: platform}
+  labels: {tier: audit}
+  nodeSelector: {pool: general}
+  tolerations: [{key: dedicated, operator: Exists}]
+  volumes: [{name: ca, configMap: {name: ca}}]
+  volumeMounts: [{name: ca, mountPath: /etc/ca}]
+collector:
+  replicas: 2
+  resources: {limits: {memory: 2Gi}}
+  pod: {nodeSelector: {disk: fast}}
+  headers: {logs: [{name: X-Scope-OrgID, secret: loki, key: tenant}], metrics: [{name: Authorization, secret: mimir, key: token}]}
+`
+
+func TestDeployChartPlacesItsPods(t *testing.T) {
+	objects := byName(t, output(t, renderCommand(t, chart, readText(t, chart+"/example.yaml")+placedPods)))
+	everywhere := []string{"serviceAccountName: tooltrail", "tier: audit", "key: dedicated", "mountPath: /etc/ca"}
+	for name, wants := range map[string][]string{
+		"StatefulSet wiki-mcp":     append(everywhere, "pool: general"),
+		"StatefulSet collector":    append(everywhere, "disk: fast", "replicas: 2", "memory: 2Gi", "value: 1228MiB", "name: LOGS_HEADER_0", "key: tenant"),
+		"ConfigMap collector":      {"X-Scope-OrgID: ${env:LOGS_HEADER_0}", "value: ${env:METRICS_HEADER_0}"},
+		"ServiceAccount tooltrail": {"name: tooltrail"},
+	} {
+		for _, want := range wants {
+			if !strings.Contains(objects[name], want) {
+				t.Errorf("%s lacks %s:\n%s", name, want, objects[name])
+			}
 		}
 	}
 }
@@ -195,7 +286,8 @@ func TestDeployChartInstallsAndUpgrades(t *testing.T) {
 	output(t, cluster.kubectl("", "apply", "-f", "../kubernetes/namespace.yaml"))
 	withEverything := renderExample(t, "authentication.oidc.issuer=https://id.example", "authentication.oidc.audience=mcp", "storageClass=fast",
 		"imagePullSecrets[0].name=registry", withLaptops, "collector.laptops.host=otel.example", "collector.laptops.tlsSecret=otel", "servers[0].args={--verbose}")
-	for _, manifests := range []string{renderExample(t), withEverything, kustomizeWithTokens(t), renderExample(t, "collector.endpoint=https://otel.example", "collector.secret=otel")} {
+	for _, manifests := range []string{renderExample(t), withEverything, output(t, renderCommand(t, chart, readText(t, chart+"/example.yaml")+placedPods)),
+		kustomizeWithTokens(t), renderExample(t, "collector.endpoint=https://otel.example", "collector.secret=otel")} {
 		output(t, cluster.dryRun(manifests))
 	}
 
@@ -211,4 +303,15 @@ func TestDeployChartInstallsAndUpgrades(t *testing.T) {
 	if levels != "arguments arguments arguments" {
 		t.Errorf("the servers' levels are %q", levels)
 	}
+
+	resize := func(size string) *exec.Cmd {
+		return helm(t, "upgrade", "mcp", chart, "--kubeconfig="+cluster.config, "--namespace=mcp", "--reuse-values", "--set=storage="+size)
+	}
+	output(t, resize("1024Mi")) // which is no change
+	if out, err := resize("2Gi").CombinedOutput(); err == nil || !strings.Contains(string(out), "kubectl -n mcp patch pvc trail-wiki-mcp-0") {
+		t.Errorf("a new size gave %v: %s", err, out)
+	}
+	// With --cascade=orphan this would wait for a controller, and there is none here.
+	output(t, cluster.kubectl("", "--namespace=mcp", "delete", "statefulset", "wiki-mcp", "notes-mcp", "crm-mcp"))
+	output(t, resize("2Gi"))
 }

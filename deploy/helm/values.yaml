@@ -18,6 +18,7 @@ imagePullSecrets: []
 #   replicas         1 by default
 #   storage          the size of its trail's volume, in place of the one below
 #   settings         on top of those below
+#   pod              keys in place of those below
 #   tokenSecret      in place of authentication.secret
 servers: []
 
@@ -26,12 +27,32 @@ policy:
   default: allow
   rules: []
 
-# Any keys of tooltrail's config file, for all servers: see docs/settings.md.
+# Keys of tooltrail's config file, for all servers: see docs/settings.md. They win over the chart's choices,
+# and allowed-host adds to the Service's names. The chart sets name, url, listen, dir, policy and tokens itself.
 settings: {}
 
-# The default budgets of a trail come to 632 MB.
+# The default budgets of a trail come to 632 MB. Kubernetes cannot change this on an installed
+# server, so an upgrade that does stops, and says what to do.
 storage: 1Gi
 storageClass: ""
+
+# For every pod, as in Kubernetes. The mounts go into tooltrail's container, the server's and the Collector's.
+pod:
+  annotations: {}
+  labels: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  topologySpreadConstraints: []
+  priorityClassName: ""
+  serviceAccountName: ""
+  volumes: []
+  volumeMounts: []
+
+# Whether to make the account that pod.serviceAccountName names.
+serviceAccount:
+  create: false
+  annotations: {}
 
 authentication:
   # Your Secret, with a key for each user below. Its value is that user's token.
@@ -52,6 +73,10 @@ collector:
   tracesURL: http://jaeger.monitoring:4318
   metricsURL: http://prometheus.monitoring:9090/api/v1/otlp
   logsURL: http://loki.monitoring:3100/otlp
+  # Headers for each back end, from your Secrets, as in
+  #   logs: [{name: Authorization, secret: loki, key: authorization}]
+  # The Collector reads them when it starts.
+  headers: {traces: [], metrics: [], logs: []}
   # A collector of your own, in place of the chart's.
   endpoint: ""
   # Whether pods send a bearer token. A server in a container of its own does not have it.
@@ -59,6 +84,15 @@ collector:
   # Your Secret with that token under the key "token". By default the chart makes one.
   secret: ""
   image: otel/opentelemetry-collector-contrib:0.165.0
+  # Each replica has queues of its own. Before you lower this, let them empty.
+  replicas: 1
+  resources:
+    requests: {cpu: 100m, memory: 192Mi}
+    limits: {cpu: "1", memory: 512Mi}
+  # Three queues of 500 MB, with room for their files' overhead.
+  storage: 4Gi
+  # Keys in place of those in pod, above.
+  pod: {}
   laptops:
     # Your Secret with the people's tokens. Make it with the command in docs/deployment.md, which keeps
     # the Collector from taking a comment for a token.

@@ -1,3 +1,13 @@
+{{/* A signal's headers, whose values the Collector has from variables. */}}
+{{- define "tooltrail.collector.headers" }}
+    {{- with last . }}
+    headers:
+      {{- range $i, $header := . }}
+      {{ quote $header.name }}: ${env:{{ first $ }}_HEADER_{{ $i }}}
+      {{- end }}
+    {{- end }}
+{{- end }}
+
 {{- define "tooltrail.collector.config" -}}
 # The Collector's configuration, for Kubernetes and for Compose.
 #
@@ -21,6 +31,7 @@ processors:
 exporters:
   otlp_http/traces:
     endpoint: ${env:TRACES_URL}
+    {{- include "tooltrail.collector.headers" (list "TRACES" .Values.collector.headers.traces) }}
     retry_on_failure: &forever {max_elapsed_time: 0s}
     # A full queue refuses more, and the backlog then waits in each trail.
     sending_queue: &on-disk
@@ -30,10 +41,12 @@ exporters:
       num_consumers: 1 # Loki and Prometheus reject what is too far out of order
   otlp_http/logs:
     endpoint: ${env:LOGS_URL}
+    {{- include "tooltrail.collector.headers" (list "LOGS" .Values.collector.headers.logs) }}
     retry_on_failure: *forever
     sending_queue: *on-disk
   otlp_http/metrics:
     endpoint: ${env:METRICS_URL}
+    {{- include "tooltrail.collector.headers" (list "METRICS" .Values.collector.headers.metrics) }}
     retry_on_failure: *forever
     sending_queue: *on-disk
 
@@ -67,10 +80,19 @@ service:
         - periodic:
             interval: 15000
             exporter:
-              otlp: {protocol: http/protobuf, endpoint: "${env:METRICS_URL}/v1/metrics"}
+              otlp:
+                protocol: http/protobuf
+                endpoint: ${env:METRICS_URL}/v1/metrics
+                {{- with .Values.collector.headers.metrics }}
+                headers:
+                  {{- range $i, $header := . }}
+                  - {name: {{ quote $header.name }}, value: "${env:METRICS_HEADER_{{ $i }}}"}
+                  {{- end }}
+                {{- end }}
 {{- end }}
 
 {{- define "tooltrail.collector.statefulSet" -}}
+{{- $pod := include "tooltrail.pod" (dict "Values" .Values "own" .Values.collector.pod) | fromYaml -}}
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
@@ -78,20 +100,24 @@ metadata:
   labels: {app.kubernetes.io/name: collector}
 spec:
   serviceName: collector
-  replicas: 1
+  replicas: {{ .Values.collector.replicas }}
   selector:
     matchLabels: {app.kubernetes.io/name: collector}
   template:
     metadata:
-      labels: {app.kubernetes.io/name: collector}
+      labels: {app.kubernetes.io/name: collector{{ range $name, $value := $pod.labels }}, {{ quote $name }}: {{ quote $value }}{{ end }}}
       {{- if not .plain }}
       annotations:
+        {{- with $pod.annotations }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
         checksum/config: {{ print (include "tooltrail.collector.config" .) (pick .Values.collector "tracesURL" "metricsURL" "logsURL") | sha256sum | quote }}
       {{- end }}
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
       {{- include "tooltrail.pullSecrets" . }}
+      {{- include "tooltrail.scheduling" $pod }}
       securityContext:
         runAsNonRoot: true
         runAsUser: 10001
@@ -106,7 +132,13 @@ spec:
           envFrom:
             - configMapRef: {name: back-ends}
           env:
-            - {name: GOMEMLIMIT, value: 300MiB}
+            - {name: GOMEMLIMIT, value: {{ div (mul (include "tooltrail.bytes" (toString .Values.collector.resources.limits.memory)) 6) 10485760 }}MiB}
+            {{- range $signal, $headers := .Values.collector.headers }}
+            {{- range $i, $header := $headers }}
+            - name: {{ upper $signal }}_HEADER_{{ $i }}
+              valueFrom: {secretKeyRef: {name: {{ quote $header.secret }}, key: {{ quote $header.key }}}}
+            {{- end }}
+            {{- end }}
           ports:
             - {name: otlp-grpc, containerPort: 4317}
             - {name: otlp-http, containerPort: 4318}
@@ -122,8 +154,7 @@ spec:
             httpGet: {path: /, port: health}
             periodSeconds: 5
           resources:
-            requests: {cpu: 100m, memory: 192Mi}
-            limits: {cpu: "1", memory: 512Mi}
+            {{- toYaml .Values.collector.resources | nindent 12 }}
           {{- include "tooltrail.confined" . | nindent 10 }}
           volumeMounts:
             - {name: config, mountPath: /etc/collector, readOnly: true}
@@ -133,6 +164,9 @@ spec:
             {{- end }}
             {{- if .Values.collector.authenticate }}
             - {name: collector-token, mountPath: /run/secrets/collector, readOnly: true}
+            {{- end }}
+            {{- with $pod.volumeMounts }}
+            {{- include "tooltrail.items" . | nindent 12 }}
             {{- end }}
       volumes:
         - name: config
@@ -145,6 +179,9 @@ spec:
         - name: collector-token
           secret: {secretName: {{ include "tooltrail.collectorSecret" . | quote }}, defaultMode: 288}
         {{- end }}
+        {{- with $pod.volumes }}
+        {{- include "tooltrail.items" . | nindent 8 }}
+        {{- end }}
   volumeClaimTemplates:
     - metadata:
         name: queue
@@ -152,7 +189,7 @@ spec:
         accessModes: [ReadWriteOnce]
         {{- include "tooltrail.storageClass" . }}
         resources:
-          requests: {storage: 4Gi} # three queues of 500 MB, with room for their files' overhead
+          requests: {storage: {{ .Values.collector.storage }}}
 {{- end }}
 
 {{- define "tooltrail.collector.service" -}}

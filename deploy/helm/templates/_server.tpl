@@ -2,6 +2,7 @@
 {{- $server := .server }}
 {{- $stdio := $server.command }}
 {{- $sidecar := and $server.url $server.image }}
+{{- $pod := include "tooltrail.pod" (dict "Values" .Values "own" $server.pod) | fromYaml }}
 {{- $tokens := not .Values.authentication.oidc.issuer -}}
 # A StatefulSet, so that a replaced pod finds its trail and ships what is left in it.
 apiVersion: apps/v1
@@ -22,14 +23,18 @@ spec:
   template:
     {{- if not .plain }}
     metadata:
-      labels: {{ include "tooltrail.labels" . }}
+      labels: {{ merge (include "tooltrail.labels" . | fromYaml) ($pod.labels | default dict) | toJson }}
       annotations:
+        {{- with $pod.annotations }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
         checksum/settings: {{ include "tooltrail.settings" . | sha256sum | quote }}
     {{- end }}
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
       {{- include "tooltrail.pullSecrets" . }}
+      {{- include "tooltrail.scheduling" $pod }}
       {{- if $stdio }}
       shareProcessNamespace: true # the pod's first process then reaps what servers leave behind
       {{- end }}
@@ -68,6 +73,9 @@ spec:
         - name: binary
           emptyDir: {sizeLimit: 128Mi}
         {{- end }}
+        {{- with $pod.volumes }}
+        {{- include "tooltrail.items" . | nindent 8 }}
+        {{- end }}
   volumeClaimTemplates:
     - metadata:
         name: trail
@@ -81,13 +89,15 @@ spec:
 {{- define "tooltrail.server.container" -}}
 {{- $server := .server }}
 {{- $stdio := $server.command }}
+{{- $pod := include "tooltrail.pod" (dict "Values" .Values "own" $server.pod) | fromYaml }}
+{{- $settings := include "tooltrail.settings" . | fromYaml }}
 {{- /* The server's own variables and resources are this container's, unless it has another. */}}
 {{- $own := ternary dict $server (not (empty (and $server.url $server.image))) -}}
 - name: tooltrail
   {{- if $stdio }}
   image: {{ quote $server.image }}
   # Each session is a process of the server, and all must fit in the memory limit.
-  command: [/opt/tooltrail/tooltrail, wrap, --max-sessions=32, --session-idle=10m, --]
+  command: [/opt/tooltrail/tooltrail, wrap{{ range $key, $value := dict "max-sessions" 32 "session-idle" "10m" }}{{ if not (hasKey $settings $key) }}, --{{ $key }}={{ $value }}{{ end }}{{ end }}, --]
   args: {{ toJson $server.command }}
   {{- else }}
   image: {{ quote .Values.image }}
@@ -107,16 +117,27 @@ spec:
     - name: TOOLTRAIL_NAME
       valueFrom: {fieldRef: {fieldPath: "metadata.labels['app.kubernetes.io/name']"}}
     - {name: TOOLTRAIL_LISTEN, value: ":8080"}
+    {{- if not (hasKey $settings "allowed-host") }}
     - name: TOOLTRAIL_ALLOWED_HOST # the Service's names
       value: $(TOOLTRAIL_NAME)-mcp,$(TOOLTRAIL_NAME)-mcp.$(POD_NAMESPACE),$(TOOLTRAIL_NAME)-mcp.$(POD_NAMESPACE).svc,$(TOOLTRAIL_NAME)-mcp.$(POD_NAMESPACE).svc.cluster.local
+    {{- end }}
     - {name: TOOLTRAIL_CONFIG, value: /etc/tooltrail/config.yaml}
     - {name: TOOLTRAIL_POLICY, value: /etc/tooltrail/policy.yaml}
+    {{- if not (hasKey $settings "file") }}
     - {name: TOOLTRAIL_FILE, value: full}
+    {{- end }}
     - {name: TOOLTRAIL_DIR, value: /var/lib/tooltrail/trail}
+    {{- if not (hasKey $settings "max-message-bytes") }}
     - {name: TOOLTRAIL_MAX_MESSAGE_BYTES, value: 16MB} # messages are held whole, within the memory limit
+    {{- end }}
+    {{- if not (hasKey $settings "otlp") }}
     - {name: TOOLTRAIL_OTLP, value: {{ .Values.collector.level }}}
+    {{- end }}
+    {{- if not (hasKey $settings "otlp-endpoint") }}
     - {name: TOOLTRAIL_OTLP_ENDPOINT, value: {{ .Values.collector.endpoint | default "http://collector:4318" | quote }}}
-    {{- if .Values.collector.authenticate }}
+    {{- end }}
+    {{- /* The token is for the chart's collector, and no other. */}}
+    {{- if and .Values.collector.authenticate (not (hasKey $settings "otlp-header")) (not (hasKey $settings "otlp-endpoint")) }}
     - {name: TOOLTRAIL_OTLP_HEADER, value: "Authorization: Bearer {file:/run/secrets/collector/token}"}
     {{- end }}
     - name: OTEL_RESOURCE_ATTRIBUTES
@@ -169,6 +190,9 @@ spec:
     - {name: binary, mountPath: /opt/tooltrail, readOnly: true}
     - {name: scratch, mountPath: /tmp}
     {{- end }}
+    {{- with $pod.volumeMounts }}
+    {{- include "tooltrail.items" . | nindent 4 }}
+    {{- end }}
 {{- end }}
 
 {{- define "tooltrail.server.copySelf" -}}
@@ -202,6 +226,10 @@ spec:
   {{- include "tooltrail.confined" . | nindent 2 }}
   volumeMounts:
     - {name: scratch, mountPath: /tmp}
+    {{- $pod := include "tooltrail.pod" (dict "Values" .Values "own" .server.pod) | fromYaml }}
+    {{- with $pod.volumeMounts }}
+    {{- include "tooltrail.items" . | nindent 4 }}
+    {{- end }}
 {{- end }}
 
 {{- define "tooltrail.server.service" -}}

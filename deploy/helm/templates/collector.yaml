@@ -7,6 +7,7 @@
 {{- fail "collector.laptops leads to the chart's Collector, and with collector.endpoint there is none" }}
 {{- end }}
 {{- else }}
+{{- include "tooltrail.keepsItsClaim" (dict "namespace" .Release.Namespace "name" "collector" "size" $collector.storage "class" .Values.storageClass) }}
 apiVersion: v1
 kind: ConfigMap
 metadata:

@@ -10,9 +10,11 @@
 {{- fail (printf "the server %s has args, which are for an HTTP server's image: put a stdio server's into its command" $server.name) }}
 {{- end }}
 {{- $_ := set $seen $server.name true }}
-{{- $context := dict "Values" $.Values "server" $server }}
+{{- $context := dict "Values" $.Values "server" $server "namespace" $.Release.Namespace }}
 {{- $auth := $.Values.authentication }}
 {{- $config := include "tooltrail.settings" $context | fromYaml }}
+{{- include "tooltrail.checkSettings" (dict "Values" $.Values "server" $server "settings" $config) }}
+{{- include "tooltrail.keepsItsClaim" (dict "namespace" $.Release.Namespace "name" (include "tooltrail.name" $context) "size" ($server.storage | default $.Values.storage) "class" $.Values.storageClass) }}
 {{- if not $auth.oidc.issuer }}
 {{- $tokens := list }}
 {{- range $user := $auth.users }}

@@ -54,4 +54,6 @@ service:
         - periodic:
             interval: 15000
             exporter:
-              otlp: {protocol: http/protobuf, endpoint: "${env:METRICS_URL}/v1/metrics"}
+              otlp:
+                protocol: http/protobuf
+                endpoint: ${env:METRICS_URL}/v1/metrics

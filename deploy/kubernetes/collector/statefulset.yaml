@@ -29,7 +29,7 @@ spec:
           envFrom:
             - configMapRef: {name: back-ends}
           env:
-            - {name: GOMEMLIMIT, value: 300MiB}
+            - {name: GOMEMLIMIT, value: 307MiB}
           ports:
             - {name: otlp-grpc, containerPort: 4317}
             - {name: otlp-http, containerPort: 4318}
@@ -42,8 +42,12 @@ spec:
             httpGet: {path: /, port: health}
             periodSeconds: 5
           resources:
-            requests: {cpu: 100m, memory: 192Mi}
-            limits: {cpu: "1", memory: 512Mi}
+            limits:
+              cpu: "1"
+              memory: 512Mi
+            requests:
+              cpu: 100m
+              memory: 192Mi
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -60,4 +64,4 @@ spec:
       spec:
         accessModes: [ReadWriteOnce]
         resources:
-          requests: {storage: 4Gi} # three queues of 500 MB, with room for their files' overhead
+          requests: {storage: 4Gi}
