@@ -144,6 +144,7 @@ func TestAMissingTokenHoldsUpDeliveryAndNoCall(t *testing.T) {
 	if c.count("tool.call.start") > 0 {
 		t.Error("records were sent without the credential")
 	}
+	c.set(0, testToken)
 	h.write("token", testToken)
 	eventually(t, "the backlog", func() bool { return c.count("tool.call.end") == 2 })
 	running.finish()
