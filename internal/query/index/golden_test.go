@@ -13,9 +13,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/tooltrail/tooltrail/internal/cmdline"
 	"github.com/tooltrail/tooltrail/internal/query/text"
-	"github.com/tooltrail/tooltrail/internal/risk"
 	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/internal/trail/layout"
 )
@@ -104,13 +102,13 @@ func TestAnIndexThatOtherCodeMadeIsNoForgery(t *testing.T) {
 
 	changed := t.TempDir()
 	must(t, os.CopyFS(changed, source))
-	if checksumOf(os.DirFS(changed), risk.Source, cmdline.Source) != version() {
+	if versionOf(os.DirFS(changed)) != version() {
 		t.Fatal("the same code has another version")
 	}
 	code, err := os.ReadFile(filepath.Join(changed, "describe.go"))
 	must(t, errors.Join(err, os.WriteFile(filepath.Join(changed, "describe.go"), append(code, "const more = 1\n"...), 0o600)))
 	size := binary.Size(header{})
-	binary.LittleEndian.PutUint32(content[8:], checksumOf(os.DirFS(changed), risk.Source, cmdline.Source))
+	binary.LittleEndian.PutUint32(content[8:], versionOf(os.DirFS(changed)))
 	binary.LittleEndian.PutUint32(content[size-4:], checksum(content[:size-4]))
 	must(t, os.WriteFile(archive.IndexPath(), content, 0o600))
 	if err := Check(archive); err != nil || (Indexer{}).Current(archive) {

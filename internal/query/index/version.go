@@ -2,10 +2,12 @@ package index
 
 import (
 	"embed"
+	"fmt"
 	"hash/crc32"
 	"io/fs"
 	"sync"
 
+	"github.com/tooltrail/tooltrail/internal/agents"
 	"github.com/tooltrail/tooltrail/internal/cmdline"
 	"github.com/tooltrail/tooltrail/internal/risk"
 )
@@ -13,15 +15,20 @@ import (
 //go:embed *.go testdata/records.golden
 var source embed.FS
 
-// version is a checksum of the code that makes an index, so that nobody has to remember
-// to change it. An index of another version is made again, and neither used nor taken
+// version is a checksum of the code and the lists that make an index, so that nobody has
+// to remember to change it. An index of another version is made again, and neither used nor taken
 // for a forgery. What the code calls in other packages counts through the golden file,
 // which a test keeps equal to the index of some sample records.
-var version = sync.OnceValue(func() uint32 { return checksumOf(source, risk.Source, cmdline.Source) })
+var version = sync.OnceValue(func() uint32 { return versionOf(source) })
 
-func checksumOf(trees ...fs.FS) uint32 {
+// versionOf takes this package's code.
+func versionOf(own fs.FS) uint32 {
 	sum := crc32.NewIEEE()
-	for _, tree := range trees {
+	fmt.Fprintln(sum, agents.SettingsPaths(), agents.NotesPaths())
+	for _, client := range agents.All {
+		fmt.Fprintln(sum, client.Program)
+	}
+	for _, tree := range []fs.FS{own, risk.Source, cmdline.Source} {
 		// Embedded files are always there, and a folder reads as nothing.
 		_ = fs.WalkDir(tree, ".", func(name string, _ fs.DirEntry, _ error) error {
 			content, _ := fs.ReadFile(tree, name)
