@@ -128,7 +128,7 @@ var (
 	KeyFilesConcurrent   = key("tooltrail.files.concurrent", Metadata) // other commands and writes meanwhile
 	KeyFilePath          = key("file.path", Arguments)
 	KeyFileSize          = key("file.size", Metadata)
-	KeyFileHash          = key("tooltrail.file.sha256", Arguments) // short content can be guessed from it
+	KeyFileHash          = key("tooltrail.file.sha256", Arguments) // keyed, by Masker.FileHash
 	KeyFileHashBefore    = key("tooltrail.file.sha256_before", Arguments)
 	KeyTimeout           = key("tooltrail.timeout_s", Metadata)
 	KeyMaxDownloads      = key("tooltrail.link.max_downloads", Metadata)

@@ -17,18 +17,20 @@ import (
 
 func hashOf(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text))) }
 
+func (f *fixture) fileHash(text string) string { return f.masker.FileHash(hashOf(text)) }
+
 func TestWriteIsRecordedWithHashes(t *testing.T) {
 	f := newFixture(t, Config{}, "")
 	c := f.connect("ada")
 	const first = "\ufeffone\r\n"
 	c.call("file_write", object{"path": "a/b/run.sh", "content": first})
-	f.last("file.written").want(t, "file.path", "a/b/run.sh", "tooltrail.file.sha256", hashOf(first), "tooltrail.file.sha256_before", "",
+	f.last("file.written").want(t, "file.path", "a/b/run.sh", "tooltrail.file.sha256", f.fileHash(first), "tooltrail.file.sha256_before", "",
 		"tooltrail.files.changed", `{"changed":[],"created":["a/b/run.sh"],"deleted":[]}`, "span_id", f.last("tool.call.end")["span_id"])
 	c.call("file_read", object{"path": f.path("a/b/run.sh")}).want(t, "content", first)
 
 	c.run("chmod 750 a/b/run.sh; ln -s $PWD/a/b/run.sh alias")
 	c.call("file_write", object{"path": "alias", "content": "/wA=", "encoding": "base64"})
-	f.last("file.written").want(t, "file.path", "a/b/run.sh", "tooltrail.file.sha256", hashOf("\xff\x00"), "tooltrail.file.sha256_before", hashOf(first),
+	f.last("file.written").want(t, "file.path", "a/b/run.sh", "tooltrail.file.sha256", f.fileHash("\xff\x00"), "tooltrail.file.sha256_before", f.fileHash(first),
 		"tooltrail.files.count", 1)
 	if mode := must(os.Stat(f.path("a/b/run.sh"))).Mode(); mode != 0o750 || f.read("a/b/run.sh") != "\xff\x00" {
 		t.Errorf("the file has mode %v and holds %q", mode, f.read("a/b/run.sh"))
@@ -54,7 +56,7 @@ func TestConcurrentWritesChainTheirHashes(t *testing.T) {
 	for i := range 10 {
 		hash = f.nth("file.written", i+1).want(t, "tooltrail.file.sha256_before", hash).text("tooltrail.file.sha256")
 	}
-	if hashOf(f.read("a")) != hash {
+	if f.fileHash(f.read("a")) != hash {
 		t.Error("the file is not what was recorded last")
 	}
 }

@@ -103,6 +103,7 @@ type fixture struct {
 	workspace, dir string
 	url            string // once it listens
 	stop           func()
+	masker         *redact.Masker
 }
 
 // newFixture makes any folder that is not given.
@@ -117,6 +118,7 @@ func newNamedFixture(t testing.TB, name string, config Config, dir string) *fixt
 	pipeline := must(exporters.Open(exporters.Config{Stderr: f.journal, StderrLevel: telemetry.Full}))
 	trail := must(trail.Open(trail.Config{Dir: f.dir}))
 	recorder := must(telemetry.NewRecorder(pipeline.Connect(telemetry.Config{Server: name, Masker: newMasker(trail)})))
+	f.masker = recorder.Masker()
 	f.Server = must(New(&relay.Relay{Gate: gate.Gate{Recorder: recorder}, Trail: trail}, config))
 	f.stop = sync.OnceFunc(func() {
 		f.Close()

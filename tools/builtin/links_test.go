@@ -56,7 +56,7 @@ func TestLinkServesTheFileAsItWas(t *testing.T) {
 	if _, part := fetch(http.MethodGet, url, "Range", "bytes=8-13"); part != "before" {
 		t.Errorf("the range is %q", part)
 	}
-	created := f.last("link.created").want(t, "tooltrail.link.id", link["id"], "tooltrail.file.sha256", hashOf(body))
+	created := f.last("link.created").want(t, "tooltrail.link.id", link["id"], "tooltrail.file.sha256", f.fileHash(body))
 	f.nth("link.downloaded", 1).want(t, "tooltrail.link.id", link["id"], "client.address", "192.0.2.7", "trace_id", created["trace_id"])
 
 	token := path.Base(path.Dir(url))

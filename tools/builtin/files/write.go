@@ -28,7 +28,7 @@ type writeInput struct {
 type writeOutput struct {
 	Path       string `json:"path"`
 	Size       int    `json:"size"`
-	Hash       string `json:"sha256"`
+	Hash       string `json:"sha256" jsonschema:"A keyed hash, to compare with other results of this tool. It is not what sha256sum prints."`
 	HashBefore string `json:"sha256_before,omitempty" jsonschema:"Missing if the file is new."`
 }
 
@@ -61,7 +61,7 @@ func (t *tools) write(ctx context.Context, in writeInput) (out writeOutput, err 
 	}
 	defer place.Root.Close()
 	defer t.kit.Workspace.Begin()()
-	out = writeOutput{Path: place.Name, Size: len(content), Hash: toolkit.Hash(content)}
+	out = writeOutput{Path: place.Name, Size: len(content), Hash: t.kit.Masker().FileHash(toolkit.Hash(content))}
 	staged, err := atomicfile.Stage(place.Root, place.Name, bytes.NewReader(content), atomicfile.Options{})
 	if err != nil {
 		return out, toolkit.Explain(in.Path, err)
@@ -70,7 +70,7 @@ func (t *tools) write(ctx context.Context, in writeInput) (out writeOutput, err 
 
 	t.replacing.Lock()
 	defer t.replacing.Unlock()
-	out.HashBefore, err = hashOf(ctx, place)
+	out.HashBefore, err = t.hashOf(ctx, place)
 	if err != nil {
 		return out, err
 	}
@@ -94,7 +94,7 @@ func (t *tools) record(ctx context.Context, out writeOutput) error {
 
 // hashOf is empty if there is no file. It opens the file for writing too,
 // because a rename would replace even one that is read-only.
-func hashOf(ctx context.Context, place toolkit.Place) (string, error) {
+func (t *tools) hashOf(ctx context.Context, place toolkit.Place) (string, error) {
 	file, _, err := place.OpenFile(os.O_RDWR)
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", nil
@@ -103,5 +103,5 @@ func hashOf(ctx context.Context, place toolkit.Place) (string, error) {
 	}
 	defer file.Close()
 	_, hash, err := toolkit.CopyHashed(ctx, io.Discard, file)
-	return hash, toolkit.Explain(place.Name, err)
+	return t.kit.Masker().FileHash(hash), toolkit.Explain(place.Name, err)
 }

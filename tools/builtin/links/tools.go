@@ -158,7 +158,7 @@ func (s *Service) publish(ctx context.Context, link Link, hash string) error {
 	if err := cmp.Or(ctx.Err(), s.checkRoomLocked(ctx, link.Size)); err != nil { // another process may have taken it
 		return err
 	}
-	attrs := link.attributes(telemetry.KeyFileSize.Int64(link.Size), telemetry.KeyFileHash.String(hash), telemetry.KeyExpires.String(link.Expires.Format(time.RFC3339)))
+	attrs := link.attributes(telemetry.KeyFileSize.Int64(link.Size), telemetry.KeyFileHash.String(s.kit.Masker().FileHash(hash)), telemetry.KeyExpires.String(link.Expires.Format(time.RFC3339)))
 	if link.MaxDownloads > 0 {
 		attrs = append(attrs, telemetry.KeyMaxDownloads.Int(link.MaxDownloads))
 	}
