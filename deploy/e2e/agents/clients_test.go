@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -21,6 +22,7 @@ type world struct {
 	home, project string
 	model         string        // the scripted model's URL
 	heard         func() string // the conversation as the model last got it
+	tokens        func() tokens // what the model has reported
 }
 
 const password = "Tr0ub4dor-x9Qz"
@@ -94,8 +96,11 @@ type client struct {
 	name string
 	// configure points it at the model, and gives it an MCP server called notes.
 	configure func(w *world)
-	// start runs one prompt. Unless trusting, the client asks before it changes anything, and nobody answers.
-	start func(w *world, prompt string, trusting bool) (output string, err error)
+	program   func(w *world) (env []string, path string)
+	// These are its arguments. Those of headless come before a prompt. Without those of trusting, it asks before it changes anything.
+	headless, interactive, trusting, wary []string
+	// ready is on its screen once it takes a prompt.
+	ready string
 
 	shell    func(command string) toolCall
 	read     func(path string) toolCall
@@ -106,6 +111,16 @@ type client struct {
 	subagent func(prompt string) toolCall // likewise
 }
 
+// start runs one prompt without a terminal, so nobody answers if the client asks.
+func (c client) start(w *world, prompt string, trusting bool, more ...string) (output string, err error) {
+	env, program := c.program(w)
+	permissions := c.wary
+	if trusting {
+		permissions = c.trusting
+	}
+	return w.try(env, program, slices.Concat(c.headless, []string{prompt}, permissions, more)...)
+}
+
 func notesServer(more object) object {
 	more["command"] = program("server")
 	return object{"mcpServers": object{"notes": more}}
@@ -114,17 +129,18 @@ func notesServer(more object) object {
 var claudeCode = client{
 	name: "claude-code",
 	configure: func(w *world) {
-		w.write(".claude.json", asJSON(notesServer(object{"type": "stdio"})))
+		settings := notesServer(object{"type": "stdio"})
+		settings["hasCompletedOnboarding"], settings["customApiKeyResponses"] = true, object{"approved": []string{"dummy"}}
+		settings["projects"] = object{w.project: object{"hasTrustDialogAccepted": true}}
+		w.write(".claude.json", asJSON(settings))
 		w.write(".claude/settings.json", "{}\n")
 	},
-	start: func(w *world, prompt string, trusting bool) (string, error) {
-		args := []string{"-p", prompt}
-		if trusting {
-			args = append(args, "--allowedTools", "Bash,Edit,Write,Read,WebFetch,Agent,mcp__notes")
-		}
-		return w.try([]string{"ANTHROPIC_BASE_URL=" + w.model, "ANTHROPIC_API_KEY=dummy", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "DISABLE_AUTOUPDATER=1", "DISABLE_TELEMETRY=1"},
-			w.installed("@anthropic-ai/claude-code-linux-ARCH/claude"), args...)
+	program: func(w *world) ([]string, string) {
+		return []string{"ANTHROPIC_BASE_URL=" + w.model, "ANTHROPIC_API_KEY=dummy", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "DISABLE_AUTOUPDATER=1", "DISABLE_TELEMETRY=1"},
+			w.installed("@anthropic-ai/claude-code-linux-ARCH/claude")
 	},
+	headless: []string{"-p"}, trusting: []string{"--allowedTools", "Bash,Edit,Write,Read,WebFetch,Agent,Skill,mcp__notes"},
+	interactive: []string{"--permission-mode", "default"}, ready: "for shortcuts",
 	shell: func(command string) toolCall { return toolCall{name: "Bash", arguments: object{"command": command}} },
 	read:  func(path string) toolCall { return toolCall{name: "Read", arguments: object{"file_path": path}} },
 	write: func(path, content string) toolCall {
@@ -159,14 +175,12 @@ projects.%q.trust_level = "trusted"
 command = %q
 `, w.model, w.project, program("server")))
 	},
-	start: func(w *world, prompt string, trusting bool) (string, error) {
-		permissions := "--sandbox=read-only"
-		if trusting {
-			permissions = "--dangerously-bypass-approvals-and-sandbox"
-		}
-		args := []string{"exec", "--dangerously-bypass-hook-trust", permissions, prompt} // a user trusts the hooks once, in the terminal interface
-		return w.try([]string{"MODEL_KEY=dummy"}, w.installed("@openai/codex-linux-ARCH/vendor/*/bin/codex"), args...)
+	program: func(w *world) ([]string, string) {
+		return []string{"MODEL_KEY=dummy"}, w.installed("@openai/codex-linux-ARCH/vendor/*/bin/codex")
 	},
+	// A user trusts the hooks once, in the terminal interface.
+	headless: []string{"exec", "--dangerously-bypass-hook-trust"}, trusting: []string{"--dangerously-bypass-approvals-and-sandbox"}, wary: []string{"--sandbox=read-only"},
+	interactive: []string{"--dangerously-bypass-hook-trust"}, ready: "gpt-5.5",
 	shell: func(command string) toolCall {
 		return toolCall{name: "exec_command", arguments: object{"cmd": command}}
 	},
@@ -193,13 +207,10 @@ var gemini = client{
 		w.write(".gemini/settings.json", asJSON(settings))
 		w.write(".gemini/trustedFolders.json", asJSON(object{w.project: "TRUST_FOLDER"}))
 	},
-	start: func(w *world, prompt string, trusting bool) (string, error) {
-		args := []string{"-p", prompt}
-		if trusting {
-			args = append(args, "--approval-mode", "yolo")
-		}
-		return w.try([]string{"GEMINI_API_KEY=dummy", "GOOGLE_GEMINI_BASE_URL=" + w.model}, w.installed(".bin/gemini"), args...)
+	program: func(w *world) ([]string, string) {
+		return []string{"GEMINI_API_KEY=dummy", "GOOGLE_GEMINI_BASE_URL=" + w.model}, w.installed(".bin/gemini")
 	},
+	headless: []string{"-p"}, trusting: []string{"--approval-mode", "yolo"}, interactive: []string{"--approval-mode", "default"}, ready: "Type your message",
 	shell: func(command string) toolCall {
 		return toolCall{name: "run_shell_command", arguments: object{"command": command}}
 	},
@@ -221,16 +232,14 @@ var gemini = client{
 var copilot = client{
 	name: "copilot",
 	configure: func(w *world) {
+		w.write(".copilot/config.json", asJSON(object{"trustedFolders": []string{w.project}, "banner": "never"}))
 		w.write(".copilot/mcp-config.json", asJSON(notesServer(object{"type": "local", "args": []string{}, "tools": []string{"*"}})))
 	},
-	start: func(w *world, prompt string, trusting bool) (string, error) {
-		args := []string{"-p", prompt}
-		if trusting {
-			args = append(args, "--allow-all-tools")
-		}
-		return w.try([]string{"COPILOT_OFFLINE=true", "COPILOT_AUTO_UPDATE=false", "COPILOT_PROVIDER_BASE_URL=" + w.model + "/v1", "COPILOT_PROVIDER_API_KEY=dummy", "COPILOT_MODEL=scripted"},
-			w.installed("@github/copilot-linux-ARCH/copilot"), args...)
+	program: func(w *world) ([]string, string) {
+		return []string{"COPILOT_OFFLINE=true", "COPILOT_AUTO_UPDATE=false", "COPILOT_PROVIDER_BASE_URL=" + w.model + "/v1", "COPILOT_PROVIDER_API_KEY=dummy", "COPILOT_MODEL=scripted"},
+			w.installed("@github/copilot-linux-ARCH/copilot")
 	},
+	headless: []string{"-p"}, trusting: []string{"--allow-all-tools"}, interactive: []string{"--no-color"}, ready: "commands",
 	shell: func(command string) toolCall {
 		return toolCall{name: "bash", arguments: object{"command": command, "description": "Run it"}}
 	},
@@ -253,20 +262,19 @@ var opencode = client{
 	name: "opencode",
 	configure: func(w *world) {
 		w.write(".config/opencode/opencode.json", asJSON(object{
-			"model": "scripted/m", "mcp": object{"notes": object{"type": "local", "command": []string{program("server")}}},
+			"permission": object{"bash": "ask"},
+			"model":      "scripted/m", "mcp": object{"notes": object{"type": "local", "command": []string{program("server")}}},
 			"provider": object{"scripted": object{"npm": "@ai-sdk/openai-compatible", "options": object{"baseURL": w.model + "/v1", "apiKey": "dummy"}, "models": object{"m": object{}}}},
 		}))
 	},
-	start: func(w *world, prompt string, trusting bool) (string, error) {
-		env := []string{"npm_config_offline=true", `OPENCODE_PERMISSION={"bash":"ask"}`}
-		if trusting {
-			env[1] = `OPENCODE_PERMISSION={"*":"allow"}`
-		}
+	program: func(w *world) ([]string, string) {
+		env := []string{"npm_config_offline=true"}
 		for _, feature := range []string{"AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD", "SHARE"} {
 			env = append(env, "OPENCODE_DISABLE_"+feature+"=1")
 		}
-		return w.try(env, w.installed("opencode-linux-ARCH/bin/opencode"), "run", prompt)
+		return env, w.installed("opencode-linux-ARCH/bin/opencode")
 	},
+	headless: []string{"run"}, trusting: []string{"--dangerously-skip-permissions"}, interactive: []string{"."}, ready: "Ask anything",
 	shell: func(command string) toolCall {
 		return toolCall{name: "bash", arguments: object{"command": command, "description": "Run it"}}
 	},

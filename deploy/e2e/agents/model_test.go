@@ -6,9 +6,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 )
@@ -22,55 +25,103 @@ type toolCall struct {
 	namespace string // of an MCP tool, in the Responses API
 }
 
+// apiError, as a step's only call, has the model's API refuse the request.
+var apiError = toolCall{name: "an API error"}
+
 // A script is the calls of each of the model's turns. Those of one turn are parallel.
 type script [][]toolCall
 
-// lastWord is what the model says when its script is done.
-const lastWord = "All is done."
+// The model says remark before its calls, and lastWord when its script is done.
+const remark, lastWord = "I will do that now.", "All is done."
+
+// tokens are counted as the GenAI conventions do: input includes cached, and output includes reasoning.
+type tokens struct{ input, cached, output, reasoning int }
 
 // A model answers agent clients in the four APIs that they speak. It has a
 // script for each prompt, and finds its place by counting the results in a request.
 type model struct {
+	url     string
 	scripts map[string]script
-	calls   atomic.Int64
-	heard   atomic.Value // the newest conversation, as JSON
+	ids     atomic.Int64
+
+	mu           sync.Mutex
+	conversation string // the newest, as JSON
+	// used sums up the responses, but for those to side requests, as for a title.
+	used tokens
 }
 
-func startModel(t testing.TB, scripts map[string]script) (url string, heard func() string) {
+func startModel(t testing.TB, scripts map[string]script) *model {
 	m := &model{scripts: scripts}
 	server := httptest.NewServer(m)
 	t.Cleanup(server.Close)
-	return server.URL, func() string { return fmt.Sprint(m.heard.Load()) }
+	m.url = server.URL
+	return m
+}
+
+func (m *model) heard() string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.conversation
+}
+
+func (m *model) tokens() tokens {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.used
+}
+
+// A reply is one response of the model.
+type reply struct {
+	id, model, text string
+	calls           []toolCall
+	tokens
 }
 
 // next takes the conversation so far, and what marks a tool's result in it.
-func (m *model) next(request object, history string, resultMarks ...string) []toolCall {
-	text, _ := json.Marshal(request[history])
+func (m *model) next(request object, history, resultMark string) reply {
+	n := int(m.ids.Add(1))
+	r := reply{id: fmt.Sprintf("response_%04d", n), model: fmt.Sprint(request["model"]), text: lastWord, tokens: tokens{1000 + n, 300 + n, 50 + n, 7}}
 	if tools, _ := request["tools"].([]any); len(tools) == 0 {
-		return nil // a side request, as for a title
+		return r
 	}
-	m.heard.Store(string(text))
-	var steps script
-	earliest := len(text)
-	for prompt, candidate := range m.scripts { // a subagent's prompt is also in its parent's conversation, but later
-		if at := strings.Index(string(text), prompt); at >= 0 && at < earliest {
-			earliest, steps = at, candidate
-		}
-	}
-	results := 0
-	for _, mark := range resultMarks {
-		results += strings.Count(string(text), mark)
-	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.conversation = asJSON(request[history])
+	steps, since := m.scriptFor(m.conversation)
+	results := strings.Count(since, resultMark)
 	for _, step := range steps {
 		if results <= 0 {
-			return step
+			r.text, r.calls = remark, step
+			break
 		}
 		results -= len(step)
 	}
-	return nil
+	if !r.fails() {
+		m.used = tokens{m.used.input + r.input, m.used.cached + r.cached, m.used.output + r.output, m.used.reasoning + r.reasoning}
+	}
+	return r
 }
 
-func (m *model) newID() string { return fmt.Sprintf("call_%04d", m.calls.Add(1)) }
+func (r reply) fails() bool { return len(r.calls) == 1 && r.calls[0].name == apiError.name }
+
+// scriptFor returns the script of the newest prompt, and the conversation since. A subagent's
+// prompt is also in its parent's conversation, so it counts only where there is no other.
+func (m *model) scriptFor(conversation string) (steps script, since string) {
+	newest, arguments := -1, fmt.Sprint(slices.Collect(maps.Values(m.scripts)))
+	for _, ofSubagents := range []bool{false, true} {
+		for prompt, candidate := range m.scripts {
+			if at := strings.Index(conversation, prompt); at > newest && strings.Contains(arguments, prompt) == ofSubagents {
+				newest, steps = at, candidate
+			}
+		}
+		if newest >= 0 {
+			return steps, conversation[newest:]
+		}
+	}
+	return nil, ""
+}
+
+func (m *model) newID() string { return fmt.Sprintf("call_%04d", m.ids.Add(1)) }
 
 func (m *model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var request object
@@ -83,20 +134,29 @@ func (m *model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 		fmt.Fprintf(w, "data: %s\n\n", asJSON(event))
 	}
+	answer := func(history, resultMark string, stream func(reply, func(object))) {
+		if next := m.next(request, history, resultMark); next.fails() {
+			http.Error(w, `{"type":"error","error":{"type":"invalid_request_error","code":400,"message":"The script says no."}}`, http.StatusBadRequest)
+		} else {
+			stream(next, send)
+		}
+	}
 	switch path := r.URL.Path; {
 	case r.Method == http.MethodGet && path == "/page":
 		fmt.Fprint(w, "a page")
 	case strings.HasSuffix(path, "/v1/messages"):
-		m.messages(m.next(request, "messages", `"type":"tool_result"`), send)
+		answer("messages", `"type":"tool_result"`, m.messages)
 	case strings.HasSuffix(path, "/responses") && r.Method == http.MethodPost:
-		m.responses(m.next(request, "input", `_call_output"`), send)
+		answer("input", `_call_output"`, m.responses)
 	case strings.HasSuffix(path, "/chat/completions"):
-		m.completions(m.next(request, "messages", `"role":"tool"`), send)
-		fmt.Fprint(w, "data: [DONE]\n\n")
+		answer("messages", `"role":"tool"`, func(next reply, send func(object)) {
+			m.completions(next, send)
+			fmt.Fprint(w, "data: [DONE]\n\n")
+		})
 	case strings.HasSuffix(path, ":streamGenerateContent"):
-		send(generated(m.next(request, "contents", `"functionResponse"`)))
+		answer("contents", `"functionResponse"`, func(next reply, send func(object)) { send(generated(next)) })
 	case strings.HasSuffix(path, ":generateContent"):
-		fmt.Fprint(w, asJSON(generated(nil)))
+		fmt.Fprint(w, asJSON(generated(reply{text: lastWord})))
 	default:
 		http.NotFound(w, r)
 	}
@@ -107,30 +167,29 @@ func asJSON(value any) string {
 	return string(text)
 }
 
-func (m *model) messages(calls []toolCall, send func(object)) {
-	usage := object{"input_tokens": 1, "output_tokens": 1}
-	send(object{"type": "message_start", "message": object{"id": m.newID(), "type": "message", "role": "assistant", "model": "scripted", "content": []any{}, "usage": usage}})
+func (m *model) messages(r reply, send func(object)) {
+	usage := object{"input_tokens": r.input - r.cached - 100, "cache_read_input_tokens": r.cached, "cache_creation_input_tokens": 100, "output_tokens": 1}
+	send(object{"type": "message_start", "message": object{"id": r.id, "type": "message", "role": "assistant", "model": r.model, "content": []any{}, "usage": usage}})
 	block := func(i int, start, delta object) {
 		send(object{"type": "content_block_start", "index": i, "content_block": start})
 		send(object{"type": "content_block_delta", "index": i, "delta": delta})
 		send(object{"type": "content_block_stop", "index": i})
 	}
-	reason := "tool_use"
-	for i, call := range calls {
-		block(i, object{"type": "tool_use", "id": m.newID(), "name": call.name, "input": object{}}, object{"type": "input_json_delta", "partial_json": asJSON(call.arguments)})
+	block(0, object{"type": "text", "text": ""}, object{"type": "text_delta", "text": r.text})
+	reason := "end_turn"
+	for i, call := range r.calls {
+		reason = "tool_use"
+		block(i+1, object{"type": "tool_use", "id": m.newID(), "name": call.name, "input": object{}}, object{"type": "input_json_delta", "partial_json": asJSON(call.arguments)})
 	}
-	if calls == nil {
-		reason = "end_turn"
-		block(0, object{"type": "text", "text": ""}, object{"type": "text_delta", "text": lastWord})
-	}
-	send(object{"type": "message_delta", "delta": object{"stop_reason": reason}, "usage": usage})
+	send(object{"type": "message_delta", "delta": object{"stop_reason": reason}, "usage": object{"output_tokens": r.output}})
 	send(object{"type": "message_stop"})
 }
 
-func (m *model) responses(calls []toolCall, send func(object)) {
-	id := m.newID()
-	send(object{"type": "response.created", "response": object{"id": id}})
-	for _, call := range calls {
+func (m *model) responses(r reply, send func(object)) {
+	done := func(item object) { send(object{"type": "response.output_item.done", "item": item}) }
+	send(object{"type": "response.created", "response": object{"id": r.id}})
+	done(object{"type": "message", "role": "assistant", "id": r.id, "content": []object{{"type": "output_text", "text": r.text}}})
+	for _, call := range r.calls {
 		item := object{"type": "function_call", "call_id": m.newID(), "name": call.name, "arguments": asJSON(call.arguments)}
 		if text, free := call.arguments.(string); free {
 			item["type"], item["input"] = "custom_tool_call", text
@@ -138,34 +197,44 @@ func (m *model) responses(calls []toolCall, send func(object)) {
 		if call.namespace != "" {
 			item["namespace"] = call.namespace
 		}
-		send(object{"type": "response.output_item.done", "item": item})
+		if call.name == "web_search" { // the API runs this one itself
+			item = object{"type": "web_search_call", "id": m.newID(), "status": "completed", "action": call.arguments}
+		}
+		done(item)
 	}
-	if calls == nil {
-		send(object{"type": "response.output_item.done", "item": object{"type": "message", "role": "assistant", "id": id, "content": []object{{"type": "output_text", "text": lastWord}}}})
-	}
-	send(object{"type": "response.completed", "response": object{"id": id, "usage": object{"input_tokens": 1, "output_tokens": 1, "total_tokens": 2}}})
+	send(object{"type": "response.completed", "response": object{"id": r.id, "usage": object{
+		"input_tokens": r.input, "input_tokens_details": object{"cached_tokens": r.cached},
+		"output_tokens": r.output, "output_tokens_details": object{"reasoning_tokens": r.reasoning}, "total_tokens": r.input + r.output,
+	}}})
 }
 
-func (m *model) completions(calls []toolCall, send func(object)) {
-	delta, reason := object{"role": "assistant", "content": lastWord}, "stop"
-	var listed []object
-	for i, call := range calls {
-		listed = append(listed, object{"index": i, "id": m.newID(), "type": "function", "function": object{"name": call.name, "arguments": asJSON(call.arguments)}})
-		delta, reason = object{"role": "assistant", "tool_calls": listed}, "tool_calls"
+func (m *model) completions(r reply, send func(object)) {
+	chunk := func(choice object, usage any) {
+		send(object{"id": r.id, "object": "chat.completion.chunk", "created": 1, "model": r.model, "choices": []object{choice}, "usage": usage})
 	}
-	id := m.newID()
-	for _, choice := range []object{{"index": 0, "delta": delta}, {"index": 0, "delta": object{}, "finish_reason": reason}} {
-		send(object{"id": id, "object": "chat.completion.chunk", "created": 1, "model": "scripted", "choices": []object{choice}})
+	chunk(object{"index": 0, "delta": object{"role": "assistant", "content": r.text}}, nil)
+	reason := "stop"
+	for i, call := range r.calls {
+		reason = "tool_calls"
+		listed := object{"index": i, "id": m.newID(), "type": "function", "function": object{"name": call.name, "arguments": asJSON(call.arguments)}}
+		chunk(object{"index": 0, "delta": object{"tool_calls": []object{listed}}}, nil)
 	}
+	chunk(object{"index": 0, "delta": object{}, "finish_reason": reason}, object{
+		"prompt_tokens": r.input, "prompt_tokens_details": object{"cached_tokens": r.cached},
+		"completion_tokens": r.output, "completion_tokens_details": object{"reasoning_tokens": r.reasoning}, "total_tokens": r.input + r.output,
+	})
 }
 
-func generated(calls []toolCall) object {
-	var parts []object
-	for _, call := range calls {
+func generated(r reply) object {
+	parts := []object{{"text": r.text}}
+	for _, call := range r.calls {
 		parts = append(parts, object{"functionCall": object{"name": call.name, "args": call.arguments}})
 	}
-	if calls == nil {
-		parts = []object{{"text": lastWord}}
+	return object{
+		"candidates": []object{{"content": object{"role": "model", "parts": parts}, "finishReason": "STOP"}},
+		"usageMetadata": object{
+			"promptTokenCount": r.input, "cachedContentTokenCount": r.cached,
+			"candidatesTokenCount": r.output - r.reasoning, "thoughtsTokenCount": r.reasoning, "totalTokenCount": r.input + r.output,
+		},
 	}
-	return object{"candidates": []object{{"content": object{"role": "model", "parts": parts}, "finishReason": "STOP"}}}
 }

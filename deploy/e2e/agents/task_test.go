@@ -35,7 +35,8 @@ func (w *world) entries(args ...string) (list []map[string]string) {
 // setUp gives a client its model and scripts, and installs tooltrail in it.
 func setUp(t *testing.T, c client, scripts func(w *world) map[string]script, installFlags ...string) *world {
 	w, all := newWorld(t), map[string]script{}
-	w.model, w.heard = startModel(t, all)
+	m := startModel(t, all)
+	w.model, w.heard, w.tokens = m.url, m.heard, m.tokens
 	for prompt, steps := range scripts(w) {
 		all[prompt] = steps
 	}
