@@ -11,3 +11,6 @@ var (
 	// KeyFilesRoot is the folder that the paths in KeyFilesChanged start at.
 	KeyFilesRoot = key("tooltrail.files.root", Arguments)
 )
+
+// KeyRoots lists the folders of a workspace that has several, on the start of a hook's call.
+var KeyRoots = key("tooltrail.workspace.roots", Arguments)

@@ -45,7 +45,7 @@ func TestAnIncompleteCommandLineSaysWhatItLacks(t *testing.T) {
 func TestCompletion(t *testing.T) {
 	root := newParser(new(commands), "").Model.Node
 	for line, want := range map[string]string{
-		"do": "doctor", "policy ": "check", "--dir log ver": "verify version", "call --works": "--workspace", "install c": "claude-desktop claude-code cursor codex copilot",
+		"do": "doctor", "policy ": "check", "--dir log ver": "verify version", "call --works": "--workspace", "install c": "claude-desktop claude-code codex copilot cursor",
 		"wrap --stderr ": "off metadata arguments full", "wrap --propagate=a": "auto always", "wrap --file = m": "metadata", "wrap --auth =": "token oidc upstream none",
 		"wrap --policy ": "", "wrap -- server --fi": "", "completion --n": "", "completion z": "zsh",
 	} {

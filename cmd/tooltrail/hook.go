@@ -27,7 +27,7 @@ const refusalStatus = 2
 
 type hookCommand struct {
 	Client string `placeholder:"NAME" help:"The client in whose config file the hook is. The event itself says who sent it."`
-	Event  string `placeholder:"NAME" help:"The event's name, for a client whose events do not hold it."`
+	Event  string `placeholder:"NAME" help:"The event's name, for when the event itself does not give it."`
 	Helper bool   `hidden:""`
 
 	Record          recordFlags   `embed:"" group:"record settings"`

@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"unicode"
 
 	tooltrail "github.com/tooltrail/tooltrail/cmd/tooltrail"
 	"github.com/tooltrail/tooltrail/internal/trail"
@@ -22,9 +23,18 @@ func init() {
 // hook sends one event in Claude Code's format, and returns the exit status and all that was printed.
 func (h *home) hook(name, members string, flags ...string) string {
 	cmd := h.command(append([]string{"hook"}, flags...)...)
-	cmd.Stdin = strings.NewReader(fmt.Sprintf(`{"session_id":"s1","cwd":%q,"hook_event_name":%q%s}`, h.path, name, members))
+	cmd.Stdin = strings.NewReader(h.claudeEvent(name, members))
 	output, _ := cmd.CombinedOutput()
 	return fmt.Sprintf("status %d: %s", cmd.ProcessState.ExitCode(), output)
+}
+
+// claudeEvent is one of Claude Code's, unless the members make it another client's.
+func (h *home) claudeEvent(name, members string) string {
+	transcript := filepath.Join(h.path, ".claude", "projects", "shop", "s1.jsonl")
+	if !unicode.IsUpper(rune(name[0])) || strings.HasSuffix(name, "Tool") {
+		transcript = ""
+	}
+	return fmt.Sprintf(`{"session_id":"s1","transcript_path":%q,"cwd":%q,"hook_event_name":%q%s}`, transcript, h.path, name, members)
 }
 
 // neutral sends events that must get no answer.

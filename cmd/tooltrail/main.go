@@ -12,6 +12,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/terminal"
+	"github.com/tooltrail/tooltrail/internal/agents"
 	"github.com/tooltrail/tooltrail/internal/query"
 )
 
@@ -82,7 +83,9 @@ func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)
 func main() { os.Exit(run(os.Args[1:])) }
 
 func run(args []string) int {
-	if len(args) == 0 {
+	if len(args) == 0 && agents.LostItsArguments() {
+		args = []string{"hook", "--ignore-env"}
+	} else if len(args) == 0 {
 		args = []string{"--help"}
 	} else if args[0] == "help" {
 		args = append(args[1:], "--help")

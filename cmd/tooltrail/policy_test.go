@@ -33,14 +33,14 @@ func TestTheStarterPolicyMeansTheSameInEveryClient(t *testing.T) {
 		t.Fatalf("the policy has warnings: %s", got)
 	}
 	const patch = "*** Begin Patch\n*** Add File: a.txt\n+a\n*** Update File: app/../.env\n+b\n*** End Patch\n"
-	const codex, copilot = `,"turn_id":"1"`, `,"sessionId":"s1"`
+	const codex, copilot = `,"transcript_path":"rollout-1.jsonl"`, `,"timestamp":"1","transcript_path":"/session-state/s1/events.jsonl"`
 	for i, c := range []struct{ event, members, want string }{
 		{"PreToolUse", calling("Bash", args{"command": "cd app && env A=1 git push -f"}), "status 2: |rule no-force-push"},
 		{"PreToolUse", calling("Read", args{"file_path": "~/.ssh/id_ed25519"}), "status 2: |rule no-secret-files"},
 		{"PreToolUse", calling("Edit", args{"file_path": ".claude/settings.local.json"}), "status 2: |rule leave-the-recorder"},
 		{"PreToolUse", calling("Bash", args{"command": "kubectl get pods"}), `status 0: {"hookSpecificOutput"|"permissionDecision":"ask"|rule check-first`},
-		{"BeforeTool", calling("run_shell_command", args{"command": "sudo ls"}), `status 0: {"decision":"ask"|rule check-first`},
-		{"preToolUse", copilot + calling("bash", args{"command": "terraform apply"}), `status 0: {"permissionDecision":"ask"`},
+		{"BeforeTool", calling("run_shell_command", args{"command": "sudo ls"}), "status 2: |nobody can be asked here"},
+		{"preToolUse", copilot + calling("bash", args{"command": "terraform apply"}), `status 2: {"permissionDecision":"deny"|nobody can be asked here`},
 		{"preToolUse", copilot + calling("apply_patch", patch), `status 2: {"permissionDecision":"deny"|rule no-secret-files`},
 		{"PreToolUse", codex + calling("apply_patch", args{"command": patch}), "status 2: |rule no-secret-files"},
 		{"PreToolUse", codex + calling("Bash", args{"command": []string{"bash", "-lc", "git push --force"}}), "status 2: |rule no-force-push"},

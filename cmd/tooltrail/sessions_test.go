@@ -15,7 +15,7 @@ func TestASessionOfHooksIsListedToldAndDiffed(t *testing.T) {
 	hook := func(event, members string) {
 		t.Helper()
 		cmd := h.command("hook", "--client", "claude-code")
-		cmd.Stdin = strings.NewReader(`{"hook_event_name":"` + event + `","session_id":"run-7","cwd":"` + filepath.ToSlash(project) + `"` + members + `}`)
+		cmd.Stdin = strings.NewReader(`{"hook_event_name":"` + event + `","session_id":"run-7","transcript_path":"/.claude/projects/p/run-7.jsonl","cwd":"` + filepath.ToSlash(project) + `"` + members + `}`)
 		if output, err := cmd.CombinedOutput(); err != nil {
 			t.Fatalf("%v: %s", err, output)
 		}

@@ -28,7 +28,7 @@ func (s hookSession) send(event, members string) error {
 	args := s.hook.command(nil, "{event}", event)
 	cmd := exec.Command(args[0], args[1:]...)
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + s.home, "USERPROFILE=" + s.home}
-	cmd.Stdin = bytes.NewReader(fmt.Appendf(nil, `{"session_id":"3f2c1a9e-7b64-4d0a-9c55-1e8f0b6d2a47","cwd":%q,"hook_event_name":%q%s}`, s.project, event, members))
+	cmd.Stdin = bytes.NewReader(fmt.Appendf(nil, `{"session_id":"3f2c1a9e-7b64-4d0a-9c55-1e8f0b6d2a47","transcript_path":"/.claude/projects/bench/session.jsonl","cwd":%q,"hook_event_name":%q%s}`, s.project, event, members))
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("%s: %w: %s", event, err, output)
 	}

@@ -145,7 +145,7 @@ func (l laptop) work(t *testing.T, session string) {
 			eventually(t, "the helper is at work", func() bool { return len(trail.LiveWriters(l.dir)) > 1 })
 		}
 		hook := tooltrail(t, "hook", "--config", l.config, "--dir", l.dir)
-		hook.Stdin = strings.NewReader(fmt.Sprintf(`{"session_id":%q,"hook_event_name":%s}`, session, event))
+		hook.Stdin = strings.NewReader(fmt.Sprintf(`{"session_id":%q,"transcript_path":"/.claude/projects/p/s.jsonl","hook_event_name":%s}`, session, event))
 		output(t, hook)
 	}
 	eventually(t, "the helper has left", func() bool { return len(trail.LiveWriters(l.dir)) == 0 })

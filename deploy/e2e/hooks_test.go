@@ -37,7 +37,7 @@ func TestATurnOfHooksIsOneTraceAtTheCollector(t *testing.T) {
 				eventually(t, "the helper is at work", func() bool { return len(trail.LiveWriters(dir)) > 1 })
 			}
 			hook := tooltrail(t, "hook", "--config", config, "--dir", dir)
-			hook.Stdin = strings.NewReader(fmt.Sprintf(`{"session_id":%q,"hook_event_name":%s}`, session, event))
+			hook.Stdin = strings.NewReader(fmt.Sprintf(`{"session_id":%q,"transcript_path":"/.claude/projects/p/s.jsonl","hook_event_name":%s}`, session, event))
 			if out, err := hook.CombinedOutput(); err != nil || len(out) > 0 {
 				t.Fatalf("%s: %v: %s", event, err, out)
 			}

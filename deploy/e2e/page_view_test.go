@@ -44,6 +44,7 @@ func startAgent(t *testing.T) *agent {
 func (a *agent) event(name string, members fields) {
 	a.Helper()
 	members["hook_event_name"], members["session_id"], members["cwd"] = name, agentsSession, a.project
+	members["transcript_path"] = "/.claude/projects/shop/session.jsonl"
 	text, _ := json.Marshal(members)
 	hook := tooltrail(a, "hook", "--config", a.config, "--dir", a.dir)
 	hook.Stdin = bytes.NewReader(text)

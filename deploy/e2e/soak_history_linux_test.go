@@ -40,7 +40,7 @@ func runUntil(cmd *exec.Cmd, lifetime time.Duration) (status int, output string)
 // One hook in twenty is killed at work.
 func (s *soak) hook(random *rand.Rand, session, event string) bool {
 	cmd := tooltrail(s.t, append([]string{"hook"}, s.flags...)...)
-	cmd.Stdin = strings.NewReader(fmt.Sprintf(`{"session_id":%q,"hook_event_name":%s}`, session, event))
+	cmd.Stdin = strings.NewReader(fmt.Sprintf(`{"session_id":%q,"transcript_path":"/.claude/projects/p/s.jsonl","hook_event_name":%s}`, session, event))
 	lifetime, disk := time.Minute, s.full.Load()
 	if random.IntN(20) == 0 {
 		lifetime = time.Duration(random.Int64N(int64(20 * time.Millisecond)))

@@ -1,7 +1,9 @@
 package agents
 
 import (
+	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -25,21 +27,28 @@ var claudeCode = Client{
 	},
 	Hooks: &Hooks{
 		Format: &Format{
-			Client: "claude-code", Grouped: true, DirectOnWindows: true,
+			Client: "claude-code", Grouped: true, DirectOnWindows: true, FailClosed: [2]string{"onFailure", "block"},
 			BeforeTool: []string{"PreToolUse"},
 			Others: []string{
 				"PostToolUse", "PostToolUseFailure", "PostToolBatch", "PermissionRequest",
 				"SessionStart", "SessionEnd", "UserPromptSubmit", "Stop", "SubagentStart", "SubagentStop",
 			},
 		},
-		Sign: func(p skim.Object) bool {
+		Sign: func(p skim.Object, _ string) bool {
 			transcript := transcriptOf(p)
-			return path.Base(path.Dir(path.Dir(transcript))) == "projects" && path.Base(transcript) == p.Text("session_id")+".jsonl"
+			return strings.Contains(transcript, "/.claude/projects/") ||
+				path.Base(path.Dir(path.Dir(transcript))) == "projects" && path.Base(transcript) == p.Text("session_id")+".jsonl" && !isOtherHome(transcript)
 		},
 		Read: readClaudeCode,
 		Ask:  askInClaudeFormat,
 	},
 	MCP: MCP{Replacement: '_', Kept: "_-", CallID: "claudecode/toolUseId", SessionVariable: "CLAUDE_CODE_SESSION_ID"},
+}
+
+// isOtherHome knows a transcript of a program that has copied Claude Code's layout into a hidden folder of its own.
+func isOtherHome(transcript string) bool {
+	home := path.Dir(path.Dir(path.Dir(transcript)))
+	return strings.HasPrefix(path.Base(home), ".") && !strings.Contains(home, "claude") && filepath.Clean(home) != filepath.Clean(os.Getenv("CLAUDE_CONFIG_DIR"))
 }
 
 func claudeCodeFiles(p Places) Files {
@@ -59,14 +68,18 @@ func claudeCodeFiles(p Places) Files {
 			{managed, []string{"disableAllHooks"}, "true", false},
 			{managed, []string{"allowManagedHooksOnly"}, "true", true},
 		},
-		Settings: []string{system, home + "/hooks"},
-		Notes:    []string{home + "/plans", home + "/projects", home + "/todos"},
+		Settings:    []string{system, home + "/hooks"},
+		Credentials: []string{".credentials.json"},
+		Notes:       []string{home + "/plans", home + "/projects", home + "/todos"},
 	}
 }
 
 func readClaudeCode(e *Event, p skim.Object) {
 	c := readClaudeFormat(e, p)
 	switch e.Name {
+	case "PreToolUse":
+		mode := p.Text("permission_mode")
+		e.NoQuestion = mode == "dontAsk" || mode == "plan" && c.Action == telemetry.ActionWrite
 	case "PostToolUse":
 		if p.Object("tool_response").Is("interrupted") {
 			c.Outcome = telemetry.Cancelled

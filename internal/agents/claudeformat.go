@@ -32,7 +32,7 @@ func readClaudeFormat(e *Event, p skim.Object) *Call {
 		e.Kind = Asking
 	case "PostToolUse":
 		e.Kind = After
-		c.succeed(p.JSON("tool_response"))
+		c.succeed(p.JSON("tool_response", "toolResult"))
 	case "PostToolUseFailure":
 		e.Kind = After
 		c.fail(p.Text("error"))
@@ -47,7 +47,7 @@ func readClaudeFormat(e *Event, p skim.Object) *Call {
 const unnamedSubagent = "subagent"
 
 func claudeFormatCall(p skim.Object, tools *Tools) Call {
-	c := Call{ID: p.Text("tool_use_id"), Name: p.Text("tool_name"), Arguments: p.JSON("tool_input")}
+	c := Call{ID: p.Text("tool_use_id", "toolUseId"), Name: p.Text("tool_name", "toolName"), Arguments: p.Embedded("tool_input", "toolInput")}
 	c.Action, c.TookMS = tools.Action(c.Name), p.Number("duration_ms")
 	if rest, ok := strings.CutPrefix(c.Name, "mcp__"); ok {
 		c.Server, c.Tool, _ = strings.Cut(rest, "__")

@@ -37,13 +37,15 @@ var codex = Client{
 	},
 	Hooks: &Hooks{
 		Format: &Format{
-			Client: "codex", Grouped: true,
+			Client: "codex", Grouped: true, UsersShell: true,
 			BeforeTool: []string{"PreToolUse"},
 			Others:     []string{"PostToolUse", "PermissionRequest", "SessionStart", "SessionEnd", "UserPromptSubmit", "Stop", "SubagentStart", "SubagentStop"},
 		},
 		Trust: codexTrust,
-		Sign:  func(p skim.Object) bool { return strings.HasPrefix(path.Base(transcriptOf(p)), "rollout-") },
-		Read:  readCodex,
+		Sign: func(p skim.Object, via string) bool {
+			return via == "codex" || strings.HasPrefix(path.Base(transcriptOf(p)), "rollout-")
+		},
+		Read: readCodex,
 	},
 	MCP: MCP{Replacement: '_', Kept: "_", CallID: "callId", Session: "sessionId", Marker: "x-codex-turn-metadata"},
 }
@@ -59,7 +61,8 @@ func codexFiles(p Places) Files {
 			{configs, []string{"features", "codex_hooks"}, "false", false},
 			{configs[3:], []string{"allow_managed_hooks_only"}, "true", true},
 		},
-		Settings: []string{system, home + "/rules"},
+		Credentials: []string{home + "/auth.json"},
+		Settings:    []string{system, home + "/rules"},
 	}
 }
 

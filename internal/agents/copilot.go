@@ -3,6 +3,7 @@ package agents
 import (
 	"cmp"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
@@ -26,12 +27,9 @@ var copilot = Client{
 	},
 	Hooks: &Hooks{
 		Format: &copilotFormat,
-		Sign:   func(p skim.Object) bool { return p.Has("sessionId") && !p.Has("hookEventName", "hook_event_name") },
+		Sign:   isCopilots,
 		Read:   readCopilot,
-		// It reads one form or the other, by the format of the file that has the hook.
-		Ask: func(question string) string {
-			return `{"permissionDecision":"ask","permissionDecisionReason":` + skim.Quote(question) + "," + askInClaudeFormat(question)[1:]
-		},
+		// It can be told to ask, but then forgets its own denial of the call.
 	},
 	MCP: MCP{Replacement: '-', Kept: "_-", SessionVariable: "COPILOT_AGENT_SESSION_ID"},
 }
@@ -44,6 +42,14 @@ var copilotFormat = Format{
 	Deny: func(reason string) string {
 		return `{"permissionDecision":"deny","permissionDecisionReason":` + skim.Quote(reason) + "}"
 	},
+}
+
+func isCopilots(p skim.Object, via string) bool {
+	if !p.Has("hookEventName", "hook_event_name") {
+		return p.Has("sessionId") && (p.Has("timestamp") || via == "copilot")
+	}
+	// It writes in Claude Code's format to a project's hooks in that format.
+	return p.Has("timestamp") && (strings.Contains(transcriptOf(p), "/session-state/") || !p.Has("tool_use_id") && os.Getenv("COPILOT_PROJECT_DIR") != "")
 }
 
 func copilotFiles(p Places) Files {

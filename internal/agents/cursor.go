@@ -2,6 +2,7 @@ package agents
 
 import (
 	"cmp"
+	"path/filepath"
 	"strings"
 
 	"github.com/tooltrail/tooltrail/internal/skim"
@@ -19,9 +20,9 @@ var cursor = Client{
 		}
 	},
 	Tools: Tools{
-		Shell:    "Shell",
+		Shell:    "Shell WriteShellStdin",
 		Read:     "Read",
-		Write:    "Write Edit StrReplace Delete EditNotebook",
+		Write:    "Write Edit ApplyPatch StrReplace Delete EditNotebook",
 		Search:   "Grep Glob List SemanticSearch",
 		Fetch:    "WebFetch WebSearch Fetch",
 		Agent:    "Task",
@@ -30,17 +31,20 @@ var cursor = Client{
 	},
 	Hooks: &Hooks{
 		Format: &Format{
-			Client: "cursor", Versioned: true, Untyped: true,
+			Client: "cursor", Versioned: true, Untyped: true, PipedOnWindows: true,
 			BeforeTool: []string{"preToolUse"},
 			Others: []string{
 				"postToolUse", "postToolUseFailure", "sessionStart", "sessionEnd",
 				"beforeSubmitPrompt", "afterAgentResponse", "stop", "subagentStart", "subagentStop",
 			},
 		},
-		Sign: func(p skim.Object) bool {
+		Sign: func(p skim.Object, _ string) bool {
 			return p.Has("cursor_version") || p.Has("conversation_id") && p.Has("workspace_roots", "generation_id")
 		},
 		Read: readCursor,
+		// It logs silence as a failure, and refuses the call for it under failClosed.
+		Neutral:        "{}",
+		DropsArguments: "CURSOR_PROJECT_DIR",
 	},
 }
 
@@ -48,7 +52,11 @@ var cursor = Client{
 func readCursor(e *Event, p skim.Object) {
 	e.Session = cmp.Or(p.Text("parent_conversation_id", "conversation_id"), e.Session)
 	for root := range skim.Elements(p.JSON("workspace_roots")) {
-		e.Directory = cmp.Or(e.Directory, skim.Text(root))
+		e.Roots = append(e.Roots, cursorPath(skim.Text(root)))
+		e.Directory = cmp.Or(cursorPath(e.Directory), e.Roots[0])
+	}
+	if len(e.Roots) == 1 {
+		e.Roots = nil
 	}
 	c := Call{ID: p.Text("tool_use_id"), Name: p.Text("tool_name"), Arguments: p.Embedded("tool_input")}
 	c.TookMS = p.Number("duration")
@@ -87,6 +95,14 @@ func readCursor(e *Event, p skim.Object) {
 	}
 	e.Outcome = map[string]telemetry.Outcome{"aborted": telemetry.Cancelled, "error": telemetry.Error}[p.Text("status")]
 	e.add(c)
+}
+
+// cursorPath undoes how the editor writes a folder of Windows, which is as /c:/shop.
+func cursorPath(path string) string {
+	if len(path) > 2 && path[0] == '/' && path[2] == ':' {
+		return filepath.FromSlash(strings.ToUpper(path[1:2]) + path[2:])
+	}
+	return path
 }
 
 func cursorFailure(p skim.Object) telemetry.Outcome {

@@ -3,9 +3,11 @@ package agents
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"unicode"
 
 	"github.com/tooltrail/tooltrail/internal/skim"
 	"github.com/tooltrail/tooltrail/telemetry"
@@ -19,6 +21,8 @@ type Event struct {
 	Kind Kind
 
 	Session, Directory string
+	// Roots are the folders of a workspace that has several.
+	Roots []string
 	// AgentID and AgentType are set for the events of a subagent.
 	AgentID, AgentType string
 	// Text is a prompt, the agent's last word, or why a session began or ended.
@@ -27,6 +31,8 @@ type Event struct {
 	Calls   []Call            // one, unless the client reports a batch
 	// Queued is set for a prompt that the client reports as soon as it is typed, while calls may be running.
 	Queued bool
+	// NoQuestion says that the client is in a mode in which it would deny the call, were it not told to ask.
+	NoQuestion bool
 
 	// ResultOf, if set, looks elsewhere for how a call ended, given its id.
 	// The outcome is empty if that is not known.
@@ -55,16 +61,27 @@ const (
 
 // Blocks reports whether the client holds a call back until the hook has
 // answered. No other event may be refused, since that can make a client loop.
-func (e *Event) Blocks() bool { return e.Kind == Before }
+func (e *Event) Blocks() bool { return e.Kind == Before || e.Kind == Invalid && isBeforeTool(e.Name) }
 
-// Parse reads an event. It takes any bytes, and makes of them what it can. The
-// hints are for what some events leave out: whose config file the hook is in,
-// and the event's name.
-func Parse(data []byte, clientHint, nameHint string) *Event {
-	data = bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\ufeff")))
-	e := &Event{Raw: skim.View(data), Unreadable: !skim.IsJSON(skim.View(data))}
+func isBeforeTool(name string) bool {
+	return slices.ContainsFunc(All, func(c *Client) bool { return c.Hooks != nil && slices.Contains(c.Hooks.Format.BeforeTool, name) })
+}
+
+// Parse reads an event. It takes any bytes, and makes of them what it can. The rest is what the
+// hook's command says: the format of the file that it is in, and the name of its event.
+func Parse(data []byte, via, name string) *Event {
+	// PowerShell can put several byte-order marks first, and spell them in another code page.
+	data = bytes.TrimSpace(bytes.TrimLeftFunc(data, func(r rune) bool { return r > unicode.MaxASCII || r == '?' || unicode.IsSpace(r) }))
+	e := &Event{Raw: skim.View(data)}
+	if !skim.IsJSON(e.Raw) {
+		if mended := escapeControls(e.Raw); skim.IsJSON(mended) {
+			e.Raw = mended
+		} else {
+			e.Unreadable = true
+		}
+	}
 	p := skim.ObjectOf(e.Raw)
-	e.Client, e.Name = senderOf(p, clientHint), cmp.Or(eventName(p), nameHint)
+	e.Client, e.Name = senderOf(p, via), cmp.Or(eventName(p), name)
 	e.Session, e.Directory = p.Text("session_id", "sessionId"), p.Text("cwd")
 	if len(p) == 0 {
 		e.Kind = Invalid
@@ -75,6 +92,25 @@ func Parse(data []byte, clientHint, nameHint string) *Event {
 		e.Directory, _ = os.Getwd() // clients start hooks in the project
 	}
 	return e
+}
+
+// escapeControls mends JSON whose strings have raw line breaks or tabs, as Windsurf's can.
+func escapeControls(text string) string {
+	var mended []byte
+	for at := 0; at < len(text); {
+		if text[at] != '"' {
+			mended, at = append(mended, text[at]), at+1
+			continue
+		}
+		for end := skim.StringEnd(text, at); at < end; at++ {
+			if text[at] < ' ' {
+				mended = fmt.Appendf(mended, `\u%04x`, text[at])
+			} else {
+				mended = append(mended, text[at])
+			}
+		}
+	}
+	return skim.View(mended)
 }
 
 func eventName(p skim.Object) string {
@@ -100,16 +136,13 @@ func (e *Event) read(p skim.Object) {
 }
 
 // senderOf goes by the event itself, since some clients run the hooks in another's config file.
-func senderOf(p skim.Object, hint string) *Client {
+func senderOf(p skim.Object, via string) *Client {
 	for _, c := range All {
-		if c.Hooks != nil && c.Hooks.Sign != nil && c.Hooks.Sign(p) {
+		if h := c.Hooks; h != nil && (h.Sign == nil && via == h.Format.Client || h.Sign != nil && h.Sign(p, via)) {
 			return c
 		}
 	}
-	if c := Find(hint); c != nil && c.Hooks != nil {
-		return c
-	}
-	return &claudeCode
+	return Unknown
 }
 
 // add gives the event its call, if it is about one, and returns that call for more changes.

@@ -24,6 +24,8 @@ type Files struct {
 	Settings []string
 	// Notes are the folders in which its agent keeps notes of its own.
 	Notes []string
+	// Credentials are the files that hold its own logins.
+	Credentials []string
 }
 
 // An Edition is one installation of a client.
@@ -121,6 +123,9 @@ func SettingsPaths() []string {
 
 // NotesPaths lists the folders in which agents keep notes, as SettingsPaths does.
 func NotesPaths() []string { return anywhere(func(f Files) []string { return f.Notes }) }
+
+// CredentialsPaths lists the files that hold clients' logins, as SettingsPaths does.
+func CredentialsPaths() []string { return anywhere(func(f Files) []string { return f.Credentials }) }
 
 // anywhere does not depend on this machine, since a trail can be read on another.
 func anywhere(choose func(Files) []string) (paths []string) {

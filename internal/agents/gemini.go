@@ -1,10 +1,6 @@
 package agents
 
 import (
-	"fmt"
-	"os"
-	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/tooltrail/tooltrail/internal/skim"
@@ -31,16 +27,11 @@ var gemini = Client{
 			BeforeTool: []string{"BeforeTool"},
 			Others:     []string{"AfterTool", "Notification", "SessionStart", "SessionEnd", "BeforeAgent", "AfterAgent"},
 		},
-		Sign: func(p skim.Object) bool {
-			return isListed("BeforeTool AfterTool BeforeAgent AfterAgent", eventName(p)) || strings.Contains(transcriptOf(p), "/.gemini/")
+		Sign: func(p skim.Object, via string) bool {
+			return via == "gemini" || isListed("BeforeTool AfterTool BeforeAgent AfterAgent", eventName(p)) || strings.Contains(transcriptOf(p), "/.gemini/")
 		},
 		Read: readGemini,
-		Ask: func(question string) string {
-			if geminiIsHeadless() {
-				return ""
-			}
-			return fmt.Sprintf(`{"decision":"ask","reason":%s,"systemMessage":%[1]s}`, skim.Quote(question))
-		},
+		// It can be told to ask, but then forgets its own denial of the call.
 	},
 }
 
@@ -55,8 +46,9 @@ func geminiFiles(p Places) Files {
 			{all, []string{"hooksConfig", "enabled"}, "false", false},
 			{all, []string{"hooksConfig", "disabled"}, HookName, false},
 		},
-		Settings: []string{system, home + "/policies"},
-		Notes:    []string{home + "/tmp"},
+		Credentials: []string{"oauth_creds.json"},
+		Settings:    []string{system, home + "/policies"},
+		Notes:       []string{home + "/tmp"},
 	}
 }
 
@@ -119,44 +111,4 @@ func readGeminiResult(c *Call, p skim.Object) {
 	if strings.Contains(text, "\nSignal: ") {
 		c.Outcome = telemetry.Error
 	}
-}
-
-// A process is one that has started the hook, as far as the system tells.
-type process struct {
-	args   []string
-	parent int
-	// redirected says that its input or output is known not to be a terminal.
-	redirected bool
-}
-
-// geminiIsHeadless reports whether the hook is known to run under a Gemini CLI
-// that has no user to ask. Told to ask, that one waits for ever, and its events do not say so.
-func geminiIsHeadless() bool {
-	inCI := os.Getenv("CI") == "true" || os.Getenv("GITHUB_ACTIONS") == "true"
-	// A shell may stand between the two, as PowerShell always does on Windows.
-	gemini := inspectProcess(os.Getppid())
-	if !gemini.isGemini() {
-		gemini = inspectProcess(gemini.parent)
-	}
-	if gemini.hasFlag("-i", "--prompt-interactive", "--acp", "--experimental-acp") && gemini.isGemini() {
-		return false
-	}
-	return inCI || gemini.isGemini() && (gemini.hasFlag("-p", "--prompt") || gemini.redirected)
-}
-
-// isGemini knows the program, the script, and the package that has it. A shell that
-// starts the hook has the word too, after --client.
-func (p process) isGemini() bool {
-	return !p.hasFlag("--client") && slices.ContainsFunc(p.args, func(arg string) bool {
-		name := filepath.Base(arg)
-		return name == "gemini" || name == "gemini.js" || name == "gemini.exe" || strings.HasSuffix(filepath.ToSlash(arg), "/gemini-cli/dist/index.js")
-	})
-}
-
-func (p process) hasFlag(names ...string) bool {
-	return slices.ContainsFunc(p.args, func(arg string) bool {
-		name, _, _ := strings.Cut(arg, "=")
-		isCluster := strings.HasPrefix(name, "-") && !strings.HasPrefix(name, "--") && !strings.Contains(name, " ")
-		return slices.Contains(names, name) || isCluster && slices.Contains(names, "-"+name[len(name)-1:]) // as in -yp
-	})
 }

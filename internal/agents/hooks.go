@@ -1,6 +1,7 @@
 package agents
 
 import (
+	"os"
 	"slices"
 
 	"github.com/tooltrail/tooltrail/internal/skim"
@@ -15,13 +16,19 @@ type Hooks struct {
 	// Trust is set for a client that runs a user's hooks only once they are trusted.
 	Trust TrustCheck
 
-	// Sign reports whether an event is certainly this client's.
-	Sign func(event skim.Object) bool
+	// Sign reports whether an event is certainly this client's. It came through a file in the format that
+	// via names, which proves that only if no other agent runs that file's hooks. Nil is for such a file.
+	Sign func(event skim.Object, via string) bool
 	// Read fills in an event. Nil is for Claude Code's format.
 	Read func(*Event, skim.Object)
 
-	// Ask gives the answer on which the client asks its user. It is nil if there is none that is safe.
+	// Ask gives the answer on which the client asks its user. It is nil if the client has none, or
+	// would put the question in place of its own denial.
 	Ask func(question string) string
+	// Neutral is the answer that leaves all to the client, if that is not silence.
+	Neutral string
+	// DropsArguments names a variable that only its hooks have, if it runs those of a format that is DirectOnWindows without their arguments.
+	DropsArguments string
 }
 
 // A Format is how one file spells hooks. Two clients that read the same file have the same.
@@ -45,6 +52,12 @@ type Format struct {
 	FailureRefuses bool
 	// DirectOnWindows says that the shell there varies, so the hook uses none.
 	DirectOnWindows bool
+	// PipedOnWindows says that the command is put at the end of a PowerShell pipeline, which has the event.
+	PipedOnWindows bool
+	// UsersShell says that the command runs in the user's own shell, which need not be a POSIX one.
+	UsersShell bool
+	// FailClosed is a key and a string with which a call is refused if its hook dies.
+	FailClosed [2]string
 }
 
 // Events lists the events that get a hook.
@@ -52,3 +65,8 @@ func (f *Format) Events() []string { return slices.Concat(f.BeforeTool, f.Others
 
 // CanAsk reports whether a hook can have the client ask its user about a call. The client may be nil.
 func (c *Client) CanAsk() bool { return c != nil && c.Hooks != nil && c.Hooks.Ask != nil }
+
+// LostItsArguments reports whether a client has started this program as a hook, if it has no arguments.
+func LostItsArguments() bool {
+	return slices.ContainsFunc(All, func(c *Client) bool { return c.Hooks != nil && os.Getenv(c.Hooks.DropsArguments) != "" })
+}

@@ -16,6 +16,7 @@ var opencode = Client{
 			Servers:        []string{home + "/opencode.json", home + "/opencode.jsonc", home + "/config.json"},
 			ProjectServers: []string{"opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"},
 			Editions:       []Edition{{Homes: []string{home}, Hooks: home + "/plugins/tooltrail.js"}},
+			Credentials:    []string{p.envOr("XDG_DATA_HOME", p.Home+"/.local/share") + "/opencode/*auth.json"},
 			Settings:       []string{home + "/plugin*", ".opencode/plugin*"},
 		}
 	},
@@ -31,7 +32,7 @@ var opencode = Client{
 	},
 	Hooks: &Hooks{
 		Format: &Format{Client: "opencode", Plugin: opencodePlugin},
-		Sign:   func(p skim.Object) bool { return p.Text("client") == "opencode" },
+		Sign:   func(p skim.Object, _ string) bool { return p.Text("client") == "opencode" },
 		Read:   readOpencode,
 	},
 	MCP: MCP{Replacement: '_', Kept: "_-"},

@@ -1,5 +1,6 @@
 // It gives opencode's tool calls and prompts to tooltrail, which records them.
 import { spawnSync } from "node:child_process";
+import { existsSync } from "node:fs";
 
 const command = ["tooltrail", "hook"];
 
@@ -26,7 +27,8 @@ export const Tooltrail = async ({ directory }) => {
     const subagent = subagents.get(session);
     const agent = subagent && { agent_id: session, agent_type: subagent.type };
     const event = { client: "opencode", hook_event_name: name, session_id: subagent?.root ?? session, cwd: directory, servers, ...agent, ...fields };
-    return spawnSync(command[0], command.slice(1), { input: JSON.stringify(event), encoding: "utf8", timeout: 60_000, windowsHide: true });
+    const program = existsSync(command[0]) ? command[0] : "tooltrail"; // an upgrade can move it
+    return spawnSync(program, command.slice(1), { input: JSON.stringify(event), encoding: "utf8", timeout: 60_000, windowsHide: true });
   };
 
   /** @param {any} part */

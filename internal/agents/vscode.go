@@ -3,6 +3,7 @@ package agents
 import (
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/tooltrail/tooltrail/internal/skim"
 	"github.com/tooltrail/tooltrail/telemetry"
@@ -24,8 +25,10 @@ var vscode = Client{
 	Hooks: &Hooks{
 		// It reads Copilot CLI's file by default, and Claude Code's only if chat.useClaudeHooks is turned on.
 		Format: &copilotFormat,
-		Sign: func(p skim.Object) bool {
-			return p.Has("hookEventName") || p.Has("timestamp") && p.Has("tool_use_id", "transcript_path") && !strings.Contains(transcriptOf(p), "/session-state/")
+		Sign: func(p skim.Object, via string) bool {
+			name := eventName(p)
+			return p.Has("timestamp") && name != "" && unicode.IsUpper(rune(name[0])) && (via == "copilot" || p.Has("hookEventName") ||
+				strings.Contains(strings.ToLower(transcriptOf(p)), "/github.copilot-chat/") || strings.Contains(p.Text("tool_use_id"), "__vscode"))
 		},
 		Read: readVSCode,
 		Ask:  askInClaudeFormat,

@@ -33,7 +33,7 @@ var windsurf = Client{
 			BeforeTool: []string{"pre_run_command", "pre_read_code", "pre_write_code", "pre_mcp_tool_use"},
 			Others:     []string{"post_run_command", "post_read_code", "post_write_code", "post_mcp_tool_use", "pre_user_prompt", "post_cascade_response"},
 		},
-		Sign: func(p skim.Object) bool { return p.Has("agent_action_name") },
+		Sign: func(p skim.Object, via string) bool { return via == "windsurf" || p.Has("agent_action_name") },
 		Read: readWindsurf,
 	},
 }

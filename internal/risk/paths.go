@@ -18,10 +18,13 @@ const (
 )
 
 // A place is where a call ran. Its paths are clean and have forward slashes.
-type place struct{ dir, project, home string }
+type place struct {
+	dir, project, home string
+	roots              []string
+}
 
 func placeOf(call Call) place {
-	p := place{dir: clean(call.Dir), project: clean(call.Project)}
+	p := place{dir: clean(call.Dir), project: clean(call.Project), roots: call.Roots}
 	if p.project == "" {
 		p.project = p.dir
 	}
@@ -100,7 +103,9 @@ func within(name, folder string) bool {
 	return ok && folder != "" && (rest == "" || rest[0] == '/' || folder == "/")
 }
 
-func (p place) inProject(name string) bool { return within(name, p.project) }
+func (p place) inProject(name string) bool {
+	return within(name, p.project) || slices.ContainsFunc(p.roots, func(root string) bool { return within(name, clean(root)) })
+}
 
 // isOutside reports whether a path is known to be neither the project's nor temporary.
 func (p place) isOutside(name string) bool {
@@ -126,7 +131,7 @@ func (p place) holdsCredentials(name string) bool {
 var known = sync.OnceValue(func() (k struct {
 	credentials, credentialNames, homeCredentials, harmless, harmlessNames, scratch, homeScratch, system, named patterns
 }) {
-	k.credentials, k.credentialNames, k.homeCredentials = compile(credentialFiles), compile(credentialNames), compile(homeCredentials)
+	k.credentials, k.credentialNames, k.homeCredentials = compile(credentialFiles+" "+asPatterns(agents.CredentialsPaths())), compile(credentialNames), compile(homeCredentials)
 	k.harmless, k.harmlessNames = compile(harmlessFiles), compile(harmlessNames)
 	k.scratch, k.homeScratch, k.system = compile(scratchFiles), compile(homeScratch+" "+asPatterns(agents.NotesPaths())), compile(systemFiles)
 	k.named = compile(strings.Join([]string{tooltrailFiles, clientFiles(), sshFiles, profileFiles, gitHookFiles, schedulerFiles}, " "))

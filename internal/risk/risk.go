@@ -30,6 +30,8 @@ type Call struct {
 	Paths, Changed []string
 	// Dir is the working directory. Project is the folder that the agent is meant to work in, by default Dir.
 	Dir, Project string
+	// Roots are further folders that it is meant to work in.
+	Roots []string
 }
 
 // maxWords is how many bytes of its command or path a Hit keeps.

@@ -50,7 +50,7 @@ const (
 		/etc/init.d /etc/rc.local .config/autostart library/launchagents library/launchdaemons programs/startup`
 
 	credentialFiles = `.ssh .aws .gnupg .kube/config .docker/config.json .config/gcloud .azure .config/gh/hosts.yml .cargo/credentials*
-		.netrc _netrc .git-credentials .pgpass .my.cnf .pypirc .vault-token .credentials.json .codex/auth.json oauth_creds.json
+		.netrc _netrc .git-credentials .pgpass .my.cnf .pypirc .vault-token
 		library/keychains /etc/shadow /proc/*/environ /run/secrets /var/run/secrets`
 	// credentialNames match only a path's last name, because a folder called .env is Python's.
 	credentialNames = `.env .env.* *.env .envrc id_rsa id_dsa id_ecdsa id_ed25519 *.key *key.pem *.p12 *.pfx credentials.json

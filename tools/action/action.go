@@ -63,7 +63,7 @@ func Describe(req *telemetry.Request, dir string) (workingDir string) {
 func commandLine(arguments string) string {
 	var lines []string
 	for name, value := range skim.Members(arguments) {
-		if !isNamed(name, "command", "cmd", "commandline") {
+		if !isNamed(name, "command", "cmd", "commandline", "chars") {
 			continue
 		}
 		words := textsIn(value)

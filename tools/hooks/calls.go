@@ -40,6 +40,9 @@ func (r *recording) newRequest(open *openCall, c *agents.Call) (req *telemetry.R
 	req.Arguments = wholeJSON(r.event, c.Arguments)
 	directory = action.Describe(req, r.event.Directory)
 	req.Attributes = []attribute.KeyValue{telemetry.KeyDirectory.String(directory)}
+	if r.event.Roots != nil {
+		req.Attributes = append(req.Attributes, telemetry.KeyRoots.StringSlice(r.event.Roots))
+	}
 	if open.AgentID != "" {
 		req.Attributes = append(req.Attributes, telemetry.KeyAgentID.String(open.AgentID))
 	}

@@ -3,7 +3,6 @@ package hooks
 import (
 	"cmp"
 	"context"
-	"os"
 	"slices"
 	"time"
 
@@ -55,7 +54,7 @@ func (h *Hook) OpenSession(e *agents.Event) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	h.noteFired(e.Client.ID)
+	h.noteFired(e)
 	if s.Settings != h.Settings || !trail.Alive(h.Dir, s.Writer) {
 		if s.Writer != "" {
 			s.Former = keepLast(append(s.Former, s.Writer), maxSeen)
@@ -88,14 +87,6 @@ func (h *Hook) peerOf(e *agents.Event) telemetry.Peer {
 	return telemetry.Peer{Conversation: e.Session, User: h.User, Client: e.Client.ID}
 }
 
-// noteFired leaves the time of the client's newest event, for doctor.
-func (h *Hook) noteFired(client string) {
-	path := state.Path(h.Dir, client+".fired")
-	if os.Chtimes(path, time.Time{}, time.Now()) != nil {
-		_ = os.WriteFile(path, nil, 0o600) // doctor then says that none has fired
-	}
-}
-
 func (r *recording) record() {
 	e, s := r.event, r.session
 	if e.Kind == agents.SessionEnd {
@@ -126,7 +117,7 @@ func (r *recording) record() {
 			r.finish(&e.Calls[i])
 		}
 	case agents.Invalid:
-		r.add(telemetry.EventMessageInvalid, telemetry.KeyReason.String("a hook's event was not a JSON object"), telemetry.KeySize.Int(len(e.Raw)), telemetry.KeyText.String(e.Raw))
+		r.add(telemetry.EventMessageInvalid, telemetry.KeyReason.String("a hook's event was missing, or not a JSON object"), telemetry.KeySize.Int(len(e.Raw)), telemetry.KeyText.String(e.Raw))
 	default:
 		r.add(telemetry.EventHook, telemetry.KeyMessage.String(e.Name), telemetry.KeyText.String(cmp.Or(e.Text, e.Raw)))
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -39,6 +40,9 @@ func (failing) Add(*telemetry.Record)          {}
 func (failing) Commit() error                  { return errors.New("the disk is full") }
 
 func (r *rig) handle(via, event string) (*gate.Refusal, error) {
+	if !slices.Contains([]string{"codex", "gemini", "copilot"}, via) && !strings.Contains(event, `"client"`) {
+		event = strings.Replace(event, `{"session_id":"s1",`, `{"session_id":"s1","transcript_path":"/.claude/projects/p/s1.jsonl",`, 1)
+	}
 	e := agents.Parse([]byte(strings.ReplaceAll(event, "PROJECT", filepath.ToSlash(r.project))), via, "")
 	hook := &Hook{Dir: r.dir, User: "dev", Via: via, Settings: "1", Gate: gate.Gate{Policy: r.policy}}
 	verdict := hook.Decide(e)
@@ -157,8 +161,8 @@ windsurf windsurf read_code read running - - ["PROJECT/b"]`,
 
 func TestAnEventThroughTwoConfigFilesCountsOnceAndTwinsThroughOneTwice(t *testing.T) {
 	r := newRig(t)
-	const call = `{"sessionId":"s","cwd":"PROJECT","toolName":"view","toolArgs":{"path":"a"}`
-	for _, event := range []string{`{"sessionId":"s","prompt":"Go"}`, call + "}", call + "}", call + `,"toolResult":{}}`, call + `,"error":"no"}`} {
+	const call = `{"sessionId":"s","timestamp":1,"cwd":"PROJECT","toolName":"view","toolArgs":{"path":"a"}`
+	for _, event := range []string{`{"sessionId":"s","timestamp":1,"prompt":"Go"}`, call + "}", call + "}", call + `,"toolResult":{}}`, call + `,"error":"no"}`} {
 		r.send("copilot", event)
 		r.send("claude-code", event)
 	}

@@ -2,6 +2,7 @@ package hooks
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 
 	"github.com/tooltrail/tooltrail/internal/agents"
@@ -18,6 +19,8 @@ func (v Verdict) Answer(client *agents.Client) string {
 		return client.Hooks.Format.Deny("tooltrail: " + v.Refusal.Reason)
 	case v.Refusal == nil && v.Decision.Ask:
 		return client.Hooks.Ask(fmt.Sprintf("tooltrail: %s (rule %s)", v.Decision.Reason, v.Decision.Rule))
+	case v.Refusal == nil:
+		return client.Hooks.Neutral
 	}
 	return ""
 }
@@ -47,17 +50,19 @@ func (h *Hook) Decide(e *agents.Event) Verdict {
 		return Verdict{}
 	case h.PolicyErr != nil:
 		return deny(fmt.Sprintf("the policy does not load: %v. The user can run `tooltrail policy check` on it.", h.PolicyErr))
+	case h.Gate.Policy.Enforces() && (e.Unreadable || e.Kind == agents.Invalid):
+		return deny("its event is missing, too large or not valid JSON, so the policy cannot be applied")
+	case e.Kind == agents.Invalid:
+		return Verdict{Refusal: h.Gate.Unrecorded(errors.New("the hook was given no event that it can read. The user can run `tooltrail doctor`."))}
 	case h.Gate.Policy == nil:
 		return Verdict{}
-	case h.Gate.Policy.Enforces() && e.Unreadable:
-		return deny("its event is too large or not valid JSON, so the policy cannot be applied")
 	}
 	c := &e.Calls[0]
 	request := &telemetry.Request{Peer: h.peerOf(e), Arguments: wholeJSON(e, c.Arguments)}
 	request.Server, request.Name, request.Action = target(c, e.Client.ID)
 	request.ReadOnly = c.Server == "" && e.Client.Tools.IsReadOnly(c.Name)
 	action.Describe(request, e.Directory)
-	h.Gate.CanAsk = e.Client.CanAsk() && e.Client.Hooks.Ask("") != ""
+	h.Gate.CanAsk = e.Client.CanAsk() && !e.NoQuestion
 	refusal := h.Gate.Decide(request)
 	return Verdict{request.Decision, refusal}
 }

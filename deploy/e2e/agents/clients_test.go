@@ -140,7 +140,7 @@ var claudeCode = client{
 			w.installed("@anthropic-ai/claude-code-linux-ARCH/claude")
 	},
 	headless: []string{"-p"}, trusting: []string{"--allowedTools", "Bash,Edit,Write,Read,WebFetch,Agent,Skill,mcp__notes"},
-	interactive: []string{"--permission-mode", "default"}, ready: "for shortcuts",
+	interactive: []string{"--permission-mode", "default"}, ready: "for agents",
 	shell: func(command string) toolCall { return toolCall{name: "Bash", arguments: object{"command": command}} },
 	read:  func(path string) toolCall { return toolCall{name: "Read", arguments: object{"file_path": path}} },
 	write: func(path, content string) toolCall {

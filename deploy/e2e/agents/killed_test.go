@@ -6,14 +6,19 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 )
 
-// Other clients run a call whose hook has died. In opencode, tooltrail's own plugin decides.
-func TestOpencodeRefusesACallWhoseHookIsKilled(t *testing.T) {
-	c := opencode
+// Claude Code is told to, Copilot CLI does by itself, and in opencode tooltrail's own plugin decides.
+func TestACallWhoseHookIsKilledIsRefused(t *testing.T) {
+	t.Run("claude-code", func(t *testing.T) { killHook(t, claudeCode, ".claude/settings.json", "hook") })
+	t.Run("opencode", func(t *testing.T) {
+		killHook(t, opencode, ".config/opencode/plugins/tooltrail.js", "could not record it (it ended with SIGKILL)")
+	})
+}
+
+func killHook(t *testing.T, c client, file, told string) {
 	w := setUp(t, c, func(*world) map[string]script {
 		return map[string]script{"Make files": {{c.shell("touch doomed")}, {c.shell("touch spared")}}}
 	})
@@ -26,12 +31,11 @@ printf %%s "$event" | %q "$@"
 	if err := os.WriteFile(hook, fmt.Appendf(nil, dying, program("tooltrail")), 0o700); err != nil {
 		t.Fatal(err)
 	}
-	const plugin = ".config/opencode/plugins/tooltrail.js"
-	text, err := os.ReadFile(filepath.Join(w.home, plugin))
+	text, err := os.ReadFile(filepath.Join(w.home, file))
 	if err != nil {
 		t.Fatal(err)
 	}
-	w.write(plugin, strings.ReplaceAll(string(text), program("tooltrail"), hook))
+	w.write(file, strings.ReplaceAll(string(text), program("tooltrail"), hook))
 
 	if _, err := c.start(w, "Make files", true); err != nil {
 		t.Fatal(err)
@@ -40,14 +44,14 @@ printf %%s "$event" | %q "$@"
 	if _, sparedErr := os.Stat(w.path("spared")); doomedErr == nil || sparedErr != nil {
 		t.Errorf("only the second call should have run: %v, %v", doomedErr, sparedErr)
 	}
-	if heard := w.heard(); !strings.Contains(heard, "could not record it (it ended with SIGKILL)") {
+	if heard := w.heard(); !strings.Contains(heard, told) {
 		t.Errorf("the agent was not told why: %s", heard)
 	}
 	var outcomes []string
 	for _, call := range w.entries("export") {
 		outcomes = append(outcomes, call["tooltrail.outcome"])
 	}
-	if !slices.Equal(outcomes, []string{"error", "ok"}) {
+	if len(outcomes) != 2 || outcomes[0] == "ok" || outcomes[1] != "ok" {
 		t.Errorf("the trail has %q", outcomes)
 	}
 }

@@ -56,7 +56,7 @@ func TestOnePolicyStopsACallInEveryClientAndNamesItsRule(t *testing.T) {
 // The clients would run this call unasked. Nobody answers, so it does not run.
 func TestAnAskRuleAsksOrDenies(t *testing.T) {
 	want := map[string]string{
-		"claude-code": "ask check-moves declined", "copilot": "ask check-moves unknown",
+		"claude-code": "ask check-moves declined", "copilot": "deny check-moves denied",
 		"gemini": "deny check-moves denied", "codex": "deny check-moves denied", "opencode": "deny check-moves denied",
 	}
 	for _, c := range clients {
@@ -69,6 +69,32 @@ func TestAnAskRuleAsksOrDenies(t *testing.T) {
 			}
 			if got := w.decisions(); !slices.Equal(got, []string{want[c.name]}) {
 				t.Errorf("the trail has %q; the client ended with %v", got, err)
+			}
+		})
+	}
+}
+
+// Asked by a hook, some clients forget that they would have denied the call.
+func TestAnAskRuleDoesNotWeakenAClientsOwnDenial(t *testing.T) {
+	for name, denying := range map[string]struct {
+		client
+		flags []string
+	}{
+		"a rule of Claude Code's": {claudeCode, []string{"--disallowedTools", "Bash(mv *)"}},
+		"a mode of Claude Code's": {claudeCode, []string{"--permission-mode", "dontAsk"}},
+		"a rule of Gemini's":      {gemini, nil},
+		"a rule of Copilot's":     {copilot, []string{"--deny-tool", "shell(mv)"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := denying.client
+			w := setUp(t, c, func(*world) map[string]script { return map[string]script{"Move it": {{c.shell("mv build old")}}} })
+			w.usePolicy(rules)
+			w.write(".gemini/policies/mv.toml", "[[rule]]\ntoolName = 'run_shell_command'\ncommandPrefix = 'mv'\ndecision = 'deny'\npriority = 100\n")
+			term := w.open(c, denying.flags...)
+			term.enter("Move it")
+			term.await(lastWord) // which would not come while a question is open
+			if _, err := os.Stat(w.path("build")); err != nil {
+				t.Error("the call ran")
 			}
 		})
 	}

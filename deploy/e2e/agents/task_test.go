@@ -134,7 +134,7 @@ func TestEveryCallOfATaskIsInTheTrailOnce(t *testing.T) {
 			}
 
 			turns := w.entries("export", "--event", "turn")
-			if len(turns) != 2 || !strings.Contains(turns[0]["tooltrail.text"], "Tidy the shop") || c.name != "copilot" && turns[1]["tooltrail.text"] != lastWord {
+			if len(turns) != 2 || !strings.Contains(turns[0]["tooltrail.text"], "Tidy the shop") || c.name != "copilot" && !strings.HasSuffix(turns[1]["tooltrail.text"], lastWord) {
 				t.Errorf("the turn is %v", turns)
 			}
 			if failed := w.entries("log", "--json", "--outcome", "failed", "--tool", "server/discover"); len(failed) > 0 {

@@ -18,6 +18,9 @@ func (b *Builder) markRisks(call *record.Call, l *labels, home string, first uin
 	if IsUnder(judged.Dir, home) {
 		judged.Project = home
 	}
+	for root := range skim.Elements(call.Start.Raw(telemetry.KeyRoots)) {
+		judged.Roots = append(judged.Roots, skim.Text(root))
+	}
 	hasSecrets := false
 	for _, mark := range b.table.marks[first:] {
 		switch mark.Kind {

@@ -24,7 +24,7 @@ var version = sync.OnceValue(func() uint32 { return versionOf(source) })
 // versionOf takes this package's code.
 func versionOf(own fs.FS) uint32 {
 	sum := crc32.NewIEEE()
-	fmt.Fprintln(sum, agents.SettingsPaths(), agents.NotesPaths())
+	fmt.Fprintln(sum, agents.SettingsPaths(), agents.NotesPaths(), agents.CredentialsPaths())
 	for _, client := range agents.All {
 		fmt.Fprintln(sum, client.Program)
 	}

@@ -145,12 +145,22 @@ func (f *File) addHook(format hookFormat, event string, change *HookChange) ([]s
 // keys. It leaves one that was written by hand as it is.
 func (f *File) updateHook(format hookFormat, h hook, change *HookChange) (splices []splice) {
 	fresh, _ := parse(format.handler(f.setup, h.event, f.Path), false) // it is valid
+	if !h.installed {
+		return nil
+	}
 	for _, key := range fresh.root.names() {
-		old, wanted := h.handler().get(key), fresh.root.get(key)
-		if h.installed && old != nil && (old.text != wanted.text || !slices.Equal(old.texts(), wanted.texts())) {
+		switch old, wanted := h.handler().get(key), fresh.root.get(key); {
+		case old == nil && key == format.FailClosed[0]:
+			splices = append(splices, f.doc.add(h.handler(), key, fresh.source(wanted)))
+		case old != nil && (old.text != wanted.text || !slices.Equal(old.texts(), wanted.texts())):
 			splices = append(splices, splice{old.start, old.end, fresh.source(wanted)})
-			change.Before = withoutEvent(h.command)
 		}
+	}
+	if old := h.handler().get(format.FailClosed[0]); old != nil && fresh.root.get(format.FailClosed[0]) == nil {
+		splices = append(splices, f.doc.cut(h.handler(), old)...)
+	}
+	if splices != nil {
+		change.Before = withoutEvent(h.command)
 	}
 	return splices
 }

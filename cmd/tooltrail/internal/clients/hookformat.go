@@ -24,7 +24,7 @@ type hookFormat struct{ *agents.Format }
 // command returns the words that run the hook for an event.
 func (h hookFormat) command(setup Setup, event string) []string {
 	words := []string{setup.Binary, "hook", "--client", h.Client}
-	if h.KeyedByShell && event != "" {
+	if event != "" {
 		words = append(words, "--event", event)
 	}
 	words = append(words, setup.Flags...)
@@ -55,33 +55,49 @@ func (h hookFormat) handler(setup Setup, event, path string) string {
 	} else {
 		members = append(members, quote(key)+": "+quote(h.script(setup, event, path)))
 	}
+	if h.FailClosed[0] != "" && h.refuses(setup, event) {
+		members = append(members, quote(h.FailClosed[0])+": "+quote(h.FailClosed[1]))
+	}
 	return "{" + strings.Join(members, ", ") + "}"
 }
 
-// script is a line for the client's shell. Left to themselves, some clients pass
-// over a missing program in silence, and others block every event. Here a tool
-// call is refused, as is any that cannot be recorded, and other events only warn.
-// The test is built into the shell, so it starts no process.
+// refuses reports whether the call must not run when its hook for the event fails.
+func (h hookFormat) refuses(setup Setup, event string) bool {
+	return slices.Contains(h.BeforeTool, event) && !setup.RunUnrecorded
+}
+
+// script is a line for the client's shell. If the program has moved, it runs the one on the PATH.
+// Left to themselves, some clients pass over a missing program in silence, and others block every
+// event. Here a tool call is refused, as is any that cannot be recorded, and other events only warn.
+// The tests are built into the shell, so they start no process.
 func (h hookFormat) script(setup Setup, event, path string) string {
 	status := 1
-	if slices.Contains(h.BeforeTool, event) && !setup.RunUnrecorded {
+	if h.refuses(setup, event) {
 		status = 2
 	} else if h.FailureRefuses {
 		status = 0
 	}
-	message := goneMessage + ": run tooltrail install again, or remove its hooks from " + path
 	words := h.command(setup, event)
 	for i, word := range words {
 		words[i] = shellQuote(word)
 	}
-	line, say := "test -x %s && exec %s; %s; exit %d", "echo "+shellQuote(message)+" >&2"
+	line, say := "test -x %[1]s && exec %[1]s %[2]s; command -v tooltrail >/dev/null && exec tooltrail %[2]s; %[3]s; exit %[4]d", "echo %s >&2"
 	if onWindows {
-		line, say = "if (Test-Path -LiteralPath %s) { & %s; exit $LASTEXITCODE }; %s; exit %d", "[Console]::Error.WriteLine("+shellQuote(message)+")"
+		line, say = "if (Test-Path -LiteralPath %[1]s) { & %[1]s %[2]s; exit $LASTEXITCODE }; "+
+			"if (Get-Command tooltrail -ErrorAction Ignore) { & tooltrail %[2]s; exit $LASTEXITCODE }; %[3]s; exit %[4]d", "[Console]::Error.WriteLine(%s)"
 	}
+	// As one command, all of the line gets an event that the client pipes in or appends as a here-document.
+	if onWindows && h.PipedOnWindows {
+		line = "& { " + strings.ReplaceAll(line, "{ & ", "{ $input | & ") + " }"
+	} else if !onWindows && !h.UsersShell {
+		line = "{ " + line + "; }"
+	}
+	message := goneMessage + ": run tooltrail install again, or remove its hooks from " + path
+	say = fmt.Sprintf(say, shellQuote(message))
 	if h.Deny != nil && status == 2 {
 		say += "; echo " + shellQuote(h.Deny(message))
 	}
-	return fmt.Sprintf(line, words[0], strings.Join(words, " "), say, status)
+	return fmt.Sprintf(line, words[0], strings.Join(words[1:], " "), say, status)
 }
 
 // shellQuote makes one word of text, for a POSIX shell or for PowerShell.

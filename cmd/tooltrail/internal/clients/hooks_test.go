@@ -135,7 +135,7 @@ func TestAHookSaysWhenItsBinaryIsGone(t *testing.T) {
 	setup := Setup{Binary: filepath.Join(t.TempDir(), "it's $a; `tool` trail"), Flags: []string{"--dir", "a 'b'"}}
 	run := func(id, event string) string {
 		shell := exec.Command("sh", "-c", hookClient(t, id).format().script(setup, event, "the file"))
-		shell.Stdin = strings.NewReader("the event")
+		shell.Stdin, shell.Env = strings.NewReader("the event"), []string{"PATH=" + t.TempDir()}
 		output, _ := shell.CombinedOutput()
 		return fmt.Sprint(shell.ProcessState.ExitCode(), " ", strings.ReplaceAll(string(output), fmt.Sprint(shell.Process.Pid), "PID"))
 	}
@@ -145,9 +145,56 @@ func TestAHookSaysWhenItsBinaryIsGone(t *testing.T) {
 			t.Errorf("%s: %q", call, got)
 		}
 	}
-	must(t, os.WriteFile(setup.Binary, []byte("#!/bin/sh\nprintf '%s|' $$ \"$@\"; cat; exit 7"), 0o700))
+	must(t, os.WriteFile(setup.Binary, []byte("#!/bin/sh\nprintf '%s|' $$ \"$@\"; /bin/cat; exit 7"), 0o700))
 	if got := run("copilot", "preToolUse"); got != "7 PID|hook|--client|copilot|--event|preToolUse|--dir|a 'b'|--ignore-env|the event" {
 		t.Errorf("the shell did not become the hook: %q", got)
+	}
+}
+
+// PowerShell runs the same on every system.
+func TestTheCommandsForWindowsGetTheirEventAndGiveTheirStatus(t *testing.T) {
+	powershell, err := exec.LookPath("pwsh")
+	if err != nil || runtime.GOOS == "windows" {
+		t.Skip("needs PowerShell and a POSIX shell")
+	}
+	home := newHome(t)
+	defer func(was bool) { onWindows = was }(onWindows)
+	onWindows = true
+	program := filepath.Join(home, "it's here", "tooltrail")
+	write(t, program, "#!/bin/sh\n/bin/cat; echo \"$@\"; exit 2")
+	must(t, os.Chmod(program, 0o700))
+	write(t, "event", "the event")
+	for id, frame := range map[string]string{"cursor": "Get-Content -LiteralPath event -Raw | & { $input | %s }", "gemini": "%s"} {
+		format := hookClient(t, id).format()
+		for binary, path := range map[string]string{program: "", program + " moved": filepath.Dir(program), program + " gone": ""} {
+			shell := exec.Command(powershell, "-NoProfile", "-NonInteractive", "-Command", fmt.Sprintf(frame, format.script(Setup{Binary: binary}, format.BeforeTool[0], "f")))
+			shell.Env = []string{"HOME=" + home, "PATH=" + path, "POWERSHELL_TELEMETRY_OPTOUT=1", "POWERSHELL_UPDATECHECK=Off", "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1"}
+			if id != "cursor" {
+				shell.Stdin = strings.NewReader("the event\n")
+			}
+			want := "the event\nhook --client " + id
+			if strings.HasSuffix(binary, "gone") {
+				want = goneMessage
+			}
+			if output, _ := shell.CombinedOutput(); shell.ProcessState.ExitCode() != 2 || !strings.HasPrefix(string(output), want) {
+				t.Errorf("%s with %s gave %d: %s", id, binary, shell.ProcessState.ExitCode(), output)
+			}
+		}
+	}
+}
+
+func TestOnlyTheHookBeforeACallFailsClosedAndOnlyIfCallsMustBeRecorded(t *testing.T) {
+	newHome(t)
+	c := hookClient(t, "claude-code")
+	for _, step := range []struct {
+		runUnrecorded bool
+		want          int
+	}{{true, 0}, {false, 1}, {true, 0}, {false, 1}} {
+		setHooks(t, c, Setup{Binary: binary, RunUnrecorded: step.runUnrecorded})
+		before := peek(c.HookFile(false)).at([]string{"hooks", "PreToolUse"}).items[0].get("hooks").items[0]
+		if text := read(t, c.HookFile(false)); strings.Count(text, "onFailure") != step.want || (before.get("onFailure").String() == "block") != (step.want == 1) {
+			t.Errorf("the file has:\n%s", text)
+		}
 	}
 }
 

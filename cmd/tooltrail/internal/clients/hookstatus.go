@@ -2,6 +2,8 @@ package clients
 
 import (
 	"fmt"
+	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -61,6 +63,7 @@ func UnrecordedNotes(trail Trail) []string {
 // Status examines the client's files, and those of the project in the working directory.
 func (c HookClient) Status(trail Trail) HookStatus {
 	s := HookStatus{LastFired: hooks.LastFired(trail.Dir, c.ID)}
+	misfired := hooks.LastMisfired(trail.Dir, c.format().Client)
 	own, managed := hooksIn(c.edition.Hooks), hooksIn(c.edition.ManagedHooks)
 	hooks, again := own, "run tooltrail install "+c.ID
 	switch {
@@ -72,8 +75,11 @@ func (c HookClient) Status(trail Trail) HookStatus {
 		return s
 	}
 	problem := func(format string, args ...any) { s.Problems = append(s.Problems, fmt.Sprintf(format, args...)) }
-	if at := slices.IndexFunc(hooks, func(h hook) bool { return filepath.IsAbs(h.command[0]) && !runnable(h.command[0]) }); at >= 0 {
+	if at := slices.IndexFunc(hooks, hook.isGone); at >= 0 {
 		problem("%s is gone: %s", hooks[at].command[0], again)
+	}
+	if written, err := os.Stat(s.File); err == nil && misfired.After(s.LastFired) && misfired.After(written.ModTime()) {
+		problem("the last one that ran was given no event, so it recorded no call: %s", again)
 	}
 	if lacking := c.format().eventsWithout(hooks); lacking != nil {
 		problem("there is no hook for all of %s: remove any matcher, if or async from it, and %s", strings.Join(lacking, ", "), again)
@@ -88,6 +94,16 @@ func (c HookClient) Status(trail Trail) HookStatus {
 	}
 	s.Elsewhere = !trail.isFor(hooks[0].command, s.LastFired)
 	return s
+}
+
+// isGone reports whether a hook can find no program to run.
+func (h hook) isGone() bool {
+	if !filepath.IsAbs(h.command[0]) || runnable(h.command[0]) {
+		return false
+	}
+	_, err := exec.LookPath("tooltrail")
+	searchesPath := h.path == nil || strings.Contains(h.handler().get("command").String()+h.handler().get("bash").String(), "command -v tooltrail")
+	return err != nil || !searchesPath
 }
 
 // isFor reports whether a hook with that command records in the trail.
