@@ -160,14 +160,18 @@ func (p *Pipeline) Measure(meter metric.Meter) error {
 		return err
 	}
 	_, prunedErr := meter.Int64ObservableGauge("tooltrail.trail.pruned_to", metric.WithUnit("s"),
-		metric.WithDescription("Unix time of the newest record that was pruned for lack of room, or 0."),
+		metric.WithDescription("Unix time of the newest record that was pruned, if that is under a week ago, or 0."),
 		metric.WithInt64Callback(func(_ context.Context, o metric.Int64Observer) error {
 			snapshot, err := trail.Take(p.trail.Dir)
 			if err != nil {
 				return err
 			}
 			defer snapshot.Close()
-			o.Observe(max(snapshot.History().PrunedTo.Unix(), 0), metric.WithAttributes(p.server))
+			var at int64
+			if history := snapshot.History(); history.PrunedYoung() {
+				at = history.PrunedTo.Unix()
+			}
+			o.Observe(at, metric.WithAttributes(p.server))
 			return nil
 		}))
 	_, err = meter.Int64ObservableGauge("tooltrail.trail.size", metric.WithUnit("By"),

@@ -47,7 +47,7 @@ func (c *doctorCommand) Run(g *globals) error {
 	case c.Record.File == telemetry.Off:
 		checkup.Note("the file is off, so records go to stderr alone")
 	default:
-		checkup.Trail(dir)
+		checkup.Trail(dir, systemLogOf(dir))
 	}
 
 	checkup.Heading("Clients")

@@ -73,6 +73,12 @@ func (c *eraseCommand) plan(g *globals) (*reading, *erase.Plan, error) {
 		return nil, nil, err
 	}
 	r, err := c.Filters.read(g, true)
+	if err == nil && r.Exists() {
+		r.Close()
+		if err = c.tidy(g, r); err == nil {
+			r.Trail, err = query.Open(r.dir)
+		}
+	}
 	if err != nil {
 		return nil, nil, err
 	}
@@ -82,6 +88,24 @@ func (c *eraseCommand) plan(g *globals) (*reading, *erase.Plan, error) {
 		r.Close()
 	}
 	return r, plan, err
+}
+
+// tidy deals with what a kill or a full disk has left where no search would find it. Opening
+// the trail makes a record of a torn line, and payloads without a record are removed.
+func (c *eraseCommand) tidy(g *globals, r *reading) error {
+	recording, err := asideFlags(c.Collector).open(g, operatorRole("tooltrail"))
+	if err != nil {
+		return err
+	}
+	defer recording.close()
+	removed, err := recording.pipeline.Trail().RemoveStrays()
+	if removed > 0 {
+		r.out.Linef("Removed %s that no record names, which a kill or a full disk can leave.", english.Plural(removed, "large value", ""))
+	}
+	if err != nil { // a damaged file must not keep the others from being erased
+		remark("", fmt.Sprintf("Large values that no record names may be left: %v.", err))
+	}
+	return nil
 }
 
 func (c *eraseCommand) show(r *reading, plan *erase.Plan) error {

@@ -209,6 +209,7 @@ func (c *hookCommand) help(g *globals) {
 		return
 	}
 	defer recording.close()
+	defer recording.verifyInBackground()()
 	_ = os.Chdir(os.TempDir()) // so that it does not keep the project's folder in use
 	helper.Run(recording.pipeline.Trail(), recording.collector.Meter(telemetry.Scope+"/tools/hooks"), recording.collector.Wake,
 		func(err error) { recording.Diagnose("%v", err) })

@@ -134,6 +134,7 @@ func (l *httpServer) serve() error {
 	signals := endingSignals()
 	stopWatching := l.watchUsers()
 	defer stopWatching()
+	defer l.recording.verifyInBackground()()
 	defer l.guard.Close()
 	l.announce()
 	server := &listener.Server{MCP: l.mcp, Site: l.guard.Screen(l.mux), Ready: l.recording.pipeline.Ready, DrainTimeout: l.DrainTimeout}

@@ -15,6 +15,7 @@ import (
 	"github.com/tooltrail/tooltrail/internal/environ"
 	"github.com/tooltrail/tooltrail/internal/query"
 	"github.com/tooltrail/tooltrail/internal/query/index"
+	"github.com/tooltrail/tooltrail/internal/record"
 	"github.com/tooltrail/tooltrail/internal/reload"
 	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/telemetry"
@@ -78,6 +79,11 @@ func (f *recordFlags) open(g *globals, role role) (*recording, error) {
 		return nil, err
 	}
 	config.File.Writer, config.File.Leased = role.lease, role.lease != ""
+	if dir := config.File.Dir; !config.File.Leased && dir != "" {
+		if log := systemLogOf(dir); log != nil {
+			config.File.Keep = func(origin string, head record.Link) { log.Keep(dir, origin, head) }
+		}
+	}
 	r := &recording{warnings: otelwarn.Catch()}
 	r.collector, err = role.collector(&f.collectorFlags, config.File.Dir, otlp.Config{Level: f.OTLP, Warn: r.warnings.Handle})
 	if err != nil {

@@ -68,7 +68,7 @@ func (c *uiCommand) Run(g *globals) error {
 	mux := http.NewServeMux()
 	mux.Handle("/{$}", http.RedirectHandler("ui/", http.StatusFound))
 	unrecorded := func() []string { return clients.UnrecordedNotes(g.hookTrail()) }
-	(&web.Page{Dir: dir, Local: true, TraceURL: c.Page.TraceURL, Authenticate: guard.Authenticate, Unrecorded: unrecorded}).Mount(mux)
+	(&web.Page{Dir: dir, SystemLog: systemLogOf(dir), Local: true, TraceURL: c.Page.TraceURL, Authenticate: guard.Authenticate, Unrecorded: unrecorded}).Mount(mux)
 	server := listener.NewHTTPServer(guard.Screen(mux))
 	go func() {
 		// No writer may be at work here, and archives without an index make each answer slow.
@@ -99,7 +99,7 @@ func (l *httpServer) mountPage() {
 	case l.Auth != auth.ModeToken && l.Auth != auth.ModeOIDC:
 		absent = "the page needs --auth token or oidc; or run tooltrail ui on this machine"
 	default:
-		(&web.Page{Dir: file.Dir, TraceURL: l.Page.TraceURL, Authenticate: l.guard.Authenticate, Scope: l.recording.scope}).Mount(l.mux)
+		(&web.Page{Dir: file.Dir, SystemLog: systemLogOf(file.Dir), TraceURL: l.Page.TraceURL, Authenticate: l.guard.Authenticate, Scope: l.recording.scope}).Mount(l.mux)
 		return
 	}
 	for _, pattern := range []string{"/ui", "/ui/"} {

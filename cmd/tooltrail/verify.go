@@ -5,31 +5,42 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/terminal"
+	"github.com/tooltrail/tooltrail/internal/evidence"
 	"github.com/tooltrail/tooltrail/internal/query"
 	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/internal/trail/copies"
+	"github.com/tooltrail/tooltrail/internal/trail/seal"
 	"github.com/tooltrail/tooltrail/internal/trail/verify"
 )
 
 type verifyCommand struct {
-	Head []string `sep:"none" placeholder:"HASH" help:"Fail unless the trail holds this: a line that verify or install printed, or any record's hash. It may be repeated."`
-	Copy []string `sep:"none" type:"existingfile" placeholder:"FILE" help:"Compare the trail with a back end's export of its logs, or - for stdin. It may be repeated."`
-	Log  string   `arg:"" optional:"" type:"existingfile" help:"Check a saved stderr log of --file off, in place of the folder."`
+	Head   []string `sep:"none" placeholder:"HASH" help:"Fail unless the trail holds this: a line that verify or install printed, or any record's hash. It may be repeated."`
+	Copy   []string `sep:"none" type:"existingfile" placeholder:"FILE" help:"Compare the trail with a back end's export of its logs, or - for stdin. It may be repeated."`
+	Accept bool     `help:"Record for good that you have seen the failures, so that only new ones fail."`
+	Log    string   `arg:"" optional:"" type:"existingfile" help:"Check a saved stderr log of --file off, in place of the folder."`
+
+	Collector collectorFlags `embed:"" group:"record settings"`
 }
 
 func (*verifyCommand) Help() string {
 	return `Checks the records, their seals, payloads and archives, also while they are being written. It fails
 if a sealed record was changed, removed or cut off. That the whole trail was replaced by another shows
-only against something kept elsewhere: the line that it prints, or a hash from a collector.
+only against something kept elsewhere: the line that it prints, a hash from a collector, or for the
+default folder the system's log.
+
+After a power loss or a restored backup, --accept lets it pass again. The acceptance is recorded, sent
+to the collector, and listed by verify and report for good.
 
 Examples:
 
 	tooltrail verify
 	tooltrail verify --head 5f3a9c0e12b4d786
+	tooltrail verify --accept
 	tooltrail verify --copy collector-logs.jsonl
 	kubectl logs my-pod -c tooltrail | tooltrail verify -`
 }
@@ -43,6 +54,9 @@ func (c *verifyCommand) Run(g *globals) error {
 		}
 		options.Anchors = append(options.Anchors, anchor)
 	}
+	if c.Accept && (c.Log != "" || c.Head != nil || c.Copy != nil) {
+		return usagef("--accept is for the failures of the trail's folder alone: leave out --head, --copy and a log")
+	}
 	kept, err := c.readCopies()
 	if err != nil {
 		return err
@@ -55,6 +69,9 @@ func (c *verifyCommand) Run(g *globals) error {
 		return err
 	}
 	terminal.Verdict(os.Stdout, report)
+	if slices.ContainsFunc(report.Findings, func(f verify.Finding) bool { return f.ID != "" }) && c.Log == "" {
+		fmt.Println("If you know the cause, such as a power loss or a restored backup, tooltrail verify --accept records that.")
+	}
 	if len(report.Findings) > 0 {
 		return exitStatus(1)
 	}
@@ -119,11 +136,28 @@ func (c *verifyCommand) verify(g *globals, options verify.Options) (*verify.Repo
 	progress, clearProgress := terminal.Progress(os.Stderr, "Checking")
 	defer clearProgress()
 	options.Progress = progress
-	report, err := query.Verify(dir, options)
+	options.Repeated = c.Accept
+	log := systemLogOf(dir)
+	report, err := evidence.Verify(dir, log, options)
+	if err == nil && c.Accept && len(report.Findings) > 0 {
+		if err = c.accept(g, log, options); err == nil || errors.Is(err, evidence.ErrNothingToAccept) {
+			report, err = evidence.Verify(dir, log, options)
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
 	return report, noteYoungPruning(dir, report)
+}
+
+// accept records as any writer does, so that a collector learns of it.
+func (c *verifyCommand) accept(g *globals, log *evidence.SystemLog, options verify.Options) error {
+	recording, err := asideFlags(c.Collector).open(g, operatorRole("tooltrail"))
+	if err != nil {
+		return err
+	}
+	defer recording.close()
+	return evidence.Accept(recording.pipeline.Trail(), log, options)
 }
 
 // noteYoungPruning points out the one way in which sealed records can go without a failure.
@@ -151,7 +185,7 @@ func offerAnchor(dir string) {
 		remark("", fmt.Sprintf("The trail in %s cannot be written: %v. Run tooltrail doctor.", dir, err))
 		return
 	}
-	terminal.Anchor(os.Stdout, verify.AnchorOf(t))
+	terminal.Anchor(os.Stdout, verify.AnchorAt(seal.OriginOf(dir), t.HeadLink()))
 	if err := errors.Join(t.ForceFlush(context.Background()), t.Shutdown(context.Background()), trail.EndLease(dir, t.Writer)); err != nil {
 		remark("", fmt.Sprintf("That line may not outlast a power loss: %v.", err))
 	}

@@ -65,7 +65,7 @@ func (e *Exporter) measure(pipeline *exporters.Pipeline, recorder *telemetry.Rec
 // by the records that delivery reads, since a hook that finds it has no metrics.
 func (e *Exporter) measureAlarms(meter metric.Meter, server string) error {
 	var mu sync.Mutex
-	latest := map[string]int64{trail.ChangeShortened: 0, trail.ChangeLost: 0, trail.ChangeReplaced: 0, trail.ChangeUnsealed: 0}
+	latest := map[string]int64{trail.ChangeShortened: 0, trail.ChangeLost: 0, trail.ChangeReplaced: 0, trail.ChangeUnsealed: 0, trail.ChangeAltered: 0, trail.ChangeAccepted: 0}
 	e.encoder.OnGap = func(gap record.Record) {
 		mu.Lock()
 		defer mu.Unlock()
@@ -76,7 +76,7 @@ func (e *Exporter) measureAlarms(meter metric.Meter, server string) error {
 		}
 	}
 	_, err := meter.Int64ObservableGauge("tooltrail.trail.alarm.time", metric.WithUnit("s"),
-		metric.WithDescription("Unix time at which the trail was last found cut, replaced or without its key, or 0."),
+		metric.WithDescription("Unix time at which the trail was last found cut, changed, replaced or without its key, or such a failure accepted, or 0."),
 		metric.WithInt64Callback(func(_ context.Context, o metric.Int64Observer) error {
 			mu.Lock()
 			defer mu.Unlock()

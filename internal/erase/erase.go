@@ -10,8 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"go.opentelemetry.io/otel/attribute"
-
 	"github.com/tooltrail/tooltrail/internal/query"
 	"github.com/tooltrail/tooltrail/internal/query/filter"
 	"github.com/tooltrail/tooltrail/internal/record"
@@ -113,26 +111,7 @@ func (p *Plan) findRecords(alone seal.Runs) error {
 	return follower.Err()
 }
 
-func (p *Plan) hasContent(r *record.Record) bool {
-	for name := range r.Attributes {
-		if !p.keeps(attribute.Key(name)) {
-			return true
-		}
-	}
-	return false
-}
-
-// keeps is the rule of an erasure. Metadata stays, but for secrets' fingerprints,
-// messages, which can quote anything, and on request who called.
-func (p *Plan) keeps(key attribute.Key) bool {
-	switch attribute.Key(strings.TrimSuffix(string(key), telemetry.PayloadSuffix)) {
-	case telemetry.KeySecrets, telemetry.KeyMessage:
-		return false
-	case telemetry.KeyUser, telemetry.KeyAddress, telemetry.KeyPort:
-		return !p.identity
-	}
-	return telemetry.Describe(key).Level == telemetry.Metadata
-}
+func (p *Plan) hasContent(r *record.Record) bool { return r.Exists() && r.Erase(p.identity) != nil }
 
 // Line returns a copy of a record's line without the content that the plan
 // erases, or nil if there is none. It is for copies that have lost their seq.
@@ -140,7 +119,7 @@ func (p *Plan) Line(r *record.Record) []byte {
 	if !p.spans[r.SpanID()] && !p.copies[copyID{r.Event(), r.SpanID()}] {
 		return nil
 	}
-	return r.Erase(p.keeps)
+	return r.Erase(p.identity)
 }
 
 // FollowsAnother reports whether the trail has had an erasure before.
@@ -157,10 +136,7 @@ func (p *Plan) Apply(t *trail.Trail) error {
 	// Copies go first, because once the records are erased nothing leads to them.
 	e := &trail.Erasure{Trail: t, Records: slices.Concat(p.Records, p.previous).Merged(), Spans: p.spans, Line: p.Line}
 	return errors.Join(e.EraseCopies(), t.Erase(e.Records, func(r *record.Record) []byte {
-		if p.Records.Overlap(r.Seq, r.Seq) {
-			return r.Erase(p.keeps)
-		}
-		return r.Erase(new(Plan).keeps)
+		return r.Erase(p.identity && p.Records.Overlap(r.Seq, r.Seq))
 	}), e.EraseCopies())
 }
 

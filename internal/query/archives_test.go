@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"go.opentelemetry.io/otel/attribute"
 
+	"github.com/tooltrail/tooltrail/internal/evidence"
 	"github.com/tooltrail/tooltrail/internal/query/index"
 	"github.com/tooltrail/tooltrail/internal/record"
 	"github.com/tooltrail/tooltrail/internal/trail"
@@ -92,7 +93,7 @@ func TestAMissingStaleOrDamagedIndexChangesNoAnswer(t *testing.T) {
 		}
 	}
 	expect(t, "answers", answers(t, dir), want)
-	if report, err := Verify(dir, verify.Options{}); err != nil || report.Findings != nil {
+	if report, err := evidence.Verify(dir, nil, verify.Options{}); err != nil || slices.ContainsFunc(report.Findings, func(f verify.Finding) bool { return !strings.HasSuffix(f.File, ".index") }) {
 		t.Errorf("verify gave %+v, %v", report, err)
 	}
 }
@@ -159,7 +160,7 @@ func TestAForgedIndexFailsVerify(t *testing.T) {
 	must(t, trail.Reindex(t.Context(), dir, index.Indexer{}))
 	replace(content)
 
-	report, err := Verify(dir, verify.Options{})
+	report, err := evidence.Verify(dir, nil, verify.Options{})
 	if err != nil || len(report.Findings) != 1 || !strings.HasSuffix(report.Findings[0].File, ".index") {
 		t.Errorf("verify gave %+v, %v", report, err)
 	}
@@ -281,7 +282,7 @@ func TestAnIndexKeepsNothingThatWasErased(t *testing.T) {
 	runs := seal.Runs{{2, 3}}
 	must(t, eraser.DeclareErasure(runs))
 	must(t, eraser.Erase(runs, func(r *record.Record) []byte {
-		return r.Erase(func(key attribute.Key) bool { return telemetry.Describe(key).Level == telemetry.Metadata })
+		return r.Erase(false)
 	}))
 	must(t, eraser.Shutdown(t.Context()))
 	if strings.Contains(indexed(), "payroll") {

@@ -47,6 +47,8 @@ type Coverage struct {
 	// Altered says that a writer has found the trail changed, and recorded that.
 	CutOff  bool `json:"cut_off,omitzero"`
 	Altered bool `json:"altered,omitzero"`
+	// Changed is the seq of a record that was read and does not fit the chain.
+	Changed uint64 `json:"changed_seq,omitzero"`
 
 	names []*names.Filter
 }
@@ -58,7 +60,7 @@ func (w *walk) coverage(exhausted bool, archived int) Coverage {
 	c := Coverage{
 		OtherRecords: w.unlisted.Load(), DamagedLines: int(w.tally.Damaged), Missing: w.missing(), Unwritten: w.unwritten,
 		Archives: w.unread, Archived: archived, Unsearched: w.unsearched, CutLists: w.tests.PassedCutList.Load(),
-		CutOff: layout.CutOff(t.snapshot.Dir), Altered: w.altered,
+		CutOff: layout.CutOff(t.snapshot.Dir), Altered: w.altered, Changed: t.snapshot.Changed(),
 		Withheld: w.Columns.Has(filter.Marks) && w.flags.Has(index.Withheld), Unconfirmed: w.Columns.Has(filter.ExitCodes) && w.flags.Has(index.Unconfirmed),
 	}
 	if w.Scope == nil { // they also saw names from outside it

@@ -1,52 +1,16 @@
 package query
 
 import (
-	"errors"
 	"fmt"
-	"path/filepath"
 
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/tooltrail/tooltrail/internal/query/filter"
 	"github.com/tooltrail/tooltrail/internal/query/findings"
-	"github.com/tooltrail/tooltrail/internal/query/index"
 	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/internal/trail/seal"
-	"github.com/tooltrail/tooltrail/internal/trail/verify"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
-
-// Verify is the one judge of whether a trail is intact. It checks the records,
-// which needs no index, and also that each index says what its archive does.
-func Verify(dir string, options verify.Options) (*verify.Report, error) {
-	indexes := make(chan *verify.Report, 1)
-	go func() { indexes <- checkIndexes(dir) }()
-	report, err := verify.Trail(dir, options)
-	ofIndexes := <-indexes
-	if err == nil {
-		report.Findings, report.Notes = append(report.Findings, ofIndexes.Findings...), append(report.Notes, ofIndexes.Notes...)
-	}
-	return report, err
-}
-
-func checkIndexes(dir string) *verify.Report {
-	report := new(verify.Report)
-	snapshot, err := trail.Take(dir)
-	if err != nil {
-		return report // the check of the records fails too
-	}
-	defer snapshot.Close()
-	for _, archive := range snapshot.Archives {
-		name, _ := filepath.Rel(dir, archive.IndexPath()) // it is in there
-		switch err := index.Check(archive); {
-		case errors.Is(err, index.ErrForged):
-			report.Findings = append(report.Findings, verify.Finding{File: name, Problem: err.Error() + ": delete it, and it is made again"})
-		case err != nil:
-			report.Notes = append(report.Notes, fmt.Sprintf("%s is not used, since %v: delete it, and it is made again", name, err))
-		}
-	}
-	return report
-}
 
 // erasures lists all that the trail has ever had.
 func (t *Trail) erasures() []seal.Checkpoint {
@@ -80,6 +44,14 @@ func (t *Trail) historyFindings(history trail.History) (list []Finding) {
 			Kind: findings.Erasure, Count: 1, Time: erasure.Time, Filter: Filter{Event: telemetry.EventTrailErased},
 			Title:  "The content of " + english.Plural(erasure.Erased.Count(), "record", "") + " was erased",
 			Detail: fmt.Sprintf("between seq %d and %d", erasure.Erased[0][0], erasure.Erased[len(erasure.Erased)-1][1]),
+		})
+	}
+	acceptances, _ := seal.Acceptances(t.snapshot.Dir) // reading the erasures has told of a failure
+	for _, accepted := range acceptances {
+		list = append(list, Finding{
+			Kind: findings.Tampering, Count: 1, Time: accepted.Time, Filter: Filter{Event: telemetry.EventTrailGap},
+			Title:  "Somebody accepted " + english.Plural(len(accepted.Accepted), "failure", "") + " of the trail",
+			Detail: "an agent can run tooltrail verify --accept too, so make sure that it was you",
 		})
 	}
 	if history.PrunedYoung() {

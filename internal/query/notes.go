@@ -81,11 +81,14 @@ func (n *notes) addLosses(c Coverage) {
 	if c.Missing > 0 {
 		n.add("%s missing from within the trail. tooltrail verify says why.", english.Plural(c.Missing, "record is", "records are"))
 	}
+	if c.Changed > 0 {
+		n.add("The trail was changed at seq %d, so this answer may be false. tooltrail verify says more.", c.Changed)
+	}
 	if c.CutOff {
 		n.add("The end of the trail seems to have been cut off, so the newest calls may be lacking. tooltrail verify says more.")
 	}
 	if c.Altered {
-		n.add("A writer has found records gone or replaced, so calls may be lacking. tooltrail verify says more.")
+		n.add("A writer has found records gone, changed or replaced, so calls may be lacking. tooltrail verify says more.")
 	}
 	if c.Unwritten > 0 {
 		n.add("The file missed %s, so calls may be lacking. The event trail.gap says when and why.", english.Plural(c.Unwritten, "record", ""))

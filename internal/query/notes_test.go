@@ -114,7 +114,7 @@ func TestAnAnswerTellsOfAnEndThatWasCutOff(t *testing.T) {
 	for name, cut := range map[string]func(dir string) error{
 		"shortened": func(dir string) error { return os.Truncate(filepath.Join(dir, "audit.jsonl"), 1000) },
 		"deleted":   func(dir string) error { return os.Remove(filepath.Join(dir, "audit.jsonl")) },
-		"keyless":   func(dir string) error { return os.Remove(filepath.Join(dir, "seals", "record.key")) },
+		"keyless":   func(dir string) error { return os.Remove(filepath.Join(dir, "seals", "current.key")) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir, failed := t.TempDir(), Query{Filter: Filter{Outcome: "failed"}}

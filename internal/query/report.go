@@ -2,6 +2,7 @@ package query
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/tooltrail/tooltrail/internal/query/attention"
@@ -85,6 +86,9 @@ func (c Coverage) findings() (list []Finding) {
 	}
 	if c.Missing > 0 {
 		list = append(list, Finding{Kind: findings.Gap, Title: "Records are missing from within the trail", Detail: "tooltrail verify says why", Count: c.Missing})
+	}
+	if c.Changed > 0 {
+		list = append(list, Finding{Kind: findings.Tampering, Title: "Records were changed after they were written", Detail: fmt.Sprintf("at seq %d: tooltrail verify says more", c.Changed), Count: 1})
 	}
 	if c.CutOff {
 		list = append(list, Finding{Kind: findings.Tampering, Title: "The end of the trail seems to have been cut off", Detail: "tooltrail verify says more", Count: 1})

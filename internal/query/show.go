@@ -40,7 +40,7 @@ func (d *Detail) JSON() []byte {
 // Coverage tells what could not be read of the entry so far.
 func (d *Detail) Coverage() Coverage {
 	t := sourceOf(d.First()).trail
-	return Coverage{Unreadable: t.misses, PrunedPayloads: t.prunedPayloads}
+	return Coverage{Unreadable: t.misses, PrunedPayloads: t.prunedPayloads, Changed: t.snapshot.Changed()}
 }
 
 // A Span is one bar of a trace's waterfall.
@@ -95,11 +95,14 @@ func (t *Trail) find(ctx context.Context, q Query, id string) (*Entry, error) {
 	for b := range w.newestFirst {
 		for _, place := range slices.Backward(b.picked) {
 			it := b.item(place)
-			if paired := it.state().Paired(); len(found[paired]) < enough {
+			paired := it.state().Paired()
+			if i := slices.IndexFunc(found[paired], func(later item) bool { return later.ID == it.ID }); i >= 0 {
+				found[paired][i] = it // the oldest has the id, since anyone can append another
+			} else if len(found[paired]) < enough {
 				found[paired] = append(found[paired], it)
 			}
 		}
-		if len(q.id) == record.SpanIDLength && len(found) > 0 || len(found[true]) == enough {
+		if len(found[true]) == enough {
 			break
 		}
 	}

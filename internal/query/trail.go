@@ -39,7 +39,9 @@ func Open(dir string) (*Trail, error) {
 	}
 	var err error
 	t.dir, _ = filepath.Abs(dir) // without it, only a folder of the usual name counts as the trail's
-	t.snapshot, err = trail.Take(dir)
+	if t.snapshot, err = trail.Take(dir); err == nil {
+		t.snapshot.CheckChain()
+	}
 	return t, err
 }
 

@@ -11,6 +11,8 @@ import (
 
 	"github.com/tooltrail/tooltrail/internal/query/filter"
 	"github.com/tooltrail/tooltrail/internal/query/index"
+	"github.com/tooltrail/tooltrail/internal/record"
+	"github.com/tooltrail/tooltrail/internal/skim"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
@@ -25,7 +27,7 @@ type walk struct {
 	ctx      context.Context
 	pieces   []*piece
 	loneEnds map[uint64]*batch // by id; nil once joined to its start
-	relayed  map[uint64]bool   // hooks' calls that a wrapper recorded too, in a later table
+	relayed  map[uint64]bool   // wrappers' claims to hooks' calls in earlier tables
 
 	tally index.Tally
 	// unwritten counts the records that trail.gap records tell of.
@@ -157,7 +159,7 @@ func (w *walk) stitch(i int, b *batch) {
 			continue
 		}
 		w.readOnFor(it.ID, i+1)
-		b.complete(it, w.loneEnds[it.ID], w.relayed[it.ID])
+		b.complete(it, w.loneEnds[it.ID], w.isRelayed(it))
 		w.loneEnds[it.ID] = nil
 		if w.wants(it) {
 			picked = append(picked, place)
@@ -168,6 +170,15 @@ func (w *walk) stitch(i int, b *batch) {
 		b.picked = append(b.picked, picked...)
 		slices.Sort(b.picked)
 	}
+}
+
+// isRelayed takes an open call, whose start its table has kept.
+func (w *walk) isRelayed(it item) bool {
+	if len(w.relayed) == 0 {
+		return false
+	}
+	start, _ := record.Parse(skim.ReadOnly(it.Mark(it.Row, index.Kept).Text))
+	return record.IsClaimed(&start, func(claim uint64) bool { return w.relayed[claim] })
 }
 
 // complete gives an open call its end or, if that is nil, says whether it is running.
@@ -226,7 +237,8 @@ func (w *walk) collect(p *piece, b *batch) {
 	}
 	for _, place := range b.unfinished {
 		it := b.item(place)
-		if _, claimed := w.loneEnds[it.ID]; !claimed && it.EndSeq != 0 {
+		// Of two ends the earlier counts, so that none can be overruled by appending another.
+		if other, met := w.loneEnds[it.ID]; it.EndSeq != 0 && (!met || other != nil && other.Rows[0].Seq > it.Seq) {
 			w.loneEnds[it.ID] = it.detach()
 		}
 	}
@@ -248,7 +260,7 @@ func (w *walk) readOnFor(id uint64, from int) {
 func (w *walk) orphans(ids []uint64) (ends []*batch) {
 	for _, id := range ids {
 		b := w.loneEnds[id]
-		if b == nil || w.relayed[id] && !w.Rows.Has(filter.Relayed) || !w.wants(b.item(0)) {
+		if b == nil || !w.wants(b.item(0)) {
 			continue
 		}
 		b.picked = w.confirmTraces(b, []int{0})

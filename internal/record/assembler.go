@@ -83,7 +83,11 @@ func (a *Assembler) Add(r *Record) (call, outer *Call) {
 	return call, outer
 }
 
+// start returns nil for a second start of a call that is open, which must not take the place of the first.
 func (a *Assembler) start(r *Record) *Call {
+	if a.open[r.SpanID()] != nil {
+		return nil
+	}
 	call := a.newCall(r)
 	call.buf = append(call.buf, r.text...)
 	call.Start = *r
@@ -93,10 +97,10 @@ func (a *Assembler) start(r *Record) *Call {
 	}
 	if len(a.open) > 0 {
 		if hook := a.open[HookedSpan(r)]; hook != nil {
-			hook.Relayed = true
+			claim := Claim(r)
+			hook.Relayed = hook.Relayed || IsClaimed(&hook.Start, func(holding uint64) bool { return holding == claim })
 		}
 	}
-	delete(a.open, r.SpanID()) // so that the key is this call's own memory
 	a.open[call.Start.SpanID()] = call
 	return call
 }
@@ -121,16 +125,6 @@ func (a *Assembler) newCall(first *Record) *Call {
 	a.spare = a.spare[:last]
 	*call = Call{Writer: a.Writer(first), buf: call.buf[:0]}
 	return call
-}
-
-// HookedSpan takes a relayed call's start, and returns the id under which a hook
-// has recorded the same call, or "".
-func HookedSpan(start *Record) string {
-	// The end of the name starts with a rare letter, and so is ruled out much sooner than all of it.
-	if !strings.Contains(start.text, `ked":true`) || start.Raw(telemetry.KeyHooked) != "true" {
-		return ""
-	}
-	return start.Get(telemetry.KeyParentSpan)
 }
 
 func (a *Assembler) keepContext(r *Record, call *Call) (outer *Call) {

@@ -5,6 +5,7 @@ import (
 	crand "crypto/rand"
 	"crypto/sha256"
 	"encoding/base64"
+	"encoding/binary"
 	"encoding/hex"
 	"hash"
 	"math/rand/v2"
@@ -15,11 +16,14 @@ import (
 
 const (
 	saltMember = `,"salt":"`
+	sealMember = `,"seal":"`
 	seqMember  = `,"seq":`
 	hashMember = `,"hash":"`
 	// suffixBytes is the length of a record from its hash member to its closing brace.
 	suffixBytes = len(hashMember) + 2*sha256.Size + len(`"}`)
-	saltBytes   = 15
+
+	// MaxLinkEnd and MaxSealedEnd are how much of a line's end ParseLink and ParseSeal need.
+	MaxLinkEnd, MaxSealedEnd = 128, 320
 )
 
 // A Link is a place in the chain: a record's seq and its hash in hex.
@@ -36,9 +40,10 @@ type Chainer struct {
 	digest hash.Hash
 	random *rand.ChaCha8
 	// Scratch space, here so that it does not escape on every record.
-	previous Link
-	sum      [sha256.Size]byte
-	salt     [saltBytes]byte
+	head          []byte
+	sum           [sha256.Size]byte
+	fresh         [saltBytes]byte
+	salt, whoSalt [saltDigits]byte
 }
 
 // NewChainer returns a Chainer with its own source of salt.
@@ -50,51 +55,63 @@ func NewChainer() *Chainer {
 
 // Append appends l at level as the record after head, and sets l.Link.
 func (c *Chainer) Append(out []byte, head *Link, l *Line, level telemetry.Level) []byte {
-	return c.appendLink(c.appendBody(out, l, level), len(out), head, l)
+	return c.AppendSealed(out, head, l, level, nil)
 }
 
-// AppendSealed is Append for a record that carries a seal. It gives sign the
-// record as it is before its seal and link.
-func (c *Chainer) AppendSealed(out []byte, head *Link, l *Line, level telemetry.Level, sign func(*Record) string) []byte {
-	start := len(out)
-	out = append(c.appendBody(out, l, level), '}')
-	r, _ := Parse(out[start:]) // it was encoded here
-	seal := sign(&r)
-	out = append(append(out[:len(out)-1], sealMember...), seal...)
-	return c.appendLink(append(out, '"'), start, head, l)
+// AppendSealed is Append for a record that carries the seal which sign makes for its link.
+func (c *Chainer) AppendSealed(out []byte, head *Link, l *Line, level telemetry.Level, sign func(*Link) string) []byte {
+	_, _ = c.random.Read(c.fresh[:]) // never fails
+	base64.RawURLEncoding.Encode(c.salt[:], c.fresh[:])
+	p := parts{facts: l.text[:l.facts], salt: c.salt[:], who: part{text: l.text[l.facts:l.who]}, content: part{text: l.text[l.who:l.ends[level]]}}
+	l.Link = Link{Seq: head.Seq + 1, Hash: c.hash(head, head.Seq+1, &p)}
+	out = p.append(out)
+	if sign != nil {
+		out = append(append(append(out, sealMember...), sign(&l.Link)...), '"')
+	}
+	return appendLink(out, &l.Link)
 }
 
-func (c *Chainer) appendBody(out []byte, l *Line, level telemetry.Level) []byte {
-	_, _ = c.random.Read(c.salt[:]) // never fails
-	out = append(append(out, l.text[:l.ends[level]]...), saltMember...)
-	return append(base64.RawURLEncoding.AppendEncode(out, c.salt[:]), '"')
+// Hash computes the hash that line, which ParseLink accepts, should carry when it
+// comes after previous. That is impossible only for an erased record of format 1.
+func (c *Chainer) Hash(previous *Link, line []byte) (sum [2 * sha256.Size]byte, ok bool) {
+	link, end := parseLink(line)
+	_, body := cutLast(line[:end], sealMember)
+	if p, ok := split(body); ok {
+		return c.hash(previous, link.Seq, &p), true
+	}
+	if digest, _ := cutLast(body, format1Erased); digest != nil {
+		return sum, false
+	}
+	c.head = append(c.head[:0], previous.Hash[:]...)
+	hex.Encode(sum[:], c.sha256(c.head, line[:len(line)-suffixBytes]))
+	return sum, true
 }
 
-// appendLink finishes the record that begins at out[start].
-func (c *Chainer) appendLink(out []byte, start int, head *Link, l *Line) []byte {
-	out = strconv.AppendUint(append(out, seqMember...), head.Seq+1, 10)
-	l.Link = Link{Seq: head.Seq + 1, Hash: c.hash(head, out[start:])}
-	return appendHash(out, &l.Link)
-}
-
-// Follows reports whether line, which ParseLink accepts, carries the hash that
-// it should when it comes after previous.
+// Follows reports whether line carries the hash that it should when it comes after previous.
 func (c *Chainer) Follows(previous *Link, line []byte) bool {
-	end := len(line) - suffixBytes
-	want := c.hash(previous, line[:end])
-	return bytes.HasPrefix(line[end+len(hashMember):], want[:])
+	sum, ok := c.Hash(previous, line)
+	return ok && bytes.HasPrefix(line[len(line)-suffixBytes+len(hashMember):], sum[:])
 }
 
-func (c *Chainer) hash(previous *Link, text []byte) (sum [2 * sha256.Size]byte) {
-	c.previous = *previous
-	c.digest.Reset()
-	c.digest.Write(c.previous.Hash[:])
-	c.digest.Write(text)
-	hex.Encode(sum[:], c.digest.Sum(c.sum[:0]))
+func (c *Chainer) hash(previous *Link, seq uint64, p *parts) (sum [2 * sha256.Size]byte) {
+	whoSalt := c.saltOfWho(p)
+	c.head = binary.BigEndian.AppendUint64(append(append(c.head[:0], "tooltrail 2\n"...), previous.Hash[:]...), seq)
+	c.head = append(c.head, c.commitment(whoSalt, &p.who)...)
+	c.head = append(c.head, c.commitment(p.salt, &p.content)...)
+	hex.Encode(sum[:], c.sha256(c.head, p.facts))
 	return sum
 }
 
-func appendHash(out []byte, link *Link) []byte {
+// sha256 hashes two texts as one. The result is valid until the next call.
+func (c *Chainer) sha256(first, second []byte) []byte {
+	c.digest.Reset()
+	c.digest.Write(first)
+	c.digest.Write(second)
+	return c.digest.Sum(c.sum[:0])
+}
+
+func appendLink(out []byte, link *Link) []byte {
+	out = strconv.AppendUint(append(out, seqMember...), link.Seq, 10)
 	return append(append(append(out, hashMember...), link.Hash[:]...), "\"}\n"...)
 }
 
@@ -105,7 +122,7 @@ func (l *Line) AppendCopy(out []byte, level telemetry.Level) []byte {
 	if l.Link.Seq == 0 {
 		return append(out, "}\n"...)
 	}
-	return appendHash(strconv.AppendUint(append(out, seqMember...), l.Link.Seq, 10), &l.Link)
+	return appendLink(out, &l.Link)
 }
 
 // Size is how many bytes the line takes in memory, without its payloads.
@@ -113,7 +130,7 @@ func (l *Line) Size() int { return len(l.text) }
 
 // Clone returns a copy at level that outlasts l's Batch. It must have no payloads at that level.
 func (l *Line) Clone(level telemetry.Level) Line {
-	clone := Line{Event: l.Event, text: bytes.Clone(l.text[:l.ends[level]])}
+	clone := Line{Event: l.Event, text: bytes.Clone(l.text[:l.ends[level]]), facts: l.facts, who: l.who}
 	for i, end := range l.ends {
 		clone.ends[i] = min(end, len(clone.text))
 	}
@@ -138,8 +155,27 @@ func parseLink(line []byte) (link Link, start int) {
 		digits--
 	}
 	seq, err := strconv.ParseUint(string(line[digits:end]), 10, 63)
-	if err != nil || !bytes.HasSuffix(line[:digits], []byte(seqMember)) {
+	if err != nil || line[digits] == '0' || !bytes.HasSuffix(line[:digits], []byte(seqMember)) {
 		return link, 0
 	}
 	return Link{Seq: seq, Hash: [64]byte(line[end+len(hashMember):])}, digits - len(seqMember)
+}
+
+// ParseSeal returns the seal at the end of a line, given without its newline, and
+// reports whether it has one.
+func ParseSeal(line []byte) (seal string, ok bool) {
+	_, end := parseLink(line)
+	value, _ := cutLast(line[:end], sealMember)
+	return string(value), value != nil
+}
+
+// cutLast cuts the last member off text, if that opens with prefix and is a
+// string without escapes. Otherwise the value is nil.
+func cutLast(text []byte, prefix string) (value, before []byte) {
+	open, closed := bytes.CutSuffix(text, []byte(`"`))
+	start := bytes.LastIndexByte(open, '"') + 1
+	if !closed || !bytes.HasSuffix(open[:start], []byte(prefix)) {
+		return nil, text
+	}
+	return open[start:], open[:start-len(prefix)]
 }

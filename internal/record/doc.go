@@ -8,6 +8,6 @@
 // A line has three parts, in this order:
 //
 //	{"time":…,"event":…,"severity":…,"trace_id":…,"span_id":…,   the envelope
-//	 "tooltrail.server":…, …                                     the attributes, lowest level first
+//	 "tooltrail.server":…, …                                     the attributes: facts, who called, and content
 //	 "salt":…,"seal":…,"seq":…,"hash":…}                         the link, in which the seal is optional
 package record

@@ -35,10 +35,12 @@ const (
 // A Line is an encoded record. Its members are ordered by level, so that each
 // destination takes a prefix and the record is encoded only once.
 type Line struct {
-	Event    string
-	text     []byte                  // without salt, seq, hash and the closing brace
-	ends     [telemetry.Full + 1]int // where each level's members end
-	Payloads []Payload
+	Event string
+	text  []byte                  // without salt, seq, hash and the closing brace
+	ends  [telemetry.Full + 1]int // where each level's members end
+	// facts and who are where the two parts end that come before the content.
+	facts, who int
+	Payloads   []Payload
 	// Link is the line's place in the chain, once it has one.
 	Link Link
 }
@@ -60,12 +62,13 @@ type Batch struct {
 	stamp    []byte // its text, up to the fraction
 	// Records in a row tend to have the same labels, so the last ones stay encoded.
 	labels        []attribute.KeyValue
-	encodedLabels []byte
+	encodedLabels [rankWho + 1][]byte
 }
 
 type member struct {
 	attribute.KeyValue
 	telemetry.KeyInfo
+	rank rank
 }
 
 // Reset empties the batch, and invalidates its lines.
@@ -92,23 +95,27 @@ func (b *Batch) add(r *telemetry.Record, ours bool) {
 	b.Lines = append(b.Lines, Line{Event: r.Event})
 	l := &b.Lines[len(b.Lines)-1]
 	b.appendEnvelope(r)
-	b.appendLabels(r.Labels)
+	labels := b.encodeLabels(r.Labels)
+	b.buf = append(b.buf, labels[rankFact]...)
 	for _, kv := range r.Attributes {
-		m := member{kv, telemetry.Describe(kv.Key)}
+		info := telemetry.Describe(kv.Key)
+		m := member{kv, info, rankOf(kv.Key, info.Level)}
 		m.JSON = m.JSON && ours
-		if m.Level == telemetry.Metadata {
+		if m.rank == rankFact {
 			b.appendMember(l, &m)
 		} else {
 			b.deferred = append(b.deferred, m)
 		}
 	}
-	for level := telemetry.Metadata; level <= telemetry.Full; level++ {
+	l.endRank(rankFact, len(b.buf)-start)
+	b.buf = append(b.buf, labels[rankWho]...)
+	for rank := rankWho; rank <= rankFull; rank++ {
 		for i := range b.deferred {
-			if b.deferred[i].Level == level {
+			if b.deferred[i].rank == rank {
 				b.appendMember(l, &b.deferred[i])
 			}
 		}
-		l.ends[level] = len(b.buf) - start
+		l.endRank(rank, len(b.buf)-start)
 	}
 	l.text = b.buf[start:len(b.buf):len(b.buf)]
 	clear(b.deferred)
@@ -145,17 +152,19 @@ func (b *Batch) appendTime(out []byte, at time.Time) []byte {
 	return append(out, 'Z')
 }
 
-func (b *Batch) appendLabels(labels []attribute.KeyValue) {
+// encodeLabels returns them by rank. None is content.
+func (b *Batch) encodeLabels(labels []attribute.KeyValue) (encoded [rankWho + 1][]byte) {
 	if len(labels) == 0 {
-		return
+		return encoded
 	}
 	if len(b.labels) != len(labels) || &b.labels[0] != &labels[0] {
-		b.labels, b.encodedLabels = labels, b.encodedLabels[:0]
+		b.labels, b.encodedLabels[rankFact], b.encodedLabels[rankWho] = labels, b.encodedLabels[rankFact][:0], b.encodedLabels[rankWho][:0]
 		for _, kv := range labels {
-			b.encodedLabels = appendValue(appendName(b.encodedLabels, string(kv.Key)), kv.Value)
+			to := &b.encodedLabels[min(rankOf(kv.Key, telemetry.Metadata), rankWho)]
+			*to = appendValue(appendName(*to, string(kv.Key)), kv.Value)
 		}
 	}
-	b.buf = append(b.buf, b.encodedLabels...)
+	return b.encodedLabels
 }
 
 func (b *Batch) appendMember(l *Line, m *member) {

@@ -147,12 +147,20 @@ func (r *Record) Attributes(yield func(name, value string) bool) {
 }
 
 // Members is Attributes with the envelope and the link, as people read a record.
-// It leaves out what serves only to verify the line.
+// It leaves out all from the salt to the link, which serves only to verify the line.
 func (r *Record) Members(yield func(name, value string) bool) {
-	for name, value := range skim.Members(r.text) {
-		if !isProof(name) && !yield(name, value) {
+	for name, value := range skim.Members(r.text[:r.attributes.start]) {
+		if !yield(name, value) {
 			return
 		}
+	}
+	for name, value := range r.Attributes {
+		if !yield(name, value) {
+			return
+		}
+	}
+	if r.Seq > 0 && yield("seq", r.text[int(r.attributes.end)+len(seqMember):len(r.text)-suffixBytes]) {
+		yield("hash", r.text[r.hash.start-1:r.hash.end+1])
 	}
 }
 

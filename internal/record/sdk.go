@@ -41,7 +41,7 @@ const KeyBody attribute.Key = "body"
 
 // foreignKey escapes another program's key, and keeps it from posing as part of the format.
 func foreignKey(key attribute.Key) attribute.Key {
-	if key == KeyBody || isProof(string(key)) || !IsAttribute(string(key)) {
+	if key == KeyBody || key == KeySalt || key == "seal" || !IsAttribute(string(key)) {
 		return "attribute." + key
 	}
 	quoted := appendString(nil, string(key))

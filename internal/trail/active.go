@@ -11,6 +11,7 @@ import (
 	"github.com/tooltrail/tooltrail/internal/record"
 	"github.com/tooltrail/tooltrail/internal/trail/disk"
 	"github.com/tooltrail/tooltrail/internal/trail/layout"
+	"github.com/tooltrail/tooltrail/internal/trail/seal"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
@@ -31,8 +32,8 @@ type activeSegment struct {
 	// sealedHead is the record that this writer last sealed in it, which ends at sealedSize.
 	sealedHead record.Link
 	sealedSize int64
-	// unsealed spares the next seal reading the records back. It is nil once another writer has written.
-	unsealed *unsealed
+	// lastSeal is its last, if any. It is nil once another writer has written.
+	lastSeal *seal.Seal
 	blocked  time.Time // when another program last kept it from being rotated
 	started  time.Time // of its first record, once that is needed
 }
@@ -96,7 +97,7 @@ func (t *Trail) retireFileLocked() {
 func (t *Trail) readHeadLocked(size int64) (err error) {
 	s := &t.segment
 	seen := s.head.Seq
-	s.unsealed = nil
+	s.lastSeal = nil
 	if size < s.size {
 		s.first, t.announced = 0, 0
 	}
@@ -114,13 +115,24 @@ func (t *Trail) readHeadLocked(size int64) (err error) {
 		s.first = head.Seq + 1
 	}
 	s.head, s.size = head, size
-	if err := t.markSealedLocked(); err != nil {
-		return err
-	}
-	if len(fragment) > 0 {
-		if err := t.repairLocked(fragment); err != nil {
+	if link, ok := record.ParseLink(fragment); ok && t.chainer.Follows(&s.head, fragment) { // whole but for its newline
+		if err := disk.WriteAt(s.file, []byte("\n"), size); err != nil {
 			return err
 		}
+		s.size, s.head, fragment = size+1, link, nil
+	}
+	if s.head.Seq < seen {
+		t.reach = 0
+	}
+	unsealed, err := t.startSealsLocked()
+	if err == nil && len(fragment) > 0 {
+		err = t.repairLocked(fragment)
+	}
+	if err == nil && unsealed {
+		err = t.raiseLocked(t.alarm(ChangeUnsealed, 0, "the seals were removed, so records before this one may have been changed"))
+	}
+	if err != nil {
+		return err
 	}
 	if t.former != nil {
 		return t.checkFormerLocked()
@@ -136,13 +148,6 @@ func (t *Trail) readHeadLocked(size int64) (err error) {
 func (t *Trail) repairLocked(fragment []byte) error {
 	s := &t.segment
 	end := s.size
-	if link, ok := record.ParseLink(fragment); ok && t.chainer.Follows(&s.head, fragment) {
-		if err := disk.WriteAt(s.file, []byte("\n"), end); err != nil {
-			return err
-		}
-		s.size, s.head = end+1, link // whole but for its newline
-		return nil
-	}
 	repaired := []record.Line{t.note(telemetry.EventTrailRepaired,
 		telemetry.KeyReason.String("the last line was torn"), telemetry.KeySize.Int(len(fragment)), telemetry.KeyText.String(string(fragment)))}
 	staged, err := t.stage(repaired, telemetry.Full)
@@ -190,7 +195,8 @@ func (t *Trail) rotateIfFullLocked() error {
 	return t.rotateLocked()
 }
 
-// rotateLocked closes the active segment, unless it has no records.
+// rotateLocked closes the active segment, unless it has no records. The next write
+// gives it its checkpoint.
 func (t *Trail) rotateLocked() error {
 	s := &t.segment
 	if s.head.Seq < s.first || time.Since(s.blocked) < blockedRetry {
@@ -222,6 +228,6 @@ func (t *Trail) rotateLocked() error {
 	if err := t.openActiveLocked(); err != nil {
 		return err
 	}
-	s.first, s.size, s.unsealed = s.head.Seq+1, 0, new(unsealed)
+	s.first, s.size = s.head.Seq+1, 0
 	return nil
 }

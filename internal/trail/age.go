@@ -13,10 +13,10 @@ import (
 	"github.com/tooltrail/tooltrail/internal/trail/layout"
 )
 
-// ageStep is how often records are checked for their age. They go up to two steps
+// ageStep is how often records are checked for their age. They go up to three steps
 // early, so that none outlives MaxAge and no archive is rewritten at every start.
 func (t *Trail) ageStep() time.Duration {
-	return min(max(t.MaxAge/100, 10*time.Millisecond), 30*time.Minute)
+	return min(max(t.MaxAge/100, 10*time.Millisecond), 20*time.Minute)
 }
 
 // watchAge has upkeep run at each step, until the trail is closed.
@@ -61,7 +61,7 @@ func (t *Trail) expire() error {
 	defer snapshot.Close()
 	for _, s := range snapshot.Segments() {
 		if s.Last > 0 && s.FirstTime().Before(due) {
-			err = errors.Join(err, t.withArchives(func() error { return t.expireFrom(s, due.Add(t.ageStep())) }))
+			err = errors.Join(err, t.withArchives(func() error { return t.expireFrom(snapshot, s, due.Add(t.ageStep())) }))
 		}
 	}
 	if err != nil {
@@ -71,8 +71,8 @@ func (t *Trail) expire() error {
 }
 
 // expireFrom removes a closed segment's records up to the first that is not
-// older than cutoff. The archive lock must be held.
-func (t *Trail) expireFrom(s *Segment, cutoff time.Time) error {
+// older than cutoff, and on to the end of their stretch. The archive lock must be held.
+func (t *Trail) expireFrom(snapshot *Snapshot, s *Segment, cutoff time.Time) error {
 	if _, err := os.Stat(s.Path); err != nil {
 		return disk.IgnoreMissing(err) // another writer was first
 	}
@@ -98,17 +98,18 @@ func (t *Trail) expireFrom(s *Segment, cutoff time.Time) error {
 	if old.Last < old.First {
 		return nil
 	}
-	if err := t.noteExpired(old.Last); err != nil {
-		return err
+	end, found := snapshot.EndOfStretch(old.Last)
+	if old.Last = s.Last; found && end < s.Last {
+		old.Last = end
 	}
 	if err := t.declarePruned([]*Segment{&old}); err != nil {
 		return err
 	}
-	if !kept.Exists() {
+	if old.Last == s.Last {
 		return removeArchive(s)
 	}
-	err = t.revise(s, func(text []byte) []byte {
-		if link, _ := record.ParseLink(text); link.Seq < kept.Seq && link.Seq > 0 {
+	_, err = t.revise(s, func(text []byte) []byte {
+		if link, _ := record.ParseLink(text); link.Seq <= old.Last && link.Seq > 0 {
 			return nil
 		}
 		return text
@@ -139,15 +140,4 @@ func (t *Trail) renameToFit(s *Segment) error {
 		return err
 	}
 	return disk.Rename(s.Path, filepath.Join(filepath.Dir(s.Path), layout.ArchiveName(&renamed)))
-}
-
-// noteExpired keeps records that went for their age from counting as pruned young.
-// A short age is no such excuse, since an agent can start a writer with one.
-func (t *Trail) noteExpired(through uint64) error {
-	if t.MaxAge < layout.YoungHistory {
-		return nil
-	}
-	var before uint64
-	_ = ReadState(t.Dir, layout.ExpiredState, &before) // a damaged file is replaced
-	return t.WriteState(layout.ExpiredState, max(before, through))
 }

@@ -26,7 +26,7 @@ func (t *Trail) compressor() *zstd.Encoder {
 // archive writes a closed segment's archive: its payloads, and then its bytes unchanged.
 func (t *Trail) archive(s *Segment) error {
 	scratch, err := t.writeArchive(
-		func(w io.Writer) error { return layout.CopyPayloads(w, layout.PayloadDir(t.Dir, s.First)) },
+		func(w io.Writer) error { return layout.CopyPayloads(w, s) },
 		func(w io.Writer) error { return layout.CopyRecords(w, s) })
 	if err != nil {
 		return err

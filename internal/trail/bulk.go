@@ -53,19 +53,12 @@ func (t *Trail) prunePayloads() error {
 	return errors.Join(errs...)
 }
 
-// dropPayloads says so first. It uses a checkpoint as well as a record, since an
-// archive that a collector lacks can outlast later records.
+// dropPayloads says so first.
 func (t *Trail) dropPayloads(archive *Segment) error {
 	if !layout.PayloadsPruned(t.Dir).Overlap(archive.Last, archive.Last) { // or it was declared before a crash
 		text, _ := json.Marshal([]Range{{First: archive.First, Last: archive.Last}}) // cannot fail
-		err := t.writeDurably(t.note(telemetry.EventPayloadsPruned, telemetry.KeyPruned.String(string(text)), telemetry.KeySize.Int64(archive.PayloadBytes())))
-		if err != nil {
-			return err
-		}
-		err = t.addCheckpoint(func(c *seal.Checkpoint) (bool, error) {
-			c.PayloadsPruned = seal.Runs{{archive.First, archive.Last}}
-			return true, nil
-		})
+		err := t.declare(seal.Checkpoint{PayloadsPruned: seal.Runs{{archive.First, archive.Last}}},
+			t.note(telemetry.EventPayloadsPruned, telemetry.KeyPruned.String(string(text)), telemetry.KeySize.Int64(archive.PayloadBytes())))
 		if err != nil {
 			return err
 		}

@@ -3,6 +3,7 @@ package trail
 import (
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -26,24 +27,7 @@ func (t *Trail) DeclareErasure(runs seal.Runs) error {
 		text, _ := json.Marshal(part) // cannot fail
 		lines = append(lines, t.note(telemetry.EventTrailErased, telemetry.KeyErasedSeqs.String(string(text)), telemetry.KeyCount.Int(part.Count())))
 	}
-	if err := t.writeDurably(lines...); err != nil {
-		return err
-	}
-	return t.withArchives(func() error {
-		return t.addCheckpoint(func(c *seal.Checkpoint) (bool, error) {
-			c.Erased = runs
-			return true, nil
-		})
-	})
-}
-
-// writeDurably writes the trail's own records. It is not Append, which could
-// wait for the upkeep that the caller is part of.
-func (t *Trail) writeDurably(lines ...record.Line) error {
-	if err := t.locked(func() error { return t.writeLocked(lines, t.Level) }); err != nil {
-		return err
-	}
-	return t.sync()
+	return t.withArchives(func() error { return t.declare(seal.Checkpoint{Erased: runs}, lines...) }) // not while an export is copying
 }
 
 func (t *Trail) withArchives(do func() error) error {
@@ -52,7 +36,7 @@ func (t *Trail) withArchives(do func() error) error {
 
 // Erase replaces each record in runs, which must have been declared, by what erase
 // makes of it, unless that is nil. Each file changes in one step, so after a kill
-// it can be called again. It goes from new to old, the way that records move.
+// it can be called again.
 func (t *Trail) Erase(runs seal.Runs, erase func(*record.Record) []byte) error {
 	line := func(text []byte) []byte {
 		r, ok := record.Parse(text)
@@ -64,32 +48,52 @@ func (t *Trail) Erase(runs seal.Runs, erase func(*record.Record) []byte) error {
 		}
 		return text
 	}
-	revise := func(s *Segment, last uint64) error {
-		if !runs.Overlap(s.First, last) {
-			return nil
+	_, err := t.reviseAll(line, func(s *Segment, last uint64) bool { return runs.Overlap(s.First, last) })
+	return err
+}
+
+// RemoveStrays removes the payloads that no record names, such as one whose writer
+// was killed before it wrote the record. No search would find them. It returns their number.
+func (t *Trail) RemoveStrays() (int, error) {
+	return t.reviseAll(func(text []byte) []byte { return text }, func(s *Segment, _ uint64) bool {
+		if s.Archived {
+			return s.PayloadBytes() > 0
 		}
-		err := disk.IgnoreMissing(t.revise(s, line)) // what is missing has moved on
-		if disk.InUse(err) {
+		_, err := os.Stat(layout.PayloadDir(t.Dir, s.First))
+		return err == nil
+	})
+}
+
+// reviseAll revises the wanted segments, and counts the payloads that go. It goes
+// from new to old, the way that records move.
+func (t *Trail) reviseAll(line func([]byte) []byte, wanted func(s *Segment, last uint64) bool) (removed int, err error) {
+	revise := func(s *Segment) error {
+		count, err := t.revise(s, line)
+		removed += count
+		switch {
+		case disk.InUse(err):
 			return fmt.Errorf("another program has %s open, so end it: %w", s.Path, err)
-		}
-		if err != nil {
+		case disk.IgnoreMissing(err) != nil: // what is missing has moved on
 			return fmt.Errorf("erase from %s: %w", s.Path, err)
 		}
 		return nil
 	}
 	errs := []error{t.sweep()} // a killed writer's scratch files may hold the same content
 	errs = append(errs, t.locked(func() error {
-		return revise(&Segment{Path: t.segment.path, First: t.segment.first, Dir: t.Dir}, t.segment.head.Seq)
+		if active := (&Segment{Path: t.segment.path, First: t.segment.first, Dir: t.Dir}); wanted(active, t.segment.head.Seq) {
+			return revise(active)
+		}
+		return nil
 	}))
 	for _, list := range []func(string) ([]*Segment, error){layout.ListClosed, layout.ListArchives} {
 		segments, err := list(t.Dir)
 		errs = append(errs, err)
 		for _, s := range segments {
-			if runs.Overlap(s.First, s.Last) { // the lock is taken for each, so that no writer waits for more than one
-				errs = append(errs, t.withArchives(func() error { return revise(s, s.Last) }))
+			if wanted(s, s.Last) { // the lock is taken for each, so that no writer waits for more than one
+				errs = append(errs, t.withArchives(func() error { return revise(s) }))
 			}
 		}
 	}
 	t.startUpkeep() // for the archives' new indexes
-	return errors.Join(errs...)
+	return removed, errors.Join(errs...)
 }

@@ -30,3 +30,8 @@ func (t *Trail) Note(event string, attrs ...attribute.KeyValue) record.Line {
 type SealPace = sealPace
 
 func (p *sealPace) Allows(lines []record.Line, now time.Time) bool { return p.allows(lines, now) }
+
+func (c Config) WithClock(clock func() time.Time) Config {
+	c.clock = clock
+	return c
+}

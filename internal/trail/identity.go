@@ -14,6 +14,7 @@ import (
 	"github.com/tooltrail/tooltrail/internal/smallfile"
 	"github.com/tooltrail/tooltrail/internal/trail/disk"
 	"github.com/tooltrail/tooltrail/internal/trail/layout"
+	"github.com/tooltrail/tooltrail/internal/trail/seal"
 )
 
 // ReadKey reads a fingerprint key: the file's content, less surrounding space
@@ -57,19 +58,21 @@ func (t *Trail) adoptFolderLocked() error {
 	if err != nil {
 		return err
 	}
+	if id.Evidence {
+		return errors.New("it is exported evidence, to which nothing can be added")
+	}
 	if id.ID == "" {
 		id = layout.Identity{Format: Format, ID: NewID()}
-		data, _ := json.Marshal(id) // cannot fail
-		if err := t.placeLocked(layout.IdentityName, data); err != nil {
+		if err := t.placeIdentityLocked(id); err != nil {
 			return err
 		}
 	}
 	if id.ID != t.id {
-		t.id, t.segment.head, t.announced = id.ID, genesis, 0
+		t.id, t.segment.head, t.announced, t.reach = id.ID, genesis, 0, 0
 	}
-	t.marked = id.Sealed
+	t.found = id
 	if !t.Leased {
-		t.origin = layout.Origin(t.Dir)
+		t.origin = seal.OriginOf(t.Dir)
 	}
 	key, err := ReadKey(KeyPath(t.Dir))
 	if errors.Is(err, fs.ErrNotExist) || err == nil && len(key) == 0 {
@@ -95,21 +98,9 @@ func (t *Trail) adoptFolderLocked() error {
 	return t.holdWriterFileLocked()
 }
 
-// markSealedLocked starts the seals of a trail that never had any.
-func (t *Trail) markSealedLocked() error {
-	if t.marked {
-		return nil
-	}
-	if err := t.startSealsLocked(); err != nil {
-		return err
-	}
-	data, _ := json.Marshal(layout.Identity{Format: Format, ID: t.id, Sealed: true}) // cannot fail
-	err := t.placeLocked(layout.IdentityName, data)
-	if disk.InUse(err) {
-		err = nil // another process is reading it, and the next one to start tries again
-	}
-	t.marked = err == nil
-	return err
+func (t *Trail) placeIdentityLocked(id layout.Identity) error {
+	data, _ := json.Marshal(id) // cannot fail
+	return disk.Patiently(func() error { return t.placeLocked(layout.IdentityName, data) })
 }
 
 // placeLocked writes a one-line file. It is synced later, with the first

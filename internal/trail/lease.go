@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/tooltrail/tooltrail/internal/record"
 	"github.com/tooltrail/tooltrail/internal/trail/disk"
 	"github.com/tooltrail/tooltrail/internal/trail/layout"
 	"github.com/tooltrail/tooltrail/internal/trail/seal"
@@ -64,9 +65,10 @@ func (t *Trail) saveLeaseLocked() error {
 // It returns the seq of the newest record. One goroutine at a time may call it.
 func (t *Trail) Maintain() (head uint64, err error) {
 	var first uint64
+	var link record.Link
 	err = t.locked(func() error {
 		err := t.sealLocked()
-		first, head = t.segment.first, t.segment.head.Seq
+		first, head, link = t.segment.first, t.segment.head.Seq, t.segment.head
 		return err
 	})
 	if err != nil || head == t.maintained.head {
@@ -94,13 +96,15 @@ func (t *Trail) Maintain() (head uint64, err error) {
 	if t.maintained.first != first {
 		t.unsynced.addPaths(t.Dir, filepath.Join(t.Dir, layout.IdentityName), KeyPath(t.Dir))
 	}
-	if t.maintained.first == 0 {
-		t.unsynced.addPaths(seal.Path(t.Dir, ""), seal.Path(t.Dir, seal.CheckpointsName), seal.Path(t.Dir, seal.RecordKeyName), seal.Path(t.Dir, seal.CheckpointKeyName))
+	ledger := (&Segment{Path: seal.Path(t.Dir, seal.LedgerName)}).Size()
+	if ledger != t.maintained.ledger {
+		t.syncSealsSoon()
 	}
+	t.unsynced.reach(link)
 	if len(closed) > 1 || t.maintained.first != first {
 		t.startUpkeep()
 	}
-	t.maintained = maintained{first: first, head: head, payloads: paths}
+	t.maintained = maintained{first: first, head: head, payloads: paths, ledger: ledger}
 	return head, t.sync()
 }
 
@@ -108,4 +112,5 @@ func (t *Trail) Maintain() (head uint64, err error) {
 type maintained struct {
 	first, head uint64
 	payloads    map[string]bool
+	ledger      int64 // its size
 }

@@ -60,7 +60,7 @@ func init() {
 	for _, name := range []string{
 		layout.IdentityName, layout.KeyName, seal.Folder, layout.HiddenScratch + "*",
 		layout.AppendLockName, layout.ArchiveLockName, indexLockName, layout.WritersName, layout.LeasesName, layout.ScratchName,
-		layout.RescuedName, layout.FormerKeysName, layout.StateName + "/" + layout.ExpiredState, layout.StateName + "/" + layout.PrunedState,
+		layout.RescuedName, layout.FormerKeysName, layout.StateName + "/" + layout.PrunedState,
 	} {
 		Own(Part{Name: name, Holds: HoldsState, Opaque: true})
 	}

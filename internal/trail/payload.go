@@ -20,6 +20,7 @@ type stagedPayloads map[string]*stagedPayload
 
 type stagedPayload struct {
 	scratch string // empty once it is placed
+	placed  string
 	size    int64
 }
 
@@ -46,6 +47,15 @@ func (staged stagedPayloads) discard() {
 	for _, payload := range staged {
 		if payload.scratch != "" {
 			_ = disk.Remove(payload.scratch) // or the next sweep will
+		}
+	}
+}
+
+// takeBack removes what was placed for records that could not be written.
+func (staged stagedPayloads) takeBack() {
+	for _, payload := range staged {
+		if payload.placed != "" {
+			_ = disk.Remove(payload.placed) // or the next erasure will
 		}
 	}
 }
@@ -82,7 +92,7 @@ func (t *Trail) placePayloadsLocked(staged stagedPayloads) (err error) {
 		if err := disk.Rename(payload.scratch, path); err != nil {
 			return err
 		}
-		payload.scratch = ""
+		payload.scratch, payload.placed = "", path
 		t.unsynced.addPaths(path, folder, filepath.Dir(folder))
 	}
 	return nil

@@ -10,6 +10,7 @@ import (
 	"github.com/tooltrail/tooltrail/internal/record"
 	"github.com/tooltrail/tooltrail/internal/trail/disk"
 	"github.com/tooltrail/tooltrail/internal/trail/layout"
+	"github.com/tooltrail/tooltrail/internal/trail/seal"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
@@ -93,14 +94,14 @@ func (t *Trail) declarePruned(segments []*Segment) error {
 	if err != nil {
 		return err
 	}
-	var count uint64
+	var runs seal.Runs
 	for _, s := range segments {
 		if layout.Covering(ranges, s.First, s.Last) == nil {
 			ranges = append(ranges, Range{First: s.First, Last: s.Last})
-			count += s.Last - s.First + 1
+			runs = append(runs, [2]uint64{s.First, s.Last})
 		}
 	}
-	if count == 0 {
+	if runs == nil {
 		return nil // declared before a crash
 	}
 	if err := t.tallyUndelivered(segments); err != nil {
@@ -115,8 +116,8 @@ func (t *Trail) declarePruned(segments []*Segment) error {
 		}
 	}
 	text, _ := json.Marshal(ranges) // cannot fail
-	note := t.note(telemetry.EventTrailPruned, telemetry.KeyPruned.String(string(text)), telemetry.KeyCount.Int64(int64(count)))
-	if err := t.writeDurably(note); err != nil {
+	note := t.note(telemetry.EventTrailPruned, telemetry.KeyPruned.String(string(text)), telemetry.KeyCount.Int(runs.Count()))
+	if err := t.declare(seal.Checkpoint{Pruned: runs.Merged()}, note); err != nil {
 		return err
 	}
 	return t.WriteState(layout.PrunedState, ranges)

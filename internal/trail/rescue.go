@@ -12,15 +12,18 @@ import (
 	"github.com/tooltrail/tooltrail/internal/record"
 	"github.com/tooltrail/tooltrail/internal/trail/disk"
 	"github.com/tooltrail/tooltrail/internal/trail/layout"
+	"github.com/tooltrail/tooltrail/internal/trail/seal"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
-// What a writer has found, as the tooltrail.change of a trail.gap record. Each makes verifying fail.
+// What was found, as the tooltrail.change of a trail.gap record. Each but the last makes verifying fail.
 const (
 	ChangeShortened = "shortened" // the newest records were gone
 	ChangeLost      = "lost"      // the same, but the machine had restarted since they were written
 	ChangeReplaced  = "replaced"  // the folder or its newest file was deleted, or was another
-	ChangeUnsealed  = "unsealed"  // the record key was gone
+	ChangeUnsealed  = "unsealed"  // the keys were gone
+	ChangeAltered   = "altered"   // verifying in the background failed
+	ChangeAccepted  = "accepted"  // somebody has accepted the failures so far
 )
 
 // rescueBatch is how many rescued records share a write.
@@ -34,6 +37,18 @@ func (t *Trail) alarm(change string, missing uint64, format string, args ...any)
 func (t *Trail) raiseLocked(alarm record.Line) error {
 	t.alarmed = true
 	return t.writeLocked([]record.Line{alarm}, t.Level)
+}
+
+// Raise records that verifying has failed.
+func (t *Trail) Raise(failures int, first string) error {
+	return t.locked(func() error {
+		return t.writeLocked([]record.Line{t.alarm(ChangeAltered, uint64(failures), "the trail does not verify: %s", first)}, t.Level)
+	})
+}
+
+// Accept says for good that the user has seen some failures, which have the given ids.
+func (t *Trail) Accept(ids []string, first string) error {
+	return t.declare(seal.Checkpoint{Accepted: ids}, t.alarm(ChangeAccepted, uint64(len(ids)), "the first was: %s", first))
 }
 
 // A former is the file that was audit.jsonl when this writer last looked. It
@@ -109,7 +124,7 @@ func (t *Trail) rescueLocked(f *former, last record.Link, sameTrail bool) error 
 	}
 	for from := 0; from < len(lines); from += rescueBatch {
 		// Stderr has had these records, so the observer is not told.
-		if _, err := t.chainLocked(lines[from:min(from+rescueBatch, len(lines))], telemetry.Full, true); err != nil {
+		if err := t.chainLocked(lines[from:min(from+rescueBatch, len(lines))], telemetry.Full, nil); err != nil {
 			return err
 		}
 	}

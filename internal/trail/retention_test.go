@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -63,7 +64,7 @@ func TestBulkDoesNotFlushHistory(t *testing.T) {
 	}
 
 	// Without the checkpoints that declare it, the same is tampering.
-	editFile(t, seal.Path(dir, seal.CheckpointsName), func(lines []string) []string { return lines[:1] })
+	editFile(t, seal.Path(dir, seal.LedgerName), func(lines []string) []string { return lines[:1] })
 	if got := findings(dir); !strings.Contains(got, "is missing, and no record of retention") {
 		t.Errorf("got %s", got)
 	}
@@ -87,9 +88,12 @@ func aged(n int, age time.Duration) []record.Line {
 
 // writeDays writes a record for each of the last days, numbered by its age and half a day older than that.
 func writeDays(t *testing.T, config Config, days int) {
-	trail := get(Open(config))
+	var age atomic.Int64
+	age.Store(int64(time.Duration(24*days+12) * time.Hour))
+	trail := get(Open(config.WithClock(func() time.Time { return time.Now().Add(-time.Duration(age.Load())) })))
 	for day := days; day >= 0; day-- {
-		must(t, trail.Append(aged(day, time.Duration(24*day+12)*time.Hour)))
+		age.Store(int64(time.Duration(24*day+12) * time.Hour))
+		must(t, trail.Append(aged(day, time.Duration(age.Load()))))
 	}
 	must(t, trail.Shutdown(t.Context()))
 }
@@ -105,10 +109,10 @@ func TestOldRecordsGoAndNoOthers(t *testing.T) {
 				trail := open(t, config)
 				must(t, trail.Shutdown(t.Context()))
 				found, h := numbers(t, config.Dir), history(config.Dir)
-				if len(found) != days || found[0] != days-1 || time.Since(h.From) > config.MaxAge || !h.PrunedTo.IsZero() {
+				if len(found) != days || found[0] != days-1 || time.Since(h.From) > config.MaxAge || h.PrunedYoung() {
 					t.Fatalf("%d days leave %v, from %+v", days, found, h)
 				}
-				if report := wantWhole(t, config.Dir); int(report.Payloads) != days/4 || len(report.Notes) > 1 && !report.Untied {
+				if report := wantWhole(t, config.Dir); int(report.Payloads) != days/4 || len(report.Notes) > 1 {
 					t.Fatalf("%d days give %+v", days, report)
 				}
 			}

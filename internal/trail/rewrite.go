@@ -5,8 +5,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"os"
-	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/tooltrail/tooltrail/internal/record"
@@ -20,29 +19,35 @@ type revision struct {
 	line func([]byte) []byte
 	// payloads are those that stay.
 	payloads map[string]bool
+	// changesLines says that some line does not stay, and unnamed are the payloads that do not.
+	changesLines bool
+	unnamed      []string
 }
 
 // plan reads a segment, and returns the revision in which only the payloads stay
-// that the revised lines name. It is nil if no line would change.
+// that the revised lines name.
 func plan(s *Segment, line func([]byte) []byte) (*revision, error) {
-	v, changed := &revision{line: line, payloads: map[string]bool{}}, false
+	v := &revision{line: line, payloads: map[string]bool{}}
 	scanner := s.Scan()
 	defer scanner.Close()
 	for scanner.Next() {
-		if scanner.Payload() != nil {
+		if payload := scanner.Payload(); payload != nil {
+			v.unnamed = append(v.unnamed, payload.SHA256)
 			continue
 		}
 		revised := line(scanner.Line())
-		changed = changed || !bytes.Equal(revised, scanner.Line())
+		v.changesLines = v.changesLines || !bytes.Equal(revised, scanner.Line())
 		r, _ := record.Parse(revised) // a damaged line names none
 		for reference := range r.Payloads {
 			v.payloads[strings.Clone(reference.SHA256)] = true
 		}
 	}
-	if !changed || scanner.Err() != nil {
-		return nil, scanner.Err()
+	var err error
+	if !s.Archived {
+		v.unnamed, err = layout.HotPayloads(s)
 	}
-	return v, nil
+	v.unnamed = slices.DeleteFunc(v.unnamed, func(sha256 string) bool { return v.payloads[sha256] })
+	return v, errors.Join(err, scanner.Err())
 }
 
 // copyLines copies what the scanner has left, beginning with its current line.
@@ -90,29 +95,25 @@ func (t *Trail) rewriteArchive(s *Segment, v *revision) error {
 // rewriteHot replaces a hot segment in one step. Its payloads go first, since
 // afterwards no record would lead to them. The lock that guards it must be held.
 func (t *Trail) rewriteHot(s *Segment, v *revision) error {
-	folder := layout.PayloadDir(t.Dir, s.First)
-	entries, err := os.ReadDir(folder)
-	if disk.IgnoreMissing(err) != nil {
-		return err
-	}
-	for _, entry := range entries {
-		if sha256, ok := strings.CutSuffix(entry.Name(), ".json"); ok && !v.payloads[sha256] {
-			if err := disk.Remove(filepath.Join(folder, entry.Name())); err != nil {
-				return err
-			}
+	for _, sha256 := range v.unnamed {
+		if err := disk.Remove(layout.PayloadPath(t.Dir, s.First, sha256)); err != nil {
+			return err
 		}
 	}
-	if err := disk.SyncPath(folder); err != nil {
+	if err := disk.SyncPath(layout.PayloadDir(t.Dir, s.First)); err != nil || !v.changesLines {
 		return err
 	}
-	scratch := hiddenScratchPath(t.Dir, t.Writer)
-	err = disk.WriteNew(scratch, true, func(w io.Writer) error {
+	return t.replaceHot(s, func(w io.Writer) error {
 		scanner := s.Scan()
 		defer scanner.Close()
 		scanner.Next()
 		return v.copyLines(w, scanner)
 	})
-	if err != nil {
+}
+
+func (t *Trail) replaceHot(s *Segment, fill func(io.Writer) error) error {
+	scratch := hiddenScratchPath(t.Dir, t.Writer)
+	if err := disk.WriteNew(scratch, true, fill); err != nil {
 		return err
 	}
 	if s.Last == 0 { // not every system replaces an open file
@@ -122,14 +123,14 @@ func (t *Trail) rewriteHot(s *Segment, v *revision) error {
 	return disk.Publish(scratch, s.Path)
 }
 
-// revise rewrites a segment, hot or archived, unless no line would change.
-func (t *Trail) revise(s *Segment, line func([]byte) []byte) error {
+// revise rewrites a segment, hot or archived, unless nothing would change. It counts the payloads that go.
+func (t *Trail) revise(s *Segment, line func([]byte) []byte) (removed int, err error) {
 	v, err := plan(s, line)
 	switch {
-	case v == nil:
-		return err
+	case err != nil || !v.changesLines && len(v.unnamed) == 0:
+		return 0, err
 	case s.Archived:
-		return t.rewriteArchive(s, v)
+		return len(v.unnamed), t.rewriteArchive(s, v)
 	}
-	return t.rewriteHot(s, v)
+	return len(v.unnamed), t.rewriteHot(s, v)
 }

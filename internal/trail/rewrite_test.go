@@ -11,8 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"go.opentelemetry.io/otel/attribute"
-
 	"github.com/tooltrail/tooltrail/internal/record"
 	. "github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/internal/trail/seal"
@@ -38,9 +36,7 @@ var chores = map[string]func(dir string) error{
 		if err := trail.DeclareErasure(runs); err != nil {
 			return err
 		}
-		return trail.Erase(runs, func(r *record.Record) []byte {
-			return r.Erase(func(key attribute.Key) bool { return key == telemetry.KeyCount })
-		})
+		return trail.Erase(runs, func(r *record.Record) []byte { return r.Erase(false) })
 	},
 	"expire":   func(dir string) error { return openAndClose(Config{Dir: dir, MaxAge: 10 * 24 * time.Hour}) },
 	"payloads": func(dir string) error { return openAndClose(Config{Dir: dir, MaxArchiveBytes: 20_000}) },

@@ -1,6 +1,7 @@
 package trail
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -8,7 +9,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tooltrail/tooltrail/internal/record"
 	"github.com/tooltrail/tooltrail/internal/trail/disk"
+	"github.com/tooltrail/tooltrail/internal/trail/seal"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
@@ -21,6 +24,29 @@ type unsynced struct {
 	retired []*os.File // those among files, or being synced, that are to be closed after
 	paths   map[string]bool
 	timer   *time.Timer // nil unless a sync is due
+	head    record.Link // the newest record among them
+
+	// These are guarded by syncing. Config.Keep was last given the seq kept, at keptAt.
+	durable record.Link
+	kept    uint64
+	keptAt  time.Time
+}
+
+// keepInterval is how often a writer has its place kept.
+const keepInterval = 10 * time.Minute
+
+// keepSoon has the next sync do that.
+func (u *unsynced) keepSoon() {
+	u.syncing.Lock()
+	defer u.syncing.Unlock()
+	u.keptAt = time.Time{}
+}
+
+// reach notes that the next sync makes all records up to head durable.
+func (u *unsynced) reach(head record.Link) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.head = head
 }
 
 func (u *unsynced) addFile(t *Trail, file *os.File) {
@@ -29,6 +55,7 @@ func (u *unsynced) addFile(t *Trail, file *os.File) {
 	if !slices.Contains(u.files, file) {
 		u.files = append(u.files, file)
 	}
+	u.head = t.segment.head
 	if u.timer == nil && t.Sync != SyncAlways && !t.Leased {
 		u.timer = time.AfterFunc(t.Sync, func() {
 			if err := t.sync(); err != nil {
@@ -67,7 +94,7 @@ const maxRetired = 16
 func (u *unsynced) forget() {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	u.files, u.paths = nil, nil
+	u.files, u.paths, u.head = nil, nil, record.Link{}
 }
 
 func (t *Trail) sync() error {
@@ -75,11 +102,11 @@ func (t *Trail) sync() error {
 	u.syncing.Lock()
 	defer u.syncing.Unlock()
 	u.mu.Lock()
-	files, retired, paths := u.files, u.retired, u.paths
+	files, retired, paths, head := u.files, u.retired, u.paths, u.head
 	if u.timer != nil {
 		u.timer.Stop()
 	}
-	u.files, u.retired, u.paths, u.timer = nil, nil, nil, nil
+	u.files, u.retired, u.paths, u.timer, u.head = nil, nil, nil, nil, record.Link{}
 	u.mu.Unlock()
 
 	var errs []error
@@ -98,6 +125,11 @@ func (t *Trail) sync() error {
 	}
 	if err := errors.Join(errs...); err != nil {
 		return fmt.Errorf("%w: %w", telemetry.ErrNotSynced, err)
+	}
+	u.durable = cmp.Or(head, u.durable)
+	if t.Keep != nil && u.durable.Seq != u.kept && time.Since(u.keptAt) > keepInterval {
+		u.kept, u.keptAt = u.durable.Seq, time.Now()
+		t.Keep(seal.OriginOf(t.Dir), u.durable)
 	}
 	return nil
 }

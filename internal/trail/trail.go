@@ -54,9 +54,14 @@ type Config struct {
 	Leased bool
 	// Indexer, if set, gives each archive an index, in the background.
 	Indexer Indexer
+	// Keep, if set, is given a durable place in the chain now and then, and at the
+	// end, to keep where the trail's user cannot delete it.
+	Keep func(origin string, head record.Link)
 	// OnError is told of failures in the background: of syncing, archiving and
 	// pruning. It must not write to the trail from the calling goroutine.
 	OnError func(error)
+
+	clock func() time.Time // dates the checkpoints
 }
 
 // A Trail appends records to the chain in a folder. It is safe for concurrent
@@ -68,8 +73,9 @@ type Trail struct {
 	mu        sync.Mutex // guards what follows, and is taken before lock
 	lock      disk.AppendLock
 	id        string
-	origin    string // of the seals, if this writer has read it
-	marked    bool   // trail.json says that the trail is sealed
+	origin    string          // of the seals, if this writer has read it
+	found     layout.Identity // what trail.json says
+	reach     uint64          // the open stretch may go at least this far
 	presence  *flock.Flock
 	segment   activeSegment
 	chainer   *record.Chainer
@@ -108,6 +114,9 @@ func Open(config Config) (*Trail, error) {
 	config.Writer = cmp.Or(config.Writer, NewID())
 	if config.OnError == nil {
 		config.OnError = func(error) {}
+	}
+	if config.clock == nil {
+		config.clock = time.Now
 	}
 	t := &Trail{Config: config, chainer: record.NewChainer(), lock: disk.AppendLock{Top: dir, Path: filepath.Join(dir, layout.AppendLockName)}}
 	t.segment.path = filepath.Join(dir, layout.ActiveName)
@@ -203,10 +212,12 @@ func (t *Trail) locked(do func() error) error {
 }
 
 func (t *Trail) appendLocked(lines []record.Line, staged stagedPayloads) error {
-	if err := t.placePayloadsLocked(staged); err != nil {
-		return err
+	err := t.placePayloadsLocked(staged)
+	if err == nil {
+		err = t.writeLocked(lines, t.Level)
 	}
-	if err := t.writeLocked(lines, t.Level); err != nil {
+	if err != nil {
+		staged.takeBack()
 		return err
 	}
 	// The records are in. If this fails, the next append tries again and says so.
@@ -260,6 +271,7 @@ func (t *Trail) release() error {
 	if t.Leased {
 		t.unsynced.forget()
 	}
+	t.unsynced.keepSoon()
 	err := t.sync()
 	if t.presence != nil {
 		err = errors.Join(err, t.presence.Close(), disk.Remove(t.presence.Path()))

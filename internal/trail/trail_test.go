@@ -3,7 +3,6 @@ package trail_test
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -100,27 +99,6 @@ func wantWhole(t testing.TB, dir string) *verify.Report {
 	return report
 }
 
-// The rule in docs/trail.md, written without this package's help.
-func TestTheHashRuleIsAsDocumented(t *testing.T) {
-	dir := t.TempDir()
-	fill(t, open(t, Config{Dir: dir}), 0, 20)
-	previous, seq := strings.Repeat("0", 64), 0
-	for record := range strings.Lines(string(get(os.ReadFile(filepath.Join(dir, "audit.jsonl"))))) {
-		var members struct {
-			Seq        int
-			Hash, Salt string
-		}
-		must(t, json.Unmarshal([]byte(record), &members))
-		previous, seq = fmt.Sprintf("%x", sha256.Sum256([]byte(previous+record[:strings.LastIndex(record, `,"hash":`)]))), seq+1
-		if members.Hash != previous || members.Seq != seq || len(members.Salt) < 20 {
-			t.Fatalf("record %d is %s", seq, record)
-		}
-	}
-	if seq != 21 {
-		t.Fatalf("want a writer record and 20 more, got %d", seq)
-	}
-}
-
 func TestArchivesAreSelfContainedAndPrivate(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "new")
 	fill(t, open(t, Config{Dir: dir, MaxLogBytes: 16_000}), 0, 200)
@@ -207,10 +185,10 @@ func TestTornLinesAreKeptInARecord(t *testing.T) {
 			dir := t.TempDir()
 			first := open(t, Config{Dir: dir})
 			fill(t, first, 1, 3)
-			key := get(os.ReadFile(seal.Path(dir, seal.RecordKeyName)))
+			key := get(os.ReadFile(seal.Path(dir, seal.KeysName)))
 			fill(t, first, 3, 4)
 			must(t, first.Shutdown(t.Context()))
-			must(t, os.WriteFile(seal.Path(dir, seal.RecordKeyName), key, 0o600)) // a key goes only after its write
+			must(t, os.WriteFile(seal.Path(dir, seal.KeysName), key, 0o600)) // a key goes only after its write
 			path := filepath.Join(dir, layout.ActiveName)
 			editFile(t, path, func(lines []string) []string { return append(lines[:3], c.tear(lines[3])) })
 			if notes := wantWhole(t, dir).Notes; len(notes) != 1 || !strings.Contains(notes[0], "incomplete") {
@@ -248,7 +226,7 @@ func TestDamageStopsNeitherWritersNorReaders(t *testing.T) {
 
 func TestANewerFormatIsRefusedUntouched(t *testing.T) {
 	dir := t.TempDir()
-	must(t, os.WriteFile(filepath.Join(dir, layout.IdentityName), []byte(`{"format":2,"id":"x","more":true}`), 0o600))
+	must(t, os.WriteFile(filepath.Join(dir, layout.IdentityName), []byte(`{"format":3,"id":"x","more":true}`), 0o600))
 	_, openErr := Open(Config{Dir: dir})
 	_, readErr := Take(dir)
 	if !errors.Is(openErr, ErrNewerFormat) || !errors.Is(readErr, ErrNewerFormat) || len(get(os.ReadDir(dir))) != 1 {

@@ -56,7 +56,7 @@ func (t *Trail) startUpkeep() {
 			// Counting the archives takes longer the more there are, so tiny ones share a count.
 			worthCounting := t.MaxArchiveBytes / 1000
 			u.swept.Do(func() { err, worthCounting = t.sweep(), 0 })
-			err = errors.Join(err, t.checkpoint(), t.archiveBacklog(), t.expire(), t.index())
+			err = errors.Join(err, t.archiveBacklog(), t.expire(), t.index())
 			if u.uncounted.Load() >= worthCounting {
 				err = errors.Join(err, t.prune())
 			}
@@ -119,9 +119,8 @@ func (t *Trail) retire(s *Segment, archive bool) error {
 	if _, err := os.Stat(s.Path); err != nil {
 		return disk.IgnoreMissing(err) // another writer was first
 	}
-	err := t.checkpointSegments([]*Segment{s})
+	var err error
 	switch {
-	case err != nil:
 	case isRetired(s): // before a crash, or its removal has kept failing
 		err = disk.SyncPath(filepath.Join(t.Dir, layout.ArchivesName))
 	case archive:

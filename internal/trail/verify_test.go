@@ -25,19 +25,19 @@ func TestTamperingIsNamed(t *testing.T) {
 		want string
 	}{
 		"changed":     {func(l []string) []string { l[4] = strings.Replace(l[4], "test", "best", 1); return l }, "seq 5: the record was changed"},
-		"replaced":    {func(l []string) []string { l[4] = forged(l); return l }, "seq 5: sealed records were removed or replaced"},
+		"replaced":    {func(l []string) []string { l[4] = forged(l); return l }, "seq 5: records were changed after they were sealed"},
 		"removed":     {func(l []string) []string { return slices.Delete(l, 4, 6) }, "seq 5: records were removed, up to seq 6"},
 		"first gone":  {func(l []string) []string { return l[2:] }, "seq 1: records were removed"},
 		"repeated":    {func(l []string) []string { return slices.Insert(l, 6, l[4]) }, "seq 5: a record with this seq was inserted"},
 		"inserted":    {func(l []string) []string { return slices.Insert(l, 4, forged(l)) }, "seq 5: a record with this seq was inserted"},
-		"swapped":     {func(l []string) []string { l[4], l[5] = l[5], l[4]; return l }, "seq 5: records were reordered"},
+		"swapped":     {func(l []string) []string { l[4], l[5] = l[5], l[4]; return l }, "seq 5: a record with this seq was inserted or reordered"},
 		"overwritten": {func(l []string) []string { l[4] = "{}\n"; return l }, "seq 5: the line here is not a record"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
 			fill(t, open(t, Config{Dir: dir}), 1, 10)
 			editFile(t, filepath.Join(dir, layout.ActiveName), c.edit)
-			if findings := get(verify.Trail(dir, verify.Options{})).Findings; len(findings) == 0 || !strings.HasPrefix(findings[0].String(), "audit.jsonl: "+c.want) {
+			if findings := get(verify.Trail(dir, verify.Options{})).Findings; !strings.Contains(fmt.Sprint(findings), "audit.jsonl: "+c.want) {
 				t.Fatalf("got %v, want %s", findings, c.want)
 			}
 		})

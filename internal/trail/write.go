@@ -1,79 +1,77 @@
 package trail
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/tooltrail/tooltrail/internal/record"
 	"github.com/tooltrail/tooltrail/internal/trail/disk"
+	"github.com/tooltrail/tooltrail/internal/trail/seal"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
-// writeLocked writes lines at the end of the segment, after the writer record
-// if the segment still lacks it, and seals them if the pace allows.
+// writeLocked writes lines at the end of the segment, and seals them if the pace allows.
 func (t *Trail) writeLocked(lines []record.Line, level telemetry.Level) error {
-	own, err := t.chainLocked(lines, level, t.pace.allows(lines, time.Now()))
-	if err != nil || t.observer == nil {
-		return err
+	if !t.pace.allows(lines, time.Now()) && t.segment.size > 0 && t.hasRoom(len(lines)) || len(lines) == 0 {
+		return t.putLocked(nil, lines, level, t.observer)
 	}
-	if own != nil {
-		t.observer(own)
-	}
-	t.observer(lines)
-	return nil
+	return t.chainLocked(lines, level, t.observer)
 }
 
-// chainLocked returns the trail's own records that it has put before lines.
-func (t *Trail) chainLocked(lines []record.Line, level telemetry.Level, sealed bool) (own []record.Line, err error) {
-	s := &t.segment
-	announcing := t.announced != s.first && t.identity != nil
-	if announcing {
-		own = append(own, t.note(telemetry.EventWriter, append(slices.Clip(t.identity), telemetry.KeyTrail.String(t.id))...))
-	}
-	var g *sealing
-	if sealed && len(lines) > 0 {
-		if g, err = t.beginSealLocked(); err != nil {
-			return nil, fmt.Errorf("seal the records: %w", err)
-		}
-		defer g.close()
-		own = append(own, g.alarms...)
-	}
-	out, head := t.buf[:0], &s.head
-	add := func(l *record.Line, level telemetry.Level, last bool) {
-		start := len(out)
-		if g != nil && last {
-			out = t.chainer.AppendSealed(out, head, l, level, func(r *record.Record) string { return s.unsealed.sign(g.key, r, head) })
-		} else {
-			out = t.chainer.Append(out, head, l, level)
-			if s.unsealed != nil {
-				s.unsealed.add(out[start : len(out)-1])
+// chainLocked writes and seals lines, in a new stretch if one is due.
+func (t *Trail) chainLocked(lines []record.Line, level telemetry.Level, observer func([]record.Line)) error {
+	return t.withKeysLocked(func(k *openKeys) error {
+		if t.isCheckpointDue(k, len(lines)) {
+			if err := t.checkpointLocked(k, seal.Checkpoint{}, len(lines)); err != nil {
+				return err
 			}
 		}
-		head = &l.Link
+		return t.putLocked(k, lines, level, observer)
+	})
+}
+
+// putLocked makes the one write, with the writer record first if the segment still
+// lacks it. Given keys, it seals the last line. The observer may be nil.
+func (t *Trail) putLocked(k *openKeys, lines []record.Line, level telemetry.Level, observer func([]record.Line)) error {
+	s := &t.segment
+	out, head := t.buf[:0], &s.head
+	var own []record.Line
+	if t.announced != s.first && t.identity != nil {
+		own = append(own, t.note(telemetry.EventWriter, append(slices.Clip(t.identity), telemetry.KeyTrail.String(t.id))...))
+		out, head = t.chainer.Append(out, head, &own[0], t.Level), &own[0].Link
 	}
-	for i := range own {
-		add(&own[i], t.Level, false)
-	}
+	var made seal.Seal
 	for i := range lines {
-		add(&lines[i], level, i == len(lines)-1)
+		var sign func(*record.Link) string
+		if k != nil && i == len(lines)-1 {
+			sign = func(link *record.Link) string {
+				made = k.Record.Sign(seal.DigestOf(link))
+				return string(made)
+			}
+		}
+		out, head = t.chainer.AppendSealed(out, head, &lines[i], level, sign), &lines[i].Link
 	}
 	t.buf = out
 	if err := disk.WriteAt(s.file, out, s.size); err != nil {
 		_ = disk.Truncate(s.file, s.size) // if this fails too, the next append repairs the tear
-		s.unsealed = nil
-		return nil, err
+		return err
 	}
 	s.size, s.head, t.announced = s.size+int64(len(out)), *head, s.first
 	t.unsynced.addFile(t, s.file)
-	if t.Leased && announcing {
+	if t.Leased && own != nil {
 		_ = t.saveLeaseLocked() // or the next process writes the writer record again
 	}
-	if g == nil {
+	if k == nil {
 		t.sealLaterLocked()
-		return own, nil
+	} else {
+		s.sealedSize, s.sealedHead, s.lastSeal, t.alarmed = s.size, s.head, new(made), false
+		t.destroyKey(k)
 	}
-	s.sealedSize, s.sealedHead, t.alarmed = s.size, s.head, false
-	t.noteKeptKeyLocked(g.destroyKey(s.head.Seq))
-	return own, nil
+	if observer != nil && own != nil {
+		observer(own)
+	}
+	if observer != nil {
+		observer(lines)
+	}
+	return nil
 }

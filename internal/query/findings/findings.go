@@ -163,6 +163,10 @@ func gapConcern(s *index.State) Concern {
 		c.Kind, c.Title = Gap, "Records were missing after a restart"
 	case trail.ChangeShortened:
 		c.Title = "The end of the trail was cut off"
+	case trail.ChangeAltered:
+		c.Title = "The trail failed a check in the background"
+	case trail.ChangeAccepted:
+		c.Title = "tooltrail verify --accept was run"
 	case trail.ChangeUnsealed:
 		c.Title = "The key that seals the trail was removed"
 	default:

@@ -74,7 +74,7 @@ func (b *Builder) Add(line []byte) {
 		}
 	case !call.End.Exists():
 		if hook := record.HookedSpan(r); hook != "" && b.calls.Find(hook) == nil {
-			b.table.Relayed = append(b.table.Relayed, ParseID(hook))
+			b.table.Relayed = append(b.table.Relayed, record.Claim(r))
 		}
 	default:
 		if !call.Start.Exists() {

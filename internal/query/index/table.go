@@ -29,7 +29,7 @@ type Table struct {
 	Callers []Caller
 	Tools   []string // or the methods of other requests
 	States  []State
-	// Relayed has the ids of hooks' calls that started earlier, and that a wrapper has recorded here.
+	// Relayed has the [record.Claim] of each wrapper's call here to a hook's call that started earlier.
 	Relayed []uint64
 	Tally   Tally
 

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -108,34 +107,14 @@ func WriteArchive(w io.Writer, encoder *zstd.Encoder, payloads, records func(io.
 	return err
 }
 
-// CopyPayloads writes the line of each payload in a folder.
-func CopyPayloads(w io.Writer, folder string) error {
-	entries, err := os.ReadDir(folder)
-	if err != nil {
-		return disk.IgnoreMissing(err)
-	}
+// CopyPayloads writes the line of each of a hot segment's payloads.
+func CopyPayloads(w io.Writer, s *Segment) error {
+	sums, err := HotPayloads(s)
 	buf := make([]byte, copyBuffer)
-	for _, entry := range entries {
-		if sha256, ok := strings.CutSuffix(entry.Name(), ".json"); ok && entry.Type().IsRegular() {
-			if err := copyPayload(w, filepath.Join(folder, entry.Name()), sha256, buf); err != nil {
-				return err
-			}
-		}
+	for i := 0; err == nil && i < len(sums); i++ {
+		err = s.ReadHotPayload(sums[i], func(p *Payload) error { return WritePayload(w, p.SHA256, p.Size, p, buf) })
 	}
-	return nil
-}
-
-func copyPayload(w io.Writer, path, sha256 string, buf []byte) error {
-	file, err := disk.Open(path, os.O_RDONLY)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return err
-	}
-	return WritePayload(w, sha256, info.Size(), file, buf)
+	return err
 }
 
 // WritePayload writes a payload's line, through buf.

@@ -14,7 +14,7 @@ import (
 // ReadTail returns the last record's link, which is zero if there is none, and
 // whatever follows the last newline.
 func ReadTail(file *os.File, size int64) (head record.Link, fragment []byte, err error) {
-	for window := int64(128); ; window *= 16 {
+	for window := int64(record.MaxLinkEnd); ; window *= 16 {
 		tail := make([]byte, min(window, size))
 		if _, err := file.ReadAt(tail, size-int64(len(tail))); err != nil {
 			return head, nil, err
@@ -58,7 +58,7 @@ func LastSeal(file *os.File, size int64) (last seal.Seal, after int64, err error
 		for line := range bytes.Lines(text) {
 			offset += int64(len(line))
 			line, whole := bytes.CutSuffix(line, []byte("\n"))
-			if found := record.ParseSeal(line); found != "" && whole {
+			if found, ok := record.ParseSeal(line); ok && whole {
 				last, after = seal.Seal(found), offset
 			}
 		}
@@ -117,22 +117,22 @@ func (s *Segment) lastHotLink() (record.Link, error) {
 	return last, err
 }
 
-// LastLine returns a file's last whole line, and the offset after it.
-func LastLine(file *os.File) (line []byte, end int64, err error) {
+// WholeLines returns the offset after a file's last newline.
+func WholeLines(file *os.File) (int64, error) {
 	info, err := file.Stat()
 	if err != nil {
-		return nil, 0, err
+		return 0, err
 	}
-	for window := int64(1 << 10); ; window *= 16 {
-		from := max(info.Size()-window, 0)
-		text := make([]byte, info.Size()-from)
-		if _, err := file.ReadAt(text, from); err != nil {
-			return nil, 0, err
+	text := make([]byte, 1<<10)
+	for end := info.Size(); end > 0; {
+		from := max(end-int64(len(text)), 0)
+		if _, err := file.ReadAt(text[:end-from], from); err != nil {
+			return 0, err
 		}
-		whole := bytes.LastIndexByte(text, '\n') + 1
-		start := bytes.LastIndexByte(text[:max(whole-1, 0)], '\n') + 1
-		if start > 0 || from == 0 {
-			return text[start:whole], from + int64(whole), nil
+		if i := bytes.LastIndexByte(text[:end-from], '\n'); i >= 0 {
+			return from + int64(i) + 1, nil
 		}
+		end = from
 	}
+	return 0, nil
 }

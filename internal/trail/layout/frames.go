@@ -69,26 +69,82 @@ func (f *frameWriter) Close() error {
 	return err
 }
 
-// readFrames lists an archive's frames. One of an earlier version is a single frame.
-func readFrames(file *os.File, size int64) []frame {
-	var length, magic [4]byte
-	end := size - int64(trailerSize+len(length))
-	_, _ = file.ReadAt(length[:], end) // what cannot be read is no list
-	start := end - int64(binary.LittleEndian.Uint32(length[:]))
-	_, _ = file.ReadAt(magic[:], start-8)
-	if binary.LittleEndian.Uint32(magic[:]) == frameListMagic {
-		frames := make([]frame, (end-start)/int64(binary.Size(frame{})))
-		if binary.Read(io.NewSectionReader(file, start, end-start), binary.LittleEndian, frames) == nil && len(frames) > 0 {
-			return frames
-		}
-	}
-	return []frame{{}}
+// frames are the sections of an open archive, the payloads' too. Every reading of an
+// archive goes through them, so a list that is false cannot give two.
+type frames struct {
+	file    *os.File
+	decoder *zstd.Decoder
+	list    []frame
+	end     int64 // of the last
+	at      int
 }
 
 var frameDecoders = sync.Pool{New: func() any {
 	decoder, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow), zstd.WithDecoderLowmem(false)) // the options are valid
 	return decoder
 }}
+
+func openFrames(path string) (*frames, error) {
+	file, err := disk.Open(path, os.O_RDONLY)
+	if err != nil {
+		return nil, err
+	}
+	info, err := file.Stat()
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	f := &frames{file: file, decoder: frameDecoders.Get().(*zstd.Decoder), list: []frame{{}}, end: info.Size()}
+	if list := readList(file, info.Size()); list != nil && list[0].Offset > 0 {
+		f.list = append(f.list, list...)
+	} else if list != nil {
+		f.list = list
+	}
+	return f, nil
+}
+
+// readList returns nil unless the archive ends in a list that is in order. Without one,
+// as from an earlier version, the whole file is one section.
+func readList(file *os.File, size int64) []frame {
+	var length, magic [4]byte
+	end := size - int64(trailerSize+len(length))
+	_, _ = file.ReadAt(length[:], end) // what cannot be read is no list
+	start := end - int64(binary.LittleEndian.Uint32(length[:]))
+	_, _ = file.ReadAt(magic[:], start-8)
+	if binary.LittleEndian.Uint32(magic[:]) != frameListMagic {
+		return nil
+	}
+	list := make([]frame, (end-start)/int64(binary.Size(frame{})))
+	if binary.Read(io.NewSectionReader(file, start, end-start), binary.LittleEndian, list) != nil || len(list) == 0 || list[0].After != 0 {
+		return nil
+	}
+	for i, f := range list {
+		if f.Offset > uint64(start) || i > 0 && (f.Offset < list[i-1].Offset || f.After < list[i-1].After) {
+			return nil
+		}
+	}
+	return list
+}
+
+// open starts on a section. The last runs to the end of the file, so no byte is left unread.
+func (f *frames) open(i int) error {
+	from, to := int64(f.list[i].Offset), f.end
+	if f.at = i; i+1 < len(f.list) {
+		to = int64(f.list[i+1].Offset)
+	}
+	return f.decoder.Reset(io.NewSectionReader(f.file, from, to-from))
+}
+
+// of returns the section in which the list says that a record is.
+func (f *frames) of(seq uint64) int {
+	i, _ := slices.BinarySearchFunc(f.list, max(seq, 1), func(f frame, seq uint64) int { return cmp.Compare(f.After, seq) })
+	return i - 1
+}
+
+func (f *frames) Close() error {
+	_ = f.decoder.Reset(nil) // which lets go of the file
+	frameDecoders.Put(f.decoder)
+	return f.file.Close()
+}
 
 // Find calls visit with the lines that have the given seqs, which must be sorted,
 // and reads little else. It can miss a line that is not in its place.
@@ -116,37 +172,16 @@ func (s *Segment) Find(seqs []uint64, visit func(line []byte)) error {
 }
 
 func (s *Segment) findArchived(seqs []uint64, visit func(line []byte)) error {
-	file, err := disk.Open(s.Path, os.O_RDONLY)
-	if err != nil {
-		return err
+	scanner := s.scanArchive(copyBuffer)
+	defer scanner.Close()
+	for i := 0; i < len(seqs) && scanner.Err() == nil; i++ {
+		// The record before is read too, since this one's hash depends on it.
+		if section := scanner.frames.of(seqs[i] - 1); section > scanner.frames.at {
+			scanner.openSection(section)
+		}
+		_ = visitSeqs(scanner, seqs[i:i+1], visit) // the scanner keeps its error
 	}
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return err
-	}
-	frames, decoder := readFrames(file, info.Size()), frameDecoders.Get().(*zstd.Decoder)
-	defer frameDecoders.Put(decoder)
-	scanner := NewScanner(decoder, copyBuffer)
-	for i := 0; i < len(frames) && len(seqs) > 0; i++ {
-		n := len(seqs)
-		if i+1 < len(frames) {
-			n, _ = slices.BinarySearch(seqs, frames[i+1].After+1)
-		}
-		if n == 0 {
-			continue
-		}
-		if err := decoder.Reset(io.NewSectionReader(file, int64(frames[i].Offset), info.Size())); err != nil {
-			return err
-		}
-		scanner.reader.Reset(decoder)
-		*scanner = Scanner{reader: scanner.reader, inPayloads: frames[i].Offset == 0}
-		if err := visitSeqs(scanner, seqs[:n], visit); err != nil {
-			return err
-		}
-		seqs = seqs[n:]
-	}
-	return nil
+	return scanner.Err()
 }
 
 // visitSeqs reads up to the last of seqs.
@@ -161,14 +196,4 @@ func visitSeqs(scanner *Scanner, seqs []uint64, visit func(line []byte)) error {
 		}
 	}
 	return scanner.Err()
-}
-
-// ReadAll reads what is left of the payload.
-func (p *Payload) ReadAll() ([]byte, error) {
-	value := bytes.NewBuffer(make([]byte, 0, min(p.Size, maxLineBytes)+bytes.MinRead))
-	_, err := value.ReadFrom(p)
-	if p.N > 0 {
-		err = cmp.Or(err, io.ErrUnexpectedEOF)
-	}
-	return value.Bytes(), err
 }

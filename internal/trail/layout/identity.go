@@ -3,13 +3,11 @@ package layout
 import (
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/tooltrail/tooltrail/internal/trail/disk"
-	"github.com/tooltrail/tooltrail/internal/trail/seal"
 )
 
 // ErrNewerFormat says that a later version wrote the folder, which is left untouched.
@@ -21,6 +19,8 @@ type Identity struct {
 	ID     string `json:"id"`
 	// Sealed says that the seals' folder was made, so that its absence is noticed.
 	Sealed bool `json:"sealed,omitzero"`
+	// Evidence says that it is an exported copy, to which nothing can be added.
+	Evidence bool `json:"evidence,omitzero"`
 }
 
 // ReadIdentity returns the zero identity for a folder that has none.
@@ -37,21 +37,6 @@ func ReadIdentity(dir string) (id Identity, err error) {
 		return id, fmt.Errorf("the trail in %s has format %d and this version knows format %d: %w", dir, id.Format, Format, ErrNewerFormat)
 	}
 	return id, nil
-}
-
-// Origin identifies the trail in dir by its first keys. It is empty if the trail has no seals.
-func Origin(dir string) string {
-	file, err := disk.Open(seal.Path(dir, seal.CheckpointsName), os.O_RDONLY)
-	if err != nil {
-		return ""
-	}
-	defer file.Close()
-	scanner := NewScanner(file, 1<<10)
-	if !scanner.Next() {
-		return ""
-	}
-	first := seal.ParseCheckpoint(scanner.Line())
-	return first.Origin()
 }
 
 // StatePath is where the trail in dir keeps the state called name: whatever

@@ -17,7 +17,7 @@ import (
 )
 
 // Format is the version of the folder's layout that this package writes.
-const Format = 1
+const Format = 2
 
 // Names within the folder.
 const (
@@ -35,7 +35,6 @@ const (
 	ScratchName     = StateName + "/scratch"
 	RescuedName     = StateName + "/rescued"
 	FormerKeysName  = StateName + "/former-keys"
-	ExpiredState    = "expired.json"
 	PrunedState     = "pruned.json"
 
 	// PayloadTallyName is a file in each segment's payload folder with their total size.
@@ -53,7 +52,7 @@ func WrittenPaths(dir string) (paths []string) {
 	for _, name := range []string{ActiveName, PayloadsName, ArchivesName, StateName, AppendLockName, ArchiveLockName, WritersName, LeasesName, ScratchName} {
 		paths = append(paths, filepath.Join(dir, name))
 	}
-	return append(paths, seal.Path(dir, seal.RecordKeyName), seal.Path(dir, seal.CheckpointKeyName), seal.Path(dir, seal.CheckpointsName))
+	return append(paths, seal.Path(dir, seal.KeysName), seal.Path(dir, seal.LedgerName))
 }
 
 func seqText(seq uint64) string { return fmt.Sprintf("%012d", seq) }

@@ -2,13 +2,12 @@ package layout
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"sync"
-
-	"github.com/klauspost/compress/zstd"
 
 	"github.com/tooltrail/tooltrail/internal/record"
 	"github.com/tooltrail/tooltrail/internal/trail/disk"
@@ -29,6 +28,8 @@ const (
 type Scanner struct {
 	reader  *bufio.Reader
 	closers []io.Closer
+	frames  *frames     // of an archive
+	chain   *chainCheck // nil unless the records are checked
 	// inPayloads is set until an archive's first record.
 	inPayloads bool
 	isLog      bool // payloads may come anywhere
@@ -39,13 +40,6 @@ type Scanner struct {
 	until      int64 // if not 0, the offset at which no more lines start
 	fragment   int   // the size of an incomplete last line
 	err        error
-}
-
-// A Payload streams one large value from an archive.
-type Payload struct {
-	SHA256 string
-	Size   int64
-	io.LimitedReader
 }
 
 // NewScanner reads lines through a buffer of the given size.
@@ -62,25 +56,44 @@ func ScanLog(log io.Reader) *Scanner {
 
 // Scan starts reading the segment. A failure to open it is the Scanner's Err.
 func (s *Segment) Scan() *Scanner {
+	if s.Archived {
+		return s.scanArchive(ScanBuffer)
+	}
 	if s.file != nil {
-		return NewScanner(s.Bytes(), ScanBuffer)
+		return s.checked(NewScanner(s.Bytes(), ScanBuffer))
 	}
 	file, err := disk.Open(s.Path, os.O_RDONLY)
 	if err != nil {
 		return &Scanner{err: err}
 	}
-	if !s.Archived {
-		scanner := NewScanner(file, ScanBuffer)
-		scanner.closers = []io.Closer{file}
-		return scanner
-	}
-	decoder, err := zstd.NewReader(bufio.NewReaderSize(file, ScanBuffer), zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow), zstd.WithDecoderLowmem(false))
-	if err != nil {
-		return &Scanner{err: errors.Join(err, file.Close())}
-	}
-	scanner := NewScanner(decoder, ScanBuffer)
-	scanner.inPayloads, scanner.closers = true, []io.Closer{decoder.IOReadCloser(), file}
+	scanner := NewScanner(file, ScanBuffer)
+	scanner.closers = []io.Closer{file}
 	return scanner
+}
+
+func (s *Segment) scanArchive(buffer int) *Scanner {
+	frames, err := openFrames(s.Path)
+	if err != nil {
+		return &Scanner{err: err}
+	}
+	scanner := NewScanner(frames.decoder, buffer)
+	scanner.frames, scanner.closers = frames, []io.Closer{frames}
+	scanner.openSection(0)
+	return s.checked(scanner)
+}
+
+// openSection leaves nothing over from the section before, so each reads the same
+// however it was reached. Only the first can have payloads.
+func (s *Scanner) openSection(i int) {
+	s.err = s.frames.open(i)
+	s.reader.Reset(s.frames.decoder)
+	s.inPayloads, s.payload = i == 0, nil
+}
+
+// Misplaced reports whether the archive's list of frames would not lead to the
+// current line, which has the given seq.
+func (s *Scanner) Misplaced(seq uint64) bool {
+	return s.frames != nil && s.frames.of(seq) != s.frames.at
 }
 
 var rangeReaders = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, ScanBuffer/4) }}
@@ -88,17 +101,35 @@ var rangeReaders = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, S
 // ScanRange reads the lines of a hot segment that start at or after the offset
 // from and before to, so that adjoining ranges give each line once.
 func (s *Segment) ScanRange(from, to int64) *Scanner {
-	start := max(from-1, 0)
+	start := max(from-1-record.MaxLinkEnd, 0) // for the link of the line before
 	scanner := &Scanner{reader: rangeReaders.Get().(*bufio.Reader), until: to - start}
 	scanner.reader.Reset(io.NewSectionReader(s.file, start, s.size-start))
-	if from > 0 && !scanner.Next() { // the rest of a line that belongs to the range before
-		scanner.offset = scanner.until
+	var before record.Link
+	for scanner.offset < from-start {
+		if !scanner.Next() {
+			scanner.offset = scanner.until
+			break
+		}
+		before, _ = record.ParseLink(scanner.line)
+	}
+	if s.checked(scanner).chain != nil {
+		scanner.chain.previous = before
 	}
 	return scanner
 }
 
 // Next moves to the next whole line or payload, and reports whether there is one.
 func (s *Scanner) Next() bool {
+	for !s.nextInSection() {
+		if s.err != nil || s.fragment > 0 || s.frames == nil || s.frames.at+1 == len(s.frames.list) {
+			return false
+		}
+		s.openSection(s.frames.at + 1)
+	}
+	return true
+}
+
+func (s *Scanner) nextInSection() bool {
 	s.line = nil
 	if s.until > 0 && s.offset >= s.until {
 		return false
@@ -125,15 +156,20 @@ func (s *Scanner) Next() bool {
 		return false
 	}
 	s.line, s.offset = text[:len(text)-1], s.offset+int64(size)
+	if s.chain != nil {
+		s.chain.take(s.line)
+	}
 	return true
 }
 
 func (s *Scanner) nextPayload() bool {
 	if s.payload != nil {
-		if _, err := s.reader.Discard(int(s.payload.N) + len(record.PayloadTrailer)); err != nil {
-			s.err = fmt.Errorf("payload %s is cut short: %w", s.payload.SHA256, err)
+		_, err := s.reader.Discard(int(s.payload.N))
+		if end, _ := s.reader.Peek(len(record.PayloadTrailer)); err != nil || string(end) != record.PayloadTrailer {
+			s.err = fmt.Errorf("payload %s is cut short: %w", s.payload.SHA256, cmp.Or(err, io.ErrUnexpectedEOF))
 			return true
 		}
+		_, _ = s.reader.Discard(len(record.PayloadTrailer)) // just peeked
 	}
 	start, err := s.reader.Peek(record.MaxPayloadHeader)
 	if err != nil && !errors.Is(err, io.EOF) {

@@ -2,14 +2,13 @@ package layout
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tooltrail/tooltrail/internal/trail/disk"
@@ -31,6 +30,8 @@ type Segment struct {
 
 	file *os.File // of a hot segment in a snapshot, so that rotation cannot take it away
 	size int64
+	// checkedFor is the snapshot that is told of records which do not fit the chain, if any.
+	checkedFor *Snapshot
 }
 
 // A Snapshot is the trail at one moment, however writers go on. Only an archive
@@ -46,6 +47,8 @@ type Snapshot struct {
 	Archives, Hot []*Segment
 
 	payloadsPruned func() seal.Runs
+	places         func() []seal.Checkpoint
+	changed        atomic.Uint64
 }
 
 // Take opens the trail in dir for reading. A folder that does not exist gives
@@ -57,6 +60,10 @@ func Take(dir string) (*Snapshot, error) {
 	}
 	s := &Snapshot{Dir: dir, ID: id.ID, Sealed: id.Sealed}
 	s.payloadsPruned = sync.OnceValue(func() seal.Runs { return PayloadsPruned(dir) })
+	s.places = sync.OnceValue(func() []seal.Checkpoint {
+		places, _ := seal.Places(dir) // verifying reports a failure
+		return places
+	})
 	for attempt := 1; ; attempt++ {
 		settled, err := s.list()
 		if err == nil && (settled || attempt == 3) {
@@ -180,47 +187,6 @@ func (s *Segment) Size() int64 {
 
 // Bytes gives random access to a hot segment. Its last line may be incomplete.
 func (s *Segment) Bytes() *io.SectionReader { return io.NewSectionReader(s.file, 0, s.size) }
-
-// Payload reads a value that one of the segment's records names.
-func (s *Segment) Payload(sha256 string) ([]byte, error) {
-	if !filepath.IsLocal(sha256) {
-		return nil, fmt.Errorf("%q is not a payload's hash", sha256)
-	}
-	archive := s
-	if !s.Archived {
-		value, err := os.ReadFile(PayloadPath(s.Dir, s.First, sha256))
-		if !errors.Is(err, fs.ErrNotExist) {
-			return value, err
-		}
-		if archive, _ = FindArchive(s.Dir, s.First); archive == nil { // or it was archived meanwhile
-			return nil, err
-		}
-	}
-	scanner := archive.Scan()
-	defer scanner.Close()
-	for scanner.Next() && scanner.Payload() != nil {
-		if payload := scanner.Payload(); payload.SHA256 == sha256 {
-			return payload.ReadAll()
-		}
-	}
-	return nil, cmp.Or(scanner.Err(), fmt.Errorf("payload %s in %s: %w", sha256, archive.Path, fs.ErrNotExist))
-}
-
-// OpenPayload opens a value that a hot segment's records name. It returns nil if
-// the segment has been archived, pruned or rewritten since the snapshot.
-func (s *Segment) OpenPayload(sha256 string) (*os.File, error) {
-	if !filepath.IsLocal(sha256) {
-		return nil, fs.ErrNotExist
-	}
-	file, err := disk.Open(PayloadPath(s.Dir, s.First, sha256), os.O_RDONLY)
-	if err == nil {
-		return file, nil
-	}
-	if archive, _ := FindArchive(s.Dir, s.First); archive != nil || disk.Removed(s.file) || Covering(Pruned(s.Dir), s.First, s.First) != nil {
-		return nil, nil
-	}
-	return nil, err
-}
 
 // Usage is the bytes that the trail in dir takes on disk.
 func Usage(dir string) (hot, payloads, archives int64) {

@@ -34,3 +34,30 @@ func (runs Runs) Count() (count int) {
 	}
 	return count
 }
+
+// Add appends a run, which it joins to the last if it follows that.
+func (runs Runs) Add(first, last uint64) Runs {
+	if end := len(runs) - 1; end >= 0 && runs[end][1]+1 == first {
+		runs[end][1] = last
+		return runs
+	}
+	return append(runs, [2]uint64{first, last})
+}
+
+// Without returns the seqs that are not among others. Both must be merged.
+func (runs Runs) Without(others Runs) (rest Runs) {
+	for _, run := range runs {
+		for ; len(others) > 0 && others[0][0] <= run[1] && run[0] <= run[1]; others = others[1:] {
+			if others[0][0] > run[0] {
+				rest = append(rest, [2]uint64{run[0], others[0][0] - 1})
+			}
+			if run[0] = max(run[0], others[0][1]+1); run[0] > run[1] {
+				break // this one may reach into the next run too
+			}
+		}
+		if run[0] <= run[1] {
+			rest = append(rest, run)
+		}
+	}
+	return rest
+}

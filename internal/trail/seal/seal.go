@@ -1,10 +1,13 @@
 // Package seal is the construction that ties a trail to keys which are destroyed
-// as it grows: Holt's Logcrypt (2006) in its public-key form. Each [Key] signs
-// once, names its successor in that [Seal], and is replaced by it. Whoever takes
-// the current key can sign what comes next, and nothing that came before.
+// as it grows. docs/format.md specifies it.
 //
-// A trail has two such chains. The record key signs a [Span] of records, and the
-// checkpoint key a [Checkpoint] for each segment. docs/trail.md specifies both.
+// Each [Key] signs once, names its successor in that [Seal], and is replaced by it:
+// Holt's Logcrypt (2006) in its public-key form. Whoever takes the current key can
+// sign what comes next, and nothing that came before.
+//
+// A [Checkpoint] ends one stretch of records and starts the next with fresh [Keys].
+// Checkpoints have a chain of keys of their own, so each stretch can be checked when
+// those before it are gone.
 //
 // Signatures are ECDSA on P-256. Ed25519 would do as well, but its first use in a
 // process builds a table, which would add a fifth to the time of each hook.
@@ -14,6 +17,7 @@ import (
 	"crypto"
 	"crypto/ecdsa"
 	"crypto/elliptic"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
@@ -25,6 +29,9 @@ import (
 
 // A Digest is what a seal signs.
 type Digest = [sha256.Size]byte
+
+// DigestOf is what the seal on a record signs. The hash stands for all records up to it.
+func DigestOf(link *record.Link) Digest { return sha256.Sum256(link.Hash[:]) }
 
 // A Public names a key: its number in the chain, a dot, and its compressed point in base64.
 type Public string
@@ -70,45 +77,84 @@ func (s Seal) Valid(by Public, digest Digest) bool {
 	return err == nil && ecdsa.VerifyASN1(key, message(s.Next(), digest), signature)
 }
 
-// Sign seals digest, and turns k into its successor.
-func (k *Key) Sign(digest Digest) Seal {
-	signer := k.private()
-	k.advance()
-	next := k.Public()
-	signature, _ := signer.Sign(nil, message(next, digest), crypto.SHA256) // RFC 6979 needs no randomness, and so cannot fail
-	clear(signer.D.Bits())                                                 //nolint:staticcheck // there is no other way to wipe it
-	return Seal(string(next) + "." + base64.RawURLEncoding.EncodeToString(signature))
-}
-
 func message(next Public, digest Digest) []byte {
 	sum := sha256.Sum256(fmt.Appendf(nil, "tooltrail seal\n%s\n%x", next, digest))
 	return sum[:]
 }
 
-// A Span gathers the records of one segment since its last seal. It takes each
-// one's facts beside its hash, so that those stay sealed if its content is erased.
-// The zero Span is empty.
-type Span struct {
-	sum Digest
-	buf []byte
+// maxBehind bounds how many seals a key is moved past, so that a forged number
+// cannot keep a writer busy.
+const maxBehind = 1 << 20
+
+// A Key is the one key of a chain that still exists.
+type Key struct {
+	Number uint64
+	secret [32]byte
 }
 
-// Add takes a record that carries no seal.
-func (s *Span) Add(r *record.Record) { s.add(r, r.Hash()) }
-
-// End takes the record that carries the seal, which comes after previous. It
-// returns what the seal signs, and empties the span.
-func (s *Span) End(r *record.Record, previous *record.Link) Digest {
-	s.add(r, string(previous.Hash[:])+r.Digest())
-	digest := s.sum
-	s.Reset()
-	return digest
+// NewKey returns a random key with the given number.
+func NewKey(number uint64) Key {
+	k := Key{Number: number}
+	_, _ = rand.Read(k.secret[:]) // never fails
+	return k
 }
 
-// Reset empties the span.
-func (s *Span) Reset() { s.sum = Digest{} }
-
-func (s *Span) add(r *record.Record, hash string) {
-	s.buf = append(r.AppendFacts(append(s.buf[:0], s.sum[:]...)), hash...)
-	s.sum = sha256.Sum256(s.buf)
+// Sign seals digest, and turns k into its successor.
+func (k *Key) Sign(digest Digest) Seal {
+	signer := *k
+	defer signer.Wipe()
+	k.advance()
+	return signer.signFor(k.Public(), digest)
 }
+
+func (k *Key) signFor(next Public, digest Digest) Seal {
+	signer := k.private()
+	signature, _ := signer.Sign(nil, message(next, digest), crypto.SHA256) // RFC 6979 needs no randomness, and so cannot fail
+	clear(signer.D.Bits())                                                 //nolint:staticcheck // there is no other way to wipe it
+	return Seal(string(next) + "." + base64.RawURLEncoding.EncodeToString(signature))
+}
+
+func (k *Key) private() *ecdsa.PrivateKey {
+	scalar := k.secret
+	defer clear(scalar[:])
+	for {
+		key, err := ecdsa.ParseRawPrivateKey(elliptic.P256(), scalar[:])
+		if err == nil {
+			return key
+		}
+		scalar = sha256.Sum256(scalar[:]) // one secret in 2³² is too large for the curve
+	}
+}
+
+// advance derives the successor by a one-way function, and not at random, so
+// that a key which a crash has left behind can catch up.
+func (k *Key) advance() {
+	input := append([]byte("tooltrail key\n"), k.secret[:]...)
+	k.Number, k.secret = k.Number+1, sha256.Sum256(input)
+	clear(input)
+}
+
+// Public names the key.
+func (k *Key) Public() Public {
+	key := k.private()
+	defer clear(key.D.Bits()) //nolint:staticcheck // there is no other way to wipe it
+	return publicOf(k.Number, key)
+}
+
+// CatchUp advances k to the number of next, if it is behind.
+func (k *Key) CatchUp(next Public) {
+	for number := next.Number(); k.Number < number && number-k.Number <= maxBehind; {
+		k.advance()
+	}
+}
+
+// Leads reports whether k is the key that next names, or an earlier one of its
+// chain. That proves that no seal after the one that named next was cut off.
+func (k Key) Leads(next Public) bool {
+	defer k.Wipe()
+	k.CatchUp(next)
+	return k.Public() == next
+}
+
+// Wipe clears the secret from memory.
+func (k *Key) Wipe() { clear(k.secret[:]) }

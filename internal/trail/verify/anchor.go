@@ -4,13 +4,13 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/tooltrail/tooltrail/internal/record"
-	"github.com/tooltrail/tooltrail/internal/trail"
-	"github.com/tooltrail/tooltrail/internal/trail/layout"
+	"github.com/tooltrail/tooltrail/internal/trail/seal"
 )
 
 // minDigits of a hash are too many to forge.
@@ -54,66 +54,94 @@ func (r *Report) Anchor() Anchor {
 	return Anchor{Origin: r.Origin, Seq: r.HeadSeq, Hash: r.HeadHash[:minDigits]}
 }
 
-// AnchorOf is the line to keep elsewhere for a trail that is open for writing.
-func AnchorOf(t *trail.Trail) Anchor {
-	head := t.HeadLink()
-	return Anchor{Origin: layout.Origin(t.Dir), Seq: head.Seq, Hash: string(head.Hash[:minDigits])}
+// AnchorAt is the line to keep elsewhere for a place in the trail that has an origin.
+func AnchorAt(origin string, link record.Link) Anchor {
+	return Anchor{Origin: origin, Seq: link.Seq, Hash: string(link.Hash[:minDigits])}
+}
+
+// anchors looks out for the hashes that were kept elsewhere.
+type anchors struct {
+	given, logged []*wanted
+	byHash        map[[minDigits]byte][]*wanted
+	skipped       seal.Runs
+	// lostTrack says that no later hash depends on all the records that were read so far.
+	lostTrack bool
 }
 
 type wanted struct {
 	Anchor
-	found bool
-	// doubt says why a forger could have put the hash where it was found.
-	doubt string
+	foundAt uint64
+	// vouches says that all records up to it follow from its hash.
+	vouches bool
 }
 
-// meet takes a hash that the trail holds. That of a pruned or erased record
-// cannot be computed, so a forger could have put any there.
-func (c *checker) meet(seq uint64, hash []byte, pruned bool) {
-	for i := range c.wanted {
-		w := &c.wanted[i]
-		if w.found || !bytes.HasPrefix(hash, []byte(w.Hash)) {
-			continue
+func newAnchors(options Options) anchors {
+	a := anchors{byHash: map[[minDigits]byte][]*wanted{}}
+	want := func(list []Anchor) (all []*wanted) {
+		for _, anchor := range list {
+			var start [minDigits]byte
+			copy(start[:], anchor.Hash)
+			all = append(all, &wanted{Anchor: anchor})
+			a.byHash[start] = append(a.byHash[start], all[len(all)-1])
 		}
-		w.found = true
-		if pruned {
-			c.note("the given head is seq %d, the last of those", seq)
-		} else {
-			c.note("the given head is seq %d", seq)
-		}
-		switch {
-		case w.Origin != "":
-		case pruned:
-			w.doubt = "its record was pruned, so its hash cannot be checked"
-		case c.lastErased > 0:
-			w.doubt = fmt.Sprintf("it vouches for nothing up to seq %d, which is erased", c.lastErased)
+		return all
+	}
+	a.given, a.logged = want(options.Anchors), want(options.Logged)
+	return a
+}
+
+func (a *anchors) loseTrack(really bool) { a.lostTrack = a.lostTrack || really }
+
+// meet takes each record's link, and whether its hash had to be taken on trust.
+func (a *anchors) meet(link record.Link, trusted bool) {
+	a.loseTrack(trusted)
+	for _, w := range a.byHash[[minDigits]byte(link.Hash[:])] {
+		if bytes.HasPrefix(link.Hash[:], []byte(w.Hash)) && (w.Origin == "" || w.Seq == link.Seq) {
+			w.foundAt, w.vouches = link.Seq, !a.lostTrack
 		}
 	}
 }
 
-// wasPruned does not take retention's word for a record that is still there, or never was.
+// wasPruned does not take retention's word for a record that is still there.
 func (c *checker) wasPruned(seq uint64) bool {
-	gone := slices.ContainsFunc(c.holes, func(h hole) bool { return h.first <= seq && seq <= h.last })
-	return gone && layout.Covering(c.pruned, seq, seq) != nil || layout.Covering(c.prunedSince, seq, seq) != nil
+	return c.declared.pruned.Overlap(seq, seq) && !c.present.Overlap(seq, seq)
 }
 
 func (c *checker) judgeAnchors() {
-	sameTrail := slices.ContainsFunc(c.wanted, func(w wanted) bool { return w.Origin != "" && w.Origin == c.Origin || w.found && w.doubt == "" })
-	for _, w := range c.wanted {
+	sameTrail := slices.ContainsFunc(c.anchors.given, func(w *wanted) bool { return w.Origin != "" && w.Origin == c.Origin || w.vouches })
+	for _, w := range c.anchors.given {
 		switch {
 		case w.Origin != "" && w.Origin != c.Origin:
-			c.failIn("", 0, "this is not the trail that %s came from: it was replaced, or its seals were made anew", w)
-		case w.doubt != "" && !sameTrail:
-			c.failUnproven("the given head %s does not show that this is the same trail, since %s: add a line that verify or install printed, or the hash of a record that is still whole and comes before any erased one", w, w.doubt)
-		case w.found:
+			c.add(Finding{}, "this is not the trail that %s came from: it was replaced, or its seals were made anew", w)
+		case w.foundAt > 0 && !sameTrail:
+			c.add(Finding{Kind: Unproven}, "the given head %s does not show that this is the same trail, since it does not depend on all records before it: add a line that verify or install printed", w)
+		case w.foundAt > 0:
+			c.note("the given head is seq %d", w.foundAt)
 		case w.Origin != "" && w.Seq == 0:
 			c.note("the given line is from this trail, when it had no records yet")
 		case w.Origin != "" && c.wasPruned(w.Seq):
 			c.note("the given line is from this trail, but seq %d has been pruned, so its hash could not be checked", w.Seq)
-		case w.Origin == "" && (len(c.pruned) > 0 || c.overtaken):
-			c.failIn("", 0, "the given head %s is not in the chain: records were removed from its end, or it was rewritten; or the head is so old that retention has pruned it", w)
+		case w.Origin == "" && len(c.declared.pruned) > 0:
+			c.add(Finding{}, "the given head %s is not in the chain: records were removed from its end, or it was rewritten; or the head is so old that retention has pruned it", w)
 		default:
-			c.failIn("", 0, "the given head %s is not in the chain: records were removed from its end, or it was rewritten", w)
+			c.add(Finding{}, "the given head %s is not in the chain: records were removed from its end, or it was rewritten", w)
 		}
+	}
+}
+
+// judgeLogged makes one finding for each other trail that the system's log knows of,
+// and one for each line of this trail that it lacks. Old lines may leave that log at any time.
+func (c *checker) judgeLogged() {
+	others := map[string]Anchor{}
+	for _, w := range c.anchors.logged {
+		switch {
+		case w.Origin != c.Origin:
+			others[w.Origin] = w.Anchor
+		case w.foundAt == 0 && w.Seq > 0 && !c.wasPruned(w.Seq) && !c.anchors.skipped.Overlap(w.Seq, w.Seq):
+			c.add(Finding{}, "the system's log has %s, which is not in the chain: the trail was rolled back or rewritten", w)
+		}
+	}
+	for _, origin := range slices.Sorted(maps.Keys(others)) {
+		c.add(Finding{}, "the system's log has %s, from another trail in this folder, which was deleted or replaced", others[origin])
 	}
 }

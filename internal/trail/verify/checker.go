@@ -1,223 +1,171 @@
 package verify
 
 import (
-	"bytes"
 	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"slices"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/tooltrail/tooltrail/internal/record"
-	"github.com/tooltrail/tooltrail/internal/trail"
-	"github.com/tooltrail/tooltrail/internal/trail/layout"
 	"github.com/tooltrail/tooltrail/internal/trail/seal"
-	"github.com/tooltrail/tooltrail/telemetry"
 )
 
-const (
-	maxFindings = 100
-	maxHoles    = 10_000
-	noteTime    = "2006-01-02 15:04:05 MST"
-)
+// noteTime is in UTC, so that a finding has the same words everywhere.
+const noteTime = "2006-01-02 15:04:05 MST"
 
-// A checker follows the chain through records given in the trail's order.
+// A checker is one run through a trail.
 type checker struct {
 	Report
-	chainer *record.Chainer
-	wanted  []wanted
-	isLog   bool
-	seals   seals
+	dir        string
+	isLog      bool
+	chainer    *record.Chainer
+	signatures *signatures
+	anchors    anchors
 
-	file        string
-	firstInFile uint64
-	payloads    map[string]string // of this file: hash to problem
-	buf         []byte
-	from, to    string // the times in this file's name
-	lacks       []lack
+	ledger    []seal.Checkpoint
+	declared  declared
+	end       end
+	stretches []*stretch
+	old       format1
+
+	file     string
+	inFile   [2]uint64        // the seqs of its first and its last record
+	payloads map[string]error // of this file, by hash
+	lacks    []lack
 
 	head record.Link
-	// mismatch says that head's hash does not follow from previous.
-	mismatch bool
-	previous record.Link
-	// unreadable counts the lines since head that are not records.
-	unreadable uint64
-	holes      []hole
-	// lastErased is the newest erased record so far. No later hash vouches for it, or for any before it.
-	lastErased uint64
+	// tied says that head's hash is known, and key must make the next seal, unless it is empty.
+	tied bool
+	key  seal.Public
+	// present and erased are the seqs that were met, and resumed has the file after each hole.
+	present, erased seal.Runs
+	resumed         map[uint64]string
 
-	pruned                   []trail.Range // by the newest trail.pruned record
-	prunedSince              []trail.Range // by the state file, if overtaken
-	overtaken                bool          // something was pruned during the check
-	payloadsPruned           seal.Runs
-	erasures                 seal.Runs
-	repaired, gaps, unerased int
+	repaired, gaps int
 }
 
-// A hole is seqs that are not where they should be. Only the end of the trail
-// tells whether they were pruned, moved or removed.
-type hole struct {
-	file        string
-	first, last uint64
-	next        []byte // the record after it
-	erased      bool   // is next
-	moved       bool
-}
-
-func newChecker(options Options) *checker {
-	c := &checker{chainer: record.NewChainer(), head: record.Genesis, payloads: map[string]string{}, buf: make([]byte, 128<<10)}
-	for _, anchor := range options.Anchors {
-		c.wanted = append(c.wanted, wanted{Anchor: anchor})
+func newChecker(dir string, options Options) *checker {
+	return &checker{
+		dir: dir, chainer: record.NewChainer(), signatures: startSignatures(options.Repeated), anchors: newAnchors(options),
+		head: record.Genesis, tied: true, payloads: map[string]error{}, resumed: map[uint64]string{},
 	}
-	return c
 }
 
+func (c *checker) close() {
+	c.signatures.close()
+	c.end.wipe()
+}
+
+func (c *checker) add(f Finding, format string, args ...any) {
+	f.Problem = fmt.Sprintf(format, args...)
+	c.Findings = append(c.Findings, f)
+}
+
+// maxFindings is how many of a stretch's records are named. Their ids stand for all of it.
+const maxFindings = 20
+
+// fail is for what is wrong with the record at seq, in the file that is being read.
 func (c *checker) fail(seq uint64, format string, args ...any) {
-	c.failIn(c.file, seq, format, args...)
-}
-
-func (c *checker) failIn(file string, seq uint64, format string, args ...any) {
-	if len(c.Findings) >= maxFindings && seq > 0 && seq >= c.Findings[0].Seq {
-		c.MoreFindings++
-		return
+	s := c.stretchOf(seq)
+	if s.findings++; s.findings <= maxFindings {
+		c.add(Finding{File: c.file, Seq: seq}, format, args...)
 	}
-	c.Findings = append(c.Findings, Finding{File: file, Seq: seq, Problem: fmt.Sprintf(format, args...)})
-}
-
-// failPowerLoss takes the place of fail where nothing suggests tampering.
-func (c *checker) failPowerLoss(seq uint64, format string, args ...any) {
-	c.Findings = append(c.Findings, Finding{File: c.file, Seq: seq, Problem: fmt.Sprintf(format, args...), Kind: Missing})
-}
-
-func (c *checker) failUnproven(format string, args ...any) {
-	c.Findings = append(c.Findings, Finding{Problem: fmt.Sprintf(format, args...), Kind: Unproven})
 }
 
 func (c *checker) note(format string, args ...any) {
 	c.Notes = append(c.Notes, fmt.Sprintf(format, args...))
 }
 
-// checkRecord checks a line's place in the chain, and reports whether it is a
-// record. An erased one has lost what its hash was made of, so only a seal can bear it out.
-func (c *checker) checkRecord(line []byte, erased bool) (link record.Link, ok bool) {
-	link, ok = record.ParseLink(line)
-	if !ok {
-		if !c.isLog {
-			c.unreadable++
-			c.fail(c.head.Seq+1, "the line here is not a record: it was damaged or inserted")
-		}
-		return link, false
-	}
-	c.Records++
-	c.firstInFile = cmp.Or(c.firstInFile, link.Seq)
-	switch {
-	case link.Seq <= c.head.Seq:
-		c.checkOutOfPlace(link, line)
-		return link, true
-	case link.Seq == c.head.Seq+1:
-		// After a record that does not fit, it cannot be told whether this one does.
-		if !erased && !c.chainer.Follows(&c.head, line) && !c.mismatch {
-			c.fail(link.Seq, "the record was changed or inserted: its hash does not match")
-			c.previous, c.mismatch = c.head, true
-		} else {
-			c.mismatch = false
-		}
-	case c.isLog && c.Records == 1:
-		c.note("the log starts at seq %d", link.Seq)
-	case link.Seq-c.head.Seq-1 > c.unreadable && len(c.holes) < maxHoles:
-		c.holes = append(c.holes, hole{file: c.file, first: c.head.Seq + 1, last: link.Seq - 1, next: bytes.Clone(line), erased: erased})
-	case c.unreadable == 0:
-		c.fail(c.head.Seq+1, "records were removed")
-	}
-	c.head, c.unreadable = link, 0
-	return link, true
-}
-
-// checkOutOfPlace deals with a record whose seq has been passed.
-func (c *checker) checkOutOfPlace(link record.Link, line []byte) {
-	if c.mismatch && link.Seq == c.head.Seq && c.chainer.Follows(&c.previous, line) {
-		c.head, c.mismatch = link, false // the true record, after one that was inserted
-		return
-	}
-	for i := range c.holes {
-		if h := &c.holes[i]; h.first <= link.Seq && link.Seq <= h.last {
-			h.moved = true
-			return
-		}
-	}
-	c.fail(link.Seq, "a record with this seq was inserted or reordered: it comes after seq %d", c.head.Seq)
-}
-
-// read takes note of what a record says about the trail itself.
-func (c *checker) read(link record.Link, r *record.Record) {
-	c.meet(link.Seq, link.Hash[:], false)
-	switch r.Event() {
-	case telemetry.EventTrailPruned:
-		c.pruned = layout.RangesOf(r)
-	case telemetry.EventTrailRepaired:
-		c.repaired++
-	case telemetry.EventTrailGap:
-		c.readGap(r)
-	}
-}
-
-func (c *checker) readGap(r *record.Record) {
-	reason := r.Get(telemetry.KeyReason)
-	switch r.Get(telemetry.KeyChange) {
-	case "":
-		c.gaps++
-		return
-	case trail.ChangeLost:
-		c.failPowerLoss(r.Seq, "at %s a writer found that %s", r.Time().Format(noteTime), reason)
-	case trail.ChangeShortened:
-		c.fail(r.Seq, "at %s a writer found that the records from here on had been removed: %s", r.Time().Format(noteTime), reason)
-	default:
-		c.fail(r.Seq, "at %s a writer found that %s", r.Time().Format(noteTime), reason)
-	}
-	c.seals.excused = true
-}
-
 func (c *checker) finish() *Report {
-	for i := range c.holes {
-		c.judge(&c.holes[i])
-	}
-	for _, r := range c.pruned {
-		c.note("seq %d to %d were pruned by retention", r.First, r.Last)
-		c.meet(r.Last, []byte(r.Hash), true)
-	}
+	c.present, c.erased = c.present.Merged(), c.erased.Merged()
+	c.judgeSignatures()
+	c.judgeFormat1()
+	c.judgeHoles()
 	c.judgeLacks()
-	c.noteErasures()
-	if !c.isLog {
-		c.judgeSeals()
-	}
-	slices.SortStableFunc(c.Findings, func(a, b Finding) int { return cmp.Compare(a.Seq, b.Seq) })
+	c.judgeErasures()
 	if c.repaired > 0 {
 		c.note("torn lines that were repaired: %d; see tooltrail log --event trail.repaired", c.repaired)
 	}
 	if c.gaps > 0 {
 		c.note("times that a destination missed records: %d; see tooltrail log --event trail.gap", c.gaps)
 	}
+	c.judgeLogged()
+	c.setAsideAccepted()
 	c.judgeAnchors()
-	c.HeadSeq, c.HeadHash = c.head.Seq, string(c.head.Hash[:])
+	c.HeadSeq, c.HeadHash, c.SealedTo = c.head.Seq, string(c.head.Hash[:]), min(c.SealedTo, c.head.Seq)
 	return &c.Report
 }
 
-func (c *checker) judge(h *hole) {
-	pruned := layout.Covering(c.pruned, h.first, h.last)
-	if pruned == nil {
-		pruned = layout.Covering(c.prunedSince, h.first, h.last)
+// judgeHoles lets only whole stretches be gone, and only if the ledger says that they were pruned.
+func (c *checker) judgeHoles() {
+	first := uint64(1)
+	if c.isLog && len(c.present) > 0 && c.present[0][0] > 1 {
+		first = c.present[0][0]
+		c.note("the log starts at seq %d", first)
 	}
-	switch {
-	case h.moved:
-		c.failIn(h.file, h.first, "records were reordered: seq %d comes before it", h.last+1)
-	case pruned == nil:
-		for _, r := range c.pruned { // name the first that retention does not account for
-			if r.First <= h.first && h.first <= r.Last {
-				h.first = r.Last + 1
-			}
+	for _, hole := range (seal.Runs{{first, c.head.Seq}}).Without(c.present) {
+		at := Finding{File: c.resumed[hole[1]+1], Seq: hole[0], through: hole[1]}
+		undeclared := (seal.Runs{hole}).Without(c.declared.pruned)
+		for _, run := range undeclared {
+			at.Seq, at.through = run[0], run[1]
+			c.add(at, "records were removed, up to seq %d, and retention does not account for them", run[1])
 		}
-		c.failIn(h.file, h.first, "records were removed, up to seq %d, and no trail.pruned record accounts for them", h.last)
-	case pruned.Last == h.last && len(pruned.Hash) == len(record.Genesis.Hash) && !h.erased:
-		if !c.chainer.Follows(&record.Link{Hash: [64]byte([]byte(pruned.Hash))}, h.next) {
-			c.failIn(h.file, h.last+1, "the record was changed: its hash does not follow from the pruned records'")
+		switch {
+		case undeclared != nil:
+		case !c.isBoundary(hole[0]-1) || !c.isBoundary(hole[1]):
+			c.add(at, "records were removed, up to seq %d, from within a stretch, which retention never does", hole[1])
+		default:
+			c.note("seq %d to %d were pruned by retention", hole[0], hole[1])
+		}
+	}
+}
+
+func (c *checker) judgeErasures() {
+	for _, run := range c.erased.Without(c.declared.erased) {
+		c.add(Finding{Seq: run[0], through: run[1]}, "content was removed from here to seq %d, and no erasure accounts for that", run[1])
+	}
+	c.Erased = int64(c.erased.Count())
+	for _, checkpoint := range c.ledger {
+		if runs := checkpoint.Erased; len(runs) > 0 {
+			c.note("the content of %s between seq %d and %d was erased at %s", english.Plural(runs.Count(), "record", ""),
+				runs[0][0], runs[len(runs)-1][1], checkpoint.Time.Format(noteTime))
+		}
+	}
+	whole := c.present.Without(c.erased)
+	if count := whole.Count() - whole.Without(c.declared.erased).Count(); count > 0 {
+		c.note("an erasure is unfinished, and %s content: run tooltrail erase again", english.Plural(count, "record still has its", "records still have their"))
+	}
+}
+
+// setAsideAccepted gives each finding so far its id.
+func (c *checker) setAsideAccepted() {
+	accepted := map[string]bool{}
+	for _, checkpoint := range c.ledger {
+		for _, id := range checkpoint.Accepted {
+			accepted[id] = true
+		}
+		if count := len(checkpoint.Accepted); count > 0 {
+			c.Acceptances++
+			c.note("at %s somebody accepted %s", checkpoint.Time.Format(noteTime), english.Plural(count, "failure", ""))
+		}
+	}
+	all := c.Findings
+	slices.SortStableFunc(all, func(a, b Finding) int { return cmp.Compare(a.Seq, b.Seq) })
+	c.Findings = nil
+	for _, f := range all {
+		id := sha256.New()
+		fmt.Fprintf(id, "%d %q %q ", f.Seq, f.Problem, f.about)
+		if f.Seq > 0 {
+			id.Write(c.stretchOf(f.Seq).content.Sum(nil))
+			id.Write(c.stretchOf(max(f.Seq, f.through)).content.Sum(nil))
+		}
+		if f.ID = hex.EncodeToString(id.Sum(nil)[:16]); accepted[f.ID] {
+			c.Accepted = append(c.Accepted, f)
+		} else {
+			c.Findings = append(c.Findings, f)
 		}
 	}
 }

@@ -1,153 +1,149 @@
 package verify
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
-	"io"
 	"io/fs"
 	"path/filepath"
 	"strings"
 
 	"github.com/tooltrail/tooltrail/internal/record"
 	"github.com/tooltrail/tooltrail/internal/trail"
+	"github.com/tooltrail/tooltrail/internal/trail/layout"
 )
 
-const payloadMissing = "is missing"
-
-// A lack is the payloads that one archive lacks. Only a checkpoint tells
-// whether retention has removed them.
+// A lack is a payload that is not there. Only the ledger tells whether it may be gone.
 type lack struct {
-	file        string
-	first, last uint64
-	sha256      string // of the first
+	file   string
+	seq    uint64
+	sha256 string
 }
 
-func (c *checker) checkSegment(dir string, s *trail.Segment) {
-	c.file, _ = filepath.Rel(dir, s.Path) // the one is within the other
-	clear(c.payloads)
+// checkSegment also checks all by which readers find their way, since that could hide
+// records from them: the seqs and times in the file's name, and an archive's list of frames.
+func (c *checker) checkSegment(s *trail.Segment) {
 	scanner := s.Scan()
 	defer scanner.Close()
 	if errors.Is(scanner.Err(), fs.ErrNotExist) {
 		return // it was pruned meanwhile, or its records will count as removed
 	}
+	c.file, _ = filepath.Rel(c.dir, s.Path) // the one is within the other
 	c.Files++
-	c.firstInFile, c.from, c.to = 0, s.From.Format(record.TimeLayout), s.To.Format(record.TimeLayout)
+	c.inFile = [2]uint64{}
+	clear(c.payloads)
+	lacked := len(c.lacks)
+	from, to := record.Stamp(s.From), record.Stamp(s.To)
 	for scanner.Next() {
-		c.checkItem(scanner, s)
+		r, ok := c.checkItem(scanner, s)
+		switch {
+		case !ok || !s.Archived:
+		case r.Stamp() < from || to < r.Stamp():
+			c.fail(r.Seq, "its time lies outside the times in the file's name: the file was renamed")
+		case scanner.Misplaced(r.Seq):
+			c.fail(r.Seq, "it is not in the frame in which the archive's list has it")
+		}
 	}
+	at := Finding{File: c.file, Seq: max(c.inFile[1], s.First, 1)}
 	switch {
 	case scanner.Err() != nil:
-		c.fail(c.head.Seq+1, "the file cannot be read from here on: %v", scanner.Err())
+		c.add(at, "the file cannot be read after this: %v", scanner.Err())
 	case s.Last == 0 && scanner.Torn():
 		c.note("%s ends in an incomplete line: a write in progress, or a tear that the next writer will repair", c.file)
 	case scanner.Torn():
-		c.fail(c.head.Seq+1, "the file was cut short within a line")
-	case s.Last > 0 && len(c.Findings) == 0 && (s.Last != c.head.Seq || s.First > c.firstInFile || s.First < c.firstInFile && len(c.holes) == 0):
-		// Readers go by names, so a wrong one could hide records from them.
-		c.fail(min(c.head.Seq, s.Last)+1, "the file's name gives seq %d to %d, but it holds %d to %d: records were removed, or it was renamed", s.First, s.Last, c.firstInFile, c.head.Seq)
+		c.add(at, "the file was cut short within a line")
+	case s.Last > 0 && (s.Last != c.inFile[1] || s.First > c.inFile[0]):
+		c.add(at, "the file's name gives seq %d to %d, but it holds %d to %d: records were removed, or it was renamed", s.First, s.Last, c.inFile[0], c.inFile[1])
+	}
+	if !s.Archived && len(c.lacks) > lacked {
+		c.lookInArchive(s, lacked)
 	}
 }
 
 // checkItem checks the scanner's line or payload. The segment is nil for a log.
-func (c *checker) checkItem(scanner *trail.Scanner, s *trail.Segment) {
+func (c *checker) checkItem(scanner *trail.Scanner, s *trail.Segment) (r record.Record, ok bool) {
 	if payload := scanner.Payload(); payload != nil {
-		c.payloads[payload.SHA256] = c.checkPayload(payload.SHA256, payload)
-		return
+		c.checkStreamed(payload)
+		return r, false
 	}
-	before := c.head
-	r, readable := record.Parse(scanner.Line())
-	erased := readable && !c.isLog && r.Erased()
-	link, ok := c.checkRecord(scanner.Line(), erased)
-	if !ok {
-		return
+	if r, ok = c.checkRecord(scanner.Line()); !ok {
+		return r, false
 	}
-	if !readable {
-		c.fail(link.Seq, "the record was changed: its time, event or ids cannot be read")
-		return
-	}
-	if link == c.head && erased {
-		c.lastErased = link.Seq
-	}
-	if link == c.head {
-		c.read(link, &r)
-	}
-	if link == c.head && !c.isLog {
-		c.checkErasure(&r, erased)
-		c.checkSeal(&r, &before, link)
-	}
-	if s != nil && s.Archived && (r.Stamp() < c.from || c.to < r.Stamp()) {
-		c.fail(link.Seq, "its time lies outside the times in the file's name: the file was renamed")
+	if c.inFile[1] = r.Seq; c.inFile[0] == 0 {
+		c.inFile[0] = r.Seq
 	}
 	for reference := range r.Payloads {
-		c.checkReference(s, link.Seq, reference.SHA256)
+		err, checked := c.payloads[reference.SHA256]
+		if !checked {
+			if err = fs.ErrNotExist; s != nil && !s.Archived {
+				err = s.ReadHotPayload(reference.SHA256, c.checkPayload)
+			}
+			c.payloads[strings.Clone(reference.SHA256)] = err
+		}
+		if errors.Is(err, fs.ErrNotExist) {
+			c.lacks = append(c.lacks, lack{c.file, r.Seq, strings.Clone(reference.SHA256)})
+		} else if err != nil {
+			c.failPayload(r.Seq, reference.SHA256, err)
+		}
 	}
+	return r, true
 }
 
-func (c *checker) checkReference(s *trail.Segment, seq uint64, sum string) {
-	problem, checked := c.payloads[sum]
-	if !checked {
-		problem = c.findPayload(s, sum)
-		c.payloads[strings.Clone(sum)] = problem
-	}
-	last := len(c.lacks) - 1
-	switch {
-	case problem == "":
-	case problem == payloadMissing && c.erasures.Overlap(seq, seq): // an erasure takes payloads first
-	case problem != payloadMissing || s == nil || !s.Archived:
-		c.fail(seq, "its payload %s %s", sum, problem)
-	case last >= 0 && c.lacks[last].file == c.file:
-		c.lacks[last].last = seq
-	default:
-		c.lacks = append(c.lacks, lack{file: c.file, first: seq, last: seq, sha256: strings.Clone(sum)})
-	}
-}
-
-// findPayload checks a payload that has not come by, and says what is wrong with it.
-func (c *checker) findPayload(s *trail.Segment, sum string) (problem string) {
-	if s == nil || s.Archived {
-		return payloadMissing
-	}
-	file, err := s.OpenPayload(sum)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return payloadMissing
-	case err != nil:
-		return "cannot be read: " + err.Error()
-	case file == nil:
-		return "" // the next check finds it in the archive
-	}
-	defer file.Close()
-	return c.checkPayload(sum, file)
-}
-
-func (c *checker) checkPayload(sum string, value io.Reader) (problem string) {
+func (c *checker) checkPayload(p *trail.Payload) error {
 	c.Payloads++
-	digest := sha256.New()
-	if _, err := io.CopyBuffer(digest, struct{ io.Reader }{value}, c.buf); err != nil {
-		return "cannot be read: " + err.Error()
-	}
-	if hex.EncodeToString(digest.Sum(nil)) != sum {
-		return "was changed"
-	}
-	return ""
+	return p.Check()
 }
 
-func (c *checker) isUnexplained(l lack) bool {
-	return !c.payloadsPruned.Overlap(l.first, l.first) || !c.payloadsPruned.Overlap(l.last, l.last)
+// checkStreamed fails for any false copy, wherever among the true ones a reader would meet it.
+func (c *checker) checkStreamed(p *trail.Payload) {
+	err := c.checkPayload(p)
+	if c.payloads[p.SHA256] == nil {
+		c.payloads[p.SHA256] = err
+	}
+}
+
+func (c *checker) failPayload(seq uint64, sum string, err error) {
+	if errors.Is(err, layout.ErrPayloadChanged) {
+		c.add(Finding{File: c.file, Seq: seq}, "its payload %s was changed", sum)
+	} else {
+		c.add(Finding{File: c.file, Seq: seq}, "its payload %s cannot be read: %v", sum, err)
+	}
+}
+
+// lookInArchive looks, as readers do, for the payloads of a hot segment that has been
+// archived since the snapshot. They are the lacks from the given one on.
+func (c *checker) lookInArchive(s *trail.Segment, from int) {
+	archive, _ := layout.FindArchive(c.dir, s.First) // without it, they are missing
+	if archive == nil {
+		return
+	}
+	clear(c.payloads)
+	scanner := archive.Scan()
+	defer scanner.Close()
+	for scanner.Next() && scanner.Payload() != nil {
+		c.checkStreamed(scanner.Payload())
+	}
+	still := c.lacks[:from]
+	for _, l := range c.lacks[from:] {
+		if err, found := c.payloads[l.sha256]; !found {
+			still = append(still, l)
+		} else if err != nil {
+			c.failPayload(l.seq, l.sha256, err)
+		}
+	}
+	c.lacks = still
 }
 
 func (c *checker) judgeLacks() {
 	var first, last uint64
 	for _, l := range c.lacks {
-		if c.isUnexplained(l) {
-			c.failIn(l.file, l.first, "its payload %s is missing, and no record of retention accounts for that", l.sha256)
-			continue
+		switch d := &c.declared; {
+		case d.erased.Overlap(l.seq, l.seq) || d.pruned.Overlap(l.seq, l.seq): // payloads go first
+		case d.payloads.Overlap(l.seq, l.seq):
+			if last = l.seq; first == 0 {
+				first = l.seq
+			}
+		default:
+			c.add(Finding{File: l.file, Seq: l.seq}, "its payload %s is missing, and no record of retention accounts for that", l.sha256)
 		}
-		if first == 0 {
-			first = l.first
-		}
-		last = l.last
 	}
 	if first > 0 {
 		c.note("payloads between seq %d and %d were pruned by retention; their records keep each one's hash, size and preview", first, last)

@@ -1,77 +1,104 @@
 package verify
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"runtime"
+	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/tooltrail/tooltrail/internal/trail/seal"
 )
 
-// A claim is that a key has made a seal. Its finding holds if that is false.
+// A claim takes long to check. Its finding stands if it does not hold.
 type claim struct {
-	seal    seal.Seal
-	by      seal.Public
-	digest  seal.Digest
-	file    string
-	from    uint64 // the first seq that only this seal covers
-	through uint64
+	name    string // all that it depends on
+	holds   func() bool
+	finding Finding
 }
 
-type claimSet map[[sha256.Size]byte]bool
-
-// maxProven bounds the memory of a repeated check, at about 20 MB.
+// maxProven bounds the memory of repeated checks, at about 20 MB.
 const maxProven = 300_000
 
-// proven is the true claims of the last check that was to remember them.
-var proven atomic.Pointer[claimSet]
+// proven has the hashes of the names of claims that have held, in checks that were to remember them.
+var proven struct {
+	sync.Mutex
+	claims map[[sha256.Size]byte]bool
+}
 
 // signatures checks claims on all cores while the trail is read.
 type signatures struct {
-	queue   chan claim
-	workers sync.WaitGroup
-	close   func()
+	queue chan claim
+	close func()
 
 	mu      sync.Mutex
-	refuted []claim
-	proven  claimSet // nil unless they are to be remembered
+	refuted []Finding
 }
 
 func startSignatures(remember bool) *signatures {
 	s := &signatures{queue: make(chan claim, 256)}
-	var known claimSet
-	if last := proven.Load(); last != nil {
-		known = *last
-	}
-	if remember {
-		s.proven = claimSet{}
-	}
+	var workers sync.WaitGroup
 	for range runtime.GOMAXPROCS(0) {
-		s.workers.Go(func() {
+		workers.Go(func() {
 			for c := range s.queue {
-				s.check(c, known)
+				if remember && !holdsAgain(c) || !remember && !c.holds() {
+					s.mu.Lock()
+					s.refuted = append(s.refuted, c.finding)
+					s.mu.Unlock()
+				}
 			}
 		})
 	}
 	s.close = sync.OnceFunc(func() {
 		close(s.queue)
-		s.workers.Wait()
-		if remember {
-			proven.Store(&s.proven)
-		}
+		workers.Wait()
 	})
 	return s
 }
 
-func (s *signatures) check(c claim, known claimSet) {
-	id := sha256.Sum256(append([]byte(string(c.seal)+"\n"+string(c.by)+"\n"), c.digest[:]...))
-	valid := known[id] || c.seal.Valid(c.by, c.digest)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if !valid {
-		s.refuted = append(s.refuted, c)
-	} else if s.proven != nil && len(s.proven) < maxProven {
-		s.proven[id] = true
+func holdsAgain(c claim) bool {
+	id := sha256.Sum256([]byte(c.name))
+	proven.Lock()
+	known := proven.claims[id]
+	proven.Unlock()
+	if known || !c.holds() {
+		return known
+	}
+	proven.Lock()
+	defer proven.Unlock()
+	if proven.claims == nil || len(proven.claims) >= maxProven {
+		proven.claims = map[[sha256.Size]byte]bool{}
+	}
+	proven.claims[id] = true
+	return true
+}
+
+func (s *signatures) check(name string, holds func() bool, otherwise Finding) {
+	s.queue <- claim{name, holds, otherwise}
+}
+
+// checkSeal takes a finding without words for a seal on records.
+func (s *signatures) checkSeal(found seal.Seal, by seal.Public, digest seal.Digest, otherwise Finding) {
+	s.check(string(found)+"\n"+string(by)+"\n"+string(digest[:]), func() bool { return found.Valid(by, digest) }, otherwise)
+}
+
+// judgeSignatures makes one finding of each run of false seals in a stretch. Changing
+// one record and hashing anew breaks every seal after it.
+func (c *checker) judgeSignatures() {
+	c.signatures.close()
+	refuted := c.signatures.refuted
+	slices.SortFunc(refuted, func(a, b Finding) int {
+		return cmp.Or(cmp.Compare(a.through, b.through), cmp.Compare(a.Seq, b.Seq), cmp.Compare(a.Problem, b.Problem))
+	})
+	for i := 0; i < len(refuted); i++ {
+		f := refuted[i]
+		if f.Problem != "" {
+			c.Findings = append(c.Findings, f)
+			continue
+		}
+		for ; i+1 < len(refuted) && refuted[i+1].Seq == f.through+1 && c.stretchOf(f.through+1) == c.stretchOf(f.through); i++ {
+			f.through = refuted[i+1].through
+		}
+		c.add(f, "records were changed after they were sealed: the seals are false from here to seq %d", f.through)
 	}
 }

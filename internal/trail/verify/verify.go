@@ -1,12 +1,14 @@
-// Package verify checks a trail: its hash chain (checker.go), its files and
-// payloads (files.go), its seals (seals.go, drift.go), and what was kept
-// elsewhere (anchor.go). It changes nothing, and can run while writers do.
+// Package verify checks a trail by the rules of docs/format.md: its ledger (ledger.go), its
+// records (records.go), their files and payloads (files.go), records of format 1
+// (format1.go), and what was kept elsewhere (anchor.go). It reads through the same
+// code as every reader, changes nothing, and can run while writers do.
 package verify
 
 import (
+	"errors"
 	"fmt"
 	"io"
-	"slices"
+	"time"
 
 	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/internal/trail/layout"
@@ -15,16 +17,19 @@ import (
 
 // Options may be left zero.
 type Options struct {
-	// Anchors must all be in the trail.
-	Anchors []Anchor
+	// Anchors must all be in the trail. So must Logged, those from the system's log,
+	// but their absence is a failure that can be accepted.
+	Anchors, Logged []Anchor
 	// Repeated is for a process that checks one trail again and again. It then
 	// remembers which signatures were true, since those are most of the work.
 	Repeated bool
+	// Only, if set, chooses the segments to read. The others are taken at their names' word.
+	Only func(*trail.Segment) bool
 	// Progress is called after each file, with the bytes on disk done and in all.
 	Progress func(done, total int64)
 }
 
-// A Report is what verification found. The trail is intact if it has no Findings.
+// A Report is what verification found. The trail is intact if it has no Findings and none Accepted.
 type Report struct {
 	Records, Payloads int64
 	Files             int
@@ -34,15 +39,16 @@ type Report struct {
 	Origin string
 	// SealedTo is the seq up to which the records are sealed.
 	SealedTo uint64
-	// Untied says that some seals cannot be tied to the first key, as when retention
-	// has cut into an archive. A note says which.
+	// Untied says that format 1 cannot prove some of the records. A note says which.
 	Untied bool
 	// Erased counts the records that were read without their content.
 	Erased int64
-	// Findings are signs of tampering or damage, in the trail's order.
-	// MoreFindings counts those past the first hundred.
-	Findings     []Finding
-	MoreFindings int
+	// Exported is when this copy was made, if the trail is exported evidence.
+	Exported time.Time
+	// Findings are signs of tampering or damage, in the trail's order. Accepted are
+	// those that somebody has accepted, and Acceptances counts how often anybody did.
+	Findings, Accepted []Finding
+	Acceptances        int
 	// Notes tell what is accounted for: pruning, erasures, repaired tears and recorded gaps.
 	Notes []string
 }
@@ -53,6 +59,15 @@ type Finding struct {
 	Seq     uint64
 	Problem string
 	Kind    Kind
+	// IsRecord says that it is a record of what was found earlier.
+	IsRecord bool
+	// ID is what an acceptance lists. It changes with any record of the stretches that
+	// the finding is about, so accepting it lets no other change pass. It is empty if
+	// the finding cannot be accepted.
+	ID string
+
+	through uint64 // the last seq that it is about, if that is another
+	about   string // what else tells it from findings in the same words
 }
 
 // A Kind says how sure a finding is. Each fails the trail, since whatever has an
@@ -70,13 +85,18 @@ const (
 
 func (f Finding) String() string {
 	switch {
-	case f.File == "":
+	case f.File == "" && f.Seq == 0:
 		return f.Problem
+	case f.File == "":
+		return fmt.Sprintf("seq %d: %s", f.Seq, f.Problem)
 	case f.Seq == 0:
 		return fmt.Sprintf("%s: %s", f.File, f.Problem)
 	}
 	return fmt.Sprintf("%s: seq %d: %s", f.File, f.Seq, f.Problem)
 }
+
+// ErrNoTrail says that nothing was ever recorded in a folder, as far as is known.
+var ErrNoTrail = errors.New("there is no trail")
 
 // takeSnapshot lets a test have writers act in the middle of it.
 var takeSnapshot = trail.Take
@@ -84,64 +104,66 @@ var takeSnapshot = trail.Take
 // Trail checks the trail in dir as it is now, whatever writers do meanwhile.
 func Trail(dir string, options Options) (*Report, error) {
 	for attempt := 1; ; attempt++ {
-		before := declarations(dir)
+		before := unfollowed(dir)
 		report, err := checkTrail(dir, options)
-		if err != nil || len(report.Findings) == 0 || attempt == 3 || declarations(dir) == before {
+		if err != nil || len(report.Findings) == 0 || attempt == 3 || unfollowed(dir) == before {
 			return report, err
 		}
 	}
 }
 
-// declarations changes with the rare steps that a check cannot follow once it has
-// begun: the start of the seals, an erasure, and pruning that renames an archive.
-func declarations(dir string) string {
-	erasures, _ := seal.Erasures(dir) // the check itself reports a failure
-	return fmt.Sprint(layout.Origin(dir), len(erasures), layout.Pruned(dir))
+// unfollowed changes with the rare steps that a check cannot follow once it has begun:
+// the start of the seals, an upgrade, and pruning that renames an archive.
+func unfollowed(dir string) string {
+	id, _ := layout.ReadIdentity(dir) // the check itself reports a failure
+	return fmt.Sprint(id, seal.OriginOf(dir), layout.Pruned(dir))
 }
 
-// checkTrail reads keys, then checkpoints, then records. Writers go the other
-// way, so nothing that is read can speak of something newer than the snapshot.
+// checkTrail reads the keys before the snapshot, so that they speak of nothing newer
+// than it. It reads the ledger after, so that it has the start of every stretch, and
+// again at the end, for what was pruned or erased meanwhile.
 func checkTrail(dir string, options Options) (*Report, error) {
-	c := newChecker(options)
-	prunedBefore := layout.Pruned(dir)
-	c.loadSeals(dir, options.Repeated)
-	defer c.seals.close()
+	c := newChecker(dir, options)
+	defer c.close()
+	c.readKeys()
 	snapshot, err := takeSnapshot(dir)
 	if err != nil {
 		return nil, err
 	}
 	defer snapshot.Close()
+	c.readLedger()
+	c.findStretches()
 	segments := snapshot.Segments()
-	if snapshot.ID == "" && len(segments) == 0 {
-		return nil, fmt.Errorf("there is no trail in %s: name its folder with --dir", dir)
+	if snapshot.ID == "" && len(segments)+len(c.ledger)+len(options.Logged) == 0 {
+		return nil, fmt.Errorf("%w in %s: name its folder with --dir", ErrNoTrail, dir)
 	}
-	c.seals.expected = snapshot.Sealed
 	var done, total int64
 	for _, segment := range segments {
 		total += segment.Size()
 	}
 	for _, segment := range segments {
-		c.checkSegment(dir, segment)
+		if segment.Last == 0 || options.Only == nil || options.Only(segment) {
+			c.checkSegment(segment)
+		} else {
+			c.skip(segment)
+		}
 		done += segment.Size()
 		if options.Progress != nil && total > 0 {
 			options.Progress(done, total)
 		}
 	}
-	// What tells of pruning meanwhile may be newer than what was read.
-	if pruned := layout.Pruned(dir); !slices.Equal(pruned, prunedBefore) {
-		c.overtaken, c.prunedSince = true, pruned
-	}
-	if slices.ContainsFunc(c.lacks, c.isUnexplained) {
-		c.payloadsPruned = layout.PayloadsPruned(dir) // a forged line among these fails its own check
-	}
+	c.judgeEnd(snapshot.Sealed)
+	c.readLedger()
 	return c.finish(), nil
 }
 
 // Log checks the records that one process wrote to stderr with the file off.
 // They have no seals. Lines before the first record are skipped, since logs get rotated.
 func Log(name string, log io.Reader, options Options) (*Report, error) {
-	c := newChecker(options)
+	c := newChecker("", options)
+	defer c.close()
 	c.file, c.isLog, c.Files = name, true, 1
+	c.findStretches()
 	scanner := layout.ScanLog(log)
 	for scanner.Next() {
 		c.checkItem(scanner, nil)

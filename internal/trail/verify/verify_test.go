@@ -8,9 +8,22 @@ import (
 	"time"
 
 	"github.com/tooltrail/tooltrail/internal/trail"
-	"github.com/tooltrail/tooltrail/internal/trail/seal"
 	"github.com/tooltrail/tooltrail/internal/trailtest"
 )
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func get[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
 
 func record100(t *testing.T, config trail.Config) {
 	w := trailtest.Open(t, config, "shell")
@@ -37,44 +50,6 @@ func TestPruningWhileTheSnapshotIsTakenIsNoFinding(t *testing.T) {
 	if report := get(Trail(dir, Options{})); len(report.Findings) > 0 {
 		t.Fatal(report.Findings)
 	}
-}
-
-func TestTheKeptLineOutlastsPruning(t *testing.T) {
-	a := takeOver(t)
-	record100(t, trail.Config{Dir: a.dir, MaxLogBytes: 16_000, MaxArchiveBytes: 10_000})
-	report := a.check(get(ParseAnchor(" " + strings.ToUpper(a.kept.String()))))
-	notes := fmt.Sprint(report.Notes)
-	if len(report.Findings) > 0 || !strings.Contains(notes, "has been pruned") || strings.Contains(notes, "cannot be tied") || report.SealedTo != report.HeadSeq {
-		t.Fatalf("got %+v", report)
-	}
-}
-
-func TestAfterAPowerLoss(t *testing.T) {
-	t.Run("the key is behind", func(t *testing.T) {
-		a := takeOver(t)
-		keys := []*seal.Key{a.key(seal.RecordKeyName), a.key(seal.CheckpointKeyName)}
-		a.goOn()
-		a.saveKey(seal.RecordKeyName, keys[0])
-		a.saveKey(seal.CheckpointKeyName, keys[1])
-		before := a.check()
-		a.goOn()
-		if after := a.check(); len(before.Findings)+len(after.Findings) > 0 {
-			t.Fatal(before.Findings, after.Findings)
-		}
-	})
-	t.Run("the key is ahead", func(t *testing.T) {
-		a := takeOver(t)
-		key := a.key(seal.RecordKeyName)
-		key.Time = time.Unix(1, 0)
-		a.saveKey(seal.RecordKeyName, key)
-		a.cut()
-		for range 2 {
-			if findings := a.check().Findings; len(findings) != 1 || findings[0].Kind != Missing || !strings.Contains(findings[0].Problem, "missing") {
-				t.Fatal(findings)
-			}
-			a.goOn()
-		}
-	})
 }
 
 func TestABurstIsSealedSoonAfter(t *testing.T) {

@@ -15,17 +15,19 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/terminal"
+	"github.com/tooltrail/tooltrail/internal/evidence"
 	"github.com/tooltrail/tooltrail/internal/query"
 	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/internal/trail/disk"
 	"github.com/tooltrail/tooltrail/internal/trail/layout"
+	"github.com/tooltrail/tooltrail/internal/trail/verify"
 )
 
 // minFreeBytes is about what one large result takes.
 const minFreeBytes = 1_000_000
 
-// Trail checks that the trail in dir can be written, or made.
-func (c *Checkup) Trail(dir string) {
+// Trail checks that the trail in dir can be written, or made, and verifies it. The log may be nil.
+func (c *Checkup) Trail(dir string, log *evidence.SystemLog) {
 	const otherFolder = "or choose another folder with --dir"
 	nearest := dir
 	info, err := os.Stat(nearest)
@@ -46,12 +48,14 @@ func (c *Checkup) Trail(dir string) {
 		c.Problem("%s cannot be written by %s, so no server would start: change its owner or mode, %s", nearest, c.user, otherFolder)
 	case nearest != dir:
 		c.OK("%s will be made by the first call", dir)
+		c.verify(dir, log)
 	default:
 		if how, remedy := disk.Exposure(dir); how != "" {
 			c.Problem("%s is open to other users (%s): run %s", dir, how, fmt.Sprintf(remedy, terminal.ShellWord(dir)))
 		}
 		c.checkParts(dir)
 		c.checkSegments(dir)
+		c.verify(dir, log)
 	}
 }
 
@@ -80,9 +84,6 @@ func (c *Checkup) checkSegments(dir string) {
 		return
 	}
 	defer snapshot.Close()
-	if layout.CutOff(dir) {
-		c.Problem("the end of the trail in %s seems to have been cut off: run tooltrail verify", dir)
-	}
 	if len(snapshot.Segments()) == 0 {
 		c.OK("%s has no records yet", dir)
 		return
@@ -121,5 +122,23 @@ func (c *Checkup) checkHistory(snapshot *trail.Snapshot) {
 	if !snapshot.Sealed {
 		c.Note("it has no seals yet: the next call will start them")
 	}
-	c.Note("its records were not checked: run tooltrail verify for that")
+}
+
+func (c *Checkup) verify(dir string, log *evidence.SystemLog) {
+	progress, clearProgress := terminal.Progress(os.Stderr, "Verifying the trail")
+	report, err := evidence.Verify(dir, log, verify.Options{Progress: progress})
+	clearProgress()
+	switch {
+	case errors.Is(err, verify.ErrNoTrail):
+	case err != nil:
+		c.Note("it could not be verified") // the cause has been reported
+	case len(report.Findings) > 0:
+		c.Problem("the trail does not verify: %s; run tooltrail verify for all of it", report.Findings[0])
+	case report.Acceptances > 0:
+		c.Note("it verifies only because somebody has accepted failures: tooltrail verify lists them")
+	case report.Untied || report.Origin == "":
+		c.Note("no change was found, but its older format cannot prove all records: tooltrail verify says which")
+	case report.Records > 0:
+		c.OK("its %s", english.Plural(int(report.Records), "record verifies", "records verify"))
+	}
 }

@@ -3,6 +3,7 @@ package terminal
 import (
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
@@ -12,26 +13,38 @@ import (
 
 var findingLabels = [...]string{verify.Changed: "FAILED:", verify.Missing: "MISSING:", verify.Unproven: "UNPROVEN:"}
 
+const maxListed = 100
+
 // Verdict prints what verifying has found. No line is cut to the terminal's width, since hashes are copied from them.
 func Verdict(w io.Writer, report *verify.Report) {
 	// A finding can quote a record, which whoever changed the trail may have written.
 	line := func(label, text string) { fmt.Fprintln(w, label, Clean(text)) }
-	for _, finding := range report.Findings {
-		line(findingLabels[finding.Kind], finding.String())
+	list := func(findings []verify.Finding, label func(verify.Finding) string) {
+		for i, f := range findings {
+			if i == maxListed {
+				line(label(f), fmt.Sprintf("and %d more", len(findings)-i))
+				return
+			}
+			line(label(f), f.String())
+		}
 	}
-	if report.MoreFindings > 0 {
-		fmt.Fprintf(w, "FAILED: and %d more\n", report.MoreFindings)
-	}
+	list(report.Findings, func(f verify.Finding) string { return findingLabels[f.Kind] })
+	list(report.Accepted, func(verify.Finding) string { return "ACCEPTED:" })
 	if len(report.Findings) == 0 {
 		count := func(n int64, what string) string {
 			return humanize.Comma(n) + " " + english.PluralWord(int(n), what, "")
 		}
 		verdict := "The chain is whole:"
-		if report.Untied {
+		if report.Acceptances > 0 {
+			verdict = "Apart from what was accepted, no change was found in"
+		} else if report.Untied {
 			verdict = "No change was found in"
 		}
 		fmt.Fprintf(w, "%s %s and %s in %s. %s\n", verdict,
 			count(report.Records, "record"), count(report.Payloads, "payload"), count(int64(report.Files), "file"), describeSeals(report))
+	}
+	if !report.Exported.IsZero() {
+		line("Note:", "this is a copy that was exported at "+report.Exported.Local().Format(time.DateTime+" MST")+", so it has nothing later")
 	}
 	for _, note := range report.Notes {
 		line("Note:", note)
@@ -48,10 +61,12 @@ func describeSeals(report *verify.Report) (text string) {
 	switch unsealed := int(report.HeadSeq - report.SealedTo); {
 	case report.Origin == "":
 		return "It has no seals, so a rewrite or a cut-off end would show only against a hash kept elsewhere."
-	case report.Untied:
-		text = "Not all of their seals can be tied to the trail's first key."
 	case unsealed > 0:
 		text = fmt.Sprintf("The last %s not sealed yet, and could have been changed.", english.Plural(unsealed, "record is", "records are"))
+	case report.Acceptances > 0:
+		text = "Records that an accepted failure is about may be false."
+	case report.Untied:
+		text = "The older ones are of a format that cannot prove all of them."
 	default:
 		text = "All are sealed."
 	}

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tooltrail/tooltrail/internal/evidence"
 	"github.com/tooltrail/tooltrail/internal/query"
 	"github.com/tooltrail/tooltrail/internal/query/findings"
 	"github.com/tooltrail/tooltrail/internal/trail/verify"
@@ -55,7 +56,7 @@ func (p *Page) chain(v *visit) (any, error) {
 	if !v.trail.Exists() {
 		return chainState{State: "empty"}, nil
 	}
-	if done := p.checker.start(p.Dir, v.FormValue("again") == "true"); done != nil {
+	if done := p.checker.start(p.Dir, p.SystemLog, v.FormValue("again") == "true"); done != nil {
 		select {
 		case <-done:
 		case <-time.After(checkWait):
@@ -65,7 +66,7 @@ func (p *Page) chain(v *visit) (any, error) {
 }
 
 // start returns nil unless it has started a check.
-func (c *checker) start(dir string, now bool) <-chan struct{} {
+func (c *checker) start(dir string, log *evidence.SystemLog, now bool) <-chan struct{} {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.done != nil || !now && time.Now().Before(c.next) {
@@ -75,7 +76,7 @@ func (c *checker) start(dir string, now bool) <-chan struct{} {
 	c.done = done
 	go func() {
 		defer close(done)
-		state := check(dir)
+		state := check(dir, log)
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.last, c.done = state, nil
@@ -97,25 +98,29 @@ func (c *checker) state() chainState {
 	return state
 }
 
-func check(dir string) chainState {
+func check(dir string, log *evidence.SystemLog) chainState {
 	state := chainState{State: "intact", Checked: time.Now()}
-	report, err := query.Verify(dir, verify.Options{Repeated: true})
+	report, err := evidence.Verify(dir, log, verify.Options{Repeated: true})
 	if err != nil {
 		state.State, state.Error = "failed", err.Error()
 		return state
 	}
 	state.Records, state.Files, state.Seq, state.Head, state.Notes = report.Records, report.Files, report.HeadSeq, report.HeadHash, report.Notes
-	state.Partial = report.Untied || report.Origin == ""
+	state.Partial = report.Untied || report.Origin == "" || report.Acceptances > 0
 	if report.Origin != "" {
 		state.Head = report.Anchor().String()
 	} else {
 		state.Notes = append(state.Notes, "the trail has no seals, so only a head kept elsewhere shows a rewritten or shortened chain")
 	}
-	for _, f := range report.Findings {
+	const listed = 100
+	for _, f := range report.Accepted[:min(len(report.Accepted), listed)] {
+		state.Notes = append(state.Notes, "accepted: "+f.String())
+	}
+	for _, f := range report.Findings[:min(len(report.Findings), listed)] {
 		state.State, state.Findings = "broken", append(state.Findings, f.String())
 	}
-	if report.MoreFindings > 0 {
-		state.Findings = append(state.Findings, fmt.Sprintf("and %d more", report.MoreFindings))
+	if more := len(report.Findings) - listed; more > 0 {
+		state.Findings = append(state.Findings, fmt.Sprintf("and %d more", more))
 	}
 	return state
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/tooltrail/tooltrail/internal/evidence"
 	"github.com/tooltrail/tooltrail/internal/query"
 	"github.com/tooltrail/tooltrail/internal/query/filter"
 	"github.com/tooltrail/tooltrail/telemetry"
@@ -43,6 +44,8 @@ const maxQueries = 2
 // A Page shows the trail in Dir.
 type Page struct {
 	Dir string
+	// SystemLog, if set, is compared with the trail whenever that is verified.
+	SystemLog *evidence.SystemLog
 	// Authenticate guards all that is read from the trail. The page's own files are public.
 	Authenticate func(http.Handler) http.Handler
 	// Scope is the server whose records a visitor who is no auditor may read their own of.

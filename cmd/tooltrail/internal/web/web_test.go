@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tooltrail/tooltrail/internal/evidence"
 	"github.com/tooltrail/tooltrail/internal/query"
 	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/internal/trail/verify"
@@ -132,7 +133,7 @@ func TestTheBadgeAgreesWithVerify(t *testing.T) {
 			dir := t.TempDir()
 			write(t, trail.Config{Dir: dir})
 			tt.then(t, dir)
-			report, err := query.Verify(dir, verify.Options{})
+			report, err := evidence.Verify(dir, nil, verify.Options{})
 			if (err != nil) != (tt.want == "failed") || err == nil && (report.Findings != nil) != (tt.want == "broken") {
 				t.Fatalf("verify gave %+v, %v", report, err)
 			}

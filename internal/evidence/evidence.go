@@ -1,0 +1,80 @@
+// Package evidence is the one judge of whether a trail is intact. [Verify] checks its
+// records and their indexes, [Watch] does that in the background, [Accept] sets failures
+// aside, and a [SystemLog] remembers the trail where its user cannot delete that.
+package evidence
+
+import (
+	"cmp"
+	"errors"
+	"path/filepath"
+
+	"github.com/tooltrail/tooltrail/internal/query/index"
+	"github.com/tooltrail/tooltrail/internal/trail"
+	"github.com/tooltrail/tooltrail/internal/trail/verify"
+)
+
+// Verify checks the trail in dir, and that each index says what its archive does.
+// The log may be nil.
+func Verify(dir string, log *SystemLog, options verify.Options) (*verify.Report, error) {
+	var note string
+	if log != nil { // first, so that it has nothing newer than what is read of the trail
+		options.Logged, note = log.describe(dir)
+	}
+	indexes := make(chan []verify.Finding, 1)
+	go func() { indexes <- checkIndexes(dir, options.Only) }()
+	report, err := verify.Trail(dir, options)
+	ofIndexes := <-indexes
+	if err != nil {
+		return nil, err
+	}
+	report.Findings = append(report.Findings, ofIndexes...)
+	if note != "" {
+		report.Notes = append(report.Notes, note)
+	}
+	return report, nil
+}
+
+// checkIndexes also fails for one that is damaged in part, since readers use the other parts.
+func checkIndexes(dir string, only func(*trail.Segment) bool) (findings []verify.Finding) {
+	snapshot, err := trail.Take(dir)
+	if err != nil {
+		return nil // the check of the records fails too
+	}
+	defer snapshot.Close()
+	for _, archive := range snapshot.Archives {
+		if only != nil && !only(archive) {
+			continue
+		}
+		if err := index.Check(archive); err != nil {
+			name, _ := filepath.Rel(dir, archive.IndexPath()) // it is in there
+			findings = append(findings, verify.Finding{File: name, Problem: err.Error() + ": delete it, and it is made again"})
+		}
+	}
+	return findings
+}
+
+// ErrNothingToAccept says that the trail has no failure that could be accepted.
+var ErrNothingToAccept = errors.New("there is no failure to accept")
+
+// Accept records that the user has seen the trail's failures.
+func Accept(file *trail.Trail, log *SystemLog, options verify.Options) error {
+	// A failure's id depends on its whole stretch, so that must not grow any more.
+	if err := file.Checkpoint(); err != nil {
+		return err
+	}
+	report, err := Verify(file.Dir, log, options)
+	if err != nil {
+		return err
+	}
+	var ids []string
+	var first string
+	for _, f := range report.Findings {
+		if f.ID != "" {
+			ids, first = append(ids, f.ID), cmp.Or(first, f.String())
+		}
+	}
+	if ids == nil {
+		return ErrNothingToAccept
+	}
+	return file.Accept(ids, first)
+}

@@ -1,0 +1,71 @@
+package layout
+
+import "github.com/tooltrail/tooltrail/internal/record"
+
+// CheckChain has every later scan of the snapshot's segments check each record's hash.
+// That finds a careless edit. It takes verifying to find one after which the hashes were made anew.
+func (s *Snapshot) CheckChain() {
+	for _, segment := range s.Segments() {
+		segment.checkedFor = s
+	}
+}
+
+// Changed is the seq of a record that was read and does not fit the chain, or 0.
+func (s *Snapshot) Changed() uint64 { return s.changed.Load() }
+
+// A chainCheck follows the records of one scan.
+type chainCheck struct {
+	segment  *Segment
+	chainer  *record.Chainer
+	previous record.Link // zero if it is not known
+}
+
+func (s *Segment) checked(scanner *Scanner) *Scanner {
+	if s.checkedFor != nil {
+		scanner.chain = &chainCheck{segment: s, chainer: record.NewChainer()}
+	}
+	return scanner
+}
+
+func (c *chainCheck) take(line []byte) {
+	link, ok := record.ParseLink(line)
+	if !ok {
+		return // readers count it as damaged
+	}
+	snapshot := c.segment.checkedFor
+	if c.previous.Seq == 0 && link.Seq == c.segment.First {
+		c.previous = snapshot.linkAt(link.Seq - 1)
+	}
+	fits := link.Seq > c.previous.Seq
+	if link.Seq == c.previous.Seq+1 && c.previous != (record.Link{}) {
+		sum, computed := c.chainer.Hash(&c.previous, line)
+		fits = sum == link.Hash || !computed && snapshot.isFormat1(link.Seq)
+	}
+	if !fits {
+		snapshot.changed.CompareAndSwap(0, link.Seq)
+	}
+	c.previous = link
+}
+
+// linkAt is zero unless a checkpoint gives it, as one does at the end of each segment.
+func (s *Snapshot) linkAt(seq uint64) record.Link {
+	if seq == 0 {
+		return record.Genesis
+	}
+	places := s.places()
+	for i := len(places) - 1; i >= 0; i-- {
+		if places[i].Seq == seq {
+			return places[i].Link()
+		}
+	}
+	return record.Link{}
+}
+
+func (s *Snapshot) isFormat1(seq uint64) bool {
+	for _, c := range s.places() {
+		if !c.IsFormat1() {
+			return seq <= c.Seq
+		}
+	}
+	return true
+}

@@ -1,0 +1,123 @@
+package verify
+
+import (
+	"github.com/tooltrail/tooltrail/internal/record"
+	"github.com/tooltrail/tooltrail/internal/skim"
+	"github.com/tooltrail/tooltrail/internal/trail"
+	"github.com/tooltrail/tooltrail/internal/trail/seal"
+	"github.com/tooltrail/tooltrail/telemetry"
+)
+
+// checkRecord checks a line's place in the chain and its seal, and reports whether
+// it is a record. After anything wrong it goes on from what the line itself says.
+func (c *checker) checkRecord(line []byte) (r record.Record, ok bool) {
+	if r, _ = record.Parse(line); r.Seq == 0 {
+		if !c.isLog {
+			c.stretchOf(c.head.Seq + 1).content.Write(line)
+			c.fail(c.head.Seq+1, "the line here is not a record: it was damaged or inserted")
+		}
+		return r, false
+	}
+	link, _ := record.ParseLink(line)
+	s := c.stretchOf(link.Seq)
+	c.Records++
+	c.arriveAt(link.Seq, s)
+	if r.Erased() {
+		c.erased = c.erased.Add(link.Seq, link.Seq)
+	}
+	text, sealed := record.ParseSeal(line)
+	computed, computable := c.chainer.Hash(&c.head, line)
+	if c.tied && computable && computed != link.Hash {
+		c.fail(link.Seq, "the record was changed or inserted: its hash does not match")
+	}
+	switch {
+	case c.isLog:
+	case s.from.IsFormat1():
+		c.checkFormat1(&r, s, seal.Seal(text), sealed)
+	default:
+		s.content.Write(computed[:])
+		c.checkSeal(&r, s, link, seal.Seal(text), sealed)
+	}
+	s.content.Write(skim.ReadOnly(text))
+	s.content.Write(link.Hash[:])
+	if s.to != nil && s.to.Seq == link.Seq && s.to.Link() != link {
+		c.fail(link.Seq, "the records up to here are not those that a checkpoint sealed at %s", s.to.Time.Format(noteTime))
+	}
+	c.anchors.meet(link, !computable)
+	c.read(&r)
+	c.head, c.tied = link, true
+	return r, true
+}
+
+// arriveAt finds the hash and the key that come before a record: the last record's,
+// or at the start of a stretch, its checkpoint's.
+func (c *checker) arriveAt(seq uint64, s *stretch) {
+	c.present = c.present.Add(seq, seq)
+	if seq <= c.head.Seq {
+		c.fail(seq, "a record with this seq was inserted or reordered: it comes after seq %d", c.head.Seq)
+	}
+	if seq != c.head.Seq+1 {
+		c.resumed[seq], c.tied = c.file, false
+		c.anchors.loseTrack(c.Records > 1)
+	}
+	if s.from.IsFormat1() {
+		c.arriveInFormat1(seq, s)
+	} else if seq == s.from.Seq+1 {
+		c.head, c.tied, c.key, c.SealedTo = s.from.Link(), true, s.from.Key, s.from.Seq
+	} else if !c.tied {
+		c.key = "" // the hole is a failure, so nothing rests on the next seal
+	}
+}
+
+func (c *checker) checkSeal(r *record.Record, s *stretch, link record.Link, found seal.Seal, sealed bool) {
+	if r.IsFormat1() {
+		c.fail(link.Seq, "the record was changed or inserted: it is not of the trail's format")
+	}
+	if !sealed {
+		if s.to != nil && s.to.Seq == link.Seq { // or the checkpoint's key could stand in for a record key that is destroyed
+			c.fail(c.SealedTo+1, "the seals were removed from here to seq %d", link.Seq)
+		}
+		return
+	}
+	if c.key != "" || c.tied {
+		c.signatures.checkSeal(found, c.key, seal.DigestOf(&link), Finding{File: c.file, Seq: min(c.SealedTo+1, link.Seq), through: link.Seq})
+	}
+	c.key, c.SealedTo = nextOf(found), link.Seq
+}
+
+// nextOf never takes a damaged seal to leave the next key open.
+func nextOf(found seal.Seal) seal.Public {
+	if found.Next() == "" {
+		return "none"
+	}
+	return found.Next()
+}
+
+// read takes note of what a record says about the trail itself.
+func (c *checker) read(r *record.Record) {
+	switch r.Event() {
+	case telemetry.EventTrailPruned:
+		c.old.notePruned(r)
+	case telemetry.EventTrailRepaired:
+		c.repaired++
+	case telemetry.EventTrailGap:
+		f := Finding{File: c.file, Seq: r.Seq, IsRecord: true}
+		switch change := r.Get(telemetry.KeyChange); change {
+		case "":
+			c.gaps++
+		case trail.ChangeAccepted: // the ledger has it
+		default:
+			if change == trail.ChangeLost {
+				f.Kind = Missing
+			}
+			c.add(f, "at %s a writer found that %s", r.Time().Format(noteTime), r.Get(telemetry.KeyReason))
+		}
+	}
+}
+
+// skip takes a segment that is not read for whole.
+func (c *checker) skip(s *trail.Segment) {
+	c.present = c.present.Add(s.First, s.Last)
+	c.head, c.tied, c.key = record.Link{Seq: s.Last}, false, ""
+	c.anchors.skipped = c.anchors.skipped.Add(s.First, s.Last)
+}
