@@ -20,12 +20,14 @@ type Batch struct {
 	lastLabels  *labels         // those of the last call that was started
 	record      Record          // the record that is being built
 	found       redact.Findings // the secrets that were masked in it
+	secrets     redact.Scope    // masks it
+	writesFile  bool            // its call's arguments are a file's text
 	uncommitted int
 }
 
 // NewBatch returns an empty Batch.
 func (r *Recorder) NewBatch() *Batch {
-	b := &Batch{recorder: r}
+	b := &Batch{recorder: r, secrets: r.newScope()}
 	if r.config.Journal != nil {
 		b.transaction = r.config.Journal.Begin()
 	}
@@ -50,6 +52,7 @@ func (b *Batch) Uncommitted() int { return b.uncommitted }
 // Event adds a record that belongs to the span in ctx and to the call or peer
 // that ctx names, if any. Its attributes are masked.
 func (b *Batch) Event(ctx context.Context, event string, attrs ...attribute.KeyValue) {
+	b.learnFrom(ctx)
 	b.addMasked(attrs...)
 	b.emit(ctx, b.recorder.labelsFrom(ctx), event, Severity(event), time.Now())
 }
@@ -82,6 +85,8 @@ func (b *Batch) emit(ctx context.Context, l *labels, event string, severity log.
 	if b.recorder.logger != nil {
 		b.recorder.log(ctx, record)
 	}
+	b.secrets.Finish(func() string { return record.Span.SpanID().String() })
+	b.writesFile = false
 	clear(record.Attributes)
 	record.Attributes, b.found = record.Attributes[:0], nil
 }

@@ -43,9 +43,10 @@ type Request struct {
 	Local    bool // the server runs in this process: see Recorder.Enter
 
 	// What a tool call does, in the same terms for every tool, if that is known.
-	Action  Action
-	Paths   []string // the files and folders that it names, absolute and cleaned
-	Command string   // the command line that it gives to a shell
+	Action    Action
+	Paths     []string // the files and folders that it names, absolute and cleaned
+	Command   string   // the command line that it gives to a shell
+	Directory string   // where it runs, and where relative paths start
 
 	// Credential is that of this very request, which may differ from its session's first.
 	Credential Credential
@@ -93,6 +94,7 @@ type Call struct {
 	listed   bool
 	started  time.Time
 	local    *localCall
+	sources  Sources // nil for a call that shows no file
 
 	parentUnsampled bool
 }
@@ -100,6 +102,7 @@ type Call struct {
 // Start begins a request's span and adds its start record.
 func (b *Batch) Start(ctx context.Context, req *Request) *Call {
 	c := b.newCall(req, time.Now())
+	b.learn(c, nil)
 	if req.namesResource() {
 		b.addMasked(KeyResourceURI.String(req.Name))
 	}
@@ -139,7 +142,7 @@ func (b *Batch) Start(ctx context.Context, req *Request) *Call {
 }
 
 // Resume returns a call that another process has started, so that this one can
-// end it. Of req it takes only who called what. The other two are what
+// end it. Of req it takes who called what, and the files that it concerns. The other two are what
 // [Call.Traceparent] and [Call.Started] gave there.
 func (b *Batch) Resume(req *Request, traceparent string, started time.Time) *Call {
 	c := b.newCall(req, started)
@@ -154,10 +157,14 @@ func (b *Batch) newCall(req *Request, started time.Time) *Call {
 	if req.namesResource() {
 		about.name = "" // a URI is content, and labels are metadata
 	}
-	return &Call{
+	c := &Call{
 		recorder: r, labels: b.labelsFor(about), task: req.Task, listed: req.Listed, started: started,
 		id: r.name(req.ID, &b.found), callID: r.name(req.CallID, &b.found),
 	}
+	if r.config.Provenance != nil {
+		c.sources = r.config.Provenance.OfCall(req)
+	}
+	return c
 }
 
 func (req *Request) namesResource() bool {
@@ -252,12 +259,13 @@ func (c *Call) Abandon(err error) {
 		_ = b.Commit() // the journal counts and reports a failure
 		return
 	}
-	withoutJournal := &Batch{recorder: r}
+	withoutJournal := &Batch{recorder: r, secrets: r.newScope()}
 	withoutJournal.end(c, refusal)
 	r.meters.countActive(c, -1)
 }
 
 func (b *Batch) addResult(c *Call, result *Result, took time.Duration) {
+	b.learn(c, result.Content)
 	b.addIDs(c)
 	b.add(KeyOutcome.String(string(result.Outcome)), Duration(took), KeyResultSize.Int(len(result.Content)))
 	b.addIfSet(KeyErrorType, c.errorType(result))

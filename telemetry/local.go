@@ -87,6 +87,7 @@ func (r *Recorder) StartCommand(ctx context.Context, executable string, attrs ..
 	b := r.NewBatch()
 	c := &Command{recorder: r, name: KeyExecutable.String(r.name(executable, &b.found)), started: time.Now()}
 	b.add(c.name)
+	b.learnFrom(ctx)
 	b.addMasked(attrs...)
 	c.ctx = b.startSpan(ctx, r.labelsFrom(ctx), EventCommandStart, c.started)
 	return c.ctx, c, b.Commit()

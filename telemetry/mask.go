@@ -42,7 +42,7 @@ func (b *Batch) addMasked(attrs ...attribute.KeyValue) {
 		info := Describe(kv.Key)
 		switch {
 		case kv.Value.Type() == attribute.STRINGSLICE:
-			kv = kv.Key.StringSlice(masker.Args(kv.Value.AsStringSlice(), &b.found))
+			kv = kv.Key.StringSlice(b.secrets.Args(kv.Value.AsStringSlice(), &b.found))
 		case kv.Value.Type() != attribute.STRING:
 		case info.JSON:
 			b.addContent(kv.Key, validJSON(kv.Value.AsString()), "")
@@ -50,7 +50,7 @@ func (b *Batch) addMasked(attrs ...attribute.KeyValue) {
 		case info.Level == Metadata:
 			kv = kv.Key.String(Cut(masker.Text(kv.Value.AsString(), &b.found), maxMetadataBytes))
 		default:
-			kv = kv.Key.String(masker.Text(kv.Value.AsString(), &b.found))
+			kv = kv.Key.String(b.secrets.Text(kv.Value.AsString(), b.useOf(kv.Key), &b.found))
 		}
 		if info.Level <= b.recorder.level {
 			b.add(kv)
@@ -73,7 +73,7 @@ func (b *Batch) addContent(key attribute.Key, value []byte, task string) {
 		return
 	}
 	r := b.recorder
-	value = r.config.Masker.JSON(r.HideTask(value, task), &b.found)
+	value = b.secrets.JSON(r.HideTask(value, task), b.useOf(key), &b.found)
 	switch {
 	case r.level < Full && Describe(key).Level > r.level:
 	case r.logger == nil && r.tracer == nil:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/log"
@@ -25,6 +26,8 @@ type Config struct {
 	Writer string
 	// Masker masks secrets. The default is from [redact.ForProcess], with a random key.
 	Masker *redact.Masker
+	// Provenance, if set, has the values of files of credentials masked, whatever they are called.
+	Provenance Provenance
 
 	// Logs, Traces and Metrics take the three signals, with or without a Journal.
 	// Without Traces, calls still get trace and span ids.
@@ -48,6 +51,7 @@ type Recorder struct {
 	logger log.Logger   // nil without a provider
 	tracer trace.Tracer // likewise
 	meters meters
+	memory atomic.Pointer[redact.Memory] // nil unless it remembers
 	labels labelCache
 	local  sync.Map // trace.SpanID to *Call, for calls served in this process
 }
@@ -88,7 +92,7 @@ func (r *Recorder) Measure(provider metric.MeterProvider) error {
 // Server is the name of the server whose calls are recorded.
 func (r *Recorder) Server() string { return r.config.Server }
 
-// Masker is the masker that every record passes through.
+// Masker has the rules that every record passes through. It knows nothing that records have taught.
 func (r *Recorder) Masker() *redact.Masker { return r.config.Masker }
 
 // Event writes one record at once. See [Batch.Event].

@@ -86,6 +86,7 @@ func (c *callCommand) Run(g *globals) error {
 		return err
 	}
 	return withRelay(g, &c.Record, &c.Relay, serverRole(target.name()), func(r *relay.Relay, recording *recording) error {
+		recording.remember()
 		r.Server = target.server(g, &c.Record, new(listenFlags), recording)
 		return c.converse(g, r)
 	})
@@ -97,7 +98,8 @@ func (c *callCommand) callBuiltIn(g *globals) error {
 		return err
 	}
 	c.onlyAuditTools = workspace == ""
-	return withTools(g, &c.Record, &c.Relay, builtin.Config{Workspace: workspace}, func(r *relay.Relay, _ *recording, _ *builtin.Server) error {
+	return withTools(g, &c.Record, &c.Relay, builtin.Config{Workspace: workspace}, func(r *relay.Relay, recording *recording, _ *builtin.Server) error {
+		recording.remember()
 		return c.converse(g, r)
 	})
 }

@@ -154,6 +154,7 @@ func (c *hookCommand) record(g *globals, hook *hooks.Hook, event *agents.Event, 
 	if ignored != nil {
 		recording.Diagnose("a hook left out a flag: %v", ignored)
 	}
+	recording.remember()
 	err = hook.Record(event, verdict, session, recording.Recorder)
 	if err := hook.StartHelper(append(args, "--helper")); err != nil {
 		recording.Diagnose("the helper that syncs, archives and delivers for hooks could not be started: %v", err)

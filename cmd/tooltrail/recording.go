@@ -17,6 +17,7 @@ import (
 	"github.com/tooltrail/tooltrail/internal/query/index"
 	"github.com/tooltrail/tooltrail/internal/record"
 	"github.com/tooltrail/tooltrail/internal/reload"
+	"github.com/tooltrail/tooltrail/internal/secrets"
 	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/telemetry/redact"
@@ -32,7 +33,8 @@ type recording struct {
 	collector *otlp.Exporter // nil without one
 	warnings  *otelwarn.Warnings
 	// scope tells this server's records from those of others.
-	scope query.Scope
+	scope      query.Scope
+	provenance *secrets.Provenance
 }
 
 func (f *recordFlags) stderrLevel() telemetry.Level {
@@ -124,7 +126,8 @@ func (r *recording) start(g *globals, role role) error {
 		r.scope.Workspace = masker.Fingerprint(role.scope.Workspace)
 		writer = append(writer, telemetry.KeyBuiltIn.Bool(true), telemetry.KeyWorkspace.String(r.scope.Workspace))
 	}
-	config := telemetry.Config{Server: role.scope.Server, Masker: masker}
+	r.provenance = &secrets.Provenance{Files: g.settings.File.Mask.Files, Local: role.scope.BuiltIn}
+	config := telemetry.Config{Server: role.scope.Server, Masker: masker, Provenance: r.provenance}
 	if r.collector == nil {
 		r.Recorder, err = r.pipeline.NewRecorder(config, writer...)
 	} else {
@@ -134,6 +137,17 @@ func (r *recording) start(g *globals, role role) error {
 		r.warnings.RecordWith(r.Recorder)
 	}
 	return err
+}
+
+// remember is for a process that records one user's calls on their own machine. It reads
+// the files of credentials that they name, and shares their secrets' fingerprints with the whole trail.
+func (r *recording) remember() {
+	store := &secrets.Store{Warn: func(err error) { r.Diagnose("a secret that is used bare later may not be masked: %v", err) }}
+	if file := r.pipeline.Trail(); file != nil {
+		store.Dir = file.Dir
+	}
+	r.provenance.Local = true
+	r.Remember(store)
 }
 
 // masker returns the masker that the settings describe. Its key is trailKey,

@@ -45,7 +45,7 @@ func (c *serveCommand) Run(g *globals) error {
 	config := builtin.Config{Workspace: workspace, Private: []string{string(c.HTTP.TLSKey)}}
 	return withTools(g, &c.Record, &c.Relay, config, func(r *relay.Relay, recording *recording, server *builtin.Server) error {
 		if c.HTTP.Listen == "" {
-			return serveStdio(r, c.Auditor)
+			return serveStdio(r, recording, c.Auditor)
 		}
 		listener, err := c.HTTP.listen(g, r, recording)
 		if err != nil {

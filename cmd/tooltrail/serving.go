@@ -114,8 +114,8 @@ func agentConversation() (id string) {
 }
 
 // serveStdio relays for the client that started this process.
-func serveStdio(r *relay.Relay, auditor bool) error {
-	r.Recorder.Masker().Remember()
+func serveStdio(r *relay.Relay, recording *recording, auditor bool) error {
+	recording.remember()
 	in, restore := pollableStdin()
 	defer restore()
 	status, err := stdio.Serve(r, stdio.Client{

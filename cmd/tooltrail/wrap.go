@@ -40,7 +40,7 @@ func (c *wrapCommand) Run(g *globals) error {
 	return withRelay(g, &c.Record, &c.Relay, serverRole(target.name()), func(r *relay.Relay, recording *recording) error {
 		r.Server = target.server(g, &c.Record, &c.HTTP, recording)
 		if c.HTTP.Listen == "" {
-			return serveStdio(r, false)
+			return serveStdio(r, recording, false)
 		}
 		listener, err := c.HTTP.listen(g, r, recording)
 		if err != nil {

@@ -24,6 +24,20 @@ var files = append([]string{
 	"client_secret: «abcdefgh»\n", "password = «letmein»\n", "bob:«letmein»@tcp(db:3306)/app\n",
 	"db.example:5432:shop:bob:«letmein»\n*:*:*:postgres:«p@ss!w0rd»\n",
 
+	"\uFEFFdb.example:5432:shop:bob:«letmein»\n",
+
+	// A name that counts only within another, or a place among arguments
+	"{\n  \"Jwt\": {\n    \"Issuer\": \"shop-2024\",\n    \"Key\": \"«this is my long key for the shop»\"\n  },\n  \"Sort\": {\"Key\": \"name\"}\n}\n",
+	"{\"JwtSettings\": {\"key\": \"«letmein»\"}, \"Encryption\": {\"Key\": \"«hunter22»\", \"Mode\": \"gcm256\"}}\n",
+	"jwt:\n  issuer: shop-2024\n  key: «hunter22»\nsort:\n  key: name\n",
+	"primary_key: «RANDOM»\nkey_derivation_salt: «RANDOM»\nsalt: a pinch\nPASSWORD_PEPPER=«hunter22»\n",
+	"url=jdbc:oracle:thin:scott/«Tr0ub4dor-x9Qz»@db:1521:orcl\nother=jdbc:oracle:thin:@//db:1521/orcl\n",
+	"$db = new PDO('mysql:host=db;dbname=shop', 'app', '«letmein»', [PDO::ATTR_ERRMODE => 1]);\n$db = new PDO($dsn, $user, $password, ['a']);\n",
+	"c = DriverManager.getConnection(url(\"a\", \"b\"), \"app\", \"«hunter22»\");\nsmtp.login(user, '«letmein»')\n",
+	"mvn sonar:sonar -Dsonar.login=«HEX» -Dsonar.projectKey=shop\n",
+	"user app on >«letmein» >«hunter22» ~* +@all\nuser default off nopass\nlog the user in on >/dev/null\n",
+	"redis-cli ACL SETUSER app on '>«hunter22»' +get\n",
+
 	// Keys
 	"«BEGIN!\nLINE1\nLINE2\nLINE3\nEND!»\n", "«LINE1\nLINE2\nLINE3\nEND!»\n", "«BEGIN!\nLINE1\nLINE2»\n",
 	"«BEGIN!\n//LINE1\n+LINE2\nLINE3\nEND!»\n", "    «LINE2\n    LINE3\n    END!»\nport: 1\n",

@@ -57,7 +57,14 @@ func (m *Masker) currentRules() *rules.Set {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.current.Load() == nil {
-		m.current.Store(m.base.Knowing(slices.AppendSeq(slices.Clone(m.remembered), maps.Keys(m.learned))))
+		m.current.Store(m.base.Knowing(anywhere(slices.Collect(maps.Keys(m.learned)))))
 	}
 	return m.current.Load()
+}
+
+func anywhere(secrets []string) (known []rules.Known) {
+	for _, secret := range secrets {
+		known = append(known, rules.Known{Secret: secret})
+	}
+	return known
 }

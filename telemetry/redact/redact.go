@@ -10,6 +10,7 @@
 //   - rules/named: a way in which a value follows its name
 //   - rules/commands: a command that takes a password, as a row in a table
 //   - rules/formats: a place in a file format or an output
+//   - credentials: a way in which a file of credentials holds its values
 //   - views: something that a tool puts before each line, or another way to show a file
 //
 // Package rules runs them all. Beneath them, anchors finds where they are to look, scan
@@ -77,13 +78,11 @@ type Masker struct {
 	key []byte
 	// base leaves out the learned values. Learning scans with it, or each secret
 	// in an environment would have the index built again.
-	base      *rules.Set
-	current   atomic.Pointer[rules.Set] // nil after Learn, until it is needed
-	remembers atomic.Bool
+	base    *rules.Set
+	current atomic.Pointer[rules.Set] // nil after Learn, until it is needed
 
-	mu         sync.Mutex
-	learned    map[string]bool
-	remembered []string // oldest first
+	mu      sync.Mutex
+	learned map[string]bool
 }
 
 // New returns a Masker, or an error that names the setting at fault.
@@ -115,14 +114,7 @@ func ForProcess(c Config) (*Masker, error) {
 // is valid JSON on one line, with invalid UTF-8 and lone surrogates replaced by
 // U+FFFD. If nothing changes it is src itself; src is never modified.
 func (m *Masker) JSON(src []byte, found *Findings) []byte {
-	w := rewriter{masker: m, source: chars.String(src), json: true, Result: m.currentRules().InJSON(chars.String(src))}
-	if len(w.Spans) > 0 && m.remembers.Load() {
-		m.remember(w.Result)
-	}
-	if out := w.rewrite(found); out != nil {
-		return out
-	}
-	return src
+	return m.rewriteJSON(src, m.currentRules().InJSON(chars.String(src)), found)
 }
 
 // Text masks plain text. The result is valid UTF-8.

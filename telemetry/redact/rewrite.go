@@ -87,6 +87,14 @@ func (w *rewriter) appendParts(out []byte, markers *markers, sp scan.Span) []byt
 	return out
 }
 
+func (m *Masker) rewriteJSON(src []byte, r scan.Result, found *Findings) []byte {
+	w := rewriter{masker: m, source: chars.String(src), json: true, Result: r}
+	if out := w.rewrite(found); out != nil {
+		return out
+	}
+	return src
+}
+
 func (m *Masker) rewriteText(text string, r scan.Result, found *Findings) string {
 	w := rewriter{masker: m, source: text, Result: r}
 	if out := w.rewrite(found); out != nil {

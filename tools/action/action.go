@@ -37,15 +37,17 @@ func NamingPaths() []telemetry.Action {
 	return []telemetry.Action{telemetry.ActionRead, telemetry.ActionWrite, telemetry.ActionSearch}
 }
 
-// Describe sets a request's Paths and Command from its Action and Arguments.
+// Describe sets a request's Paths, Command and Directory from its Action and Arguments.
 // Relative paths start at dir. It returns the folder that a command runs in.
 func Describe(req *telemetry.Request, dir string) (workingDir string) {
 	arguments := skim.View(req.Arguments)
+	req.Directory = dir
 	switch {
 	case req.Action == telemetry.ActionShell:
 		req.Command = commandLine(arguments)
 		for _, given := range texts(arguments, "cwd", "workdir", "dirpath", "workingdirectory") {
-			return Absolute(given, dir)
+			req.Directory = Absolute(given, dir)
+			break
 		}
 	case slices.Contains(NamingPaths(), req.Action):
 		seen := map[string]bool{}
@@ -55,7 +57,7 @@ func Describe(req *telemetry.Request, dir string) (workingDir string) {
 			}
 		}
 	}
-	return dir
+	return req.Directory
 }
 
 // commandLine takes a list as a program and its arguments. Of several commands,

@@ -63,7 +63,6 @@ func (r *recording) admit(c *agents.Call) {
 	if twin := find(s.Open, open); c.ID != "" && twin != nil && twin.Arguments == open.Arguments {
 		return // two hooks have reported it
 	}
-	r.learnSecretsOfEdit(c)
 	req, directory := r.newRequest(open, c)
 	req.Traceparent, req.Decision = r.currentTurn().Traceparent, r.verdict.Decision
 	if why := r.verdict.Refusal; why != nil {
@@ -118,10 +117,10 @@ func (r *recording) finish(c *agents.Call) {
 	if open == nil && late == nil && s.isOver(wanted, &c.Result) {
 		return
 	}
-	r.learnSecretsOfEdit(c)
 	switch {
 	case open != nil:
 	case late != nil:
+		late.given = wholeJSON(r.event, c.Arguments)
 		r.batch.After(r.resume(late), telemetry.EventCallLate, r.resultOf(&c.Result))
 		r.forget(late)
 		return
@@ -138,6 +137,7 @@ func (r *recording) finish(c *agents.Call) {
 	if open.Ran && c.Outcome == telemetry.Declined {
 		c.Outcome, c.Reason = telemetry.Unknown, "it ran, and its result could not be recorded"
 	}
+	open.given = wholeJSON(r.event, c.Arguments)
 	result := r.resultOf(&c.Result)
 	if c.Arguments != "" && open.Arguments != wanted.Arguments {
 		result.Attributes = append(result.Attributes, telemetry.KeyArguments.String(c.Arguments)) // those that it really ran with
@@ -176,7 +176,10 @@ func (r *recording) abandon(open *openCall) {
 }
 
 func (r *recording) resume(open *openCall) *telemetry.Call {
-	return r.batch.Resume(r.requestOf(open), open.Traceparent, open.Started)
+	req := r.requestOf(open)
+	req.Arguments = open.given
+	action.Describe(req, r.event.Directory)
+	return r.batch.Resume(req, open.Traceparent, open.Started)
 }
 
 func (r *recording) resultOf(from *agents.Result) *telemetry.Result {

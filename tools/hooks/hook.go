@@ -95,7 +95,6 @@ func (r *recording) record() {
 	if e.Kind == agents.Redundant || s.isRepeat(r.fingerprintOfEvent(), r.Via) {
 		return
 	}
-	r.recallSecrets()
 	r.settle()
 	switch e.Kind {
 	case agents.SessionStart:

@@ -54,8 +54,6 @@ type Session struct {
 	Refused []string `json:",omitempty"`
 	// Seen counts the newest events by the config file that they came through.
 	Seen []*sighting `json:",omitempty"`
-	// Secrets has the fingerprints of the newest secrets in its prompts and calls.
-	Secrets []string `json:",omitempty"`
 	// Lost counts the records that could not be written, until a record says so.
 	Lost int `json:",omitzero"`
 
@@ -65,6 +63,9 @@ type Session struct {
 
 // An openCall is a call between its start record and its end record.
 type openCall struct {
+	// given is its arguments, if the event at hand has them. They say which files its result may show.
+	given []byte
+
 	ID, Name     string
 	Server, Tool string
 	Action       telemetry.Action

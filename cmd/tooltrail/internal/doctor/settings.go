@@ -64,7 +64,7 @@ func (c *Checkup) listFlags(ctx *kong.Context, resolver *settings.Resolver, deri
 
 func (c *Checkup) listSections(file *settings.File) {
 	if origin := keyOrigin(file, "mask"); origin != "" { // only counted, since a pattern may spell a secret out
-		c.row("mask", fmt.Sprintf("names %d, patterns %d, exempt-names %d", len(file.Mask.Names), len(file.Mask.Patterns), len(file.Mask.ExemptNames)), origin)
+		c.row("mask", fmt.Sprintf("names %d, patterns %d, files %d, exempt-names %d", len(file.Mask.Names), len(file.Mask.Patterns), len(file.Mask.Files), len(file.Mask.ExemptNames)), origin)
 	}
 	var users []string
 	for _, token := range file.Tokens {

@@ -45,6 +45,7 @@ type Mask struct {
 	Names       []string `yaml:"names"`
 	Patterns    []string `yaml:"patterns"`
 	ExemptNames []string `yaml:"exempt-names"`
+	Files       []string `yaml:"files"`
 }
 
 // A Token is a bearer token that the listener accepts.
@@ -208,7 +209,7 @@ func (f *File) set(key, value *yaml.Node) error {
 	f.values[key.Value] = setting
 	switch {
 	case key.Value == "mask":
-		return f.decode(value, &f.Mask, "names", "patterns", "exempt-names")
+		return f.decode(value, &f.Mask, "names", "patterns", "files", "exempt-names")
 	case key.Value == "tokens":
 		return f.setTokens(value)
 	case !f.known(key.Value):

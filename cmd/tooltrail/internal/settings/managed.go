@@ -62,7 +62,7 @@ func (f *File) loadWithManaged() error {
 		f.Tokens = managed.Tokens
 	}
 	if f.IsManaged("mask") { // the user may still mask more, but not less
-		f.Mask = Mask{slices.Concat(managed.Mask.Names, f.Mask.Names), slices.Concat(managed.Mask.Patterns, f.Mask.Patterns), managed.Mask.ExemptNames}
+		f.Mask = Mask{slices.Concat(managed.Mask.Names, f.Mask.Names), slices.Concat(managed.Mask.Patterns, f.Mask.Patterns), managed.Mask.ExemptNames, slices.Concat(managed.Mask.Files, f.Mask.Files)}
 	}
 	return err
 }

@@ -7,6 +7,7 @@ const (
 	KindToken         = "token"
 	KindAPIKey        = "api-key"
 	KindPrivateKey    = "private-key"
+	KindKey           = "key"
 	KindAuthorization = "authorization"
 	KindCookie        = "cookie"
 	KindJWT           = "jwt"

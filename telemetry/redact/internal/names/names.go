@@ -26,6 +26,9 @@ type Meaning struct {
 	Strength Strength
 }
 
+// KeySection is the meaning of a name such as Jwt, within which the bare name "key" is a secret's.
+var KeySection = Meaning{KindKey, Maybe}
+
 // A nameRule gives the meaning of names that end in word, when that follows one
 // of after. Names are compared in lower case, without separators.
 type nameRule struct {
@@ -69,7 +72,15 @@ var Rules = []nameRule{
 	{Word: "tokens", After: []string{"access", "auth", "api", "refresh"}, Meaning: Meaning{KindToken, Likely}},
 	{Word: "tokens", Meaning: Meaning{KindToken, Maybe}},
 	{Word: "pat", After: []string{"devops", "github", "gitlab"}, Meaning: Meaning{KindToken, Maybe}},
-	{Word: "jwt", Meaning: Meaning{KindToken, Maybe}},
+	{Word: "login", After: []string{"sonar"}, Meaning: Meaning{KindToken, Likely}},
+	{Word: "jwt", Meaning: KeySection},
+	{Word: "encryption", Meaning: KeySection},
+	{Word: "signing", whole: true, Meaning: KeySection},
+
+	{Word: "salt", After: []string{"password", "derivation", "encryption", "session", "secret", "auth", "nonce", "token", "hash", "hashids"}, Meaning: Meaning{KindSecret, Likely}},
+	{Word: "salt", whole: true, Meaning: Meaning{KindSecret, Maybe}},
+	{Word: "pepper", After: []string{"password", "hash", "auth", "secret", "devise"}, Meaning: Meaning{KindSecret, Likely}},
+	{Word: "pepper", Meaning: Meaning{KindSecret, Maybe}},
 
 	{Word: "key", After: []string{"api", "subscription"}, Meaning: Meaning{KindAPIKey, Sure}},
 	{Word: "keys", After: []string{"api"}, Meaning: Meaning{KindAPIKey, Likely}},
@@ -77,7 +88,7 @@ var Rules = []nameRule{
 	{Word: "key", After: []string{"private", "priv"}, Meaning: Meaning{KindPrivateKey, Likely}},
 	{Word: "key", After: []string{"secret", "secretaccess"}, Meaning: Meaning{KindSecret, Sure}},
 	{Word: "key", After: []string{
-		"access", "account", "auth", "app", "application", "master", "signing", "encryption", "license", "shared", "hmac",
+		"access", "account", "auth", "app", "application", "master", "signing", "encryption", "license", "shared", "hmac", "jwt",
 	}, Meaning: Meaning{KindSecret, Likely}},
 	{Word: "key", After: []string{
 		"public", "pub", "publishable", "host", "site", "sort", "partition", "gpg", "foreign", "row", "range", "hash",
@@ -99,6 +110,7 @@ var Rules = []nameRule{
 // nameAnchors occur in every name that Rules give a meaning.
 var nameAnchors = []string{
 	"pwd", "_pw", "-pw", "bpw", "lpw", "npw", "rpw", "tpw", "dpw", "psk", "mnemon", "secure", "s_pat", "b_pat", "s-pat", "b-pat", "opspat", "bpat", "pass", "secret", "creden", "creds", "token", "jwt", "key", "auth", "cookie", "z-sign", "z_sign", "zsigna", "g-sign", "g_sign", "gsigna", "sessid", "jsessi",
+	"r.logi", "r-logi", "r_logi", "rlogin", "ryptio", "signin", "salt", "pepper",
 }
 
 // Carriers are last words that leave a name's meaning as it is.
@@ -113,7 +125,7 @@ var describers = []string{
 	"id", "ids", "uid", "uuid", "name", "names", "type", "kind", "ref", "arn", "url", "uri", "endpoint", "host", "domain",
 	"path", "file", "dir", "user", "username", "login", "email", "address", "version", "format", "pattern", "title",
 	"description", "label", "prefix", "scope", "scopes", "region", "at", "time", "date", "expires", "expiry", "expiration",
-	"sha", "digest", "checksum", "fingerprint", "integrity", "resolved", "required", "enum", "algorithm", "method", "provider",
+	"sha", "thumbprint", "digest", "checksum", "fingerprint", "integrity", "resolved", "required", "enum", "algorithm", "method", "provider",
 }
 
 const MaxNameLen = 64 // only the end of a longer name is looked at

@@ -1,36 +1,54 @@
 package rules
 
 import (
+	"cmp"
 	"encoding/base64"
 	"fmt"
 	"strings"
 
 	"github.com/tooltrail/tooltrail/telemetry/redact/internal/anchors"
 	"github.com/tooltrail/tooltrail/telemetry/redact/internal/chars"
+	"github.com/tooltrail/tooltrail/telemetry/redact/internal/judge"
 	"github.com/tooltrail/tooltrail/telemetry/redact/internal/names"
 	"github.com/tooltrail/tooltrail/telemetry/redact/internal/scan"
+	"github.com/tooltrail/tooltrail/telemetry/redact/internal/syntax"
 )
 
-// A spelling is one way to write a learned secret.
+// A Known is a secret that is found by its value.
+type Known struct {
+	Secret string
+	// Piece, if set, is the part of it that is looked for.
+	Piece string
+	// AsWord says that it could also be a part of an ordinary word, name or path.
+	AsWord bool
+	// After, if set, is a name that has to come just before it.
+	After string
+}
+
+// A spelling is one way to write a known secret.
 type spelling struct {
-	secret string
-	text   string // unescaped
+	*Known
+	text string // unescaped
 	// In base64, a character at either end may mix the secret's bits with those
 	// of its neighbours.
 	base64, sharedStart bool
 }
 
-func spellings(secret string) []spelling {
-	all := []spelling{{secret: secret, text: string(chars.AppendUnescaped(nil, secret, chars.MaxDepth))}}
+func spellings(k *Known) []spelling {
+	secret := cmp.Or(k.Piece, k.Secret)
+	all := []spelling{{Known: k, text: string(chars.AppendUnescaped(nil, secret, chars.MaxDepth))}}
+	if k.After != "" || k.AsWord && len(secret) < judge.MinBare {
+		return all
+	}
 	for offset := range 3 {
 		// These characters depend on the secret alone, when it starts offset
 		// bytes into a group of three.
 		first, end := (offset*8+5)/6, (offset+len(secret))*8/6
 		data := append(make([]byte, offset), secret...)
 		std, url := base64.StdEncoding.EncodeToString(data)[first:end], base64.URLEncoding.EncodeToString(data)[first:end]
-		all = append(all, spelling{secret, std, true, offset > 0})
+		all = append(all, spelling{k, std, true, offset > 0})
 		if url != std {
-			all = append(all, spelling{secret, url, true, offset > 0})
+			all = append(all, spelling{k, url, true, offset > 0})
 		}
 	}
 	return all
@@ -75,7 +93,7 @@ func (s *search) knownValue(which, start int) {
 	if !ok && strings.Contains(sp.text, "%") {
 		end, ok = s.Spells(start, sp.text, false)
 	}
-	if !ok {
+	if !ok || sp.AsWord && !sp.base64 && !s.isWord(start, end) || sp.After != "" && !s.follows(sp.After, start) {
 		return
 	}
 	s.read.known, s.read.spelling = region{Start: start, End: end}, sp
@@ -86,7 +104,22 @@ func (s *search) knownValue(which, start int) {
 		end = s.SkipUpTo(c.Next, chars.Of("="), 2)
 	}
 	s.MaskBy(region{Start: start, End: end}, names.KindKnown, scan.ByValue)
-	s.StandFor(len(s.Spans)-1, sp.secret)
+	s.StandFor(len(s.Spans)-1, sp.Secret)
+}
+
+// isWord reports whether text[start:end] is no part of a longer word, a host's name or a path.
+func (s *search) isWord(start, end int) bool {
+	joiner := chars.Of("-_./@")
+	before, i := s.Previous(start)
+	after := s.At(end)
+	return !chars.Alnum.Has(before) && !chars.Alnum.Has(after.R) && before != '/' &&
+		(!joiner.Has(before) || !chars.Alnum.Has(s.Before(i))) && (!joiner.Has(after.R) || !chars.Alnum.Has(s.At(after.Next).R))
+}
+
+// follows reports whether only an operator and quotes lie between a name and text[start].
+func (s *search) follows(name string, start int) bool {
+	end := s.SkipBack(start, chars.Blank.With("\"'`=:>,"), syntax.MaxGap)
+	return end < start && strings.HasSuffix(s.Text[:end], name)
 }
 
 func isBase64(r rune) bool { return chars.Base64URL.Has(r) || r == '+' || r == '/' }

@@ -11,6 +11,7 @@ package rules
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -44,15 +45,21 @@ func New(secretNames, exemptNames, patterns []string) (*Set, error) {
 	return set, nil
 }
 
-// Knowing returns the same rules, which also find secrets by their value.
-func (set *Set) Knowing(secrets []string) *Set {
-	more := &Set{names: set.names, patterns: set.patterns}
+// Knowing returns the same rules, which also find these secrets by their value.
+func (set *Set) Knowing(secrets []Known) *Set {
+	if len(secrets) == 0 {
+		return set
+	}
+	more := &Set{names: set.names, patterns: set.patterns, known: slices.Clip(set.known)}
 	for _, secret := range secrets {
-		more.known = append(more.known, spellings(secret)...)
+		more.known = append(more.known, spellings(&secret)...)
 	}
 	more.index = sync.OnceValue(more.buildIndex)
 	return more
 }
+
+// Names is the vocabulary that the rules go by.
+func (set *Set) Names() *names.Vocabulary { return &set.names }
 
 // IsName reports whether text is an identifier of letters that secrets go by.
 func (set *Set) IsName(text string) bool {

@@ -33,7 +33,7 @@ type Rules struct {
 	}
 }
 
-const markCount = 13
+const markCount = 31
 
 // marks are literals that give a format away. Each rule returns how far it has read.
 var marks = [markCount]struct {
@@ -50,6 +50,24 @@ var marks = [markCount]struct {
 	{literal: ":*:", rule: (*Rules).pgpassLine},
 	{literal: "vault.azure.net", rule: (*Rules).azureSecret},
 	{literal: "sqlplus ", rule: (*Rules).oracleLogin},
+	{literal: "expdp ", rule: (*Rules).oracleLogin},
+	{literal: "impdp ", rule: (*Rules).oracleLogin},
+	{literal: "e:thin:", rule: (*Rules).oracleLogin}, // jdbc:oracle:thin:
+	{literal: "e:oci:", rule: (*Rules).oracleLogin},
+	{literal: "PDO(", rule: argument(3)},
+	{literal: "mysqli(", rule: argument(3)},
+	{literal: "qli_connect(", rule: argument(3)},
+	{literal: "ager.getConnection(", rule: argument(3)}, // JDBC's DriverManager
+	{literal: "Sequelize(", rule: argument(3)},
+	{literal: "PlainAuth(", rule: argument(3)},
+	{literal: "BasicAuth(", rule: argument(2)},
+	{literal: "DigestAuth(", rule: argument(2)},
+	{literal: "kCredential(", rule: argument(2)},  // NetworkCredential
+	{literal: "dCredentials(", rule: argument(2)}, // UsernamePasswordCredentials
+	{literal: "rdAuthentication(", rule: argument(2)},
+	{literal: ".login(", rule: argument(2)},
+	{literal: " on ", rule: (*Rules).redisUser, ordinary: true},
+	{literal: " off ", rule: (*Rules).redisUser, ordinary: true},
 	{literal: "kty", rule: (*Rules).webKey, ordinary: true},
 	{literal: "sensitive", rule: (*Rules).sensitive, ordinary: true},
 	{literal: "m_password", rule: (*Rules).randomPassword, ordinary: true},
@@ -190,11 +208,12 @@ func (s *Rules) pgpassLine(mark region) (end int) {
 // startsPgpassLine allows a socket's folder, but no ARN and no file's path, as grep -n prints it.
 func (s *Rules) startsPgpassLine(host region) bool {
 	lead, name := s.Before(host.Start), s.Sample(host)
-	return (lead == chars.EndOfText || chars.Whitespace.Has(lead) || chars.Quote.Has(lead) || lead == '>') &&
+	isMark := lead == '\uFEFF' || strings.HasSuffix(s.Text[:host.Start], "\uFEFF") // of the byte order
+	return (lead == chars.EndOfText || chars.Whitespace.Has(lead) || chars.Quote.Has(lead) || lead == '>' || isMark) &&
 		name != "arn" && (name == "" || !chars.Digit.All(name)) && (!strings.Contains(name, "/") || !strings.Contains(name, "."))
 }
 
-// oracleLogin masks the password in sqlplus -s user/password@database.
+// oracleLogin masks the password in sqlplus -s user/password@database, and in a JDBC URL.
 func (s *Rules) oracleLogin(mark region) (end int) {
 	end = s.Skip(mark.End, chars.Blank)
 	for s.At(end).R == '-' {

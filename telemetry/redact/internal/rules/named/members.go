@@ -38,7 +38,7 @@ func (s *Rules) member(n names.Meaning, i int, style chars.Char) {
 // Container masks the strings in the array or object at text[i], which is the
 // Value of a secret's name. Members that describe, as in a schema, stay.
 func (s *Rules) Container(n names.Meaning, p judge.Place, i int, style chars.Char) {
-	if i < s.read.container[style.Depth] || n.Strength == names.Maybe && s.At(i).R == '{' {
+	if i < s.read.container[style.Depth] || n.Strength == names.Maybe && n != names.KeySection && s.At(i).R == '{' {
 		return
 	}
 	current := n
@@ -76,6 +76,10 @@ func (s *Rules) nested(outer names.Meaning, name string) (names.Meaning, judge.P
 	switch own := s.Names.Classify(name); {
 	case own.Strength > names.Maybe:
 		return own, judge.InData
+	case outer == names.KeySection && strings.EqualFold(name, "key"):
+		return names.Meaning{Kind: names.KindKey, Strength: names.Sure}, judge.InData
+	case outer == names.KeySection:
+		return names.Meaning{}, judge.InData
 	case isValueName(name) || chars.Listed(names.Carriers, name) || name == "current" || name == "key" && outer.Kind == names.KindAPIKey:
 		return outer, judge.InData
 	case names.IsDescriber(name) || s.Names.IsExempt(name):

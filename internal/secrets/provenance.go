@@ -1,0 +1,180 @@
+package secrets
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/tooltrail/tooltrail/internal/glob"
+	"github.com/tooltrail/tooltrail/internal/risk"
+	"github.com/tooltrail/tooltrail/internal/skim"
+	"github.com/tooltrail/tooltrail/internal/smallfile"
+	"github.com/tooltrail/tooltrail/telemetry"
+	"github.com/tooltrail/tooltrail/telemetry/redact"
+)
+
+const (
+	// maxFileBytes is far more than a file of settings has.
+	maxFileBytes = 1 << 20
+	// maxFiles bounds the files that are read for one record.
+	maxFiles = 64
+)
+
+// Provenance finds the files of credentials that a call reads, names or changes. It is a [telemetry.Provenance].
+type Provenance struct {
+	// Files are the user's own patterns for the ends of such files' paths.
+	Files []string
+	// Local says that calls run on this machine, so that their files can be read here.
+	// Otherwise their secrets are taken from the calls alone.
+	Local bool
+}
+
+func (p *Provenance) holdsCredentials(path, project string) bool {
+	path = filepath.ToSlash(path)
+	return isListed(path, project) || slices.ContainsFunc(p.Files, func(pattern string) bool {
+		pattern = strings.ToLower(strings.TrimPrefix(strings.TrimPrefix(filepath.ToSlash(pattern), "~"), "./"))
+		return matchesEnd(pattern, strings.ToLower(path))
+	})
+}
+
+// matchesEnd reports whether a pattern matches the last names of a path, or a folder in it if the pattern ends in a slash.
+func matchesEnd(pattern, path string) bool {
+	if strings.HasSuffix(pattern, "/") {
+		pattern += "*"
+	}
+	return glob.New("*/" + strings.TrimPrefix(pattern, "/")).Match("/" + path)
+}
+
+func isListed(path, project string) bool {
+	hits := risk.Assess(risk.Call{Action: telemetry.ActionRead, Paths: []string{path}, Dir: project}).Hits
+	return slices.ContainsFunc(hits, func(hit risk.Hit) bool { return hit.Rule == "credentials-read" })
+}
+
+// OfFile is part of [telemetry.Provenance].
+func (p *Provenance) OfFile(path, text string) redact.Source {
+	if p.holdsCredentials(path, "") && len(text) <= maxFileBytes {
+		return redact.Source{Text: text, Kind: redact.CredentialsFile}
+	}
+	return redact.Source{Text: text, Kind: redact.OtherFile}
+}
+
+// A call is what is kept of one, to find its sources before it runs and after.
+type call struct {
+	*Provenance
+	action    telemetry.Action
+	directory string
+	// files are the files of credentials that it names, and onlyThose says that it names no other.
+	files     []string
+	onlyThose bool
+	// given is what it is to write, and its files as they were at first.
+	given []redact.Source
+}
+
+// OfCall is part of [telemetry.Provenance].
+func (p *Provenance) OfCall(req *telemetry.Request) telemetry.Sources {
+	c := &call{Provenance: p, action: req.Action, directory: req.Directory}
+	named := req.Paths
+	switch {
+	case req.Action == telemetry.ActionShell:
+		named = c.namedIn(req.Command)
+	case req.Action == "" || req.Action == telemetry.ActionOther || req.Action == telemetry.ActionFetch:
+		named = c.namedBy(req)
+	}
+	for _, path := range named {
+		c.add(path)
+	}
+	c.onlyThose = req.Action != telemetry.ActionShell && c.files != nil && !slices.ContainsFunc(req.Paths, func(path string) bool { return !slices.Contains(c.files, path) })
+	switch {
+	case req.Action == telemetry.ActionWrite:
+		c.given = c.written(skim.View(req.Arguments), req.Paths)
+	case req.Action == telemetry.ActionShell && c.files != nil:
+		c.given = writtenByCommand(req.Command)
+	case req.Action != telemetry.ActionShell && req.Action != telemetry.ActionSearch && c.files == nil:
+		return nil
+	case c.files != nil:
+		c.given = excerpts("", skim.View(req.Arguments), redact.CredentialsExcerpt, nil)
+	}
+	c.given = append(c.given, c.read(c.files)...)
+	for i := range c.given {
+		c.given[i].Text = strings.Clone(c.given[i].Text)
+	}
+	return c.sources
+}
+
+// add takes a path, which may be a pattern or a folder, if it is to files of credentials.
+func (c *call) add(path string) {
+	paths := []string{path}
+	if c.Local && strings.ContainsAny(filepath.Base(path), "*?[") && !strings.ContainsAny(filepath.Dir(path), "*?[") {
+		paths, _ = filepath.Glob(path) // a malformed pattern names nothing
+	}
+	for _, path := range paths {
+		if len(c.files) < maxFiles && !slices.Contains(c.files, path) && c.holdsCredentials(path, c.directory) {
+			c.files = append(c.files, strings.Clone(path))
+		}
+	}
+}
+
+func (c *call) sources(result []byte) []redact.Source {
+	if len(result) == 0 {
+		return c.given
+	}
+	after := *c
+	after.files = slices.Clone(c.files)
+	if c.action == telemetry.ActionShell || c.action == telemetry.ActionSearch {
+		for _, name := range filesShown(skim.View(result)) {
+			after.add(c.absolute(name))
+		}
+	}
+	if after.files == nil {
+		return c.given
+	}
+	now := after.read(after.files)
+	// A result can have what the file does not: an older version, or one on another machine.
+	kind := redact.CredentialsOutput
+	if c.onlyThose && (c.action == telemetry.ActionWrite || now == nil) {
+		kind = redact.CredentialsExcerpt
+	}
+	now = slices.DeleteFunc(now, func(source redact.Source) bool { return slices.Contains(c.given, source) })
+	return slices.Concat(c.given, now, excerpts("", skim.View(result), kind, nil))
+}
+
+// read returns the files that are there, and those that are directly in any that is a folder.
+func (c *call) read(paths []string) (sources []redact.Source) {
+	if !c.Local {
+		return nil
+	}
+	for _, path := range paths {
+		within := []string{path}
+		if info, err := os.Stat(path); err == nil && info.IsDir() {
+			entries, _ := os.ReadDir(path) // what cannot be read here cannot be shown either
+			for _, entry := range entries {
+				if file := filepath.Join(path, entry.Name()); c.holdsCredentials(file, c.directory) {
+					within = append(within, file)
+				}
+			}
+		}
+		for _, file := range within {
+			if len(sources) == maxFiles {
+				return sources
+			}
+			if text := smallfile.Regular(file, maxFileBytes); len(text) > 0 {
+				sources = append(sources, redact.Source{Text: skim.View(text), Kind: redact.CredentialsFile})
+			}
+		}
+	}
+	return sources
+}
+
+func (c *call) absolute(name string) string {
+	for _, home := range []string{"~", "$HOME", "${HOME}"} {
+		if rest, ok := strings.CutPrefix(name, home+"/"); ok {
+			folder, _ := os.UserHomeDir() // without it, the file is not found
+			return filepath.Join(folder, rest)
+		}
+	}
+	if filepath.IsAbs(name) {
+		return filepath.Clean(name)
+	}
+	return filepath.Join(c.directory, name)
+}

@@ -1,0 +1,165 @@
+package judge
+
+import (
+	"strings"
+
+	"github.com/tooltrail/tooltrail/telemetry/redact/internal/chars"
+)
+
+// These judge a value that has nothing around it to go by.
+
+// The lengths of a secret that can be recognised on its own.
+const MinBare, MaxBare = 8, 256
+
+// LooksLikeSecret reports whether v could be nothing but a secret: no word, host,
+// path or command. Only such a value is masked wherever it turns up, since an agent
+// can write anything into a file of credentials to have it taken for one.
+func LooksLikeSecret(v string) bool {
+	if len(v) < MinBare || strings.Contains(v, MarkerPrefix) {
+		return false
+	}
+	if isNoise(v) {
+		return true
+	}
+	if chars.Whitespace.Any(v) {
+		return isAppPassword(v)
+	}
+	if IsLocation(v) || IsPlaceholder(v, InData) || IsVersion(v) || strings.Contains(v, "${") || strings.Contains(v, "$(") {
+		return false
+	}
+	if IsRandom(v) && !IsAddress(v) && !isPathOfWords(v) {
+		return true
+	}
+	if v[0] == '-' || IsAddress(v) || strings.ContainsAny(v, `/\`) && isPathOfWords(v) {
+		return false
+	}
+	upper, lower, digit := chars.Upper.Any(v), chars.Lower.Any(v), chars.Digit.Any(v)
+	switch {
+	case !upper && !lower:
+		return len(v) >= MinRandomLen && chars.Digit.All(v)
+	case strings.ContainsAny(v[1:], "!@#$%^*?") && (digit || upper && lower), upper && lower && digit:
+		return true
+	case upper && lower:
+		return chars.Letter.All(v) && len(v) >= 12 && !isCamelCase(v)
+	case !digit && chars.Letter.All(v):
+		return len(v) >= 12 && (hasConsonants(v, 5) || strings.Contains(v, "secret") || strings.Contains(v, "pass"))
+	case !digit:
+		return IsPassphrase(v, "-_")
+	}
+	// Names of machines and programs have a number too, but seldom within a word or of three digits.
+	for part := range strings.FieldsFuncSeq(v, isSeparator) {
+		if countRuns(part, chars.Digit) >= 2 && len(part) >= 6 || len(part) == len(v) && chars.Digit.Suffix(v) >= 3 {
+			return true
+		}
+	}
+	return false
+}
+
+func isSeparator(r rune) bool { return r < 0x80 && !chars.Alnum.Has(r) }
+
+// isNoise reports whether v was drawn from all printable characters, as WordPress's salts are.
+func isNoise(v string) bool {
+	if len(v) < 20 || !chars.Upper.Any(v) || !chars.Lower.Any(v) || chars.LineBreak.Any(v) {
+		return false
+	}
+	var symbols [128]bool
+	kinds, inWords, run := 0, 0, 0
+	for i := range len(v) {
+		c := rune(v[i])
+		if run++; !chars.Lower.Has(c) {
+			run = 0
+		} else if run >= 3 {
+			inWords++
+		}
+		if c > ' ' && isSeparator(c) && !symbols[c] {
+			symbols[c], kinds = true, kinds+1
+		}
+	}
+	return kinds >= 5 && inWords*8 < len(v) && countRuns(v, chars.Upper)*12 >= len(v) && strings.Count(v, " ")*8 < len(v)
+}
+
+// AppPasswordLen is the length of four groups of four letters, which is how Google hands them out.
+const AppPasswordLen = 19
+
+func isAppPassword(v string) bool {
+	if len(v) != AppPasswordLen || v[4] != ' ' || v[9] != ' ' || v[14] != ' ' || strings.Count(v, " ") != 3 {
+		return false
+	}
+	return chars.Lower.With(" ").All(v) && hasConsonants(v, 3)
+}
+
+// IsPassphrase reports whether v is four or more words in lower case, divided by any of the separators.
+func IsPassphrase(v, separators string) bool {
+	words := 0
+	for word := range strings.FieldsFuncSeq(v, func(r rune) bool { return chars.OneOf(r, separators) }) {
+		if words++; len(word) < 4 || !chars.Lower.All(word) {
+			return false
+		}
+	}
+	return words >= 4
+}
+
+// IsAddress reports whether v is a host's name or address, a mail address or a file's name, with or without a port.
+func IsAddress(v string) bool {
+	if strings.Count(v, ":") >= 2 && chars.HexDigit.With(":[]").All(v) && (strings.Contains(v, "::") || strings.Count(v, ":") == 7) {
+		return true
+	}
+	name, port, hasPort := strings.Cut(v, ":")
+	dot := strings.LastIndexByte(name, '.')
+	if dot < 0 || !chars.Dotted.With("@+").All(name) || hasPort && !chars.Digit.All(port) {
+		return hasPort && chars.Digit.All(port) && chars.Base64URL.All(name) && !IsRandom(name)
+	}
+	last := name[dot+1:]
+	return chars.Digit.With(".").All(name) || len(last) >= 1 && len(last) <= 12 && chars.Lower.Has(rune(last[0])) && chars.Lower.All(strings.TrimRight(last, "0123456789"))
+}
+
+// isPathOfWords reports whether v has slashes, and a word between them. Base64 has the slashes alone.
+func isPathOfWords(v string) bool {
+	for part := range strings.FieldsFuncSeq(v, func(r rune) bool { return r == '/' || r == '\\' }) {
+		if len(part) < len(v) && (IsAddress(part) || len(part) >= 3 && chars.Lower.With("-_").All(part[1:]) && (len(part) >= 5 || !chars.Upper.Any(v))) {
+			return true
+		}
+	}
+	return false
+}
+
+// isCamelCase reports whether letters in both cases are words that were joined.
+func isCamelCase(v string) bool { return countRuns(v, chars.Upper)*4 <= len(v) && !hasConsonants(v, 6) }
+
+func countRuns(v string, of chars.Class) (runs int) {
+	for i := range len(v) {
+		if of.Has(rune(v[i])) && (i == 0 || !of.Has(rune(v[i-1]))) {
+			runs++
+		}
+	}
+	return runs
+}
+
+// hasConsonants reports whether so many come in a row, which words seldom have.
+func hasConsonants(v string, count int) bool {
+	run := 0
+	for i := range len(v) {
+		if run++; !chars.Letter.Has(rune(v[i])) || strings.IndexByte("aeiou", v[i]|0x20) >= 0 {
+			run = 0
+		} else if run >= count {
+			return true
+		}
+	}
+	return false
+}
+
+// ReadsAsWords reports whether v is made of words, numbers and short codes, as
+// settings are: us-east-1, utf8mb4, My Shop, 0 3 * * *.
+func ReadsAsWords(v string) bool {
+	if strings.ContainsAny(strings.TrimPrefix(v, "#"), "#$%^") && !chars.Whitespace.Any(v) {
+		return false
+	}
+	for part := range strings.FieldsFuncSeq(v, isSeparator) {
+		letters := strings.TrimRight(part, "0123456789")
+		isWord := !chars.Digit.Any(letters) && len(part)-len(letters) <= 2
+		if !isWord && len(part) > 7 && !chars.Digit.All(part) {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,207 @@
+package redact
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/tooltrail/tooltrail/telemetry/redact/internal/chars"
+	"github.com/tooltrail/tooltrail/telemetry/redact/internal/credentials"
+	"github.com/tooltrail/tooltrail/telemetry/redact/internal/judge"
+	"github.com/tooltrail/tooltrail/telemetry/redact/internal/rules"
+	"github.com/tooltrail/tooltrail/telemetry/redact/internal/scan"
+)
+
+// A Source is text that says which values are secrets.
+type Source struct {
+	Text string
+	Kind SourceKind
+}
+
+// A SourceKind says how much of a Source is taken for secrets.
+type SourceKind uint8
+
+const (
+	// CredentialsFile is a whole file of credentials, in which a value is secret unless it plainly is not.
+	CredentialsFile SourceKind = iota
+	// CredentialsExcerpt is a part of one, as a tool shows it or is to write it.
+	CredentialsExcerpt
+	// CredentialsOutput may hold lines of one among other text. Only NAME=value counts.
+	CredentialsOutput
+	// OtherFile is any other file. What the rules find in it counts.
+	OtherFile
+)
+
+// A Scope masks the texts of one record. It knows the secrets of the files that the
+// record's call concerns, and those in a Memory. It is not safe for concurrent use.
+type Scope struct {
+	Masker *Masker
+	Memory *Memory // may be nil
+
+	// inContent is looked for where a file's own text may be shown, and inCommands elsewhere.
+	inContent, inCommands []rules.Known
+	toKeep                []string // fingerprints
+}
+
+const (
+	// maxKnown bounds the secrets of one record's sources.
+	maxKnown = 5000
+	// minPiece is the length from which a part of a secret gives too much of it away.
+	minPiece = 12
+)
+
+// Learn takes the secrets of the sources.
+func (s *Scope) Learn(sources ...Source) {
+	base := s.Masker.base
+	var strong []string
+	for _, source := range sources {
+		var secrets []credentials.Secret
+		switch source.Kind {
+		case CredentialsFile:
+			secrets = credentials.InFile(source.Text, base.Names())
+		case CredentialsExcerpt:
+			secrets = credentials.InExcerpt(source.Text, base.Names())
+		case CredentialsOutput:
+			secrets = credentials.InOutput(source.Text, base.Names())
+		}
+		if source.Kind != CredentialsOutput {
+			r := base.InText(source.Text)
+			for _, value := range base.WorthLearning(&r, false) {
+				if value = strings.TrimSpace(value); judge.IsDistinctive(value) && !base.IsName(value) {
+					secrets = append(secrets, credentials.Secret{Value: value})
+				}
+			}
+		}
+		for _, secret := range secrets {
+			if len(s.inContent) < maxKnown && s.know(secret) {
+				strong = append(strong, secret.Value)
+			}
+		}
+	}
+	s.remember(strong)
+}
+
+// know reports whether the secret is one to be masked everywhere.
+func (s *Scope) know(secret credentials.Secret) (isStrong bool) {
+	v := secret.Value
+	k := rules.Known{Secret: v}
+	if isStrong = judge.LooksLikeSecret(v); isStrong {
+		s.inCommands = append(s.inCommands, k)
+	} else if secret.Name != "" {
+		s.inCommands = append(s.inCommands, rules.Known{Secret: v, AsWord: true, After: secret.Name})
+	}
+	switch {
+	case isStrong:
+	case secret.AlsoPlain || judge.IsAddress(v) || judge.IsLocation(v):
+		if secret.Name == "" {
+			return false
+		}
+		k.AsWord, k.After = true, secret.Name
+	default:
+		k.AsWord = true
+	}
+	s.inContent = append(s.inContent, k)
+	if k.After == "" { // cut, head and sed show parts of a value
+		for piece := range strings.FieldsFuncSeq(v, func(r rune) bool { return r == '\n' || r == '=' || r == ':' }) {
+			if piece = strings.TrimSpace(piece); piece != v && len(piece) >= minPiece && judge.LooksLikeSecret(piece) {
+				s.inContent = append(s.inContent, rules.Known{Secret: v, Piece: piece})
+			}
+		}
+	}
+	return isStrong
+}
+
+// remember returns the secrets that were not at hand.
+func (s *Scope) remember(secrets []string) (fresh []string) {
+	if s.Memory == nil {
+		return nil
+	}
+	secrets = slices.DeleteFunc(secrets, func(secret string) bool { return len(secret) > judge.MaxBare })
+	if len(secrets) == 0 {
+		return nil
+	}
+	markers := s.Masker.newMarkers(nil)
+	for _, secret := range secrets {
+		s.toKeep = append(s.toKeep, string(markers.fingerprint(secret)))
+	}
+	return s.Memory.hold(secrets)
+}
+
+// Finish has the Memory keep what was learned for the record with this span id, and readies s for the next.
+func (s *Scope) Finish(span func() string) {
+	if s.toKeep != nil {
+		s.Memory.store.Keep(s.toKeep, span())
+	}
+	s.inContent, s.inCommands, s.toKeep = nil, nil, nil
+}
+
+// A Use says what a text is to its call.
+type Use bool
+
+const (
+	// Content may show a file's own text, and loses all of that file's secrets.
+	Content Use = true
+	// Command says what was done. A value that could be a word, a host or a path goes only where it follows its name.
+	Command Use = false
+)
+
+// JSON is [Masker.JSON].
+func (s *Scope) JSON(src []byte, use Use, found *Findings) []byte {
+	return s.Masker.rewriteJSON(src, s.search(chars.String(src), use, true), found)
+}
+
+// Text is [Masker.Text].
+func (s *Scope) Text(text string, use Use, found *Findings) string {
+	return s.Masker.rewriteText(text, s.search(text, use, false), found)
+}
+
+// Args is [Masker.Args].
+func (s *Scope) Args(args []string, found *Findings) []string {
+	var masked []string
+	_ = json.Unmarshal(s.JSON(argsJSON(args), Command, found), &masked) // masking keeps strings strings
+	return masked
+}
+
+func (s *Scope) search(text string, use Use, isJSON bool) scan.Result {
+	set, find := s.Masker.currentRules(), (*rules.Set).InText
+	if s.Memory != nil {
+		set = s.Memory.rules()
+	}
+	if isJSON {
+		find = (*rules.Set).InJSON
+	}
+	if use == Content {
+		set = set.Knowing(s.inContent)
+	} else {
+		set = set.Knowing(s.inCommands)
+	}
+	r := find(set, text)
+	if s.Memory == nil {
+		return r
+	}
+	placed := s.remember(s.placedSecrets(r, isJSON))
+	recalled := s.Memory.hold(s.Memory.recall(text))
+	if fresh := append(placed, recalled...); len(fresh) > 0 {
+		r = find(set.Knowing(anywhere(fresh[:min(len(fresh), maxKnown)])), text)
+	}
+	return r
+}
+
+// placedSecrets returns those that would not be found again without their name or place.
+func (s *Scope) placedSecrets(r scan.Result, isJSON bool) []string {
+	var placed []scan.Span
+	for _, sp := range r.Spans {
+		if sp.Source == scan.ByPlace && len(r.Secret(sp)) <= judge.MaxBare && len(placed) < maxAtHand {
+			placed = append(placed, sp)
+		}
+	}
+	if placed == nil {
+		return nil
+	}
+	r.Spans = placed
+	secrets := s.Masker.base.WorthLearning(&r, isJSON)
+	for i := range secrets {
+		secrets[i] = strings.TrimSpace(secrets[i])
+	}
+	return slices.DeleteFunc(secrets, func(secret string) bool { return !judge.LooksLikeSecret(secret) || s.Masker.base.IsName(secret) })
+}

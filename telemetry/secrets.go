@@ -1,0 +1,63 @@
+package telemetry
+
+import (
+	"context"
+
+	"go.opentelemetry.io/otel/attribute"
+
+	"github.com/tooltrail/tooltrail/telemetry/redact"
+)
+
+// Provenance tells which files a text came from, so that a secret with no telling
+// name is masked all the same. It must be safe for concurrent use.
+type Provenance interface {
+	// OfCall returns nil for a call that cannot show a file. It must not keep the request's bytes.
+	OfCall(req *Request) Sources
+	// OfFile is for the whole text of one file.
+	OfFile(path, text string) redact.Source
+}
+
+// Sources returns what says which values are secrets in a call, as things are
+// now. It is given the call's result, if there is one yet.
+type Sources func(result []byte) []redact.Source
+
+// Remember keeps a secret that was masked for its name or its file masked in later
+// records, also those of other processes with the same store. Whoever makes calls can
+// thereby have text masked, so it is not for a listener. Call it before recording anything.
+func (r *Recorder) Remember(store redact.Store) { r.memory.Store(r.config.Masker.NewMemory(store)) }
+
+func (r *Recorder) newScope() redact.Scope {
+	return redact.Scope{Masker: r.config.Masker, Memory: r.memory.Load()}
+}
+
+// MaskFile masks the whole text of a file, by what its path says too, and remembers its secrets.
+func (r *Recorder) MaskFile(path, text string) string {
+	scope := r.newScope()
+	defer scope.Finish(func() string { return "" })
+	if r.config.Provenance != nil {
+		if source := r.config.Provenance.OfFile(path, text); source.Kind != redact.OtherFile {
+			scope.Learn(source)
+		}
+	}
+	return scope.Text(text, redact.Content, nil)
+}
+
+// learn teaches the record that is being built the secrets of its call.
+func (b *Batch) learn(c *Call, result []byte) {
+	if c.sources != nil {
+		b.secrets.Learn(c.sources(result)...)
+	}
+	b.writesFile = c.labels.subject.action == ActionWrite
+}
+
+// learnFrom is learn for the call in ctx, if there is one.
+func (b *Batch) learnFrom(ctx context.Context) {
+	if c, ok := ctx.Value(callKey{}).(*Call); ok {
+		b.learn(c, nil)
+	}
+}
+
+// useOf says whether an attribute can hold a file's own text.
+func (b *Batch) useOf(key attribute.Key) redact.Use {
+	return redact.Use(key == KeyResult || key == KeyErrorContent || key == KeyRequestResult || key == KeyArguments && b.writesFile)
+}
