@@ -52,6 +52,11 @@ func shortSecrets(count int) string {
 	return text.String()
 }
 
+type fixedStore map[string]bool
+
+func (s fixedStore) Fingerprints() map[string]bool { return s }
+func (fixedStore) Keep([]string, string)           {}
+
 func BenchmarkJSON(b *testing.B) {
 	image := make([]byte, mebibyte*3/4)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(image)
@@ -86,6 +91,17 @@ func BenchmarkJSON(b *testing.B) {
 			for b.Loop() {
 				var found Findings
 				m.JSON(c.src, &found)
+			}
+		})
+		b.Run(c.name+"/remembering", func(b *testing.B) {
+			m := newMasker(b, Config{})
+			scope := Scope{Masker: m, Memory: m.NewMemory(fixedStore{"0123456789ab": true})}
+			b.SetBytes(int64(len(c.src)))
+			b.ReportAllocs()
+			for b.Loop() {
+				var found Findings
+				scope.JSON(c.src, Content, &found)
+				scope.Finish(func() string { return "" })
 			}
 		})
 	}

@@ -77,14 +77,21 @@ func (m *Memory) recall(text string) (secrets []string) {
 		known   map[string]bool
 		markers *markers
 	)
-	candidates(text, func(candidate string) bool {
-		if known == nil { // most texts have no candidate, and need no look at the store
+	hasAny := func() bool {
+		if known == nil {
 			known, markers = m.store.Fingerprints(), m.masker.newMarkers(nil)
 		}
-		if len(known) > 0 && known[chars.String(markers.fingerprint(candidate))] {
+		return len(known) > 0
+	}
+	// Most short texts have no candidate, and need no look at the store.
+	if len(text) > 4<<10 && !hasAny() {
+		return nil
+	}
+	candidates(text, func(candidate string) {
+		// An agent can write to the store, so what is in it must still look like a secret.
+		if hasAny() && known[chars.String(markers.fingerprint(candidate))] && judge.LooksLikeSecret(candidate) {
 			secrets = append(secrets, candidate)
 		}
-		return len(known) > 0
 	})
 	return secrets
 }
@@ -112,39 +119,67 @@ var traits = func() (t [256]uint8) {
 	return t
 }()
 
-// candidates yields the parts of a text that look like secrets: words, delimited
+// maxWord is the length from which a word is data, such as an image, and is not taken apart.
+const maxWord = 8 << 10
+
+// candidates yields the parts of a text that could be secrets: words, delimited
 // parts of them, and for secrets that have spaces, whole strings and lines.
-func candidates(text string, yield func(string) bool) {
+func candidates(text string, yield func(string)) {
 	if strings.Contains(text, `\`) {
 		text = chars.String(chars.AppendUnescaped(make([]byte, 0, len(text)), text, chars.MaxDepth))
 	}
-	more := true
 	try := func(part string) {
-		if more && len(part) <= judge.MaxBare && judge.LooksLikeSecret(part) {
-			more = yield(part)
+		if len(part) <= judge.MaxBare && mayBeSecret(part) {
+			yield(part)
 		}
 	}
 	stringStart, inString := 0, uint8(0)
-	for start := 0; start < len(text) && more; {
+	for start := 0; start < len(text); {
 		end, inWord := start, uint8(0)
 		for ; end < len(text) && traits[text[end]]&wordBreak == 0; end++ {
 			inWord |= traits[text[end]]
 		}
-		if end-start >= judge.MinBare {
+		if end-start >= judge.MinBare && end-start < maxWord {
 			partsOfWord(text[start:end], inWord, try)
 		}
 		if from := end - len("abcd"); from >= start && from+judge.AppPasswordLen <= len(text) && text[from+9] == ' ' && text[from+14] == ' ' {
-			try(text[from : from+judge.AppPasswordLen])
+			if groups := text[from : from+judge.AppPasswordLen]; judge.LooksLikeSecret(groups) {
+				yield(groups)
+			}
 		}
 		inString |= inWord
 		if end == len(text) || traits[text[end]]&quote != 0 {
-			if stringStart < start && inString&(upper|lower|symbol) == upper|lower|symbol {
-				try(strings.TrimSpace(text[stringStart:end]))
+			if whole := text[stringStart:end]; stringStart < start && inString&(upper|lower|symbol) == upper|lower|symbol && len(whole) <= judge.MaxBare && judge.IsNoise(whole) {
+				yield(strings.TrimSpace(whole))
 			}
 			stringStart, inString = end+1, 0
 		}
 		start = end + 1
 	}
+}
+
+// mayBeSecret is true for any word that [judge.LooksLikeSecret], and rules most others out more quickly than hashing would.
+func mayBeSecret(word string) bool {
+	var has, previous uint8
+	digitRuns, capitals := 0, 0
+	for i := range len(word) {
+		t := traits[word[i]]
+		if t&^previous&digit != 0 {
+			digitRuns++
+		} else if t&^previous&upper != 0 {
+			capitals++
+		}
+		has, previous = has|t, t
+	}
+	switch mixed := has&(upper|lower) == upper|lower; {
+	case digitRuns > 0:
+		return mixed || digitRuns > 1 || has&symbol != 0 || previous&digit != 0
+	case has&symbol != 0:
+		return mixed
+	case mixed:
+		return len(word) >= 12 && capitals*5 > len(word)
+	}
+	return len(word) >= 12
 }
 
 // maxPlaces is how many delimiters a secret may hold and still be found within a longer word.

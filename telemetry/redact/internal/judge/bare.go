@@ -18,7 +18,7 @@ func LooksLikeSecret(v string) bool {
 	if len(v) < MinBare || strings.Contains(v, MarkerPrefix) {
 		return false
 	}
-	if isNoise(v) {
+	if IsNoise(v) {
 		return true
 	}
 	if chars.Whitespace.Any(v) {
@@ -40,7 +40,7 @@ func LooksLikeSecret(v string) bool {
 	case strings.ContainsAny(v[1:], "!@#$%^*?") && (digit || upper && lower), upper && lower && digit:
 		return true
 	case upper && lower:
-		return chars.Letter.All(v) && len(v) >= 12 && !isCamelCase(v)
+		return chars.Letter.All(v) && len(v) >= 12 && countRuns(v, chars.Upper)*4 > len(v) // more often than words start
 	case !digit && chars.Letter.All(v):
 		return len(v) >= 12 && (hasConsonants(v, 5) || strings.Contains(v, "secret") || strings.Contains(v, "pass"))
 	case !digit:
@@ -57,8 +57,8 @@ func LooksLikeSecret(v string) bool {
 
 func isSeparator(r rune) bool { return r < 0x80 && !chars.Alnum.Has(r) }
 
-// isNoise reports whether v was drawn from all printable characters, as WordPress's salts are.
-func isNoise(v string) bool {
+// IsNoise reports whether v was drawn from all printable characters, as WordPress's salts are.
+func IsNoise(v string) bool {
 	if len(v) < 20 || !chars.Upper.Any(v) || !chars.Lower.Any(v) || chars.LineBreak.Any(v) {
 		return false
 	}
@@ -122,9 +122,6 @@ func isPathOfWords(v string) bool {
 	}
 	return false
 }
-
-// isCamelCase reports whether letters in both cases are words that were joined.
-func isCamelCase(v string) bool { return countRuns(v, chars.Upper)*4 <= len(v) && !hasConsonants(v, 6) }
 
 func countRuns(v string, of chars.Class) (runs int) {
 	for i := range len(v) {
