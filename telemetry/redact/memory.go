@@ -109,7 +109,7 @@ const (
 
 var traits = func() (t [256]uint8) {
 	for trait, members := range map[uint8]string{
-		wordBreak: " \t\r\n\"'`\\", quote: "\r\n\"'`", symbol: "!@#$%^*?", place: "=:,/([{<>|@&;)]}.?",
+		wordBreak: " \t\r\n\"'`\\", quote: "\r\n\"'", symbol: "!@#$%^*?", place: "=:,/([{<>|@&;)]}.?",
 		digit: "0123456789", upper: "ABCDEFGHIJKLMNOPQRSTUVWXYZ", lower: "abcdefghijklmnopqrstuvwxyz",
 	} {
 		for i := range len(members) {
@@ -166,18 +166,18 @@ func mayBeSecret(word string) bool {
 		t := traits[word[i]]
 		if t&^previous&digit != 0 {
 			digitRuns++
-		} else if t&^previous&upper != 0 {
+		} else if t&upper != 0 {
 			capitals++
 		}
 		has, previous = has|t, t
 	}
 	switch mixed := has&(upper|lower) == upper|lower; {
 	case digitRuns > 0:
-		return mixed || digitRuns > 1 || has&symbol != 0 || previous&digit != 0
+		return mixed || digitRuns > 1 || has&symbol != 0 || previous&digit != 0 || len(word) >= judge.MinRandomLen
 	case has&symbol != 0:
 		return mixed
 	case mixed:
-		return len(word) >= 12 && capitals*5 > len(word)
+		return len(word) >= 12 && capitals*4 > len(word)
 	}
 	return len(word) >= 12
 }

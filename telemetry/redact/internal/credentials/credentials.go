@@ -105,7 +105,7 @@ func isSecret(e entry, role names.Role) bool {
 	case v == "" || role == names.Setting || strings.Contains(v, "-----BEGIN ") || strings.Contains(v, judge.MarkerPrefix):
 		return false
 	case judge.LooksLikeSecret(v):
-		return role == names.Hint || judge.IsRandom(v) || !isCompound(v) && (!e.loose || !judge.IsCode(v))
+		return role == names.Hint || judge.IsRandom(v) || judge.IsNoise(v) || !isCompound(v) && (!e.loose || !judge.IsCode(v))
 	case e.loose || !judge.IsSecret(names.Meaning{Kind: names.KindPassword, Strength: names.Sure}, judge.InData, v):
 		return false
 	case judge.IsLocation(v) || chars.Listed(judge.OrdinaryWords, v) || strings.Contains(v, "${") || strings.Contains(v, "$(") || strings.Contains(v, "<%"):

@@ -40,9 +40,11 @@ func LooksLikeSecret(v string) bool {
 	case strings.ContainsAny(v[1:], "!@#$%^*?") && (digit || upper && lower), upper && lower && digit:
 		return true
 	case upper && lower:
-		return chars.Letter.All(v) && len(v) >= 12 && countRuns(v, chars.Upper)*4 > len(v) // more often than words start
+		return chars.Letter.All(v) && len(v) >= 12 && count(v, chars.Upper)*4 > len(v) // more than words start with
 	case !digit && chars.Letter.All(v):
 		return len(v) >= 12 && (hasConsonants(v, 5) || strings.Contains(v, "secret") || strings.Contains(v, "pass"))
+	case len(v) >= MinRandomLen && chars.Alnum.All(v) && hasConsonants(v, 5):
+		return true
 	case !digit:
 		return IsPassphrase(v, "-_")
 	}
@@ -123,6 +125,15 @@ func isPathOfWords(v string) bool {
 	return false
 }
 
+func count(v string, of chars.Class) (n int) {
+	for i := range len(v) {
+		if of.Has(rune(v[i])) {
+			n++
+		}
+	}
+	return n
+}
+
 func countRuns(v string, of chars.Class) (runs int) {
 	for i := range len(v) {
 		if of.Has(rune(v[i])) && (i == 0 || !of.Has(rune(v[i-1]))) {
@@ -133,12 +144,12 @@ func countRuns(v string, of chars.Class) (runs int) {
 }
 
 // hasConsonants reports whether so many come in a row, which words seldom have.
-func hasConsonants(v string, count int) bool {
+func hasConsonants(v string, inARow int) bool {
 	run := 0
 	for i := range len(v) {
 		if run++; !chars.Letter.Has(rune(v[i])) || strings.IndexByte("aeiou", v[i]|0x20) >= 0 {
 			run = 0
-		} else if run >= count {
+		} else if run >= inARow {
 			return true
 		}
 	}
