@@ -58,6 +58,40 @@ func TestRead(t *testing.T) {
 	}
 }
 
+func TestReadResolvesOnlyTheVariablesThatAreSure(t *testing.T) {
+	for line, want := range map[string]string{
+		`PY=python3; $PY --version`:                "python3[--version]",
+		`export D="a b"; x $D "$D" ${D}/c`:         `export[D="a b"] x[a,b,a b,a b/c]`,
+		`cd x && D=~/y && E=$D/z && rm "$E"`:       "cd[x] rm[~/y/z]",
+		`D=; rm $D $D/*`:                           "rm[/*]",
+		`P=$HOME/bin/x; $P; T=$(a); rm "$T"; $T`:   "x[] a[] rm[$(a)] !",
+		`for f in a b{1,2}; do rm -f $f; done; $f`: "rm[-f,a] rm[-f,b1] rm[-f,b2] !",
+		`if a; then X=b; $X; fi; $X`:               "a[] b[] !",
+		`cp .env{,.bak} {1..3}`:                    "cp[.env,.env.bak,{1..3}]",
+
+		`X=ls $X`:                    "!",
+		`a && X=ls; $X`:              "a[] !",
+		`a || X=ls && $X`:            "a[] !",
+		`X=ls | $X`:                  "!",
+		`(X=ls); $X`:                 "!",
+		`X=ls & $X`:                  "!",
+		`X=ls; a && X=rm; $X`:        "a[] !",
+		`f() { X=rm; }; X=ls; f; $X`: "f[] !",
+		`X=ls; read X; $X`:           "read[X] !",
+		`X=ls; : ${X:=rm}; $X`:       ":[${X:=rm}] !",
+		`X=ls; ${X/l/p}`:             "!",
+		`X='r?'; $X`:                 "!",
+		`IFS=,; X=rm,a; $X`:          "!",
+		`declare -u X=ls; $X`:        "declare[-u,X=ls] !",
+		`X=ls; sh -c '$X'`:           "sh[-c,$X] !",
+		`for f in $(a); do $f; done`: "a[] !",
+	} {
+		if got := describe(Read(line)); got != want {
+			t.Errorf("%q\n got %s\nwant %s", line, got, want)
+		}
+	}
+}
+
 func TestReadSeesThroughWhatStartsACommand(t *testing.T) {
 	for _, line := range []string{
 		"sudo CMD", "sudo -Eu root -- CMD", "sudo --user root A=1 CMD", "sudo -uroot -i CMD", "doas -u root CMD",
@@ -68,7 +102,9 @@ func TestReadSeesThroughWhatStartsACommand(t *testing.T) {
 		"bash <<EOF\nCMD\nEOF", "bash <<-'EOF'\n\tCMD\n\tEOF\ntrue", "sh -s x <<< 'CMD'", "ssh host <<EOF\nCMD\nEOF", "alias p='CMD'", "cmd /C CMD", "pwsh -Command 'CMD'",
 		"cmd //c CMD", "wsl -d Ubuntu -e CMD", "pkexec --user x CMD", "runuser -u x -- CMD", "runuser -l x -c 'CMD'", "fish --command 'CMD'",
 		"npx -y -p x CMD", "npx -c 'CMD'", "npm exec -- CMD", "uv run --with x --frozen CMD", "bundle exec CMD", "direnv exec . CMD",
-		"aws-vault exec prod --duration 1h -- CMD", "op run --env-file x -- CMD",
+		"aws-vault exec prod --duration 1h -- CMD", "op run --env-file x -- CMD", "pnpm --filter web exec CMD", "yarn workspace web exec CMD", "npm -w web exec -- CMD",
+		"docker exec -it -u root db CMD", "docker compose -f a.yml exec -T db sh -c 'CMD'", "kubectl -n a exec b -c c -- CMD", "conda run -n a CMD", "cross-env A=1 CMD",
+		"git submodule foreach --recursive CMD", `G="CMD"; $G`,
 	} {
 		script := Read(strings.ReplaceAll(line, "CMD", "git push --force"))
 		if got := describe(script); !strings.Contains(" "+got, " git[push,--force]") || strings.ContainsAny(got, "!?") {
@@ -80,7 +116,7 @@ func TestReadSeesThroughWhatStartsACommand(t *testing.T) {
 func TestReadNotesRedirectionsAndPipes(t *testing.T) {
 	script := Read("a <in 2>&1 | sudo b >>~/.bashrc; { c; } &>'o t'")
 	piped := slices.DeleteFunc(slices.Clone(script.Commands), func(c Command) bool { return !c.Piped })
-	if !slices.Equal(script.Reads, []File{{Name: "in"}}) || !slices.Equal(script.Writes, []File{{Name: "~/.bashrc"}, {Name: "o t"}}) || describe(Script{Commands: piped}) != "sudo[b] b[]" {
+	if !slices.Equal(script.Reads, []File{{Name: "in"}}) || !slices.Equal(script.Writes, []Write{{File{Name: "~/.bashrc"}, true, 0, 3}, {File{Name: "o t"}, false, 3, 4}}) || describe(Script{Commands: piped}) != "sudo[b] b[]" {
 		t.Errorf("got %+v", script)
 	}
 }
@@ -92,6 +128,8 @@ func TestReadFollowsTheFolder(t *testing.T) {
 		"cd a; cd; x >f":           "~",
 		"cd a; cd /b; x >f":        "/b",
 		"cd a; cd -; x >f":         "$OLDPWD",
+		"D=a && cd $D; x >f":       "a",
+		"env -C a y; x >f":         "",
 		"cd a; (cd b); y $(cd c); sh -c 'cd d'; x >f": "a",
 	} {
 		script := Read(line)
@@ -107,6 +145,7 @@ func TestWhatIsOverALimitIsOpaque(t *testing.T) {
 		"prefixes":      strings.Repeat("sudo ", maxDepth) + "a",
 		"evals":         strings.Repeat("eval $(", 25) + "a" + strings.Repeat(")", 25),
 		"substitutions": strings.Repeat("a $(", 3000) + strings.Repeat(")", 3000),
+		"variables":     "a=" + strings.Repeat("a", 1e5) + "; x" + strings.Repeat(" $a", 1e3),
 		"nesting":       strings.Repeat("( ", 20000) + "a" + strings.Repeat(" )", 20000),
 	} {
 		if script := Read(line); !script.TooLarge || !slices.ContainsFunc(script.Commands, func(c Command) bool { return c.Opaque }) {

@@ -19,19 +19,60 @@ type prefix struct {
 	dashes bool
 	// packaged is set if the command's name can end in a version, as in wrangler@4.
 	packaged bool
+	// chdir has the names of the options that give the command's folder, between spaces.
+	chdir string
+	// remote is set if the command runs on another host or in a container.
+	remote bool
+}
+
+// groupNamed returns the options that a program takes before its subcommand.
+func groupNamed(name string) prefix {
+	switch name {
+	case "pnpm":
+		return prefix{short: "CF", long: " dir filter filter-prod reporter workspace-concurrency ", chdir: " C dir "}
+	case "npm":
+		return prefix{short: "w", long: " prefix registry workspace "}
+	case "yarn", "bun":
+		return prefix{long: " cwd filter ", chdir: " cwd "}
+	case "yarn workspace":
+		return prefix{operands: 1}
+	case "uv", "poetry":
+		return prefix{short: "CP", long: " cache-dir color config-file directory project ", chdir: " C directory "}
+	case "docker", "podman":
+		return prefix{short: "cHl", long: " config connection context host log-level "}
+	case "docker compose", "docker-compose", "podman compose":
+		return prefix{short: "fp", long: " ansi env-file file parallel profile progress project-directory project-name "}
+	case "kubectl", "oc":
+		return prefix{short: "nsv", long: " as cluster context kubeconfig namespace request-timeout server token user "}
+	}
+	return prefix{}
 }
 
 // prefixNamed takes a program's name, or that and one of its subcommands.
 func prefixNamed(name string) (prefix, bool) {
 	switch name {
-	case "aws-vault exec", "doppler run", "dotenvx run", "infisical run", "mise exec", "mise x", "op run":
+	case "aws-vault exec", "doppler run", "dotenvx run", "infisical run", "mise exec", "mise x", "op run", "dotenv":
 		return prefix{dashes: true}, true
-	case "bundle exec", "pipenv run", "poetry run", "pnpm exec", "yarn exec":
+	case "bundle exec", "pipenv run", "poetry run", "pnpm exec", "yarn exec", "yarn workspace exec", "pdm run", "hatch run", "rye run", "rbenv exec", "pyenv exec", "cross-env":
 		return prefix{}, true
-	case "npx", "bunx", "npm exec", "pnpm dlx", "yarn dlx":
+	case "conda run", "mamba run", "micromamba run":
+		return prefix{short: "np", long: " cwd name prefix ", chdir: " cwd "}, true
+	case "railway run":
+		return prefix{short: "es", long: " environment service "}, true
+	case "heroku run":
+		return prefix{short: "aers", long: " app env remote size type ", remote: true}, true
+	case "docker exec", "docker container exec", "podman exec":
+		return prefix{short: "euw", long: " detach-keys env env-file user workdir ", operands: 1, chdir: " w workdir ", remote: true}, true
+	case "docker compose exec", "docker compose run", "docker-compose exec", "docker-compose run", "podman compose exec", "podman compose run":
+		return prefix{short: "elpuvw", long: " entrypoint env index label name publish user volume workdir ", operands: 1, chdir: " w workdir ", remote: true}, true
+	case "kubectl exec", "oc exec":
+		return prefix{dashes: true, remote: true}, true
+	case "git submodule foreach":
+		return prefix{joins: true}, true
+	case "npx", "bunx", "bun x", "pnpx", "npm x", "npm exec", "pnpm dlx", "yarn dlx":
 		return prefix{short: "cpw", long: " call package prefix registry workspace ", packaged: true}, true
 	case "uv run", "uvx":
-		return prefix{short: "fipPw", packaged: name == "uvx", long: " config-file default-index directory env-file extra extra-index-url find-links from group " +
+		return prefix{short: "fipPw", packaged: name == "uvx", chdir: " directory ", long: " config-file default-index directory env-file extra extra-index-url find-links from group " +
 			"index index-url no-extra no-group only-group package project python with with-editable with-requirements "}, true
 	case "direnv exec":
 		return prefix{operands: 1}, true
@@ -50,7 +91,7 @@ func prefixNamed(name string) (prefix, bool) {
 	case "doas":
 		return prefix{short: "Cu"}, true
 	case "env":
-		return prefix{short: "aCPSu", long: " argv0 chdir split-string unset "}, true
+		return prefix{short: "aCPSu", long: " argv0 chdir split-string unset ", chdir: " C chdir "}, true
 	case "eval":
 		return prefix{joins: true}, true
 	case "exec":
@@ -62,13 +103,13 @@ func prefixNamed(name string) (prefix, bool) {
 	case "nice":
 		return prefix{short: "n", long: " adjustment "}, true
 	case "ssh":
-		return prefix{short: "BbcDEeFIiJLlmOoPpQRSWw", operands: 1, joins: true}, true
+		return prefix{short: "BbcDEeFIiJLlmOoPpQRSWw", operands: 1, joins: true, remote: true}, true
 	case "stdbuf":
 		return prefix{short: "eio", long: " error input output "}, true
 	case "strace":
 		return prefix{short: "abeEIoOpPsSuX"}, true
 	case "sudo":
-		return prefix{short: "CDghpRrTtUu", long: " chdir chroot close-from command-timeout group host other-user prompt role type user ", inert: "el"}, true
+		return prefix{short: "CDghpRrTtUu", long: " chdir chroot close-from command-timeout group host other-user prompt role type user ", chdir: " D chdir ", inert: "el"}, true
 	case "taskset":
 		return prefix{operands: 1, inert: "p"}, true
 	case "time":
@@ -122,9 +163,9 @@ func (p prefix) options(args []word) (options []option, rest []word) {
 func (r *reader) started(name string, args []word, in input) {
 	switch name {
 	case "sh", "bash", "zsh", "dash", "ash", "ksh", "mksh", "fish":
-		dir := r.dir
+		dir := r.Dir
 		r.shell(args, in)
-		r.dir = dir
+		r.Dir = dir
 	case "cd", "pushd", "popd":
 		r.changeDir(name, args)
 	case "source", ".":
@@ -145,7 +186,7 @@ func (r *reader) started(name string, args []word, in input) {
 			r.script(definition, input{})
 		}
 	case "find":
-		r.find(args)
+		r.find(args, in)
 	case "cmd", "powershell", "pwsh": // read as bash, which simple lines also are
 		isFlag := func(w word) bool {
 			return slices.Contains([]string{"/c", "//c", "/k", "-c", "-command"}, strings.ToLower(w.text))
@@ -154,18 +195,45 @@ func (r *reader) started(name string, args []word, in input) {
 			r.script(strings.Join(texts(args[at+1:]), " "), in)
 		}
 	default:
+		place := r.Place
+		r.subcommand(name, args, in)
+		if name != "eval" && name != "builtin" && name != "command" { // whose cd is the shell's own
+			r.Place = place
+		}
+	}
+}
+
+// subcommand looks for a prefix in a program's name, with up to two of its subcommands.
+func (r *reader) subcommand(name string, args []word, in input) {
+	for range 3 {
 		if p, ok := prefixNamed(name); ok {
 			r.prefixed(name, p, args, in)
-		} else if len(args) > 0 {
-			if p, ok := prefixNamed(name + " " + args[0].text); ok {
-				r.prefixed(name, p, args[1:], in)
-			}
+			return
+		}
+		group := groupNamed(name)
+		options, rest := group.options(args)
+		if len(rest) <= group.operands {
+			return
+		}
+		r.followDir(group, options)
+		name, args = name+" "+rest[group.operands].text, rest[group.operands+1:]
+	}
+}
+
+func (r *reader) followDir(p prefix, options []option) {
+	for _, o := range options {
+		if strings.Contains(p.chdir, " "+o.name+" ") {
+			r.enter(o.value)
 		}
 	}
 }
 
 func (r *reader) prefixed(name string, p prefix, args []word, in input) {
 	options, rest := p.options(args)
+	if p.remote {
+		r.Place = Place{Dir: "$REMOTE", Remote: true}
+	}
+	r.followDir(p, options)
 	opensShell := name == "ssh"
 	for _, o := range options {
 		switch {
@@ -174,7 +242,7 @@ func (r *reader) prefixed(name string, p prefix, args []word, in input) {
 		case name == "env" && (o.name == "S" || o.name == "split-string"):
 			r.script("env "+o.value+" "+strings.Join(texts(rest), " "), in)
 			return
-		case (name == "npx" || name == "npm") && (o.name == "c" || o.name == "call"):
+		case (name == "npx" || name == "npm exec") && (o.name == "c" || o.name == "call"):
 			r.script(o.value, in)
 			return
 		case name == "sudo" && slices.Contains([]string{"s", "i", "shell", "login"}, o.name):
@@ -196,7 +264,7 @@ func (r *reader) prefixed(name string, p prefix, args []word, in input) {
 	if name == "ssh" { // which takes options after the host too
 		_, rest = p.options(rest)
 	}
-	for (name == "env" || name == "sudo") && len(rest) > 0 && isAssignment(rest[0].text) {
+	for (name == "env" || name == "sudo" || name == "cross-env") && len(rest) > 0 && isAssignment(rest[0].text) {
 		rest = rest[1:]
 	}
 	switch {
@@ -207,7 +275,7 @@ func (r *reader) prefixed(name string, p prefix, args []word, in input) {
 	case p.joins:
 		r.script(strings.Join(texts(rest), " "), in)
 	case name == "xargs":
-		r.command(rest, input{})
+		r.command(rest, input{from: in.from})
 	default:
 		r.command(rest, in)
 	}
@@ -263,7 +331,7 @@ func (r *reader) commandOption(args []word, in input) {
 	r.scriptFile(nil, in)
 }
 
-func (r *reader) find(args []word) {
+func (r *reader) find(args []word, in input) {
 	start := -1
 	for i, arg := range args {
 		switch {
@@ -273,7 +341,7 @@ func (r *reader) find(args []word) {
 			if args[start].text == "{}" {
 				args[start].computedTo = len("{}")
 			}
-			r.command(args[start:i], input{})
+			r.command(args[start:i], input{from: in.from})
 			start = -1
 		}
 	}

@@ -55,6 +55,7 @@ func textOf(node syntax.Node, source string) string {
 // A wordBuilder joins the parts of a word.
 type wordBuilder struct {
 	word
+	reader  *reader
 	out     strings.Builder
 	bracket bool // an unquoted [ has come
 }
@@ -65,7 +66,7 @@ func (b *wordBuilder) addComputed(text string, splits bool) {
 }
 
 func (r *reader) unquote(w *syntax.Word, source string) word {
-	var b wordBuilder
+	b := wordBuilder{reader: r}
 	for _, part := range w.Parts {
 		b.addPart(part, source, false)
 	}
@@ -80,10 +81,7 @@ func (r *reader) unquote(w *syntax.Word, source string) word {
 
 func hasBraceList(w *syntax.Word) bool {
 	split := &syntax.Word{Parts: slices.Clone(w.Parts)}
-	return syntax.SplitBraces(split) && slices.ContainsFunc(split.Parts, func(part syntax.WordPart) bool {
-		_, isBraces := part.(*syntax.BraceExp)
-		return isBraces
-	})
+	return syntax.SplitBraces(split) && hasBraces(split)
 }
 
 func (b *wordBuilder) addPart(part syntax.WordPart, source string, quoted bool) {
@@ -108,10 +106,25 @@ func (b *wordBuilder) addPart(part syntax.WordPart, source string, quoted bool) 
 		b.process = true
 		b.addComputed(textOf(part, source), false)
 	default:
+		if value, known := b.reader.variables.valueOf(part, source); known && b.reader.spend(len(value.text)) {
+			b.addValue(value, quoted)
+			return
+		}
 		text := textOf(part, source)
 		_, isParameter := part.(*syntax.ParamExp)
 		b.addComputed(text, !quoted || isParameter && strings.Contains(text, "@")) // "$@" splits in spite of its quotes
 	}
+}
+
+func (b *wordBuilder) addValue(value word, quoted bool) {
+	if !quoted && strings.ContainsAny(value.text, " \t\n*?[") {
+		b.addComputed(value.text, true)
+		return
+	}
+	if value.computedTo > 0 {
+		b.addComputed(value.text[:value.computedTo], !quoted)
+	}
+	b.out.WriteString(value.text[value.computedTo:])
 }
 
 func (b *wordBuilder) addUnquoted(text string) {
