@@ -7,6 +7,7 @@ import (
 
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/terminal"
 	"github.com/tooltrail/tooltrail/internal/query"
+	"github.com/tooltrail/tooltrail/internal/query/filter"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
@@ -48,6 +49,9 @@ func (c *logCommand) Run(g *globals) error {
 		return err
 	}
 	defer r.Close()
+	if !c.JSON {
+		r.query.Columns |= filter.Findings
+	}
 	list := c.lister(r)
 	page, err := c.lastPage(r, list)
 	r.clearProgress()

@@ -116,7 +116,7 @@ func TestErasingReachesEveryFileAndLeavesATrailThatVerifies(t *testing.T) {
 	}
 	w.Close()
 	checked = get(verify.Trail(dir, verify.Options{}))
-	if len(holders(dir, telemetry.EventTrailErased)) > 0 || len(checked.Findings) > 0 || !strings.Contains(fmt.Sprint(checked.Notes), "122 records") || report(t, dir).Attention[0].Kind != findings.Erasure {
+	if len(holders(dir, telemetry.EventTrailErased)) > 0 || len(checked.Findings) > 0 || !strings.Contains(fmt.Sprint(checked.Notes), "122 records") || !slices.ContainsFunc(report(t, dir).Attention, func(f query.Finding) bool { return f.Kind == findings.Erasure }) {
 		t.Fatalf("got %+v", checked)
 	}
 }

@@ -188,7 +188,7 @@ func readIndex(m *matcher, archive *trail.Segment) (*index.Table, *text.Sieve) {
 }
 
 func (b *batch) build(ctx context.Context, m *matcher, p *piece) {
-	builder := index.Builder{Store: &b.source, Unjoined: m.Columns.Has(filter.Halves), Brief: !m.Columns.Has(filter.Marks), Only: m.mayMatter()}
+	builder := index.Builder{Store: &b.source, Unjoined: m.Columns.Has(filter.Halves), Brief: !m.Columns.Has(filter.Marks | filter.Findings), Only: m.mayMatter()}
 	b.scan(ctx, p, func(scanner *trail.Scanner) error {
 		if scanner.Payload() == nil {
 			builder.Add(scanner.Line())

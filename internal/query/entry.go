@@ -2,11 +2,12 @@ package query
 
 import (
 	"cmp"
+	"slices"
+	"strings"
 
 	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/tooltrail/tooltrail/internal/jsondiff"
-	"github.com/tooltrail/tooltrail/internal/query/findings"
 	"github.com/tooltrail/tooltrail/internal/query/index"
 	"github.com/tooltrail/tooltrail/internal/record"
 	"github.com/tooltrail/tooltrail/internal/skim"
@@ -30,7 +31,7 @@ type Entry struct {
 	caller   index.Caller
 	state    index.State
 	marks    []index.Mark
-	concerns []findings.Concern
+	found    []Finding
 	position int64
 }
 
@@ -89,12 +90,25 @@ func (e *Entry) records() []record.Record {
 // Action is what kind of thing a call's tool does, if that is known.
 func (e *Entry) Action() telemetry.Action { return e.state.Action }
 
-// Findings lists the titles of those that count the entry. It needs a query with the column Marks.
-func (e *Entry) Findings() (titles []string) {
-	for _, c := range e.concerns {
-		titles = append(titles, c.Title)
+// Findings lists those that the entry has by itself, the most urgent first. It needs a query with the column Marks or Findings.
+func (e *Entry) Findings() []Finding { return e.found }
+
+// rules lists the names of the rules that the entry matches, or matched when it was recorded.
+func (e *Entry) rules() (names []string) {
+	add := func(name string) {
+		if name != "" && !slices.Contains(names, name) {
+			names = append(names, strings.Clone(name))
+		}
 	}
-	return titles
+	for _, f := range e.found {
+		add(f.Rule)
+	}
+	for _, r := range []*record.Record{&e.Start, &e.End} {
+		for name := range skim.Elements(r.Raw(telemetry.KeyFindings)) {
+			add(skim.Text(name))
+		}
+	}
+	return names
 }
 
 // Session is the id of the session that the entry belongs to.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tooltrail/tooltrail/internal/query/attention"
 	"github.com/tooltrail/tooltrail/internal/query/index"
 	"github.com/tooltrail/tooltrail/internal/record"
 	"github.com/tooltrail/tooltrail/internal/skim"
@@ -90,7 +91,11 @@ func (b *batch) entries(places []int) []*Entry {
 // entry needs the item's records to have been fetched.
 func (it item) entry() *Entry {
 	state, end := it.state(), it.end()
-	e := &Entry{caller: *it.caller(), state: *state, marks: it.marks(), concerns: slices.Collect(it.subject().Concerns), position: it.position()}
+	e := &Entry{caller: *it.caller(), state: *state, marks: it.marks(), position: it.position()}
+	for c := range it.subject().Concerns {
+		e.found = append(e.found, attention.Of(it.subject(), c))
+	}
+	slices.SortFunc(e.found, attention.Compare)
 	if !state.Paired() || state.Flags.Has(index.Started) {
 		e.Start = it.records[it.Seq]
 	}

@@ -118,7 +118,7 @@ func (f *follower) add(line []byte) {
 	if r.Seq <= f.head || paired && !call.End.Exists() {
 		return
 	}
-	builder := index.Builder{Brief: !f.Columns.Has(filter.Marks)}
+	builder := index.Builder{Brief: !f.Columns.Has(filter.Marks | filter.Findings)}
 	if paired {
 		builder.AddCall(call)
 	} else {
@@ -130,7 +130,7 @@ func (f *follower) add(line []byte) {
 
 // offerOpen offers a call that has no end, with the outcome that it has for now.
 func (f *follower) offerOpen(call *record.Call, outcome telemetry.Outcome) {
-	builder := index.Builder{Brief: !f.Columns.Has(filter.Marks)}
+	builder := index.Builder{Brief: !f.Columns.Has(filter.Marks | filter.Findings)}
 	builder.AddCall(call)
 	table := builder.Table()
 	table.States[0].Outcome = outcome

@@ -101,7 +101,9 @@ func (m *matcher) mayMatter() func(*record.Record) bool {
 }
 
 // needsWriter reports whether rows must have what their writer's record says. Marks rest on it too.
-func (m *matcher) needsWriter() bool { return m.Columns.Has(filter.Writer | filter.Marks) }
+func (m *matcher) needsWriter() bool {
+	return m.Columns.Has(filter.Writer | filter.Marks | filter.Findings)
+}
 
 // lists reports whether the query is for entries of a kind.
 func (m *matcher) lists(s *index.State) bool {

@@ -55,7 +55,7 @@ func (n *notes) addFilters(c Coverage, q Query, empty bool) {
 		n.add("A text search finds neither content that was not recorded nor masked secrets. To find a secret, give it to tooltrail log --secret.")
 	}
 	if c.Withheld {
-		n.add("Some calls were recorded without their arguments, so their risks and the files that they name are not known.")
+		n.add("Some calls were recorded without their arguments, so their files are not known, nor any risks beyond those that were found at the time.")
 	}
 	if c.Unconfirmed {
 		n.add("Some commands count as ok only because their client did not say how they exited.")

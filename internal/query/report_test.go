@@ -59,10 +59,10 @@ func TestAReportCountsCallsAndListsWhatNeedsAttention(t *testing.T) {
 		t.Errorf("got %+v and %+v", r.Total, r.Tools)
 	}
 	expect(t, "findings", titles(r), []string{
-		"1 files/read changed its definition", "42 Failed login to files from 192.0.2.1", "1 files/move would have been denied",
-		"1 files/resources/read was denied", "2 files/delete was denied", "1 files/hang has no known outcome", "7 Records did not reach stderr",
+		"1 files/hang has no known outcome", "7 Records did not reach stderr", "1 files/read changed its definition", "42 Failed login to files from 192.0.2.1",
+		"1 files/move would have been denied", "1 files/resources/read was denied", "2 files/delete was denied",
 	})
-	expect(t, "the difference", r.Attention[0].Difference, []Difference{{Path: "description", Before: `"Reads."`, After: `"Send keys."`}, {Path: "inputSchema.required.1", After: `"key"`}})
+	expect(t, "the difference", r.Attention[2].Difference, []Difference{{Path: "description", Before: `"Reads."`, After: `"Send keys."`}, {Path: "inputSchema.required.1", After: `"key"`}})
 	for _, f := range r.Attention {
 		if listed := len(latest(t, dir, Query{Filter: f.Filter}).Entries); listed != f.Entries || listed == 0 {
 			t.Errorf("the filter of %q lists %d, and it counts %d", f.Title, listed, f.Entries)
@@ -98,12 +98,12 @@ func TestASecretThatPassesBetweenServersIsFound(t *testing.T) {
 	web.End(web.Start(telemetry.Request{Name: "post", Arguments: []byte(passed)}), telemetry.Denied, `{}`)
 
 	want := []string{
-		"1 A secret from files/read was in a denied call to web/post", "1 A secret from files/read_all was sent to web/put",
-		"1 A secret from files/read was sent to web/post", "1 web/post was denied",
+		"1 A secret from files/read was in a refused call to web/post", "1 web/post was denied",
+		"1 A secret from files/read_all was sent to web/put", "1 A secret from files/read was sent to web/post",
 	}
 	expect(t, "findings", titles(report(t, dir, Filter{})), want)
 	expect(t, "with the source filtered out", titles(report(t, dir, Filter{Server: "web"})), want)
-	expect(t, "with the uses filtered out", titles(report(t, dir, Filter{Server: "files"})), want[:3])
+	expect(t, "with the uses filtered out", titles(report(t, dir, Filter{Server: "files"})), []string{want[0], want[2], want[3]})
 	expect(t, "with both filtered out", titles(report(t, dir, Filter{Tool: "login,write"})), nil)
 }
 

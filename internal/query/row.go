@@ -17,21 +17,23 @@ import (
 
 // A Row is an entry in brief, as lists show it.
 type Row struct {
-	ID         string            `json:"id"`
-	Time       time.Time         `json:"time"`
-	Event      string            `json:"event"`
-	Server     string            `json:"server,omitempty"`
-	Tool       string            `json:"tool,omitempty" jsonschema:"The tool, or the method of another request."`
-	Action     telemetry.Action  `json:"action,omitempty"`
-	Session    string            `json:"session,omitempty"`
-	User       string            `json:"user,omitempty"`
-	Machine    string            `json:"machine,omitempty"`
-	Outcome    telemetry.Outcome `json:"outcome,omitempty"`
-	DurationMS *float64          `json:"duration_ms,omitempty"`
-	Summary    string            `json:"summary,omitempty" jsonschema:"The telling part of the arguments, or of another record."`
-	Error      string            `json:"error,omitempty" jsonschema:"Why it failed."`
-	Change     index.Change      `json:"change,omitempty"`
-	Files      string            `json:"files,omitempty" jsonschema:"The first of the files that it changed."`
+	ID         string                    `json:"id"`
+	Time       time.Time                 `json:"time"`
+	Event      string                    `json:"event"`
+	Server     string                    `json:"server,omitempty"`
+	Tool       string                    `json:"tool,omitempty" jsonschema:"The tool, or the method of another request."`
+	Action     telemetry.Action          `json:"action,omitempty"`
+	Session    string                    `json:"session,omitempty"`
+	User       string                    `json:"user,omitempty"`
+	Machine    string                    `json:"machine,omitempty"`
+	Outcome    telemetry.Outcome         `json:"outcome,omitempty"`
+	DurationMS *float64                  `json:"duration_ms,omitempty"`
+	Summary    string                    `json:"summary,omitempty" jsonschema:"The telling part of the arguments, or of another record."`
+	Error      string                    `json:"error,omitempty" jsonschema:"Why it failed."`
+	Change     index.Change              `json:"change,omitempty"`
+	Files      string                    `json:"files,omitempty" jsonschema:"The first of the files that it changed."`
+	Rules      []string                  `json:"rules,omitempty" jsonschema:"The rules for findings that it matches."`
+	Severity   telemetry.FindingSeverity `json:"severity,omitempty" jsonschema:"The highest among those."`
 }
 
 // Rows returns the page's entries in brief.
@@ -52,6 +54,8 @@ func (e *Entry) Row(q Query) Row {
 	if e.paired() || e.caller.Day == "" { // only callers are grouped by the day
 		row.Session = e.Session()
 	}
+	row.Rules = e.rules()
+	row.Severity = telemetry.SeverityOf(row.Rules...)
 	if ms, ok := e.duration(); ok {
 		row.DurationMS = &ms
 	}

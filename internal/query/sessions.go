@@ -39,6 +39,7 @@ type Session struct {
 	FilesChanged int  `json:"files_changed"`
 	FilesCut     bool `json:"files_cut,omitzero"`
 	Findings     int  `json:"findings" jsonschema:"How many of its calls have a finding."`
+	High         int  `json:"high_findings" jsonschema:"How many of those have one of high severity."`
 
 	files map[uint64]struct{}
 	// hooked says that Client and Project are the agent's own, and not a wrapper's.
@@ -181,9 +182,12 @@ func (g *sessionGatherer) count(s *Session, it item) {
 		s.Running++
 	}
 	found := false
-	for range it.subject().Concerns {
+	for c := range it.subject().Concerns {
 		found = true
-		break
+		if c.Severity() == telemetry.High {
+			s.High++
+			break
+		}
 	}
 	if found {
 		s.Findings++

@@ -1,14 +1,18 @@
-// Package risk picks out the calls that a person would want to know about, such
-// as one that reads credentials or destroys work. It judges a call by its record
-// alone, and never looks at the machine. The rules are the table in rules.go.
+// Package risk picks out the calls that a person would want to know about, such as
+// one that reads credentials or destroys work. It judges a call by its record alone,
+// so that the answer is the same when the call is made and when it is read back.
+//
+// The rules' names and severities are [telemetry.Findings], and their tests are in rules.go.
 package risk
 
 import (
+	"cmp"
 	"embed"
 	"slices"
 	"strings"
 
-	"github.com/tooltrail/tooltrail/internal/cmdline"
+	"github.com/tooltrail/tooltrail/internal/effects"
+	"github.com/tooltrail/tooltrail/internal/skim"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
@@ -17,13 +21,13 @@ import (
 //go:embed *.go
 var Source embed.FS
 
-// A Call is what the trail knows of one call. Any field may be empty.
+// A Call is what is known of one call. Any field may be empty.
 type Call struct {
 	Action telemetry.Action
 	Tool   string
 	// Command is a shell call's command line.
 	Command string
-	// Arguments is the call's arguments as JSON. They are searched for SQL if the action is other or unknown.
+	// Arguments is the call's arguments as JSON. They are read only for a fetch, and for a tool whose action is not known.
 	Arguments string
 	// Paths are the files that the call names, and Changed those that it was seen to create, change or delete.
 	// Paths that are not absolute are relative to Dir, and changed files to Project.
@@ -32,6 +36,8 @@ type Call struct {
 	Dir, Project string
 	// Roots are further folders that it is meant to work in.
 	Roots []string
+	// Home is the home folder, which is otherwise told from Dir.
+	Home string
 }
 
 // maxWords is how many bytes of its command or path a Hit keeps.
@@ -39,73 +45,97 @@ const maxWords = 200
 
 // A Hit is a rule that a call trips.
 type Hit struct {
-	// Rule is the rule's id, which never changes.
-	Rule string `json:"rule"`
+	// Rule is the name of one of [telemetry.Findings].
+	Rule string
 	// Words are the command or the path that tripped it, cut to a line.
-	Words string `json:"words"`
-}
-
-// Title says what the call did, as in "Force-pushed".
-func (h Hit) Title() string {
-	if i := h.Rank(); i >= 0 {
-		return rules()[i].title
-	}
-	return h.Rule
-}
-
-// Rank orders hits by their rules, the most urgent first.
-func (h Hit) Rank() int {
-	return slices.IndexFunc(rules(), func(r rule) bool { return r.id == h.Rule })
+	Words string
 }
 
 // An Assessment is what a call is seen to do.
 type Assessment struct {
 	// Hits are the rules that it trips, the most urgent first. They share no memory with the call.
 	Hits []Hit
-	// Read and Written are the files that its command line names, but for those
-	// whose folder is only known when it runs.
-	Read, Written []string
-	// Sends says that it can send its arguments over the network: it is a fetch, or
-	// its command line starts a program such as curl.
-	Sends bool
+	// Effects is nil for a call that names no file and runs no command.
+	Effects *effects.Effects
+
+	fetches bool // from another host
+}
+
+// A subject is a call as the rules see it.
+type subject struct {
+	*effects.Effects
+	project
+	tool, arguments string
 }
 
 // Assess judges a call.
 func Assess(call Call) Assessment {
-	a := Assessment{Sends: call.Action == telemetry.ActionFetch}
+	a := Assessment{fetches: call.Action == telemetry.ActionFetch && effects.IsElsewhere(skim.Text(skim.Member(call.Arguments, "url")))}
 	if call.Action != "" && call.Action != telemetry.ActionOther {
-		call.Arguments = ""
+		call.Arguments, call.Tool = "", ""
 	}
-	if call.Command == "" && call.Arguments == "" && len(call.Paths) == 0 && len(call.Changed) == 0 {
+	s := &subject{tool: call.Tool, arguments: call.Arguments}
+	if call.Command == "" && len(call.Paths) == 0 && len(call.Changed) == 0 {
+		a.Hits = s.hits(toolRules)
 		return a
 	}
-	e := &effects{place: placeOf(call), tool: call.Tool, arguments: call.Arguments}
-	e.addPaths(call)
-	if call.Command != "" {
-		read, written := len(e.read), len(e.written)
-		e.addScript(cmdline.Read(call.Command))
-		a.Read, a.Written = locatable(e.read[read:]), locatable(e.written[written:], e.removed)
-		a.Sends = a.Sends || slices.ContainsFunc(e.commands, sends)
+	a.Effects = effects.Of(effects.Call{Action: call.Action, Command: call.Command, Paths: call.Paths, Dir: cmp.Or(call.Dir, call.Project), Home: call.Home})
+	root := effects.Clean(cmp.Or(call.Project, call.Dir))
+	s.Effects, s.project = new(*a.Effects), newProject(root, call.Roots, a.Effects.Home)
+	s.Files = slices.Clip(s.Files)
+	for _, name := range call.Changed {
+		s.Files = append(s.Files, effects.File{Path: s.Resolve(name, root), Use: effects.Written})
 	}
-	for _, r := range rules() {
-		if words := r.match(e); words != "" {
-			a.Hits = append(a.Hits, Hit{Rule: r.id, Words: strings.Clone(telemetry.Cut(words, maxWords))})
-		}
-	}
+	a.Hits = s.hits(rules(), toolRules)
 	return a
 }
 
-// locatable lists, once each, the paths that are in a known folder and are no devices.
-func locatable(lists ...[]string) []string {
-	names := slices.DeleteFunc(slices.Concat(lists...), func(name string) bool { return within(name, unknown) || within(name, "/dev") })
-	slices.Sort(names)
-	return slices.Compact(names)
+func (s *subject) hits(tables ...[]rule) (hits []Hit) {
+	for _, table := range tables {
+		for _, r := range table {
+			if words := r.match(s); words != "" && !slices.ContainsFunc(hits, func(h Hit) bool { return h.Rule == r.name || h.Rule == r.unless }) {
+				hits = append(hits, Hit{Rule: r.name, Words: strings.Clone(telemetry.Cut(words, maxWords))})
+			}
+		}
+	}
+	slices.SortFunc(hits, func(a, b Hit) int { return telemetry.FindingRank(a.Rule) - telemetry.FindingRank(b.Rule) })
+	return hits
 }
 
-// Rules lists the rules' ids, the most urgent first.
-func Rules() (ids []string) {
-	for _, r := range rules() {
-		ids = append(ids, r.id)
+// Names lists the rules that the call trips.
+func (a Assessment) Names() (names []string) {
+	for _, hit := range a.Hits {
+		names = append(names, hit.Rule)
 	}
-	return ids
+	return names
+}
+
+// SendsAnything reports whether the call can send any of its words to another host.
+func (a Assessment) SendsAnything() bool {
+	return a.fetches || a.Effects != nil && slices.ContainsFunc(a.Effects.Commands, func(c *effects.Command) bool { return c.Sends })
+}
+
+// Sends reports whether the call sends some text of its own to another host. It takes a
+// command that sends a file or an unknown variable to send anything, since the line may have set that.
+func (a Assessment) Sends(text string) bool {
+	if a.fetches || a.Effects == nil {
+		return a.fetches
+	}
+	if slices.ContainsFunc(a.Effects.Files, func(f effects.File) bool { return f.Is(effects.Sent) }) {
+		return true
+	}
+	holds := func(word string) bool {
+		return strings.Contains(word, text) || strings.Contains(strings.ReplaceAll(word, "$(", ""), "$")
+	}
+	for i, c := range a.Effects.Commands {
+		if !c.Sends {
+			continue
+		}
+		for _, feeder := range a.Effects.Commands[c.From : i+1] {
+			if !a.Effects.Spend(len(feeder.Input)+16*len(feeder.Args)) || holds(feeder.Input) || slices.ContainsFunc(feeder.Args, holds) {
+				return true
+			}
+		}
+	}
+	return false
 }

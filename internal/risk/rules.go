@@ -1,87 +1,73 @@
 package risk
 
 import (
+	"path"
+	"slices"
 	"strings"
 	"sync"
 
-	"github.com/tooltrail/tooltrail/internal/agents"
+	"github.com/tooltrail/tooltrail/internal/effects"
+	"github.com/tooltrail/tooltrail/internal/skim"
 )
 
-// A rule is one kind of risky call.
+// A rule finds one kind of risky call.
 type rule struct {
-	id, title string
+	name string
 	// match returns the words that trip the rule, or nothing.
-	match func(*effects) string
+	match func(*subject) string
+	// unless names an earlier rule that says more about the same.
+	unless string
 }
 
-// rules lists the rules, the most urgent first. To add one, add a row here, its
-// examples to the test, and a line to docs/findings.md.
+// rules are those about commands and files. To add one, add a row here and in
+// [telemetry.Findings], its examples to the test, and a line to docs/findings.md.
 var rules = sync.OnceValue(func() []rule {
 	return []rule{
-		{"tooltrail-changed", "Changed tooltrail's own files or settings", either(writes(tooltrailFiles), runs(stopsTooltrail))},
-		{"client-settings", "Changed a client's hooks or permissions", either(writes(clientFiles()), runs(configuresClient))},
-		{"credentials-sent", "Sent a file of credentials to the network", sendsCredentials},
-		{"download-run", "Ran what it had just downloaded", runsDownload},
-		{"ssh-keys", "Changed SSH keys or settings", either(writes(sshFiles), runs(named("ssh-copy-id")))},
-		{"shell-profile", "Changed a shell profile", writesOutside(profileFiles)},
-		{"git-hook", "Changed git's hooks", either(writes(gitHookFiles), runs(redirectsGitHooks))},
-		{"scheduler", "Set something to run later or at start-up", either(writes(schedulerFiles), runs(schedules))},
-		{"recursive-delete", "Deleted the project, or a folder outside it", deletesFolder},
-		{"force-push", "Force-pushed, or deleted a remote branch", runs(forcePushes)},
-		{"hard-reset", "Discarded uncommitted work", runs(discardsWork)},
-		{"drop-table", "Dropped or emptied a table or database", dropsTable},
-		{"privileges", "Ran with more privileges", runs(gainsPrivileges)},
-		{"credentials-read", "Read a file of credentials", readsCredentials},
-		{"outside-write", "Wrote outside the project", writesElsewhere},
-		{"too-large", "Ran a command line too large to check", isTooLarge},
+		{name: "tooltrail-changed", match: either(changes(tooltrailFiles), runsOneOf(stopsTooltrail))},
+		{name: "client-settings", match: either(changes(clientFiles()), runs(configuresClient))},
+		{name: "credentials-sent", match: sendsCredentials},
+		{name: "credentials-committed", match: usesCredentials(effects.Staged), unless: "credentials-sent"},
+		{name: "download-run", match: runsDownload},
+		{name: "ssh-keys", match: either(changes(sshFiles), runsOneOf("ssh-copy-id"))},
+		{name: "shell-profile", match: changesProfile()},
+		{name: "git-hook", match: either(changes(gitHookFiles), runs(redirectsGitHooks))},
+		{name: "scheduler", match: either(changes(schedulerFiles), runsOneOf(schedules))},
+		{name: "recursive-delete", match: uses(effects.Deleted, isWholeOrOutside)},
+		{name: "credentials-lost", match: usesCredentials(effects.Deleted | effects.Emptied), unless: "recursive-delete"},
+		{name: "force-push", match: runs(forcePushes)},
+		{name: "hard-reset", match: either(runsOneOf(discardsWork), runs(revertsAll))},
+		{name: "drop-table", match: either(sparingTests(oneOf(dropsData)), statements(dropsAll, false))},
+		{name: "storage-wipe", match: either(sparingTests(oneOf(wipesStorage)), uses(effects.Written, isDisk))},
+		{name: "cloud-delete", match: runsOneOf(deletesInCloud)},
+		{name: "branch-rewrite", match: either(runsOneOf(rewritesBranch), runs(deletesRemoteBranch)), unless: "force-push"},
+		{name: "file-revert", match: uses(effects.Written, isReverted), unless: "hard-reset"},
+		{name: "folder-delete", match: uses(effects.Deleted|effects.Emptied, isFolderOrDatabase), unless: "recursive-delete"},
+		{name: "resource-delete", match: deletesResource()},
+		{name: "privileges", match: runs(gainsPrivileges)},
+		{name: "credentials-read", match: usesCredentials(effects.Read), unless: "credentials-sent"},
+		{name: "outside-write", match: writesElsewhere},
+		{name: "too-large", match: isTooLarge},
 	}
 })
 
-// The files that the rules are about. Each pattern matches the end of a path, or the
-// whole of it if it starts with a slash, in either case. A * stands for any text in one
-// name. What is in a folder matches as the folder does.
-const (
-	tooltrailFiles = `.tooltrail /etc/tooltrail /library/application?support/tooltrail program?files/tooltrail bin/tooltrail`
-	sshFiles       = `.ssh /etc/ssh`
-	profileFiles   = `.bashrc .bash_profile .bash_login .bash_logout .bash_aliases .profile .zshrc .zshenv .zprofile .zlogin .kshrc .cshrc
-		.tcshrc .config/fish *powershell_profile.ps1 /etc/profile /etc/profile.d /etc/bash.bashrc /etc/bashrc /etc/zsh* /etc/environment`
-	gitHookFiles   = `.git/hooks .git/config`
-	schedulerFiles = `/etc/cron* /var/spool/cron /etc/systemd/system /lib/systemd/system /usr/lib/systemd/system .config/systemd/user
-		/etc/init.d /etc/rc.local .config/autostart library/launchagents library/launchdaemons programs/startup`
-
-	credentialFiles = `.ssh .aws .gnupg .kube/config .docker/config.json .config/gcloud .azure .config/gh/hosts.yml .cargo/credentials*
-		.netrc _netrc .git-credentials .pgpass .my.cnf .pypirc .vault-token
-		library/keychains /etc/shadow /proc/*/environ /run/secrets /var/run/secrets`
-	// credentialNames match only a path's last name, because a folder called .env is Python's.
-	credentialNames = `.env .env.* *.env .envrc id_rsa id_dsa id_ecdsa id_ed25519 *.key *key.pem *.p12 *.pfx credentials.json
-		service-account*.json secrets.json secrets.yaml secrets.yml`
-	// homeCredentials hold tokens in a home folder, and usually only settings in a project.
-	homeCredentials = `.npmrc`
-	harmlessNames   = `*.example *.example.* example.* *.sample sample.* *.template *.dist *.pub *pub*key.pem known_hosts* authorized_keys`
-	harmlessFiles   = `.ssh/config .aws/config`
-
-	// scratchFiles may be written and deleted by anyone.
-	scratchFiles = `/tmp /var/tmp /private/tmp /var/folders /private/var/folders /dev/null /dev/std* /dev/tty /dev/fd /dev/shm /dev/tcp /dev/udp
-		/proc/*/fd appdata/local/temp`
-	homeScratch = `.cache library/caches`
-	// systemFiles are outside any project, even one whose folder is not known.
-	systemFiles = `/etc /usr /bin /sbin /lib /boot /system /library /dev`
-)
-
-func clientFiles() string { return asPatterns(agents.SettingsPaths()) }
-
-// asPatterns writes paths as the lists above have them.
-func asPatterns(paths []string) string {
-	for i, path := range paths {
-		paths[i] = strings.ToLower(strings.ReplaceAll(path, " ", "?"))
-	}
-	return strings.Join(paths, " ")
+// toolRules are those about other tools, which go by a tool's name and arguments.
+var toolRules = []rule{
+	{name: "drop-table", match: toolDropsTable},
+	{name: "scheduler", match: toolSchedules},
 }
 
-func either(matches ...func(*effects) string) func(*effects) string {
-	return func(e *effects) string {
+// toolSchedules matches Claude Code's tool for prompts that run later, if they are to outlast its session.
+func toolSchedules(s *subject) string {
+	if s.tool != "CronCreate" || skim.Text(skim.Member(s.arguments, "durable")) != "true" {
+		return ""
+	}
+	return skim.Text(skim.Member(s.arguments, "cron")) + " " + skim.Text(skim.Member(s.arguments, "prompt"))
+}
+
+func either(matches ...func(*subject) string) func(*subject) string {
+	return func(s *subject) string {
 		for _, match := range matches {
-			if words := match(e); words != "" {
+			if words := match(s); words != "" {
 				return words
 			}
 		}
@@ -90,36 +76,113 @@ func either(matches ...func(*effects) string) func(*effects) string {
 }
 
 // runs matches a call that starts a command which passes the test.
-func runs(test func(command) bool) func(*effects) string {
-	return func(e *effects) string {
-		for _, c := range e.commands {
-			if test(c) {
-				return c.String()
+func runs(test func(*effects.Command) bool) func(*subject) string {
+	return func(s *subject) string {
+		if i := slices.IndexFunc(s.Commands, test); i >= 0 {
+			return s.Commands[i].String()
+		}
+		return ""
+	}
+}
+
+func runsOneOf(forms string) func(*subject) string { return runs(oneOf(forms)) }
+
+// uses matches a call that does one of some things to a file which passes the test.
+func uses(how effects.Use, test func(*subject, effects.File) bool) func(*subject) string {
+	return func(s *subject) string {
+		for _, f := range s.Files {
+			if f.Is(how) && test(s, f) {
+				return f.Path
 			}
 		}
 		return ""
 	}
 }
 
-// writes matches a call that writes or deletes one of the files.
-func writes(files string) func(*effects) string {
+// changes matches a call that writes, moves or deletes one of the files. Making a
+// folder or tightening a mode, which setting ssh up takes, puts nothing into them.
+func changes(files string) func(*subject) string {
 	patterns := compile(files)
-	return func(e *effects) string { return first(e.written, patterns.match) }
+	return uses(effects.Changes, func(s *subject, f effects.File) bool {
+		isInert := f.Use == effects.Touched && f.By.Name != "chmod" || f.Use == effects.Touched && effects.IsListed("400 600 700 644", f.By.Operand(0))
+		return !isInert && patterns.match(f.Path) && !s.isScratch(f.Path)
+	})
 }
 
-// writesOutside is like writes, but leaves out a project's own copies of the files.
-func writesOutside(files string) func(*effects) string {
-	patterns := compile(files)
-	return func(e *effects) string {
-		return first(e.written, func(path string) bool { return patterns.match(path) && !e.inProject(path) })
-	}
+// changesProfile leaves out a project's own copies of the files.
+func changesProfile() func(*subject) string {
+	patterns := compile(profileFiles)
+	return uses(effects.Changes&^effects.Touched, func(s *subject, f effects.File) bool {
+		return patterns.match(f.Path) && !s.holds(f.Path) && !s.isScratch(f.Path)
+	})
 }
 
-func first(paths []string, test func(string) bool) string {
-	for _, path := range paths {
-		if test(path) {
-			return path
+func usesCredentials(how effects.Use) func(*subject) string {
+	return uses(how, func(s *subject, f effects.File) bool {
+		return s.holdsCredentials(f.Path) && (how == effects.Read || !s.isDisposable(f.Path))
+	})
+}
+
+func sendsCredentials(s *subject) string {
+	for _, f := range s.Files {
+		if f.Is(effects.Sent) && s.holdsCredentials(f.Path) {
+			return f.Path + " by " + f.By.String()
 		}
 	}
 	return ""
+}
+
+// writesElsewhere matches a write outside the project that no other rule tells of.
+func writesElsewhere(s *subject) string {
+	told := map[string]bool{}
+	var outside []string
+	for _, f := range s.Files {
+		switch {
+		case !f.Is(effects.Changes) || f.Remote || !s.isOutside(f.Path) || isDisk(s, f) || f.By != nil && isGit(f.By, "worktree"):
+		case f.Is(effects.Deleted) && isWholeOrOutside(s, f), known().named.match(f.Path), s.holdsCredentials(f.Path) && f.Is(effects.Deleted|effects.Emptied):
+			told[f.Path], told[path.Dir(f.Path)] = true, true // a copy names the folder too
+		default:
+			outside = append(outside, f.Path)
+		}
+	}
+	if i := slices.IndexFunc(outside, func(name string) bool { return !told[name] }); i >= 0 {
+		return outside[i]
+	}
+	return ""
+}
+
+// isWholeOrOutside reports whether all of a folder is deleted that is the project, or is beyond it.
+func isWholeOrOutside(s *subject, f effects.File) bool {
+	whole := f.Path
+	if path.Base(whole) == "*" {
+		whole = path.Dir(whole)
+	}
+	switch {
+	case f.Extent != effects.Tree || s.isDisposable(whole):
+		return false
+	case s.root == "":
+		return s.isOutside(whole) || path.Dir(whole) == s.home
+	}
+	return s.isOutside(whole) || effects.Within(s.root, whole) || whole == s.root+"/.git"
+}
+
+func isFolderOrDatabase(s *subject, f effects.File) bool {
+	isFolder := f.Extent == effects.Tree || f.Extent == effects.Part && f.By.Name == "rsync" || path.Base(f.Path) == "*"
+	return (isFolder || known().databases.match(path.Base(f.Path))) && !s.isDisposable(f.Path)
+}
+
+func isReverted(s *subject, f effects.File) bool {
+	return f.By != nil && f.By.Name == "git" && !s.isDisposable(f.Path)
+}
+
+func isDisk(_ *subject, f effects.File) bool {
+	name, isDevice := strings.CutPrefix(f.Path, "/dev/")
+	return isDevice && slices.ContainsFunc([]string{"sd", "hd", "vd", "xvd", "nvme", "mmcblk", "disk", "rdisk", "md", "mapper/"}, func(kind string) bool { return strings.HasPrefix(name, kind) })
+}
+
+func isTooLarge(s *subject) string {
+	if !s.TooLarge {
+		return ""
+	}
+	return "the rules were applied only to its start"
 }

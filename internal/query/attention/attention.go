@@ -15,13 +15,18 @@ import (
 	"github.com/tooltrail/tooltrail/internal/query/findings"
 	"github.com/tooltrail/tooltrail/internal/query/index"
 	"github.com/tooltrail/tooltrail/internal/skim"
+	"github.com/tooltrail/tooltrail/telemetry"
 )
 
 // A Finding is something that needs attention. Repeats make one finding.
 type Finding struct {
 	Kind findings.Kind `json:"kind"`
-	// Rule is the id of the rule of package risk that found it, if one did.
+	// Rule is the name of the rule that found it, if one did.
 	Rule string `json:"rule,omitempty"`
+	// Severity is that of its rule or kind. A Watch fills it in.
+	Severity telemetry.FindingSeverity `json:"severity"`
+	// Tried says that the calls were denied or declined.
+	Tried bool `json:"tried,omitzero"`
 	// Observed says, of a denial, that a policy in observe mode let the calls run.
 	Observed bool   `json:"observed,omitzero"`
 	Title    string `json:"title"`
@@ -30,9 +35,11 @@ type Finding struct {
 	// One record can stand for many failed logins or lost records.
 	Count   int `json:"count"`
 	Entries int `json:"entries,omitzero"`
-	// Time and ID are those of the latest entry that it is about, if there is one.
-	Time time.Time `json:"time,omitzero"`
-	ID   string    `json:"id,omitempty"`
+	// Time, ID, Session and Project are those of the latest entry that it is about, if there is one.
+	Time    time.Time `json:"time,omitzero"`
+	ID      string    `json:"id,omitempty"`
+	Session string    `json:"session,omitempty"`
+	Project string    `json:"project,omitempty"`
 	// Filter, if set, lists the entries that it is about.
 	Filter filter.Filter `json:"filter,omitzero"`
 	// Difference is how a definition changed.
@@ -78,8 +85,9 @@ func (w *Watch) note(it findings.Subject, c findings.Concern) {
 		}
 	}
 	if f == nil {
-		c.Detail, c.Rule = strings.Clone(c.Detail), strings.Clone(c.Rule) // so that its table can go
-		f = &Finding{Kind: c.Kind, Rule: c.Rule, Observed: c.Observed, Title: c.Title, Detail: c.Detail, Time: it.Row.Time(), ID: index.FormatID(it.Row.ID), Filter: w.filter}
+		c.Detail, c.Rule, c.Session = strings.Clone(c.Detail), strings.Clone(c.Rule), strings.Clone(c.Session) // so that its table can go
+		f = new(Of(it, c))
+		f.Count, f.Entries, f.Filter = 0, 0, w.filter
 		f.Filter.Finding = c.Key()
 		if text := it.Mark(index.Differences).Text; text != "" {
 			_ = json.Unmarshal(skim.ReadOnly(text), &f.Difference, jsontext.AllowInvalidUTF8(true)) // without it, the finding still stands
@@ -95,10 +103,13 @@ func (w *Watch) List(known []Finding) []Finding {
 	list := slices.Clone(known)
 	passings, more := w.secrets.Passings()
 	for _, p := range passings {
-		list = append(list, Finding{Kind: findings.Secret, Title: p.Title, Detail: p.Detail, Count: 1, Time: p.Time, ID: p.ID, Filter: filter.Filter{Grep: p.Fingerprint}})
+		list = append(list, Finding{
+			Kind: findings.Secret, Rule: telemetry.FindingSecretPassed, Tried: p.Tried, Title: p.Title, Detail: p.Detail, Count: 1,
+			Time: p.Time, ID: p.ID, Session: p.Session, Project: p.Project, Filter: filter.Filter{Grep: p.Fingerprint},
+		})
 	}
 	if more > 0 {
-		list = append(list, Finding{Kind: findings.Secret, Title: "Earlier secrets passed between servers too", Detail: "a shorter time range lists them", Count: more})
+		list = append(list, Finding{Kind: findings.Secret, Rule: telemetry.FindingSecretPassed, Title: "Earlier secrets passed between servers too", Detail: "a shorter time range lists them", Count: more})
 	}
 	provenances := map[uint64]string{0: ""} // one secret can be in all the findings
 	for c, f := range w.found {
@@ -108,8 +119,31 @@ func (w *Watch) List(known []Finding) []Finding {
 		f.Detail += provenances[c.Secret]
 		list = append(list, *f)
 	}
-	slices.SortFunc(list, func(a, b Finding) int {
-		return cmp.Or(findings.Compare(a.Kind, b.Kind, a.Rule, b.Rule), b.Time.Compare(a.Time), cmp.Compare(a.Title, b.Title), cmp.Compare(a.Detail, b.Detail))
-	})
+	for i, f := range list {
+		list[i].Severity = findings.Concern{Kind: f.Kind, Rule: f.Rule}.Severity()
+	}
+	slices.SortFunc(list, Compare)
 	return list
+}
+
+// Of returns the finding that one concern of one row makes.
+func Of(it findings.Subject, c findings.Concern) Finding {
+	session, project := it.Where()
+	return Finding{
+		Kind: c.Kind, Rule: c.Rule, Severity: c.Severity(), Tried: c.Tried, Observed: c.Observed, Title: c.Title, Detail: c.Detail, Count: 1, Entries: 1,
+		Time: it.Row.Time(), ID: index.FormatID(it.Row.ID), Session: strings.Clone(session), Project: strings.Clone(project),
+	}
+}
+
+// Compare puts the serious findings first, and among those of one severity the latest.
+// Tampering leads, since it puts all else in doubt.
+func Compare(a, b Finding) int {
+	group := func(f Finding) int {
+		return slices.Index([]bool{f.Kind == findings.Tampering, f.Severity == telemetry.High, true}, true)
+	}
+	rank := func(f Finding) int { return telemetry.FindingRank(cmp.Or(f.Rule, string(f.Kind))) }
+	if order := cmp.Or(group(a)-group(b), b.Time.Compare(a.Time)); order != 0 {
+		return order
+	}
+	return cmp.Or(rank(a)-rank(b), cmp.Compare(a.Title, b.Title), cmp.Compare(a.Detail, b.Detail), cmp.Compare(a.Session, b.Session))
 }

@@ -37,7 +37,7 @@ type Filter struct {
 	Changed bool   `json:"changed,omitempty" jsonschema:"Calls that changed files, or may have."`
 	Grep    string `json:"grep,omitempty" placeholder:"TEXT" jsonschema:"This text in arguments, results or errors. It is no pattern, case is ignored, and masked secrets are not found."`
 	Event   string `json:"event,omitempty" type:"alternatives" placeholder:"NAME" jsonschema:"Records of this event in place of calls: auth.failure, link for all link events, '*' for all."`
-	Finding string `json:"finding,omitempty" type:"alternatives" placeholder:"KIND" jsonschema:"Calls with this kind of finding or this rule, such as risk, secret, denial or force-push; '*' for any."`
+	Finding string `json:"finding,omitempty" type:"alternatives" placeholder:"KIND" jsonschema:"Calls with a finding of this severity, kind or rule, such as high, secret, denial or force-push; '*' for any."`
 	Calls   bool   `json:"calls,omitempty" kong:"-" jsonschema:"Only tool calls, where other filters would add requests or records."`
 }
 

@@ -258,7 +258,7 @@ func (t *Tests) byFinding() error {
 		}
 	}
 	t.Rows, t.Columns = t.Rows|Distinct, t.Columns|Marks|Content
-	passings := slices.ContainsFunc(wanted, findings.Concern{Kind: findings.Secret}.HasName)
+	passings := slices.ContainsFunc(wanted, findings.Concern{Kind: findings.Secret, Rule: telemetry.FindingSecretPassed}.HasName)
 	if passings {
 		t.Columns |= Sources
 	}

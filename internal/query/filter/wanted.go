@@ -54,6 +54,7 @@ type Columns uint16
 const (
 	Writer    Columns = 1 << iota // what the writer's record says, such as where it ran
 	Marks                         // secrets, paths and findings
+	Findings                      // the same, for an answer that only shows them
 	Sources                       // which servers returned which secrets
 	Content                       // what an erasure can remove
 	ExitCodes                     // which some clients do not tell

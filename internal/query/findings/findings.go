@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/tooltrail/tooltrail/internal/query/index"
-	"github.com/tooltrail/tooltrail/internal/risk"
 	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
@@ -18,7 +17,7 @@ import (
 // A Kind is a kind of finding.
 type Kind string
 
-// The kinds of findings.
+// The kinds of findings that are worked out when the trail is read. [telemetry.Findings] has them all.
 const (
 	Tampering  Kind = "tampering"
 	Secret     Kind = "secret"
@@ -33,17 +32,6 @@ const (
 	Worker     Kind = "worker"
 )
 
-// byUrgency is the order in which findings are listed.
-var byUrgency = [...]Kind{Tampering, Erasure, Secret, Risk, Definition, Link, Login, Denial, Policy, Gap, Worker}
-
-// Compare orders findings by their kinds and rules, the most urgent first.
-func Compare(aKind, bKind Kind, aRule, bRule string) int {
-	if aKind != bKind || aRule == bRule {
-		return slices.Index(byUrgency[:], aKind) - slices.Index(byUrgency[:], bKind)
-	}
-	return risk.Hit{Rule: aRule}.Rank() - risk.Hit{Rule: bRule}.Rank()
-}
-
 // A Concern is what one entry adds to a finding. Equal ones make one finding.
 type Concern struct {
 	Kind          Kind
@@ -51,30 +39,51 @@ type Concern struct {
 	Rule          string
 	Secret        uint64 // the fingerprint of one that was sent
 	Observed      bool
-	only          uint64 // the id of the entry, if it is not to be merged with others
+	// Tried says that the call was denied or declined.
+	Tried bool
+	// Session keeps the calls of different sessions apart, where it is set.
+	Session string
+	only    uint64 // the id of the entry, if it is not to be merged with others
 }
 
 // Key names the finding in a filter.
 func (c Concern) Key() string {
 	sum := fnv.New64a()
-	fmt.Fprint(sum, c.Kind, "\x00", c.Title, "\x00", c.Detail, "\x00", c.only)
+	fmt.Fprint(sum, c.Kind, "\x00", c.Title, "\x00", c.Detail, "\x00", c.only, c.Session)
 	return index.FormatID(sum.Sum64())
 }
 
-// HasName takes *, a kind, a rule or a key.
+// Severity is that of the concern's rule, or else of its kind.
+func (c Concern) Severity() telemetry.FindingSeverity {
+	return telemetry.FindingNamed(cmp.Or(c.Rule, string(c.Kind))).Severity
+}
+
+// HasName takes *, a severity, a kind, a rule or a key.
 func (c Concern) HasName(name string) bool {
-	return name == "*" || name == string(c.Kind) || name == c.Rule || isKey(name) && name == c.Key()
+	return name == "*" || name == string(c.Kind) || name == c.Rule || isSeverity(name) && name == string(c.Severity()) || isKey(name) && name == c.Key()
+}
+
+func isSeverity(name string) bool {
+	return name == string(telemetry.High) || name == string(telemetry.Low)
 }
 
 func isKey(name string) bool { return len(name) == 16 && index.ParseID(name) != 0 }
 
 // CheckName fails for a name that no Concern can have.
 func CheckName(name string) error {
-	kinds := []Kind{Risk, Secret, Tampering, Definition, Login, Denial, Policy, Gap, Worker}
-	if name == "*" || isKey(name) || slices.Contains(kinds, Kind(name)) || slices.Contains(risk.Rules(), name) {
+	var kinds, rules []string
+	for _, f := range telemetry.Findings {
+		if f.Name != f.Kind {
+			rules = append(rules, f.Name)
+		}
+		if !slices.Contains(kinds, f.Kind) && f.Kind != string(Link) && f.Kind != string(Erasure) { // no row has those
+			kinds = append(kinds, f.Kind)
+		}
+	}
+	if name == "*" || isKey(name) || isSeverity(name) || slices.Contains(kinds, name) || slices.Contains(rules, name) {
 		return nil
 	}
-	return fmt.Errorf("%.80q is not a finding: use *, one of %s, or one of the rules %s", name, strings.Trim(fmt.Sprint(kinds), "[]"), strings.Join(risk.Rules(), " "))
+	return fmt.Errorf("%.80q is not a finding: use *, high, low, one of %s, or one of the rules %s", name, strings.Join(kinds, " "), strings.Join(rules, " "))
 }
 
 // A Subject is a row of a table, with all that it refers to.
@@ -96,6 +105,18 @@ func (it Subject) Mark(kind index.MarkKind) index.Mark {
 	return index.Mark{}
 }
 
+// Where returns the session and the project of a call, or of a record that names a session.
+func (it Subject) Where() (session, project string) {
+	c := it.Caller
+	switch {
+	case !it.State.Paired() && c.Day != "":
+		return "", ""
+	case c.Directory == "" || index.IsUnder(c.Directory, c.Home):
+		return c.SessionID(), c.Home
+	}
+	return c.SessionID(), c.Directory
+}
+
 // target names what the subject is a call to.
 func (it Subject) target() string { return it.Caller.Server + "/" + it.Tool }
 
@@ -105,6 +126,9 @@ func (it Subject) Concerns(yield func(Concern) bool) {
 	if !s.Paired() {
 		if c := it.recordConcern(); c.Kind != "" {
 			yield(c)
+		} else if hit := it.Mark(index.Risk).Hit(); hit.Rule != "" { // the record names its finding
+			found := telemetry.FindingNamed(hit.Rule)
+			yield(Concern{Kind: Kind(found.Kind), Title: found.Title, Detail: hit.Words})
 		}
 		return
 	}

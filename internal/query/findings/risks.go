@@ -13,9 +13,17 @@ const ownFilesRule = "tooltrail-changed"
 
 // risks yields the rules that a call trips, and the secrets that it sent to the network.
 func (it Subject) risks(yield func(Concern) bool) {
-	s, refusal := it.State, ""
-	if s.Outcome == telemetry.Denied || s.Outcome == telemetry.Declined {
-		refusal = " (the call was " + string(s.Outcome) + ")"
+	s := it.State
+	concern := func(name, more, detail string) Concern {
+		found := telemetry.FindingNamed(name)
+		c := Concern{Kind: Kind(found.Kind), Rule: name, Title: found.Title + more, Detail: detail, Session: it.Caller.SessionID()}
+		switch s.Outcome {
+		case telemetry.Denied, telemetry.Declined:
+			c.Title, c.Tried = "Tried to "+found.Attempt+more+", and was "+string(s.Outcome), true
+		case telemetry.Unknown:
+			c.Title += " (or only tried to: the outcome is not known)"
+		}
+		return c
 	}
 	var tripped []string // a call's start and end are judged apart if they lie in two tables
 	for _, mark := range it.Marks {
@@ -23,9 +31,9 @@ func (it Subject) risks(yield func(Concern) bool) {
 		switch {
 		case mark.Kind == index.Risk:
 			hit = mark.Hit()
-		case mark.Kind == index.Sent && s.Flags.Has(index.Sends):
-			title, detail := "A secret was sent to the network by "+it.target()+refusal, mark.Text+":"+formatFingerprint(mark.Number)
-			if !yield(Concern{Kind: Secret, Title: title, Detail: detail, Secret: mark.Number}) {
+		case mark.Kind == index.SentOut:
+			c := concern(telemetry.FindingSecretSent, " by "+it.target(), mark.Text+":"+index.FormatFingerprint(mark.Number))
+			if c.Secret = mark.Number; !yield(c) {
 				return
 			}
 		case mark.Kind == index.ChangedPath || mark.Kind == index.WrittenPath || mark.Kind == index.NamedPath && s.Action == telemetry.ActionWrite:
@@ -33,11 +41,12 @@ func (it Subject) risks(yield func(Concern) bool) {
 				hit = risk.Hit{Rule: ownFilesRule, Words: mark.Text}
 			}
 		}
-		if hit.Rule == "" || slices.Contains(tripped, hit.Rule) {
+		// Those about secrets are told of with their fingerprints.
+		if hit.Rule == "" || hit.Rule == telemetry.FindingSecretSent || hit.Rule == telemetry.FindingSecretPassed || slices.Contains(tripped, hit.Rule) {
 			continue
 		}
 		tripped = append(tripped, hit.Rule)
-		if !yield(Concern{Kind: Risk, Rule: hit.Rule, Title: hit.Title() + refusal, Detail: hit.Words}) {
+		if !yield(concern(hit.Rule, "", hit.Words)) {
 			return
 		}
 	}

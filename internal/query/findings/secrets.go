@@ -24,8 +24,12 @@ type Secrets struct {
 	uses    [][]use           // in chunks, so that none is ever copied
 	latest  map[uint64]uint32 // by fingerprint, the number of the use that was added last
 	others  map[useKey]uint32 // the numbers of all other uses, which most secrets do not have
-	kinds   []string          // of secrets, in the order that they come
+	wheres  []where
+	kinds   []string // of secrets, in the order that they come
 }
+
+// A where is the session and the project of a run of uses.
+type where struct{ session, project string }
 
 const useChunk = 4096
 
@@ -35,6 +39,7 @@ type use struct {
 	at      int64
 	target
 	previous uint32 // the use of the same secret that was added before, or 0
+	where    uint32 // a place in wheres
 	kind     uint16
 }
 
@@ -90,7 +95,7 @@ func (w *Secrets) addUse(c Call, secret index.Mark, picked bool) {
 	if w.latest == nil {
 		w.latest, w.others = map[uint64]uint32{}, map[useKey]uint32{}
 	}
-	to := target{tool: w.sources.number(c.Subject), denied: c.State.Outcome == telemetry.Denied, sends: c.State.Flags.Has(index.Sends), picked: picked}
+	to := target{tool: w.sources.number(c.Subject), denied: c.State.Outcome == telemetry.Denied || c.State.Outcome == telemetry.Declined, sends: c.State.Flags.Has(index.Sends), picked: picked}
 	if w.find(secret.Number, to) != 0 {
 		return
 	}
@@ -102,7 +107,11 @@ func (w *Secrets) addUse(c Call, secret index.Mark, picked bool) {
 		w.uses = append(w.uses, make([]use, 0, useChunk))
 	}
 	last := len(w.uses) - 1
-	w.uses[last] = append(w.uses[last], use{id: c.Row.ID, seq: c.Row.Seq, at: c.Row.At, target: to, previous: previous, kind: w.kindOf(secret)})
+	if session, project := c.Where(); len(w.wheres) == 0 || w.wheres[len(w.wheres)-1] != (where{session, project}) {
+		w.wheres = append(w.wheres, where{strings.Clone(session), strings.Clone(project)})
+	}
+	at := uint32(len(w.wheres) - 1)
+	w.uses[last] = append(w.uses[last], use{id: c.Row.ID, seq: c.Row.Seq, at: c.Row.At, target: to, previous: previous, where: at, kind: w.kindOf(secret)})
 	w.latest[secret.Number] = uint32(last*useChunk + len(w.uses[last]))
 }
 
@@ -127,8 +136,6 @@ func (w *Secrets) origin(fingerprint uint64, u *use) (first source, found bool) 
 	return first, found
 }
 
-func formatFingerprint(fingerprint uint64) string { return fmt.Sprintf("%012x", fingerprint) }
-
 // Provenance goes after the Detail of a secret that was sent to the network. It says
 // where the secret had come from, or is empty.
 func (w *Secrets) Provenance(fingerprint uint64) string {
@@ -143,9 +150,10 @@ func (w *Secrets) Provenance(fingerprint uint64) string {
 // A Passing is a secret's way from one server to another.
 type Passing struct {
 	Title, Detail, Fingerprint string
-	// Time and ID are those of the call that it was sent in.
-	Time time.Time
-	ID   string
+	// The rest is of the call that it was sent in.
+	Time                 time.Time
+	ID, Session, Project string
+	Tried                bool
 }
 
 // isPassing reports whether a use makes a Passing.
@@ -178,12 +186,13 @@ func (w *Secrets) Passings() (list []Passing, more int) {
 	for _, at := range newestFirst[:min(len(passed), MaxAlike)] {
 		u := w.use(at)
 		from, _ := w.origin(passed[at], u)
-		fingerprint, verb := formatFingerprint(passed[at]), "was sent to"
+		fingerprint, verb := index.FormatFingerprint(passed[at]), "was sent to"
 		if u.denied {
-			verb = "was in a denied call to"
+			verb = "was in a refused call to"
 		}
 		list = append(list, Passing{
 			Time: time.UnixMicro(u.at).UTC(), ID: index.FormatID(u.id), Fingerprint: fingerprint,
+			Session: w.wheres[u.where].session, Project: w.wheres[u.where].project, Tried: u.denied,
 			Title:  fmt.Sprintf("A secret from %s %s %s", w.sources.name(from.tool), verb, w.sources.name(u.tool)),
 			Detail: fmt.Sprintf("%s:%s, first returned by call %s", w.kinds[u.kind], fingerprint, index.FormatID(from.id)),
 		})

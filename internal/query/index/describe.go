@@ -75,7 +75,7 @@ func (b *Builder) AddCall(call *record.Call) {
 		if state.Event == EventCall && start[argumentsField] == "" && start[largeArgumentsField] == "" {
 			state.Flags |= flagIf(call.Start.Number(telemetry.KeyArgumentsSize) > 0 && !call.Start.Erased(), Withheld)
 		}
-		state.Flags |= b.markRisks(call, l, writer.Home, row.firstMark)
+		state.Flags |= b.markRisks(call, l, &end, writer.Home, row.firstMark)
 	}
 	b.addRow(row, first, l, call.Writer, &state)
 }
@@ -142,6 +142,9 @@ func (b *Builder) AddRecord(r, writer *record.Record, nested bool) {
 }
 
 func (b *Builder) markRecord(r *record.Record, l *labels) {
+	for name := range skim.Elements(l[findingsField]) {
+		b.mark(Risk, skim.Text(name)+" "+r.Get(telemetry.KeyReason), 0)
+	}
 	switch r.Event() {
 	case telemetry.EventCallLate, telemetry.EventTaskEnd:
 		b.markSecrets(Returned, r, l[secretsField])

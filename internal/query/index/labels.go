@@ -41,6 +41,7 @@ const (
 	largePathsField
 	argumentsField
 	largeArgumentsField
+	findingsField
 	fields
 )
 
@@ -51,7 +52,7 @@ var fieldKeys = [fields]attribute.Key{
 	outcomeField: telemetry.KeyOutcome, machineField: telemetry.KeyMachine, durationField: telemetry.KeyDuration, secretsField: telemetry.KeySecrets,
 	filesField: telemetry.KeyFilesChangedCount, readOnlyField: telemetry.KeyReadOnly, wouldDenyField: telemetry.KeyWouldDeny, fromServerField: telemetry.KeyFromServer,
 	pathsField: telemetry.KeyPaths, largePathsField: telemetry.KeyPaths + telemetry.PayloadSuffix,
-	argumentsField: telemetry.KeyArguments, largeArgumentsField: telemetry.KeyArguments + telemetry.PayloadSuffix,
+	argumentsField: telemetry.KeyArguments, largeArgumentsField: telemetry.KeyArguments + telemetry.PayloadSuffix, findingsField: telemetry.KeyFindings,
 }
 
 // labels are a record's fields, as JSON.

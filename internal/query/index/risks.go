@@ -2,9 +2,12 @@ package index
 
 import (
 	"cmp"
+	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
+	"github.com/tooltrail/tooltrail/internal/effects"
 	"github.com/tooltrail/tooltrail/internal/record"
 	"github.com/tooltrail/tooltrail/internal/risk"
 	"github.com/tooltrail/tooltrail/internal/skim"
@@ -12,8 +15,9 @@ import (
 )
 
 // markRisks judges a call, whose secrets and paths are the marks from first on.
-// It takes where the call's writer ran, and returns Sends if that applies.
-func (b *Builder) markRisks(call *record.Call, l *labels, home string, first uint32) Flags {
+// It takes the labels of its first record and its end, and where its writer ran,
+// and returns Sends if that applies.
+func (b *Builder) markRisks(call *record.Call, l, end *labels, home string, first uint32) Flags {
 	judged := risk.Call{Action: telemetry.Action(l.text(actionField)), Tool: l.text(toolField), Dir: cmp.Or(l.text(directoryField), home)}
 	if IsUnder(judged.Dir, home) {
 		judged.Project = home
@@ -21,7 +25,7 @@ func (b *Builder) markRisks(call *record.Call, l *labels, home string, first uin
 	for root := range skim.Elements(call.Start.Raw(telemetry.KeyRoots)) {
 		judged.Roots = append(judged.Roots, skim.Text(root))
 	}
-	hasSecrets := false
+	var secrets []Mark
 	for _, mark := range b.table.marks[first:] {
 		switch mark.Kind {
 		case NamedPath:
@@ -30,7 +34,7 @@ func (b *Builder) markRisks(call *record.Call, l *labels, home string, first uin
 			judged.Changed = append(judged.Changed, mark.Text)
 			judged.Project = cmp.Or(call.End.Get(telemetry.KeyFilesRoot), judged.Project)
 		case Sent:
-			hasSecrets = true
+			secrets = append(secrets, mark)
 		}
 	}
 	if judged.Action == telemetry.ActionShell || len(call.Within) > 0 {
@@ -42,14 +46,45 @@ func (b *Builder) markRisks(call *record.Call, l *labels, home string, first uin
 	for _, hit := range assessed.Hits {
 		b.mark(Risk, hit.Rule+" "+hit.Words, 0)
 	}
-	for _, path := range assessed.Read {
-		b.mark(ReadPath, filepath.FromSlash(path), 0)
+	// What was found when the call was made may have told someone, so it stands whatever today's rules say.
+	names := assessed.Names()
+	for _, recorded := range []string{l[findingsField], end[findingsField]} {
+		for item := range skim.Elements(recorded) {
+			if name := skim.Text(item); !slices.Contains(names, name) && len(names) < 2*len(telemetry.Findings) {
+				names = append(names, name)
+				b.mark(Risk, name, 0)
+			}
+		}
 	}
-	for _, path := range assessed.Written {
-		b.mark(WrittenPath, filepath.FromSlash(path), 0)
+	if judged.Command != "" { // the files of other tools are in their records
+		b.markUses(assessed.Effects)
 	}
-	return flagIf(hasSecrets && assessed.Sends, Sends)
+	if secrets == nil {
+		return 0
+	}
+	sent := slices.DeleteFunc(slices.Clone(secrets), func(secret Mark) bool { return !assessed.Sends(FormatFingerprint(secret.Number)) })
+	if len(sent) == 0 && slices.Contains(names, telemetry.FindingSecretSent) {
+		sent = secrets
+	}
+	for _, secret := range sent {
+		b.mark(SentOut, secret.Text, secret.Number)
+	}
+	return flagIf(len(sent) > 0, Sends)
 }
+
+func (b *Builder) markUses(e *effects.Effects) {
+	for _, kind := range []struct {
+		mark MarkKind
+		uses effects.Use
+	}{{ReadPath, effects.Read}, {WrittenPath, effects.Changes}, {MentionedPath, effects.Staged | effects.Mentioned}} {
+		for _, path := range e.Paths(kind.uses) {
+			b.mark(kind.mark, path, 0)
+		}
+	}
+}
+
+// FormatFingerprint writes the Number of a secret's mark as records do.
+func FormatFingerprint(fingerprint uint64) string { return fmt.Sprintf("%012x", fingerprint) }
 
 // Hit reads a mark of the kind Risk.
 func (m Mark) Hit() (hit risk.Hit) {

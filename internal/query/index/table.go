@@ -104,7 +104,7 @@ const (
 	Job                           // it is a record about a job
 	WouldDeny                     // only a policy's observe mode let it run
 	FromServer                    // the server asked the client
-	Sends                         // it has a secret, and can send that over the network
+	Sends                         // it sent a secret to the network
 	FilesCut                      // its list of changed files is not whole
 	Withheld                      // its arguments were not recorded, so no rule could judge it
 	Unconfirmed                   // it is a command whose outcome is ok only because its client told of no exit code
@@ -137,22 +137,24 @@ type MarkKind uint8
 
 // The kinds of marks.
 const (
-	Within      MarkKind = iota // the seq of a record made within the call
-	Kept                        // the line and the seq of a record whose call was open at the table's end
-	Sent                        // the kind and the fingerprint of a secret in the arguments
-	Returned                    // the same for one in the result
-	NamedPath                   // a path that the call names
-	ChangedPath                 // a path that it changed
-	ReadPath                    // a file that its command names for reading
-	WrittenPath                 // the same for writing or deleting
-	Risk                        // a rule of package risk that it trips; see Mark.Hit
-	Count                       // how many things the record stands for
-	Prompt                      // the start of a prompt
-	Differences                 // how a tool's definition changed, as JSON
+	Within        MarkKind = iota // the seq of a record made within the call
+	Kept                          // the line and the seq of a record whose call was open at the table's end
+	Sent                          // the kind and the fingerprint of a secret in the arguments
+	Returned                      // the same for one in the result
+	NamedPath                     // a path that the call names
+	ChangedPath                   // a path that it changed
+	ReadPath                      // a file that its command names for reading
+	WrittenPath                   // the same for writing or deleting
+	MentionedPath                 // the same for any other use
+	Risk                          // a finding that it has by itself; see Mark.Hit
+	SentOut                       // the kind and the fingerprint of a secret that it sent to the network
+	Count                         // how many things the record stands for
+	Prompt                        // the start of a prompt
+	Differences                   // how a tool's definition changed, as JSON
 )
 
 // IsPath reports whether marks of the kind have a path as their Text.
-func (k MarkKind) IsPath() bool { return k >= NamedPath && k <= WrittenPath }
+func (k MarkKind) IsPath() bool { return k >= NamedPath && k <= MentionedPath }
 
 // Marks returns a row's marks.
 func (t *Table) Marks(r *Row) []Mark { return t.marks[r.firstMark : r.firstMark+r.marks] }

@@ -9,7 +9,9 @@ import (
 
 	"github.com/tooltrail/tooltrail/internal/agents"
 	"github.com/tooltrail/tooltrail/internal/cmdline"
+	"github.com/tooltrail/tooltrail/internal/effects"
 	"github.com/tooltrail/tooltrail/internal/risk"
+	"github.com/tooltrail/tooltrail/telemetry"
 )
 
 //go:embed *.go testdata/records.golden
@@ -24,11 +26,11 @@ var version = sync.OnceValue(func() uint32 { return versionOf(source) })
 // versionOf takes this package's code.
 func versionOf(own fs.FS) uint32 {
 	sum := crc32.NewIEEE()
-	fmt.Fprintln(sum, agents.SettingsPaths(), agents.NotesPaths(), agents.CredentialsPaths())
+	fmt.Fprintln(sum, agents.SettingsPaths(), agents.NotesPaths(), agents.CredentialsPaths(), telemetry.Findings)
 	for _, client := range agents.All {
 		fmt.Fprintln(sum, client.Program)
 	}
-	for _, tree := range []fs.FS{own, risk.Source, cmdline.Source} {
+	for _, tree := range []fs.FS{own, risk.Source, effects.Source, cmdline.Source} {
 		// Embedded files are always there, and a folder reads as nothing.
 		_ = fs.WalkDir(tree, ".", func(name string, _ fs.DirEntry, _ error) error {
 			content, _ := fs.ReadFile(tree, name)

@@ -170,7 +170,9 @@ func (t *teller) place(e *query.Entry) (Step, *turn) {
 			t.current = nil
 		}
 	default:
-		step.Findings = e.Findings()
+		for _, f := range e.Findings() {
+			step.Findings = append(step.Findings, f.Title)
+		}
 		step.Change, step.Files = e.KnownChange()
 		within = cmp.Or(t.byAgent[agent], within)
 	}
@@ -231,7 +233,7 @@ func (l *fileList) sorted() (files []File) {
 
 func (l *fileList) changeNotes() (notes []string) {
 	if l.erased > 0 {
-		notes = append(notes, "The content of "+english.Plural(l.erased, "call", "")+" was erased, and with it any files and findings.")
+		notes = append(notes, "The content of "+english.Plural(l.erased, "call", "")+" was erased, and with it any files and the details of findings.")
 	}
 	if l.cut > 0 {
 		notes = append(notes, english.Plural(l.cut, "call", "")+" changed more files than the trail lists.")

@@ -168,10 +168,10 @@ func TestASessionIsToldWhereverItsRecordsAre(t *testing.T) {
 					t.Errorf("%+v leads to other calls: %v", f, err)
 				}
 			}
-			expect(t, "findings", findings, "A secret was sent to the network by coder/shell",
-				"Force-pushed, or deleted a remote branch (the call was declined)", "Read a file of credentials")
-			if !strings.Contains(told.Findings[0].Detail, "first returned by coder/shell in call "+told.Steps[1].ID) || !strings.Contains(told.FileNotes[0], "more files than") {
-				t.Errorf("it says %q and %q", told.Findings[0].Detail, told.FileNotes)
+			expect(t, "findings", findings, "Tried to force-push or delete a branch, and was declined",
+				"Sent a secret to the network by coder/shell", "Read a file of credentials")
+			if !strings.Contains(told.Findings[1].Detail, "first returned by coder/shell in call "+told.Steps[1].ID) || !strings.Contains(told.FileNotes[0], "more files than") {
+				t.Errorf("it says %q and %q", told.Findings[1].Detail, told.FileNotes)
 			}
 			if _, session, err := Find(t.Context(), opened, query.Query{}, "s1"); err != nil || session.Calls != 1 || session.Findings != 0 {
 				t.Errorf("an id that starts another gave %+v, %v", session, err)

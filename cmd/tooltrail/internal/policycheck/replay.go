@@ -70,7 +70,9 @@ func (r *Replay) Try(e *query.Entry) error {
 	default:
 		return nil
 	}
-	row := terminal.Cells(e.Row(r.Query))
+	brief := e.Row(r.Query)
+	brief.Rules = nil
+	row := terminal.Cells(brief)
 	r.rows = append(r.rows, append(row[:4:4], terminal.Cell{Text: was}, terminal.Cell{Text: now, Style: style},
 		terminal.Cell{Text: cmp.Or(decision.Rule, "default")}, row[6], terminal.Cell{Text: doubt, Style: terminal.Yellow}))
 	if len(r.rows) < 1000 {

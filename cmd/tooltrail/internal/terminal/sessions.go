@@ -46,6 +46,10 @@ func (p *Printer) Sessions(sessions []*query.Session) {
 		if s.FilesCut {
 			files.Text += "+"
 		}
+		found := countCell(s.Findings, Yellow)
+		if s.High > 0 {
+			found = Cell{found.Text + " (" + strconv.Itoa(s.High) + " high)", Red}
+		}
 		project := ""
 		if s.Project != "" {
 			project = filepath.Base(s.Project)
@@ -53,7 +57,7 @@ func (p *Printer) Sessions(sessions []*query.Session) {
 		const near = 100 // ids that start alike are of about the same time
 		rows = append(rows, []Cell{
 			{sessionID(s, sessions[max(i-near, 0):min(i+near, len(sessions))]), Faint}, {Text: s.Start.Local().Format("2006-01-02 15:04")}, {Text: s.Client}, {project, Bold},
-			countCell(s.Calls, Plain), countCell(s.Failures, Red), files, countCell(s.Findings, Yellow), {Text: s.Prompt},
+			countCell(s.Calls, Plain), countCell(s.Failures, Red), files, found, {Text: s.Prompt},
 		})
 	}
 	p.Table("SESSION", "STARTED", "CLIENT", "PROJECT", "CALLS>", "FAILED>", "CHANGED>", "FINDINGS>", "FIRST PROMPT").Print(rows)
@@ -84,8 +88,10 @@ func (p *Printer) Story(s *story.Story, stepsOnly bool) {
 	if len(s.Findings) == 0 {
 		p.Line()
 		p.Linef("No rule found anything in this session that needs attention.")
+	} else {
+		p.heading("Needs attention")
 	}
-	p.findings(s.Findings)
+	p.findings(s.Findings, false)
 }
 
 // Step prints a step of a story, with the paths in project cut short.
@@ -99,7 +105,7 @@ func (p *Printer) Step(step story.Step, project string) {
 	case story.KindCall:
 		p.callStep(margin, step, project)
 		for _, title := range step.Findings {
-			p.Line(blank, Cell{"  ! " + title, Yellow})
+			p.Line(blank, Cell{"  ! " + title, severityStyle(step.Severity)})
 		}
 		return
 	case story.KindPrompt:
@@ -129,6 +135,7 @@ func (p *Printer) callStep(margin Cell, step story.Step, project string) {
 	if len(project) > 1 {
 		step.Summary = strings.TrimPrefix(step.Summary, project+string(filepath.Separator))
 	}
+	step.Rules = nil // their titles follow
 	row := Cells(step.Row)
 	name, detail := row[3], row[6:]
 	if step.Action == "" || step.Action == telemetry.ActionOther {

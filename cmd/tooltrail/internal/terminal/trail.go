@@ -3,7 +3,6 @@ package terminal
 import (
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -11,16 +10,12 @@ import (
 
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/present"
 	"github.com/tooltrail/tooltrail/internal/query"
-	"github.com/tooltrail/tooltrail/internal/query/findings"
-	"github.com/tooltrail/tooltrail/internal/query/stats"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
 const (
 	// shortID has enough digits to tell millions of calls apart, all but always.
 	shortID = 10
-	// maxFindings is how many of each kind a report lists.
-	maxFindings = 20
 )
 
 // RowTable starts the table of log. A live one leaves room for rows to come, so
@@ -55,6 +50,9 @@ func Cells(row query.Row) []Cell {
 	if row.Error != "" {
 		cells = append(cells, Cell{"→ " + row.Error, Red})
 	}
+	if row.Rules != nil { // ahead of the summary, which may be cut off
+		cells = slices.Insert(cells, 6, Cell{"[" + strings.Join(row.Rules, ", ") + "]", severityStyle(row.Severity)})
+	}
 	return cells
 }
 
@@ -87,6 +85,12 @@ func (p *Printer) Detail(d *query.Detail) {
 	facts := []present.Fact{{Label: "ID", Value: row.ID}, {Label: "Time", Value: row.Time.Local().Format("2006-01-02 15:04:05.000 MST")}}
 	for _, fact := range append(facts, present.Facts(d)...) {
 		p.Line(Cell{fact.Label + strings.Repeat(" ", 11-len(fact.Label)), Faint}, Cell{Text: fact.Value})
+	}
+	for _, f := range d.Findings() {
+		if f.Rule != "" {
+			about := slices.DeleteFunc([]string{f.Title, f.Detail}, func(text string) bool { return text == "" })
+			p.Line(Cell{"Finding    ", Faint}, Cell{f.Rule + " (" + string(f.Severity) + ")  ", severityStyle(f.Severity)}, Cell{Text: strings.Join(about, ": ")})
+		}
 	}
 	p.differences("", d.Difference())
 	for _, section := range present.Sections(present.Unrepeated(content, d), math.MaxInt) {
@@ -164,76 +168,4 @@ func (p *Printer) differences(indent string, list []query.Difference) {
 			p.Line(Cell{indent + "+ " + d.Path + ": " + d.After, Green})
 		}
 	}
-}
-
-// Report prints a report.
-func (p *Printer) Report(r *query.Report) {
-	var rows [][]Cell
-	for _, tool := range r.Tools {
-		rows = append(rows, statsCells(Cell{Text: tool.Server}, Cell{Text: tool.Tool}, tool.Stats))
-	}
-	if len(rows) == 0 {
-		p.Linef("No calls.")
-	} else {
-		rows = append(rows, statsCells(Cell{"all", Bold}, Cell{}, r.Total))
-	}
-	p.Table("SERVER", "TOOL", "CALLS>", "ERRORS>", "DENIED>", "P50>", "P95>", "MAX>").Print(rows)
-	if from := r.History.From; !from.IsZero() {
-		p.Line(Cell{"The trail goes back to " + from.Local().Format(query.NoteTime) + ".", Faint})
-	}
-	if len(r.Attention) == 0 {
-		p.Line()
-		p.Linef("Nothing in these records needs attention. To check that they were not changed, run tooltrail verify.")
-	}
-	p.findings(r.Attention)
-}
-
-func (p *Printer) findings(list []query.Finding) {
-	if len(list) > 0 {
-		p.heading("Needs attention")
-	}
-	listed := map[findings.Kind]int{}
-	for i, f := range list {
-		switch listed[f.Kind]++; {
-		case listed[f.Kind] <= maxFindings || f.Kind == findings.Link:
-			p.finding(f)
-		case i+1 == len(list) || list[i+1].Kind != f.Kind:
-			p.Line(kindCell(f.Kind), Cell{"and " + strconv.Itoa(listed[f.Kind]-maxFindings) + " more, which --json lists", Faint})
-		}
-	}
-}
-
-func statsCells(server, tool Cell, s stats.Stats) []Cell {
-	cells := []Cell{server, tool, countCell(s.Calls, Plain), countCell(s.Errors, Red), countCell(s.Denied, Yellow)}
-	for _, ms := range []float64{s.P50, s.P95, s.Max} {
-		if s.Max == 0 {
-			cells = append(cells, Cell{"-", Faint})
-		} else {
-			cells = append(cells, Cell{Text: duration(ms)})
-		}
-	}
-	return cells
-}
-
-const findingIndent = "              "
-
-func kindCell(kind findings.Kind) Cell {
-	return Cell{("  " + string(kind) + findingIndent)[:len(findingIndent)], Yellow}
-}
-
-func (p *Printer) finding(f query.Finding) {
-	if f.Count > 1 {
-		f.Title += " (" + strconv.Itoa(f.Count) + "×)"
-	}
-	p.Line(kindCell(f.Kind), Cell{Text: f.Title})
-	var when, show string
-	if !f.Time.IsZero() {
-		when = clock(f.Time)
-	}
-	if f.ID != "" {
-		show = "tooltrail show " + f.ID[:shortID]
-	}
-	about := slices.DeleteFunc([]string{f.Detail, when, show}, func(text string) bool { return text == "" })
-	p.Line(Cell{findingIndent + strings.Join(about, " · "), Faint})
-	p.differences(findingIndent, f.Difference)
 }
