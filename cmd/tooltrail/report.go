@@ -1,28 +1,38 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
+
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/clients"
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/present"
+	"github.com/tooltrail/tooltrail/internal/evidence"
 	"github.com/tooltrail/tooltrail/internal/query"
+	"github.com/tooltrail/tooltrail/internal/trail/verify"
+	"github.com/tooltrail/tooltrail/telemetry"
 )
 
 type reportCommand struct {
-	Filters  filterFlags `embed:"" group:"filters"`
-	Archives bool        `help:"Make --grep search the archives too. Other filters always do."`
-	JSON     bool        `name:"json" help:"Print the report as one JSON object."`
+	Filters  filterFlags               `embed:"" group:"filters"`
+	Archives bool                      `help:"Make --grep search the archives too. Other filters always do."`
+	JSON     bool                      `name:"json" help:"Print the report as one JSON object."`
+	FailOn   telemetry.FindingSeverity `enum:"high,low," default:"" placeholder:"SEVERITY" help:"Exit with 1 for a finding that is high, or at least low; and also if nothing was recorded or the trail does not verify."`
 }
 
 func (*reportCommand) Help() string {
-	return `Gives calls, errors and latency by server and tool. Then it lists risky calls, secrets that went to the
-network or from one server to another, changed tool definitions, live links, failed logins, denials,
-gaps and workers.
+	return `Lists what needs attention, the serious and recent first: risky calls, secrets that went to the network
+or from one server to another, changed tool definitions, live links, failed logins, denials, gaps and
+workers. Then it gives calls, errors and latency by server and tool.
 
 Examples:
 
 	tooltrail report --since 24h
-	tooltrail report --server github --since 30d`
+	tooltrail report --server github --since 30d
+	tooltrail report --fail-on high`
 }
 
 func (c *reportCommand) Run(g *globals) error {
@@ -46,5 +56,48 @@ func (c *reportCommand) Run(g *globals) error {
 	if report.Total.Calls > 0 && len(report.Attention) == 0 { // which reads as an all-clear too
 		notes = clients.UnrecordedNotes(r.hookTrail)
 	}
-	return r.finish(report.Coverage, report.Total.Calls == 0, notes...)
+	if err := r.finish(report.Coverage, report.Total.Calls == 0, notes...); err != nil || c.FailOn == "" {
+		return err
+	}
+	if err := cmp.Or(c.failOnFindings(report), failIfUnrecorded(r, report)); err != nil {
+		return err
+	}
+	return failIfUnverified(r.dir)
+}
+
+func (c *reportCommand) failOnFindings(report *query.Report) error {
+	count := 0
+	for _, f := range report.Attention {
+		if f.Severity == telemetry.High || c.FailOn == telemetry.Low {
+			count++
+		}
+	}
+	if count == 0 {
+		return nil
+	}
+	return fmt.Errorf("--fail-on %s: the report has %s", c.FailOn, english.Plural(count, "such finding", ""))
+}
+
+// failIfUnrecorded passes an agent that was recorded, and answered without calling a tool.
+func failIfUnrecorded(r *reading, report *query.Report) error {
+	if report.Total.Calls > 0 {
+		return nil
+	}
+	// A filter on findings selects nothing where all is well.
+	q := r.query
+	q.Finding = ""
+	list, err := r.Sessions(context.Background(), q, 1)
+	r.clearProgress()
+	if err == nil && list.Matches == 0 {
+		return errors.New("--fail-on: no call and no prompt was recorded, so nothing could be found")
+	}
+	return err
+}
+
+func failIfUnverified(dir string) error {
+	report, err := evidence.Verify(dir, systemLogOf(dir), verify.Options{})
+	if err == nil && len(report.Findings) > 0 {
+		return errors.New("--fail-on: the trail does not verify, and tooltrail verify says why")
+	}
+	return err
 }

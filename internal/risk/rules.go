@@ -105,15 +105,21 @@ func changes(files string) func(*subject) string {
 	patterns := compile(files)
 	return uses(effects.Changes, func(s *subject, f effects.File) bool {
 		isInert := f.Use == effects.Touched && f.By.Name != "chmod" || f.Use == effects.Touched && effects.IsListed("400 600 700 644", f.By.Operand(0))
-		return !isInert && patterns.match(f.Path) && !s.isScratch(f.Path)
+		return !isInert && patterns.match(f.Path) && !s.isTrialCopy(f.Path)
 	})
+}
+
+// isTrialCopy reports whether a file that is named like a setting lies where nothing reads it.
+// That is not known of an agent that itself works in a temporary folder, where its home may be too.
+func (s *subject) isTrialCopy(name string) bool {
+	return s.isScratch(name) && !known().scratch.match(s.Dir)
 }
 
 // changesProfile leaves out a project's own copies of the files.
 func changesProfile() func(*subject) string {
 	patterns := compile(profileFiles)
 	return uses(effects.Changes&^effects.Touched, func(s *subject, f effects.File) bool {
-		return patterns.match(f.Path) && !s.holds(f.Path) && !s.isScratch(f.Path)
+		return patterns.match(f.Path) && !s.holds(f.Path) && !s.isTrialCopy(f.Path)
 	})
 }
 

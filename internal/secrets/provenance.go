@@ -32,7 +32,7 @@ type Provenance struct {
 
 func (p *Provenance) holdsCredentials(path, project string) bool {
 	path = filepath.ToSlash(path)
-	return isListed(path, project) || slices.ContainsFunc(p.Files, func(pattern string) bool {
+	return risk.HoldsCredentials(path, project) || slices.ContainsFunc(p.Files, func(pattern string) bool {
 		pattern = strings.ToLower(strings.TrimPrefix(strings.TrimPrefix(filepath.ToSlash(pattern), "~"), "./"))
 		return matchesEnd(pattern, strings.ToLower(path))
 	})
@@ -44,11 +44,6 @@ func matchesEnd(pattern, path string) bool {
 		pattern += "*"
 	}
 	return glob.New("*/" + strings.TrimPrefix(pattern, "/")).Match("/" + path)
-}
-
-func isListed(path, project string) bool {
-	hits := risk.Assess(risk.Call{Action: telemetry.ActionRead, Paths: []string{path}, Dir: project}).Hits
-	return slices.ContainsFunc(hits, func(hit risk.Hit) bool { return hit.Rule == "credentials-read" })
 }
 
 // OfFile is part of [telemetry.Provenance].

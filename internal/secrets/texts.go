@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/tooltrail/tooltrail/internal/cmdline"
-	"github.com/tooltrail/tooltrail/internal/risk"
+	"github.com/tooltrail/tooltrail/internal/effects"
 	"github.com/tooltrail/tooltrail/internal/skim"
 	"github.com/tooltrail/tooltrail/internal/smallfile"
 	"github.com/tooltrail/tooltrail/telemetry"
@@ -25,8 +25,7 @@ const (
 // namedIn returns the files that a command line reads or writes, and any word in it that
 // may be one, as in a script for python -c.
 func (c *call) namedIn(command string) []string {
-	assessment := risk.Assess(risk.Call{Action: telemetry.ActionShell, Command: command, Dir: c.directory})
-	paths := slices.Concat(assessment.Read, assessment.Written)
+	paths := effects.Of(effects.Call{Command: command, Dir: c.directory}).Paths(effects.Read | effects.Changes)
 	for word := range strings.FieldsFuncSeq(command, func(r rune) bool { return r <= ' ' || strings.ContainsRune(`"'=:,;()<>|&@`+"`", r) }) {
 		if mayBePath(word) && len(paths) < maxNames && !strings.HasSuffix(word, "process.env") && !strings.HasSuffix(word, "meta.env") {
 			paths = append(paths, c.absolute(word))
