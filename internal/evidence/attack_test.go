@@ -162,7 +162,7 @@ func TestEachFailureCanBeAcceptedAndThenOnlyANewOneFails(t *testing.T) {
 			}
 			// The oldest record left is in the stretch that failed, if that has any.
 			f.open(f.segments()[0])
-			f.lines[0] = strings.Replace(f.lines[0], `"tooltrail.writer":"`, `"tooltrail.writer":"x`, 1)
+			f.lines[0] = strings.Replace(f.lines[0], `"severity":"`, `"severity":"x`, 1)
 			if f.save(); len(f.check().Findings) == 0 {
 				t.Error("a further change passes")
 			}

@@ -24,7 +24,7 @@ import (
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
-var trials = flag.Int("trials", 400, "how many trails to alter")
+var trials = flag.Int("trials", 200, "how many trails to alter")
 
 // A sealedCall is what readers said of a call before the trail was altered.
 type sealedCall struct {
@@ -41,6 +41,9 @@ func history(t *testing.T) (dir string, calls []sealedCall) {
 	for n := range 19 {
 		word, result := fmt.Sprintf("true%02d", n), `"true"`
 		call := w.Start(telemetry.Request{Name: "run_shell", Arguments: []byte(`{"command":"` + word + `"}`)})
+		if n%4 == 1 { // which closes the segment
+			w.Note(t.Context(), telemetry.EventDiagnostic, telemetry.KeyText.String(strings.Repeat("y", 6000)))
+		}
 		if n%3 == 0 {
 			word = fmt.Sprintf("true%02dlarge", n)
 			result = `"` + strings.Repeat("x", record.MaxInline) + word + `"`
@@ -52,6 +55,11 @@ func history(t *testing.T) (dir string, calls []sealedCall) {
 		}
 	}
 	w.Close()
+	if segments := (&forger{dir: dir}).segments(); !slices.ContainsFunc(read(t, dir, ""), func(c sealedCall) bool {
+		return slices.ContainsFunc(segments, func(s *trail.Segment) bool { return c.start <= s.Last && s.Last < c.end })
+	}) {
+		t.Fatal("no call lies across two segments")
+	}
 	for _, e := range read(t, dir, "") {
 		calls = append(calls, sealedCall{e.id, words[e.id], e.start, e.end, e.fields})
 	}

@@ -97,7 +97,9 @@ func (t *Trail) find(ctx context.Context, q Query, id string) (*Entry, error) {
 			it := b.item(place)
 			paired := it.state().Paired()
 			if i := slices.IndexFunc(found[paired], func(later item) bool { return later.ID == it.ID }); i >= 0 {
-				found[paired][i] = it // the oldest has the id, since anyone can append another
+				if it.Seq < found[paired][i].Seq { // the oldest has the id, since anyone can append another
+					found[paired][i] = it
+				}
 			} else if len(found[paired]) < enough {
 				found[paired] = append(found[paired], it)
 			}

@@ -23,11 +23,14 @@ const maxReaders = 4
 // different tables, and gives batches whose picks are final.
 type walk struct {
 	*matcher
-	trail    *Trail
-	ctx      context.Context
-	pieces   []*piece
-	loneEnds map[uint64]*batch // by id; nil once joined to its start
-	relayed  map[uint64]bool   // wrappers' claims to hooks' calls in earlier tables
+	trail  *Trail
+	ctx    context.Context
+	pieces []*piece
+	// loneEnds are by id. Anyone can append a second start or end with an id, so a start
+	// takes only an end after it, and of those the first. joined has the seq of each such start.
+	loneEnds map[uint64]*batch
+	joined   map[uint64]uint64
+	relayed  map[uint64]bool // wrappers' claims to hooks' calls in earlier tables
 
 	tally index.Tally
 	// unwritten counts the records that trail.gap records tell of.
@@ -44,7 +47,7 @@ type walk struct {
 func (t *Trail) newWalk(ctx context.Context, m *matcher) *walk {
 	t.learnSources(ctx, m)
 	t.misses, t.prunedPayloads = nil, false
-	return &walk{matcher: m, trail: t, ctx: ctx, pieces: t.pieces(m), loneEnds: map[uint64]*batch{}, relayed: map[uint64]bool{}}
+	return &walk{matcher: m, trail: t, ctx: ctx, pieces: t.pieces(m), loneEnds: map[uint64]*batch{}, joined: map[uint64]uint64{}, relayed: map[uint64]bool{}}
 }
 
 // newestFirst ends with the calls whose start is nowhere, a batch each.
@@ -155,12 +158,11 @@ func (w *walk) stitch(i int, b *batch) {
 			continue
 		}
 		if !w.mayWant(it) && !w.Columns.Has(filter.Unpicked) {
-			w.loneEnds[it.ID] = nil // its end may yet turn up, and must not pass for an orphan
+			w.takeEnd(it) // its end may yet turn up, and must not pass for an orphan
 			continue
 		}
 		w.readOnFor(it.ID, i+1)
-		b.complete(it, w.loneEnds[it.ID], w.isRelayed(it))
-		w.loneEnds[it.ID] = nil
+		b.complete(it, w.takeEnd(it), w.isRelayed(it))
 		if w.wants(it) {
 			picked = append(picked, place)
 		}
@@ -170,6 +172,17 @@ func (w *walk) stitch(i int, b *batch) {
 		b.picked = append(b.picked, picked...)
 		slices.Sort(b.picked)
 	}
+}
+
+// takeEnd returns the end of an open call, if one has been collected.
+func (w *walk) takeEnd(start item) *batch {
+	w.joined[start.ID] = start.Seq
+	end := w.loneEnds[start.ID]
+	if end == nil || end.Rows[0].Seq < start.Seq {
+		return nil
+	}
+	delete(w.loneEnds, start.ID)
+	return end
 }
 
 // isRelayed takes an open call, whose start its table has kept.
@@ -237,8 +250,8 @@ func (w *walk) collect(p *piece, b *batch) {
 	}
 	for _, place := range b.unfinished {
 		it := b.item(place)
-		// Of two ends the earlier counts, so that none can be overruled by appending another.
-		if other, met := w.loneEnds[it.ID]; it.EndSeq != 0 && (!met || other != nil && other.Rows[0].Seq > it.Seq) {
+		start, joined := w.joined[it.ID]
+		if other := w.loneEnds[it.ID]; it.EndSeq != 0 && (!joined || it.Seq < start) && (other == nil || it.Seq < other.Rows[0].Seq) {
 			w.loneEnds[it.ID] = it.detach()
 		}
 	}
@@ -247,7 +260,7 @@ func (w *walk) collect(p *piece, b *batch) {
 // readOnFor looks for a call's end in the later pieces that have not been read.
 func (w *walk) readOnFor(id uint64, from int) {
 	for _, p := range w.pieces[from:] {
-		if w.loneEnds[id] != nil {
+		if end := w.loneEnds[id]; end != nil && (!p.segment.Archived || p.segment.First > end.Rows[0].Seq) {
 			return
 		}
 		if !p.endsKnown {
