@@ -64,9 +64,9 @@ func claudeCodeFiles(p Places) Files {
 		},
 		Editions: []Edition{{Homes: []string{home, p.Home + "/.claude.json"}, Hooks: own[0], ManagedHooks: managed[0]}},
 		Switches: []Switch{
-			{own, []string{"disableAllHooks"}, "true", true},
-			{managed, []string{"disableAllHooks"}, "true", false},
-			{managed, []string{"allowManagedHooksOnly"}, "true", true},
+			{Files: own, Key: []string{"disableAllHooks"}, Value: "true", SparesManaged: true},
+			{Files: managed, Key: []string{"disableAllHooks"}, Value: "true"},
+			{Files: managed, Key: []string{"allowManagedHooksOnly"}, Value: "true", SparesManaged: true},
 		},
 		Settings:    []string{system, home + "/hooks"},
 		Credentials: []string{".credentials.json"},

@@ -57,9 +57,9 @@ func codexFiles(p Places) Files {
 		Servers: configs[:1], ProjectServers: configs[1:2],
 		Editions: []Edition{{Homes: []string{home}, Hooks: home + "/hooks.json", ManagedHooks: system + "/hooks.json"}},
 		Switches: []Switch{
-			{configs, []string{"features", "hooks"}, "false", false},
-			{configs, []string{"features", "codex_hooks"}, "false", false},
-			{configs[3:], []string{"allow_managed_hooks_only"}, "true", true},
+			{Files: configs, Key: []string{"features", "hooks"}, Value: "false", PinnedIn: configs[3]},
+			{Files: configs, Key: []string{"features", "codex_hooks"}, Value: "false", SparesManaged: true},
+			{Files: configs[3:], Key: []string{"allow_managed_hooks_only"}, Value: "true", SparesManaged: true},
 		},
 		Credentials: []string{home + "/auth.json"},
 		Settings:    []string{system, home + "/rules"},

@@ -61,8 +61,8 @@ func copilotFiles(p Places) Files {
 		ProjectServers: []string{".github/mcp.json", ".mcp.json"},
 		Editions:       []Edition{{Homes: []string{home}, Hooks: own[0], ManagedHooks: system + "/policy.d/tooltrail.json"}},
 		Switches: []Switch{
-			{own, []string{"disableAllHooks"}, "true", true},
-			{[]string{copilotManagedSettings(p)}, []string{"allowManagedHooksOnly"}, "true", true},
+			{Files: own, Key: []string{"disableAllHooks"}, Value: "true", SparesManaged: true},
+			{Files: []string{copilotManagedSettings(p)}, Key: []string{"allowManagedHooksOnly"}, Value: "true", SparesManaged: true},
 		},
 		Settings: []string{system, home + "/hooks", home + "/*config.json", ".github/hooks"},
 		Notes:    []string{home + "/session-state"},

@@ -45,6 +45,8 @@ type Switch struct {
 	Value string // or an item, if the setting is a list
 	// SparesManaged is set if an administrator's hooks run nevertheless.
 	SparesManaged bool
+	// PinnedIn, if set, is an administrator's file in which the value true holds against all others.
+	PinnedIn string
 }
 
 // A ServerList is a pair of settings that allow and deny servers by their exact command, which wrapping changes.

@@ -43,8 +43,8 @@ func geminiFiles(p Places) Files {
 		Servers: all[:1], ProjectServers: all[1:2],
 		Editions: []Edition{{Homes: []string{home}, Hooks: all[0], ManagedHooks: all[2]}},
 		Switches: []Switch{
-			{all, []string{"hooksConfig", "enabled"}, "false", false},
-			{all, []string{"hooksConfig", "disabled"}, HookName, false},
+			{Files: all, Key: []string{"hooksConfig", "enabled"}, Value: "false", PinnedIn: all[2]},
+			{Files: all, Key: []string{"hooksConfig", "disabled"}, Value: HookName},
 		},
 		Credentials: []string{"oauth_creds.json"},
 		Settings:    []string{system, home + "/policies"},

@@ -56,8 +56,8 @@ func vscodeFiles(p Places) Files {
 		},
 		Editions: []Edition{{Homes: homes, Hooks: p.Home + "/.copilot/hooks/tooltrail.json"}},
 		Switches: []Switch{
-			{settings, []string{"chat.useHooks"}, "false", false},
-			{settings, []string{"chat.hookFilesLocations", "~/.copilot/hooks"}, "false", false},
+			{Files: settings, Key: []string{"chat.useHooks"}, Value: "false"},
+			{Files: settings, Key: []string{"chat.hookFilesLocations", "~/.copilot/hooks"}, Value: "false"},
 		},
 		Settings: policy,
 	}

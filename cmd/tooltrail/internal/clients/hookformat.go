@@ -38,7 +38,7 @@ func (h hookFormat) command(setup Setup, event string) []string {
 func (h hookFormat) handler(setup Setup, event, path string) string {
 	var members []string
 	if h.Named {
-		members = append(members, `"name": `+quote(agents.HookName))
+		members = append(members, `"name": `+quote(hookName(setup)))
 	}
 	if !h.Untyped {
 		members = append(members, `"type": "command"`)

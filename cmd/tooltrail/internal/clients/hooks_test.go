@@ -85,7 +85,8 @@ func TestHookFilesComeAndGo(t *testing.T) {
 			if change.Before[0] != "/old/tooltrail" || strings.Contains(read(t, c.HookFile(managed)), "/old/") {
 				t.Errorf("%s: after the change %q the file has:\n%s", c.ID, change, read(t, c.HookFile(managed)))
 			}
-			if status := c.Status(Trail{Usual: true}); status.Managed != managed || status.Works() == (c.ID == "codex" && !managed) {
+			lacksAStep := managed && c.Pins() != nil || !managed && c.ID == "codex" // a pin, or the user's trust
+			if status := c.Status(Trail{Usual: true}); status.Managed != managed || status.Works() == lacksAStep {
 				t.Errorf("%s: %+v", c.ID, status)
 			}
 			setHooks(t, c, Setup{Shared: managed})

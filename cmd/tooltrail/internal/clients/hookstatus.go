@@ -85,7 +85,14 @@ func (c HookClient) Status(trail Trail) HookStatus {
 		problem("there is no hook for all of %s: remove any matcher, if or async from it, and %s", strings.Join(lacking, ", "), again)
 	}
 	for _, off := range c.switches {
-		if file := setIn(off); file != "" && (!s.Managed || !off.SparesManaged) {
+		if off.Value == agents.HookName && hooks[0].path != nil {
+			off.Value = hooks[0].handler().get("name").String()
+		}
+		pinned := off.PinnedIn != "" && pinOf(off).holds()
+		if s.Managed && off.PinnedIn != "" && !pinned {
+			problem("any project can switch them off, since %s lacks %s: %s", pinOf(off).Path, pinOf(off), again)
+		}
+		if file := setIn(off); file != "" && !pinned && (!s.Managed || !off.SparesManaged) {
 			problem("they are switched off by %s in %s: remove that", strings.Join(off.Key, "."), filepath.Clean(file))
 		}
 	}

@@ -43,6 +43,7 @@ func (s *Installer) addHooks() (hooked []clients.HookClient, added []string) {
 		if file == nil {
 			continue
 		}
+		s.editPins(client, "+", (*clients.File).Pin)
 		hooked = append(hooked, client)
 		if !covered && file.HooksChanged() {
 			added = append(added, client.Title)
@@ -57,7 +58,27 @@ func (s *Installer) removeHooks() {
 		return err == nil
 	}
 	for _, client := range s.chooseClients(exists) {
+		s.editPins(client, "-", (*clients.File).Unpin)
 		s.editHooks(client, (*clients.File).RemoveHooks)
+	}
+}
+
+// editPins shows the changes to the settings that hold an administrator's hooks in place.
+func (s *Installer) editPins(client clients.HookClient, sign string, edit func(*clients.File, clients.Pin) (bool, error)) {
+	if !s.Managed {
+		return
+	}
+	for _, pin := range client.Pins() {
+		file := s.open(clients.Location{Client: client.Title, Path: pin.Path})
+		if file == nil {
+			continue
+		}
+		if changed, err := edit(file, pin); err != nil {
+			s.failures = append(s.failures, err)
+		} else if changed {
+			s.showFile(file)
+			fmt.Fprintf(s.Out, "  the setting that keeps projects from switching the hooks off\n    %s %s\n", sign, pin)
+		}
 	}
 }
 
