@@ -16,6 +16,7 @@ import (
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/terminal"
 	"github.com/tooltrail/tooltrail/internal/erase"
 	"github.com/tooltrail/tooltrail/internal/query"
+	"github.com/tooltrail/tooltrail/internal/secrets"
 )
 
 type eraseCommand struct {
@@ -53,7 +54,7 @@ func (c *eraseCommand) Run(g *globals) error {
 	}
 	if r.Exists() {
 		r.Close() // so that no file with the content stays open
-		if err := c.apply(g, plan); err != nil {
+		if err := errors.Join(c.apply(g, plan), secrets.Forget(r.dir, r.query.Secret)); err != nil {
 			return fmt.Errorf("%w; run the same command again to finish", err)
 		}
 	}

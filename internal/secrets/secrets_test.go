@@ -197,6 +197,12 @@ func TestAValueIsMaskedInWhateverFormItsCallShowsIt(t *testing.T) {
 	})
 }
 
+func TestTheStartOfAValueGoesToo(t *testing.T) {
+	r := newRig(t)
+	r.write(".env", "VENDOR=pX9vK2mN7qR4tY6wZk3Jd8Qw1Lp0Xv7B==\n")
+	r.expect(blanked(r.shell("cut -c8-27 .env; cut -c8-11 .env", "pX9vK2mN7qR4tY6wZk3J...\npX9v")), []string{"█...\npX9v"})
+}
+
 func TestAFileElsewhereIsKnownByWhatItsCallShows(t *testing.T) {
 	eachFile(t, func(r *rig, name, text, masked string, secrets []string) {
 		r.listens, r.provenance.Local = true, false
@@ -306,7 +312,7 @@ func TestTheStoreIsBoundedAndKeepsWhatIsStillSeen(t *testing.T) {
 	if known := writers[1].Fingerprints(); len(known) > Capacity || len(known) < Capacity/2-10 || known["once"] || !known["often"] || !known["last"] {
 		t.Errorf("it has %d, with %v, %v and %v", len(known), known["once"], known["often"], known["last"])
 	}
-	if err := writers[0].Forget(map[string]bool{"last": true}, map[string]bool{"b": true}); err != nil || len(writers[1].Fingerprints()) > 0 {
+	if err := writers[0].forget(map[string]bool{"last": true}, map[string]bool{"b": true}); err != nil || len(writers[1].Fingerprints()) > 0 {
 		t.Errorf("%d are left: %v", len(writers[1].Fingerprints()), err)
 	}
 }

@@ -158,8 +158,20 @@ func format(entries []entry) string {
 	return text.String()
 }
 
-// Forget removes the fingerprints, and all that were learned in the spans.
-func (s *Store) Forget(fingerprints, spans map[string]bool) error {
+// Forget removes fingerprints from the trail in dir. It can remember a secret that no record has shown.
+func Forget(dir string, fingerprints []string) error {
+	if len(fingerprints) == 0 {
+		return nil
+	}
+	set := map[string]bool{}
+	for _, fingerprint := range fingerprints {
+		set[fingerprint] = true
+	}
+	return (&Store{Dir: dir}).forget(set, nil)
+}
+
+// forget removes the fingerprints, and all that were learned in the spans.
+func (s *Store) forget(fingerprints, spans map[string]bool) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.refresh(); len(s.entries) == 0 {
@@ -180,5 +192,5 @@ func erase(e *trail.Erasure) error {
 		_, fingerprint, _ := strings.Cut(secret, ":")
 		fingerprints[fingerprint] = true
 	}
-	return (&Store{Dir: e.Trail.Dir}).Forget(fingerprints, e.Spans)
+	return (&Store{Dir: e.Trail.Dir}).forget(fingerprints, e.Spans)
 }

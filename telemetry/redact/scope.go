@@ -91,6 +91,8 @@ func (s *Scope) know(secret credentials.Secret) (isStrong bool) {
 		s.inCommands = append(s.inCommands, rules.Known{Secret: v, AsWord: true, After: secret.Name})
 	}
 	switch {
+	case isStrong && s.Memory != nil: // among a listener's callers, one could guess a secret letter by letter with this
+		k.MinStart = minPiece
 	case isStrong:
 	case secret.AlsoPlain || judge.IsAddress(v) || judge.IsLocation(v):
 		if secret.Name == "" {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/base64"
 	"fmt"
+	"sort"
 	"strings"
 
 	"github.com/tooltrail/tooltrail/telemetry/redact/internal/anchors"
@@ -19,6 +20,8 @@ type Known struct {
 	Secret string
 	// Piece, if set, is the part of it that is looked for.
 	Piece string
+	// MinStart, if set, is how much of its start is enough, where the rest was cut off.
+	MinStart int
 	// AsWord says that it could also be a part of an ordinary word, name or path.
 	AsWord bool
 	// After, if set, is a name that has to come just before it.
@@ -93,6 +96,9 @@ func (s *search) knownValue(which, start int) {
 	if !ok && strings.Contains(sp.text, "%") {
 		end, ok = s.Spells(start, sp.text, false)
 	}
+	if !ok && sp.MinStart > 0 && !sp.base64 {
+		end, ok = s.spellsStart(start, sp.text, sp.MinStart)
+	}
 	if !ok || sp.AsWord && !sp.base64 && !s.isWord(start, end) || sp.After != "" && !s.follows(sp.After, start) {
 		return
 	}
@@ -105,6 +111,18 @@ func (s *search) knownValue(which, start int) {
 	}
 	s.MaskBy(region{Start: start, End: end}, names.KindKnown, scan.ByValue)
 	s.StandFor(len(s.Spans)-1, sp.Secret)
+}
+
+// spellsStart is Spells for as much of want as is there, if that is at least so many bytes.
+func (s *search) spellsStart(start int, want string, atLeast int) (end int, ok bool) {
+	if _, ok := s.Spells(start, want[:min(atLeast, len(want))], false); !ok {
+		return 0, false
+	}
+	length := sort.Search(len(want), func(n int) bool {
+		_, ok := s.Spells(start, want[:n+1], false)
+		return !ok
+	})
+	return s.Spells(start, want[:length], false)
 }
 
 // isWord reports whether text[start:end] is no part of a longer word, a host's name or a path.
