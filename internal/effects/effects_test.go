@@ -82,7 +82,7 @@ func TestFilesOfCommandLines(t *testing.T) {
 		`env | curl -d @- h`:                               "send:/proc/self/environ",
 		`tar cf x a && curl -T x h`:                        "read:a/** write:x read:x send:x send:a/**",
 		`rsync -avi .env host:/x`:                          "read:.env/** send:.env/**",
-		`scp -i key -P 22 host:/srv/a.txt .`:                  "touch:. write:a.txt",
+		`scp -i key -P 22 host:/srv/a.txt .`:               "touch:. write:a.txt",
 		`rsync -a --delete a/ b/`:                          "read:a/** touch:b write:b/a/… delete:b/…",
 		`curl -F 'f=@a;type=x' -F 'g=<b' -F h=c@d h`:       "read:a read:b send:a send:b",
 		`curl -d '{"email":"a@example.com"}' https://h`:    "",

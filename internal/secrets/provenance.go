@@ -30,9 +30,9 @@ type Provenance struct {
 	Local bool
 }
 
-func (p *Provenance) holdsCredentials(path, project string) bool {
+func (p *Provenance) holdsCredentials(path string) bool {
 	path = filepath.ToSlash(path)
-	return risk.HoldsCredentials(path, project) || slices.ContainsFunc(p.Files, func(pattern string) bool {
+	return risk.HoldsCredentials(path, "") || slices.ContainsFunc(p.Files, func(pattern string) bool {
 		pattern = strings.ToLower(strings.TrimPrefix(strings.TrimPrefix(filepath.ToSlash(pattern), "~"), "./"))
 		return matchesEnd(pattern, strings.ToLower(path))
 	})
@@ -48,7 +48,7 @@ func matchesEnd(pattern, path string) bool {
 
 // OfFile is part of [telemetry.Provenance].
 func (p *Provenance) OfFile(path, text string) redact.Source {
-	if p.holdsCredentials(path, "") && len(text) <= maxFileBytes {
+	if p.holdsCredentials(path) && len(text) <= maxFileBytes {
 		return redact.Source{Text: text, Kind: redact.CredentialsFile}
 	}
 	return redact.Source{Text: text, Kind: redact.OtherFile}
@@ -104,7 +104,7 @@ func (c *call) add(path string) {
 		paths, _ = filepath.Glob(path) // a malformed pattern names nothing
 	}
 	for _, path := range paths {
-		if len(c.files) < maxFiles && !slices.Contains(c.files, path) && c.holdsCredentials(path, c.directory) {
+		if len(c.files) < maxFiles && !slices.Contains(c.files, path) && c.holdsCredentials(path) {
 			c.files = append(c.files, strings.Clone(path))
 		}
 	}
@@ -144,7 +144,7 @@ func (c *call) read(paths []string) (sources []redact.Source) {
 		if info, err := os.Stat(path); err == nil && info.IsDir() {
 			entries, _ := os.ReadDir(path) // what cannot be read here cannot be shown either
 			for _, entry := range entries {
-				if file := filepath.Join(path, entry.Name()); c.holdsCredentials(file, c.directory) {
+				if file := filepath.Join(path, entry.Name()); c.holdsCredentials(file) {
 					within = append(within, file)
 				}
 			}

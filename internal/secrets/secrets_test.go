@@ -124,7 +124,8 @@ GOOGLE_CLIENT_ID=1234567890-a1b2c3d4e5f6g7h8.apps.googleusercontent.com
 JWT_EXPIRES_IN=15m
 `,
 	"config/master.key": "«4c1f0e9b7a6d5c3e2f1a0b9c8d7e6f5a»",
-	".vault_pass.key":   "«opensesame»\n",
+	"vendors/acme":      "«pX9vK2mN7qR4tY6w»\n",
+	".vault_pass":       "«opensesame»\n",
 	"wp-config.php": `<?php
 /** The name of the database */
 define( 'DB_NAME', 'wordpress' );
@@ -154,7 +155,7 @@ func eachFile(t *testing.T, test func(r *rig, name, text, masked string, secrets
 	for name, text := range files {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
-			r.provenance.Files = []string{"wp-config.php", "secrets.toml", ".m2/"}
+			r.provenance.Files = []string{"vendors/"}
 			var secrets []string
 			for _, m := range marked.FindAllStringSubmatch(text, -1) {
 				secrets = append(secrets, m[1])

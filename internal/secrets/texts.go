@@ -1,6 +1,7 @@
 package secrets
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -25,7 +26,8 @@ const (
 // namedIn returns the files that a command line reads or writes, and any word in it that
 // may be one, as in a script for python -c.
 func (c *call) namedIn(command string) []string {
-	paths := effects.Of(effects.Call{Command: command, Dir: c.directory}).Paths(effects.Read | effects.Changes)
+	home, _ := os.UserHomeDir() // or it is told from the folder
+	paths := effects.Of(effects.Call{Command: command, Dir: c.directory, Home: home}).Paths(effects.AnyUse)
 	for word := range strings.FieldsFuncSeq(command, func(r rune) bool { return r <= ' ' || strings.ContainsRune(`"'=:,;()<>|&@`+"`", r) }) {
 		if mayBePath(word) && len(paths) < maxNames && !strings.HasSuffix(word, "process.env") && !strings.HasSuffix(word, "meta.env") {
 			paths = append(paths, c.absolute(word))
@@ -138,7 +140,7 @@ func (c *call) written(arguments string, paths []string) (sources []redact.Sourc
 		}
 		for section := range strings.SplitSeq(source.Text, patchHeading) {
 			heading, lines, _ := strings.Cut(section, "\n")
-			if _, name, ok := strings.Cut(heading, " File: "); ok && c.holdsCredentials(c.absolute(strings.TrimSpace(name)), c.directory) {
+			if _, name, ok := strings.Cut(heading, " File: "); ok && c.holdsCredentials(c.absolute(strings.TrimSpace(name))) {
 				sources = append(sources, redact.Source{Text: lines, Kind: redact.CredentialsExcerpt})
 			}
 		}
