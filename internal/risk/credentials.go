@@ -19,11 +19,11 @@ const (
 	// credentialNames match only a path's last name, because a folder called .env is Python's.
 	credentialNames = `.env .env.* .env-* .env_* *.env env.local .envrc .flaskenv .renviron .dev.vars .dev.vars.* *.tfvars *.tfvars.json *.tfstate *.tfstate.backup
 		id_rsa id_dsa id_ecdsa id_ed25519 *.key *key.pem *.p8 *.p12 *.pfx *.ppk *.jks *.keystore *.ovpn *.kdbx kubeconfig *.kubeconfig
-		credentials.json credentials.y*ml credentials.toml credentials.ini credentials.xml credentials.txt credentials.csv credentials.properties
-		*-credentials.json *_credentials.json *.tfrc.json *accesskeys.csv service-account*.json service_account*.json serviceaccountkey.json *-adminsdk-*.json client_secret*.json
+		credentials.y*ml credentials.toml credentials.ini credentials.xml credentials.txt credentials.csv credentials.properties
+		*credentials.json *.tfrc.json *accesskeys.csv service-account*.json service_account*.json serviceaccountkey.json *adminsdk*.json client_secret*.json
 		secrets.json secrets.y*ml secrets.*.json secrets.*.y*ml secrets.toml .secrets.* secrets.ini secrets.xml secrets.properties secrets.txt *.secret *.secret.exs *.secrets.json *.secrets.y*ml
 		wp-config.php wp-config-local.php wp-salt.php settings.local.php local_settings.py local.settings.json keystore.properties key.properties signing.properties
-		rclone.conf .htpasswd pgpass.conf .vault_pass* .vault-pass* vault_pass*.txt *password.txt passwords.txt token.txt *_token.txt *-token.txt .token token.json api_key.txt api-key.txt apikey.txt`
+		rclone.conf .htpasswd pgpass.conf .vault_pass* .vault-pass* vault_pass*.txt *password.txt passwords.txt *token.txt .token token.json api_key.txt api-key.txt apikey.txt`
 	// homeCredentials hold tokens in a home folder, and usually only settings in a project.
 	homeCredentials = `.npmrc .yarnrc.yml nuget.config`
 	harmlessNames   = `*.example *.example.* *-example example.* *.sample *.sample.* *-sample sample.* *.template *.template.* *.tpl *.dist .env.d.ts .env.schema
