@@ -28,6 +28,8 @@ func TestMain(m *testing.M) {
 		operations := injectFault(os.Args[4], int64(get(strconv.Atoi(os.Args[5]))))
 		if chore := chores[os.Args[2]]; chore != nil {
 			_ = chore(os.Args[3]) // the test looks at what it leaves
+		} else if errands[os.Args[2]] != nil {
+			runErrand(os.Args[2], os.Args[3])
 		} else {
 			writeRecords(os.Args[3])
 		}

@@ -1,0 +1,122 @@
+package evidence
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/tooltrail/tooltrail/internal/record"
+	"github.com/tooltrail/tooltrail/internal/trail"
+	"github.com/tooltrail/tooltrail/internal/trail/seal"
+	"github.com/tooltrail/tooltrail/internal/trail/verify"
+	"github.com/tooltrail/tooltrail/internal/trailtest"
+)
+
+func TestRoundsReachEveryFileAndRecordAFailureOnce(t *testing.T) {
+	source, _ := history(t)
+	count := len((&forger{dir: source}).segments())
+	for _, place := range []int{0, count - 3, count - 2} {
+		f := &forger{T: t, dir: filepath.Join(t.TempDir(), "trail")}
+		copyTrail(t, source, f.dir)
+		file := get(trail.Open(trail.Config{Dir: f.dir}))
+		alarms := func() int {
+			for range count {
+				must(t, Round(file, nil))
+			}
+			return strings.Count(string(get(os.ReadFile(f.path("audit.jsonl")))), `"tooltrail.change":"altered"`)
+		}
+		if got := alarms(); got != 0 || Last(f.dir).Checked.IsZero() || Last(f.dir).Failures != 0 {
+			t.Fatalf("an intact trail gets %d records, and the result %+v", got, Last(f.dir))
+		}
+		f.open(f.segments()[place])
+		f.lines[0] = strings.Replace(f.lines[0], "INFO", "WARN", 1)
+		f.rewrite(0, nil) // so that no reader notices
+		if first, again := alarms(), alarms(); first != 1 || again != 1 || Last(f.dir).Failures == 0 || !strings.Contains(attention(t, f.dir), "tampering: The trail failed a check") {
+			t.Fatalf("a change to file %d gets %d and then %d records, and the report has %s", place, first, again, attention(t, f.dir))
+		}
+		must(t, Accept(file, nil, verify.Options{}))
+		if got := alarms(); got != 1 || Last(f.dir).Failures != 0 {
+			t.Fatalf("once it is accepted, there are %d records and the result %+v", got, Last(f.dir))
+		}
+		must(t, file.Shutdown(t.Context()))
+	}
+}
+
+func TestExportedEvidenceHasNoKeyAndCannotGrow(t *testing.T) {
+	dir, calls := history(t)
+	f, file := &forger{T: t, dir: filepath.Join(t.TempDir(), "copy")}, get(trail.Open(trail.Config{Dir: dir}))
+	must(t, file.ExportEvidence(f.dir))
+	if err := file.ExportEvidence(f.dir); err == nil {
+		t.Error("it is written over another")
+	}
+	must(t, file.Shutdown(t.Context()))
+	live := get(Verify(dir, nil, verify.Options{}))
+	if report := f.check(live.Anchor()); len(report.Findings)+len(live.Findings) > 0 || report.Exported.IsZero() || differs(t, f.dir, calls) != "" || strings.Contains(attention(t, f.dir), "tampering") {
+		t.Fatalf("got %+v, %v and %s", report, live.Findings, differs(t, f.dir, calls))
+	}
+	must(t, filepath.WalkDir(f.dir, func(path string, _ fs.DirEntry, err error) error {
+		if strings.HasSuffix(path, ".key") || strings.HasSuffix(path, "state") {
+			t.Errorf("it has %s", path)
+		}
+		return err
+	}))
+	if _, err := trail.Open(trail.Config{Dir: f.dir}); err == nil {
+		t.Error("a writer opens it")
+	}
+	f.openActive()
+	whole := f.lines
+	for name, lines := range map[string][]string{"cut": whole[:len(whole)-1], "added to": append(whole[:len(whole):len(whole)], whole[0])} {
+		f.lines = append([]string(nil), lines...)
+		kept := min(len(whole), len(lines))
+		f.strip(kept)
+		if f.rewrite(kept, nil); len(f.check().Findings) == 0 {
+			t.Errorf("it can be %s", name)
+		}
+	}
+}
+
+func TestChecksAndExportsRaiseNoFalseAlarmWhileOthersWritePruneAndErase(t *testing.T) {
+	dir := t.TempDir()
+	config := trail.Config{Dir: dir, MaxLogBytes: 20_000, MaxArchiveBytes: 25_000}
+	file := get(trail.Open(config))
+	var work sync.WaitGroup
+	for range 2 {
+		w := trailtest.Open(t, config, "shell")
+		work.Go(func() {
+			for n := range 250 {
+				w.Call("run_shell", `{}`, fmt.Sprintf(`"%s"`, strings.Repeat(fmt.Sprint(n), 1+n%7/6*record.MaxInline)))
+			}
+		})
+	}
+	done := make(chan struct{})
+	go func() { work.Wait(); close(done) }()
+	defer func() { <-done; must(t, file.Shutdown(t.Context())) }()
+	for n, busy := 0, true; busy; n++ {
+		select {
+		case <-done:
+			busy = false
+		default:
+		}
+		var erasing sync.WaitGroup
+		if _, head := file.Head(); head > 20 && n%2 == 0 {
+			erasing.Go(func() {
+				runs := seal.Runs{{head - 20, head}}
+				if err := errors.Join(file.DeclareErasure(runs), file.Erase(runs, func(r *record.Record) []byte { return r.Erase(true) })); err != nil {
+					t.Error(err)
+				}
+			})
+		}
+		live, to := get(Verify(dir, nil, verify.Options{Repeated: true})), filepath.Join(t.TempDir(), "copy")
+		exportErr := file.ExportEvidence(to)
+		erasing.Wait()
+		must(t, exportErr)
+		if copied := get(Verify(to, nil, verify.Options{Repeated: true})); len(live.Findings)+len(copied.Findings) > 0 {
+			t.Fatalf("the trail gives %v, and its copy %v", live.Findings, copied.Findings)
+		}
+	}
+}
