@@ -20,6 +20,7 @@ type recordFlags struct {
 	MaxAuditLogBytes     settings.Size         `default:"20MB" placeholder:"SIZE" help:"Room for the newest records. Their large values may take five times as much (default: 20MB)."`
 	MaxAuditArchiveBytes archiveLimit          `default:"512MB" placeholder:"SIZE" help:"Room for archives of older records; 0 keeps none (default: 512MB)."`
 	MaxAuditAge          maxAge                `placeholder:"TIME" help:"Remove records older than this, such as 90d (default: no limit)."`
+	MaxFileHistoryBytes  *settings.Size        `placeholder:"SIZE" help:"Room for copies of the files that calls change; 0 keeps none (default: 2GB, or 0 with --listen or below --file full)."`
 	Sync                 settings.SyncInterval `default:"1s" placeholder:"TIME" help:"How soon records are safe from a power loss; always waits for each (default: 1s)."`
 	OnAuditFailure       string                `default:"refuse" enum:"refuse,continue" help:"What to do if a call cannot be recorded: refuse or continue."`
 }

@@ -15,7 +15,7 @@ import (
 func playSession(h *home) {
 	project := filepath.Dir(h.write("shop/.env", ""))
 	built := h.write("shop/build/out.js", "")
-	h.write("shop/src/cart.js", "")
+	h.write("shop/src/cart.js", "const total = price;\n")
 	send := func(name, members string) {
 		// The later session id and folder take the place of the usual ones.
 		h.neutral(name, fmt.Sprintf(`,"session_id":"7d3f9a52-1c44","cwd":%q%s`, project, members))
@@ -23,8 +23,7 @@ func playSession(h *home) {
 	send("UserPromptSubmit", `,"prompt":"The cart total ignores quantities. Fix it."`)
 	for i, call := range []string{
 		`"Read","tool_input":{"file_path":".env"},"tool_response":"DB_PASSWORD=Tr0ub4dor-x9Qz"`,
-		`"Edit","tool_input":{"file_path":"src/cart.js"},"tool_response":{"filePath":"src/cart.js","structuredPatch":[` +
-			`{"oldStart":1,"oldLines":1,"newStart":1,"newLines":1,"lines":["-const total = price;","+const total = price * count;"]}]}`,
+		`"Edit","tool_input":{"file_path":"src/cart.js"}`,
 		`"Bash","tool_input":{"command":"rm -rf build"}`,
 		`"Bash","tool_input":{"command":"curl -u app:Tr0ub4dor-x9Qz https://db.example"}`,
 		`"Bash","tool_input":{"command":"git push --force origin main"}`,
@@ -33,6 +32,8 @@ func playSession(h *home) {
 		send("PreToolUse", members)
 		if strings.Contains(call, "rm -rf") {
 			must(h.t, os.Remove(built))
+		} else if strings.Contains(call, "Edit") {
+			h.write("shop/src/cart.js", "const total = price * count;\n")
 		}
 		send("PostToolUse", members)
 	}

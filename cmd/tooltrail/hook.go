@@ -10,11 +10,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"golang.org/x/term"
 
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/settings"
 	"github.com/tooltrail/tooltrail/internal/agents"
+	"github.com/tooltrail/tooltrail/internal/history"
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/tools/gate"
 	"github.com/tooltrail/tooltrail/tools/hooks"
@@ -70,8 +72,9 @@ func (c *hookCommand) answer(g *globals, args []string, ignored, mistake error) 
 		return 0
 	}
 	ignoreJobControl()
+	arrived := time.Now()
 	event := agents.Parse(readEvent(os.Stdin, int64(c.MaxMessageBytes)), c.Client, c.Event)
-	hook := &hooks.Hook{User: userName(), Via: c.Client, Gate: gate.Gate{RunUnrecorded: c.Record.OnAuditFailure == "continue"}}
+	hook := &hooks.Hook{User: userName(), Via: c.Client, Arrived: arrived, Gate: gate.Gate{RunUnrecorded: c.Record.OnAuditFailure == "continue"}}
 	if event.Blocks() {
 		hook.Gate.Policy, hook.PolicyErr = c.loadPolicy()
 	}
@@ -138,7 +141,7 @@ func (c *hookCommand) record(g *globals, hook *hooks.Hook, event *agents.Event, 
 	if c.Record.File == telemetry.Off {
 		return errors.New("the setting file is off, and a hook cannot record to stderr, which its client reads")
 	}
-	hook.Settings = settingsVersion(g)
+	hook.Settings, hook.History = settingsVersion(g), history.New(hook.Dir, c.Record.historyRoom())
 	session, err := hook.OpenSession(event)
 	if err != nil {
 		return err
@@ -211,6 +214,7 @@ func (c *hookCommand) help(g *globals) {
 	}
 	defer recording.close()
 	defer recording.verifyInBackground()()
+	defer history.New(dir, c.Record.historyRoom()).Help()()
 	_ = os.Chdir(os.TempDir()) // so that it does not keep the project's folder in use
 	helper.Run(recording.pipeline.Trail(), recording.collector.Meter(telemetry.Scope+"/tools/hooks"), recording.collector.Wake,
 		func(err error) { recording.Diagnose("%v", err) })

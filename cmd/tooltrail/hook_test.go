@@ -52,9 +52,12 @@ func (h *home) endSession(members ...string) {
 	h.neutral("SessionEnd", strings.Join(members, ""))
 	eventually(h.t, "the helper to leave", func() bool { return len(trail.LiveWriters(h.dir())) == 0 })
 	// Two hooks can each start a helper, and on a busy machine the second comes late.
-	h.t.Cleanup(func() {
-		eventually(h.t, "the trail to be removable", func() bool { return os.RemoveAll(h.dir()) == nil })
-	})
+	h.t.Cleanup(h.removeTrail)
+}
+
+// removeTrail also makes a helper leave, which may be writing until then.
+func (h *home) removeTrail() {
+	eventually(h.t, "the trail to be removable", func() bool { return os.RemoveAll(h.dir()) == nil })
 }
 
 func reading(id any, result string) string {

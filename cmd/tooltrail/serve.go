@@ -42,8 +42,12 @@ func (c *serveCommand) Run(g *globals) error {
 	if err != nil {
 		return err
 	}
+	c.defaultHistory()
 	config := builtin.Config{Workspace: workspace, Private: []string{string(c.HTTP.TLSKey)}}
 	return withTools(g, &c.Record, &c.Relay, config, func(r *relay.Relay, recording *recording, server *builtin.Server) error {
+		if workspace != "" {
+			defer r.History.Help()()
+		}
 		if c.HTTP.Listen == "" {
 			return serveStdio(r, recording, c.Auditor)
 		}
@@ -88,6 +92,11 @@ func withTools(g *globals, record *recordFlags, flags *relayFlags, config builti
 			fresh, err := g.settings.File.Reread()
 			return withheld(fresh, record), err
 		})
+		if r.History == nil && config.Workspace != "" {
+			var remove func()
+			r.History, remove = scratchHistory()
+			defer remove()
+		}
 		server, err := builtin.New(r, config)
 		if err != nil {
 			return usageError{err}

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/tooltrail/tooltrail/internal/agents"
+	"github.com/tooltrail/tooltrail/internal/history"
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/tools/gate"
 	"github.com/tooltrail/tooltrail/tools/policy"
@@ -68,6 +69,9 @@ func withRelay(g *globals, record *recordFlags, flags *relayFlags, role role, us
 		Propagate:       flags.Propagate == "always" || flags.Propagate == "auto" && recording.collector.ExportsSpans(),
 		Timeout:         flags.Timeout,
 		MaxMessageBytes: int(flags.MaxMessageBytes),
+	}
+	if r.Trail != nil {
+		r.History = history.New(r.Trail.Dir, record.historyRoom())
 	}
 	defer r.ReportFloods()
 	return use(r, recording)

@@ -37,6 +37,7 @@ func (c *wrapCommand) Run(g *globals) error {
 	if c.HTTP.Listen != "" && c.HTTP.Auth == "upstream" && target.url == nil {
 		return usagef("upstream authentication is left to an HTTP server, so it needs --url")
 	}
+	c.defaultHistory()
 	return withRelay(g, &c.Record, &c.Relay, serverRole(target.name()), func(r *relay.Relay, recording *recording) error {
 		r.Server = target.server(g, &c.Record, &c.HTTP, recording)
 		if c.HTTP.Listen == "" {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tooltrail/tooltrail/exporters"
+	"github.com/tooltrail/tooltrail/internal/history"
 	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/tools/gate"
@@ -21,7 +22,7 @@ func recordingToFile(b *testing.B) *fixture {
 	f := &fixture{t: b, workspace: b.TempDir(), dir: b.TempDir()}
 	pipeline := must(exporters.Open(exporters.Config{File: trail.Config{Dir: f.dir}}))
 	recorder := must(telemetry.NewRecorder(pipeline.Connect(telemetry.Config{Server: "tooltrail"})))
-	f.Server = must(New(&relay.Relay{Gate: gate.Gate{Recorder: recorder}, Trail: pipeline.Trail()}, Config{Workspace: f.workspace}))
+	f.Server = must(New(&relay.Relay{Gate: gate.Gate{Recorder: recorder}, Trail: pipeline.Trail(), History: history.New(pipeline.Trail().Dir, history.DefaultRoom)}, Config{Workspace: f.workspace}))
 	b.Cleanup(func() { f.Close(); _ = pipeline.Close() })
 	return f
 }

@@ -55,7 +55,7 @@ type Server struct {
 
 // New returns the built-in server, and makes it r's. Close it before the trail.
 func New(r *relay.Relay, config Config) (*Server, error) {
-	s := &Server{config: config, relay: r, kit: &toolkit.Kit{Recorder: r.Recorder, Trail: r.Trail, RunUnrecorded: r.RunUnrecorded}}
+	s := &Server{config: config, relay: r, kit: &toolkit.Kit{Recorder: r.Recorder, Trail: r.Trail, History: r.History, RunUnrecorded: r.RunUnrecorded}}
 	if config.Workspace != "" {
 		if r.Trail != nil {
 			config.Private = append([]string{r.Trail.Dir}, config.Private...)

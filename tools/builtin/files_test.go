@@ -140,7 +140,7 @@ func TestPathsAreConfined(t *testing.T) {
 	c.refused("file_list", object{"path": "pipe"}, "not a folder")
 	c.call("file_write", object{"path": "trails", "content": ""})
 	c.run("touch trail/x")
-	f.last("command.end").want(t, "tooltrail.files.changed", `{"changed":[],"created":[],"deleted":[],"skipped":{"ignored":["trail/"]}}`)
+	f.last("command.end").want(t, "tooltrail.files.changed", `{"changed":[],"created":[],"deleted":[]}`)
 
 	if _, err := New(f.relay, Config{Workspace: f.path("trail/state")}); err == nil {
 		t.Error("a workspace within the trail was accepted")

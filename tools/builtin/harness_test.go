@@ -26,6 +26,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/tooltrail/tooltrail/exporters"
+	"github.com/tooltrail/tooltrail/internal/history"
 	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/telemetry/redact"
@@ -119,7 +120,7 @@ func newNamedFixture(t testing.TB, name string, config Config, dir string) *fixt
 	trail := must(trail.Open(trail.Config{Dir: f.dir}))
 	recorder := must(telemetry.NewRecorder(pipeline.Connect(telemetry.Config{Server: name, Masker: newMasker(trail)})))
 	f.masker = recorder.Masker()
-	f.Server = must(New(&relay.Relay{Gate: gate.Gate{Recorder: recorder}, Trail: trail}, config))
+	f.Server = must(New(&relay.Relay{Gate: gate.Gate{Recorder: recorder}, Trail: trail, History: history.New(f.dir, history.DefaultRoom)}, config))
 	f.stop = sync.OnceFunc(func() {
 		f.Close()
 		if err := errors.Join(pipeline.Close(), trail.Shutdown(context.Background())); err != nil {

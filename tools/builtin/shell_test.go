@@ -26,7 +26,7 @@ func TestCommandIsAChildSpan(t *testing.T) {
 		"process.command_line", command, "process.working_directory", f.path("sub"), "tooltrail.timeout_s", 120, "user.name", "ada")
 	out.want(t, "exit_code", 3, "stderr", f.path("sub")+"\n", "stdout", fmt.Sprintf("00-%s-%s-01\n", start["trace_id"], start["span_id"]))
 	f.last("command.end").want(t, "span_id", start["span_id"], "process.exit.code", 3, "tooltrail.stdout.size", 56, "tooltrail.files.count", 3,
-		"tooltrail.files.changed", `{"changed":["sub/edited"],"created":["sub/new"],"deleted":["sub/old"]}`, "tooltrail.files.concurrent", "")
+		"tooltrail.files.changed", `{"changed":["sub/edited"],"created":["sub/new"],"deleted":["sub/old"],"lost":{"paths":["sub/old"]}}`, "tooltrail.files.concurrent", "")
 }
 
 func TestTimeoutEndsTheWholeTree(t *testing.T) {

@@ -34,11 +34,11 @@ func (r *recording) requestOf(c *openCall) *telemetry.Request {
 	return &telemetry.Request{Peer: r.peer, Server: c.Server, Name: c.Tool, CallID: c.ID, Action: c.Action, ReadOnly: readOnly}
 }
 
-// newRequest returns all that a call's start record says, and the folder that the call runs in.
-func (r *recording) newRequest(open *openCall, c *agents.Call) (req *telemetry.Request, directory string) {
-	req = r.requestOf(open)
+// newRequest returns all that a call's start record says.
+func (r *recording) newRequest(open *openCall, c *agents.Call) *telemetry.Request {
+	req := r.requestOf(open)
 	req.Arguments = wholeJSON(r.event, c.Arguments)
-	directory = action.Describe(req, r.event.Directory)
+	directory := action.Describe(req, r.event.Directory)
 	req.Attributes = []attribute.KeyValue{telemetry.KeyDirectory.String(directory)}
 	if r.event.Roots != nil {
 		req.Attributes = append(req.Attributes, telemetry.KeyRoots.StringSlice(r.event.Roots))
@@ -46,7 +46,7 @@ func (r *recording) newRequest(open *openCall, c *agents.Call) (req *telemetry.R
 	if open.AgentID != "" {
 		req.Attributes = append(req.Attributes, telemetry.KeyAgentID.String(open.AgentID))
 	}
-	return req, directory
+	return req
 }
 
 // wholeJSON returns a part of the event as valid JSON. One that is damaged becomes a string.
@@ -63,7 +63,7 @@ func (r *recording) admit(c *agents.Call) {
 	if twin := find(s.Open, open); c.ID != "" && twin != nil && twin.Arguments == open.Arguments {
 		return // two hooks have reported it
 	}
-	req, directory := r.newRequest(open, c)
+	req := r.newRequest(open, c)
 	req.Traceparent, req.Decision = r.currentTurn().Traceparent, r.verdict.Decision
 	if why := r.verdict.Refusal; why != nil {
 		r.batch.Refuse(r.ctx, req, *why)
@@ -80,7 +80,7 @@ func (r *recording) admit(c *agents.Call) {
 		note := &handoff.Note{Traceparent: open.Traceparent, Conversation: r.peer.Conversation, CallID: open.ID, AgentID: open.AgentID, Tool: open.Name, Arguments: open.Arguments, Time: open.Started}
 		open.HandedOff = handoff.Leave(r.Dir, open.SpanID, note) == nil // or a wrapper's record of it is listed too
 	} else {
-		r.watchFiles(open, req, directory)
+		r.watchFiles(open, req)
 	}
 }
 
@@ -129,7 +129,7 @@ func (r *recording) finish(c *agents.Call) {
 	}
 	if open == nil {
 		open = wanted
-		req, _ := r.newRequest(open, c)
+		req := r.newRequest(open, c)
 		req.Traceparent, req.Decision.Reason = r.currentTurn().Traceparent, "the client reported it only afterwards"
 		r.keepOpen(open, r.batch.Start(r.ctx, req))
 		c.Outcome = cmp.Or(c.IfUnannounced, c.Outcome)
@@ -170,8 +170,7 @@ func (r *recording) settle() {
 // abandon closes a call whose turn has ended without a word of it.
 func (r *recording) abandon(open *openCall) {
 	s := r.session
-	r.dropWatch(open) // what has changed by now cannot be put down to one call
-	r.end(open, &telemetry.Result{Outcome: telemetry.Unknown, Reason: "the client did not say how it ended"})
+	r.end(open, &telemetry.Result{Outcome: telemetry.Unknown, Reason: "the client did not say how it ended", Attributes: r.changedFiles(open, nil)})
 	s.Open, s.Late = without(s.Open, open), keepLast(append(s.Late, open), maxLate)
 }
 

@@ -1,122 +1,114 @@
 package hooks
 
 import (
-	"os"
-	"path/filepath"
+	"slices"
+	"time"
 
 	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/tooltrail/tooltrail/internal/agents"
+	"github.com/tooltrail/tooltrail/internal/history"
 	"github.com/tooltrail/tooltrail/internal/skim"
-	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/telemetry"
-	"github.com/tooltrail/tooltrail/tools/internal/changes"
 )
 
-// watchesFolder holds, for each running command, the files as they were before it.
-func watchesFolder(dir string) string { return trail.StatePath(dir, "hooks/watches") }
+const (
+	// callPatience is how long a call counts as running, since a client that is killed ends none.
+	callPatience = time.Hour
+	// maxBackground bounds the calls that a session follows past their end.
+	maxBackground = 16
+)
 
-func (r *recording) watchPath(open *openCall) string {
-	return filepath.Join(watchesFolder(r.Dir), open.SpanID)
-}
-
-func (r *recording) dropWatch(open *openCall) {
-	_ = os.Remove(r.watchPath(open)) // or the helper will
+// prepareProject lets the helper use the time in which the model thinks.
+func (r *recording) prepareProject() {
+	r.afterwards = func() { r.History.Prepare(history.ProjectOf(r.event.Directory)) }
 }
 
 // watchFiles notes how things are before a write or a command of the client's own.
-func (r *recording) watchFiles(open *openCall, req *telemetry.Request, directory string) {
-	if !open.changesFiles() {
+func (r *recording) watchFiles(open *openCall, req *telemetry.Request) {
+	isShell := open.Action == telemetry.ActionShell
+	if open.Watched = isShell || open.Action == telemetry.ActionWrite && len(req.Paths) > 0; !open.Watched {
 		return
 	}
-	for _, other := range r.session.Open {
-		if other != open && other.changesFiles() {
-			other.Overlapped++
-			open.Overlapped++
-		}
-	}
-	if open.Action == telemetry.ActionWrite {
-		for _, path := range req.Paths {
-			open.Existed = append(open.Existed, exists(path))
-		}
-		return
-	}
+	call := history.Call{ID: open.SpanID, Writer: r.session.Writer, Anywhere: isShell, Patience: callPatience}
 	r.afterwards = func() {
-		saved, _ := changes.Start(projectOf(directory), []string{r.Dir}).MarshalBinary() // it cannot fail
-		// Without the file, the call's end says that it was not watched.
-		if os.MkdirAll(watchesFolder(r.Dir), 0o700) == nil {
-			_ = os.WriteFile(r.watchPath(open), saved, 0o600)
-		}
+		call.Project, call.Named = history.ProjectOf(req.Directory), history.NamedBy(req)
+		_ = r.History.Begin(call) // the call's end then says that its changes are not all known
 	}
 }
 
-func (c *openCall) changesFiles() bool {
-	return c.Name == c.Tool && (c.Action == telemetry.ActionShell || c.Action == telemetry.ActionWrite) // not through MCP
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
-}
-
-// projectOf returns the git work tree that holds dir, or else dir. A home folder
-// is no project, even if its dot files are in git.
-func projectOf(dir string) string {
-	home, _ := os.UserHomeDir()
-	for at := dir; at != home && at != filepath.Dir(at); at = filepath.Dir(at) {
-		if exists(filepath.Join(at, ".git")) {
-			return at
+// findChanges finds what the event's calls have changed. That can take seconds,
+// so it lets go of the session meanwhile.
+func (r *recording) findChanges() {
+	e, endings := r.event, map[string]history.Ending{}
+	for i := range e.Calls {
+		if open := find(r.session.Open, r.describe(&e.Calls[i])); open != nil && open.Watched {
+			endings[open.SpanID] = r.endingOf(open, &e.Calls[i])
 		}
 	}
-	return dir
+	if len(endings) == 0 {
+		return
+	}
+	r.changes = map[string][]attribute.KeyValue{}
+	r.err = r.session.unlocked(func() {
+		for id, ending := range endings {
+			r.changes[id] = r.endWatch(id, ending)
+		}
+	})
 }
 
-// changedFiles describes what a call has changed. The paths are relative to the
-// folder that the attributes name.
+func (r *recording) endWatch(id string, ending history.Ending) []attribute.KeyValue {
+	return r.History.Attributes(r.History.End(id, ending), r.gate.Recorder.MaskFile)
+}
+
+// endingOf takes what the client says of a call's end, which is nil if it never said.
+func (r *recording) endingOf(open *openCall, c *agents.Call) history.Ending {
+	// Before these two events, the user has had the project to themselves.
+	ending := history.Ending{Asked: open.Asked, Unseen: c == nil || r.event.Kind == agents.TurnStart || r.event.Kind == agents.SessionEnd}
+	if c == nil {
+		return ending
+	}
+	ending.Declined = !open.Ran && (c.Outcome == telemetry.Declined || c.Outcome == telemetry.Denied)
+	ending.GoesOn = open.Action == telemetry.ActionShell && !ending.Declined && (c.Unfinished || inBackground(c))
+	if took := r.resultOf(&c.Result).Took; took > 0 && r.event.Kind == agents.After {
+		ending.Began = r.Arrived.Add(-took)
+	}
+	return ending
+}
+
+// changedFiles describes what a call has changed, for its end record. The client's report of that end may be nil.
 func (r *recording) changedFiles(open *openCall, c *agents.Call) []attribute.KeyValue {
-	switch {
-	case !open.changesFiles():
-		return nil
-	case open.Action == telemetry.ActionShell:
-		return r.changedByCommand(open, c)
-	case c.Outcome != telemetry.OK:
+	if !open.Watched {
 		return nil
 	}
-	req, directory := r.newRequest(open, c)
-	if len(req.Paths) == 0 {
-		return nil
+	s, ending := r.session, r.endingOf(open, c)
+	attrs, found := r.changes[open.SpanID]
+	if !found {
+		attrs = r.endWatch(open.SpanID, ending)
 	}
-	var changed changes.Changes
-	project := projectOf(directory)
-	for i, path := range req.Paths {
-		list := &changed.Changed
-		if !exists(path) {
-			list = &changed.Deleted
-		} else if len(open.Existed) == len(req.Paths) && !open.Existed[i] {
-			list = &changed.Created
+	if ending.GoesOn {
+		if s.Background = append(s.Background, open); len(s.Background) > maxBackground {
+			r.recordBackground(s.Background[0], history.Ending{Unseen: true})
 		}
-		if relative, err := filepath.Rel(project, path); err == nil && filepath.IsLocal(relative) {
-			path = relative
-		}
-		*list = append(*list, filepath.ToSlash(path))
-	}
-	return append(changed.Attributes(), telemetry.KeyFilesRoot.String(project))
-}
-
-func (r *recording) changedByCommand(open *openCall, c *agents.Call) []attribute.KeyValue {
-	saved, err := os.ReadFile(r.watchPath(open))
-	r.dropWatch(open)
-	var watch changes.Watch
-	if err != nil || c.Outcome == telemetry.Declined || watch.UnmarshalBinary(saved) != nil {
-		return nil
-	}
-	changed := watch.Finish()
-	changed.Unfinished = c.Unfinished || inBackground(c)
-	attrs := append(changed.Attributes(), telemetry.KeyFilesRoot.String(watch.Dir()))
-	if open.Overlapped > 0 {
-		attrs = append(attrs, telemetry.KeyFilesConcurrent.Int(open.Overlapped))
 	}
 	return attrs
+}
+
+// followBackground records what the calls that went on have changed since, and with last lets go of them.
+func (r *recording) followBackground(last bool) {
+	for _, open := range slices.Clone(r.session.Background) {
+		r.recordBackground(open, history.Ending{Unseen: true, GoesOn: !last && time.Since(open.Started) < callPatience})
+	}
+}
+
+func (r *recording) recordBackground(open *openCall, ending history.Ending) {
+	if report := r.History.End(open.SpanID, ending); len(report.Changes) > 0 {
+		attrs := append(r.History.Attributes(report, r.gate.Recorder.MaskFile), telemetry.KeyCallID.String(open.ID))
+		r.batch.Event(r.resume(open).Context(r.ctx), telemetry.EventFilesChanged, attrs...)
+	}
+	if !ending.GoesOn {
+		r.session.Background = without(r.session.Background, open)
+	}
 }
 
 // inBackground reports whether a command may go on after its call has ended.

@@ -9,6 +9,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/tooltrail/tooltrail/internal/agents"
+	"github.com/tooltrail/tooltrail/internal/history"
 	"github.com/tooltrail/tooltrail/internal/skim"
 	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/telemetry"
@@ -29,6 +30,10 @@ type Hook struct {
 	Gate gate.Gate
 	// PolicyErr says, already masked, why the policy did not load. Every call is then denied.
 	PolicyErr error
+	// History finds and keeps what calls change.
+	History *history.Store
+	// Arrived is when the event came.
+	Arrived time.Time
 }
 
 // A recording is the handling of one event.
@@ -41,6 +46,9 @@ type recording struct {
 	batch   *gate.Batch
 	peer    telemetry.Peer
 	ctx     context.Context // has the peer
+
+	// changes has what findChanges found, by the calls' span ids.
+	changes map[string][]attribute.KeyValue
 
 	err error // of a commit
 	// afterwards is work that other hooks of the session need not wait for.
@@ -95,17 +103,23 @@ func (r *recording) record() {
 	if e.Kind == agents.Redundant || s.isRepeat(r.fingerprintOfEvent(), r.Via) {
 		return
 	}
+	if e.Kind == agents.After {
+		r.findChanges()
+	}
 	r.settle()
 	switch e.Kind {
 	case agents.SessionStart:
 		r.startSession()
 	case agents.SessionEnd:
+		r.followBackground(true)
 		r.endSession()
 	case agents.TurnStart:
 		r.endTurn(s.turn(e.AgentID), telemetry.Unknown, "", "the next prompt came first")
 		s.forgetSubagents()
 		r.startTurn(e.Text)
+		r.prepareProject()
 	case agents.TurnEnd:
+		r.followBackground(false)
 		r.endTurn(r.endingTurn(), cmp.Or(e.Outcome, telemetry.OK), e.Text, "")
 	case agents.Before:
 		r.admit(&e.Calls[0])

@@ -10,11 +10,13 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/tooltrail/tooltrail/exporters"
 	"github.com/tooltrail/tooltrail/internal/agents"
+	"github.com/tooltrail/tooltrail/internal/history"
 	"github.com/tooltrail/tooltrail/internal/query"
 	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/telemetry"
@@ -44,7 +46,7 @@ func (r *rig) handle(via, event string) (*gate.Refusal, error) {
 		event = strings.Replace(event, `{"session_id":"s1",`, `{"session_id":"s1","transcript_path":"/.claude/projects/p/s1.jsonl",`, 1)
 	}
 	e := agents.Parse([]byte(strings.ReplaceAll(event, "PROJECT", filepath.ToSlash(r.project))), via, "")
-	hook := &Hook{Dir: r.dir, User: "dev", Via: via, Settings: "1", Gate: gate.Gate{Policy: r.policy}}
+	hook := &Hook{Dir: r.dir, User: "dev", Via: via, Settings: "1", History: history.New(r.dir, history.DefaultRoom), Arrived: time.Now(), Gate: gate.Gate{Policy: r.policy}}
 	verdict := hook.Decide(e)
 	session, err := hook.OpenSession(e)
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -47,6 +48,8 @@ type Session struct {
 	Open []*openCall `json:",omitempty"`
 	// Late are the calls that were closed without a result, which may yet come.
 	Late []*openCall `json:",omitempty"`
+	// Background are calls that have ended, and whose commands may go on changing files.
+	Background []*openCall `json:",omitempty"`
 	// Over has the ids of the newest calls that have ended, so that a second report adds nothing.
 	// Each agent has its own list, since subagents can make any number of calls before that report.
 	Over map[string][]string `json:",omitempty"`
@@ -79,10 +82,7 @@ type openCall struct {
 	HandedOff bool `json:",omitzero"` // a wrapper can take a note of it
 	Asked     bool `json:",omitzero"` // the client asked its user
 	Ran       bool `json:",omitzero"` // its result came, and could not be recorded
-	// Existed says for each path that a write names whether it was there before.
-	Existed []bool `json:",omitempty"`
-	// Overlapped counts the other commands and writes that ran meanwhile.
-	Overlapped int `json:",omitzero"`
+	Watched   bool `json:",omitzero"` // file history knows of it
 }
 
 // A sighting is one event, and how often it has come through each config file.
@@ -100,7 +100,10 @@ func openSession(dir, id string) (*Session, error) {
 		return nil, err
 	}
 	sum := sha256.Sum256([]byte(id))
-	path := filepath.Join(sessionsFolder(dir), hex.EncodeToString(sum[:12]))
+	return lockSession(filepath.Join(sessionsFolder(dir), hex.EncodeToString(sum[:12])))
+}
+
+func lockSession(path string) (*Session, error) {
 	lock := flock.New(path + ".lock")
 	if err := await(lock); err != nil {
 		return nil, fmt.Errorf("lock %s: %w", lock.Path(), err)
@@ -139,7 +142,7 @@ func await(lock *flock.Flock) error {
 
 func (s *Session) isDamaged() bool {
 	return slices.Contains(s.Turns, nil) || slices.ContainsFunc(s.Seen, func(seen *sighting) bool { return seen == nil || seen.Count == nil }) ||
-		slices.ContainsFunc(slices.Concat(s.Open, s.Late), func(c *openCall) bool { return c == nil || !filepath.IsLocal(c.SpanID) })
+		slices.ContainsFunc(slices.Concat(s.Open, s.Late, s.Background), func(c *openCall) bool { return c == nil || !filepath.IsLocal(c.SpanID) })
 }
 
 // save writes over the file in place, which as a rule works on a full disk too.
@@ -152,6 +155,21 @@ func (s *Session) save() error {
 		return err
 	}
 	return s.file.Truncate(int64(len(data)))
+}
+
+// unlocked lets the session's other hooks go on while do runs, and then reads it again.
+func (s *Session) unlocked(do func()) error {
+	if s.save() != nil { // what this hook knows would be lost
+		do()
+		return nil
+	}
+	s.close()
+	do()
+	fresh, err := lockSession(strings.TrimSuffix(s.lock.Path(), ".lock"))
+	if err == nil {
+		*s = *fresh
+	}
+	return err
 }
 
 // Lose lets go of the session after an event that could not be recorded at all.

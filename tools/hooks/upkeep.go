@@ -19,8 +19,8 @@ import (
 const (
 	// pollInterval is how often the helper looks for new records, at the least.
 	pollInterval = 250 * time.Millisecond
-	// IdleTime is how long the helper stays without any.
-	IdleTime = 30 * time.Second
+	// IdleTime is how long the helper stays without any, for a session whose client never ends it.
+	IdleTime = 30 * time.Minute
 )
 
 // helperLock is held by the helper that works under the given settings. After
@@ -112,7 +112,7 @@ func (h *Helper) sweep() {
 		info, err := os.Stat(path)
 		return err == nil && time.Since(info.ModTime()) > trail.LeaseTime
 	}
-	for _, folder := range []string{sessionsFolder(h.dir), watchesFolder(h.dir), handoff.Folder(h.dir)} {
+	for _, folder := range []string{sessionsFolder(h.dir), handoff.Folder(h.dir)} {
 		entries, _ := os.ReadDir(folder) // none, if it is missing
 		for _, entry := range entries {
 			path := filepath.Join(folder, entry.Name())

@@ -174,6 +174,7 @@ func (f *Forwarder) withdraw(why Refusal, which func(Frame) bool, end func(*tele
 		}
 		for _, r := range frame.Requests {
 			f.c.release(r)
+			f.relay.forgetFiles(r)
 			if r.call != nil {
 				end(r.call)
 			}

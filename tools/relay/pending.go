@@ -20,6 +20,8 @@ type Request struct {
 	credential telemetry.Credential
 	// active is set once the start record is written. Until then only its Forwarder may end the request.
 	active bool
+	// watched says that file history knows of the call.
+	watched bool
 	// failure is set once tooltrail has replied in the server's place.
 	failure *Refusal
 }
@@ -177,7 +179,7 @@ func (c *Conversation) Fail(requests []*Request, why Refusal, result telemetry.R
 	batch := c.Relay.Recorder.NewBatch()
 	for _, r := range requests {
 		if r.call != nil {
-			batch.End(r.call, new(c.excuseProbe(r, result)))
+			c.Relay.end(batch, r, new(c.excuseProbe(r, result)))
 		}
 		if r.from == client {
 			replies = append(replies, NewFrame(why.Reply(r.ID.JSON())))

@@ -107,7 +107,7 @@ func (f *Forwarder) replaceReply(m *jsonrpc.Message, why Refusal) bool {
 		why.Code = CodeBadReply
 	}
 	if r.call != nil {
-		f.batch.End(r.call, &telemetry.Result{Outcome: telemetry.Error, Code: why.Code, Reason: why.Reason, Content: why.Object()})
+		f.relay.end(f.batch.Batch, r, &telemetry.Result{Outcome: telemetry.Error, Code: why.Code, Reason: why.Reason, Content: why.Object()})
 	}
 	f.queue = append(f.queue, NewFrame(why.Reply(m.ID)))
 	return true

@@ -13,6 +13,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/tooltrail/tooltrail/internal/history"
 	"github.com/tooltrail/tooltrail/internal/jsonrpc"
 	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/telemetry"
@@ -35,6 +36,8 @@ type Relay struct {
 	Server Server
 	// Trail keeps tool definitions between runs. Without it they last as long as the Relay.
 	Trail *trail.Trail
+	// History, if set, keeps the files that calls change.
+	History *history.Store
 	// Directory is where the relative paths in a tool call's arguments start.
 	Directory string
 	// Propagate puts each call's span into params._meta.traceparent.

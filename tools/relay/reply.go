@@ -34,7 +34,7 @@ func (f *Forwarder) endRequest(m *jsonrpc.Message) (wanted bool) {
 		f.followTask(r, m, &result)
 		return r.failure == nil
 	}
-	f.batch.End(r.call, &result)
+	f.relay.end(f.batch.Batch, r, &result)
 	if r.method == jsonrpc.MethodInitialize && r.from == client {
 		f.c.noteHandshake(jsonrpc.Text(m.Result, "protocolVersion"))
 	}

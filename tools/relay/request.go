@@ -45,6 +45,7 @@ func (f *Forwarder) startRequests(frame *Frame) bool {
 		if v.pending != nil {
 			call = f.batch.Admit(f.Context, &v.record)
 			v.pending.call = call
+			f.relay.watchFiles(v.pending, &v.record)
 		} else {
 			call = f.batch.Start(f.Context, &v.record)
 			f.batch.End(call, &telemetry.Result{Outcome: telemetry.Unknown, Reason: "it was sent without an id, so no reply tells how it ends"})
@@ -174,7 +175,7 @@ func (f *Forwarder) readNotification(m *jsonrpc.Message) {
 	case m.Is(jsonrpc.MethodCancelled) && m.CancelledID() != nil:
 		r := f.c.cancel(f.from, jsonrpc.ParseID(m.CancelledID()))
 		if r != nil && r.call != nil {
-			f.batch.End(r.call, &telemetry.Result{Outcome: telemetry.Cancelled})
+			f.relay.end(f.batch.Batch, r, &telemetry.Result{Outcome: telemetry.Cancelled})
 		}
 	case m.Is("notifications/tasks") || m.Is("notifications/tasks/status"):
 		f.noteTaskState(m.Params)

@@ -14,9 +14,9 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/tooltrail/tooltrail/internal/atomicfile"
+	"github.com/tooltrail/tooltrail/internal/history"
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/tools/builtin/internal/toolkit"
-	"github.com/tooltrail/tooltrail/tools/internal/changes"
 )
 
 type writeInput struct {
@@ -60,7 +60,6 @@ func (t *tools) write(ctx context.Context, in writeInput) (out writeOutput, err 
 		return out, err
 	}
 	defer place.Root.Close()
-	defer t.kit.Workspace.Begin()()
 	out = writeOutput{Path: place.Name, Size: len(content), Hash: t.kit.Masker().FileHash(toolkit.Hash(content))}
 	staged, err := atomicfile.Stage(place.Root, place.Name, bytes.NewReader(content), atomicfile.Options{})
 	if err != nil {
@@ -85,9 +84,9 @@ func (t *tools) write(ctx context.Context, in writeInput) (out writeOutput, err 
 
 func (t *tools) record(ctx context.Context, out writeOutput) error {
 	attrs := []attribute.KeyValue{telemetry.KeyFilePath.String(out.Path), telemetry.KeyFileSize.Int(out.Size), telemetry.KeyFileHash.String(out.Hash)}
-	change := changes.Changes{Created: []string{out.Path}}
+	change := history.Listing{Created: []string{out.Path}}
 	if out.HashBefore != "" {
-		attrs, change = append(attrs, telemetry.KeyFileHashBefore.String(out.HashBefore)), changes.Changes{Changed: change.Created}
+		attrs, change = append(attrs, telemetry.KeyFileHashBefore.String(out.HashBefore)), history.Listing{Changed: change.Created}
 	}
 	return t.kit.Before(ctx, telemetry.EventFileWritten, append(attrs, change.Attributes()...)...)
 }

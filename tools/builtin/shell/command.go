@@ -16,8 +16,9 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 
+	"github.com/tooltrail/tooltrail/internal/history"
+	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/telemetry"
-	"github.com/tooltrail/tooltrail/tools/internal/changes"
 	"github.com/tooltrail/tooltrail/tools/internal/proc"
 )
 
@@ -39,8 +40,7 @@ type command struct {
 
 	shell   *Shell
 	record  *telemetry.Command
-	watch   *changes.Watch
-	others  func() int // ends the command's part in the workspace
+	watch   string // its id in file history
 	tree    *proc.Tree
 	pipes   []*proc.Output
 	copying sync.WaitGroup
@@ -78,11 +78,15 @@ func (s *Shell) start(ctx context.Context, c *command) (err error) {
 		}
 	}()
 	c.shell = s
-	c.others = s.kit.Workspace.Begin()
-	c.watch = changes.Start(s.kit.Workspace.Dir, s.kit.Workspace.Private)
-	err = c.run(ctx, dir)
-	if err != nil {
-		c.others()
+	c.watch = trail.NewID()
+	call := history.Call{ID: c.watch, Project: s.kit.Workspace.Dir, Anywhere: true}
+	call.Named = history.NamedBy(&telemetry.Request{Action: telemetry.ActionShell, Command: c.Command, Directory: dir})
+	if s.kit.Trail != nil {
+		call.Writer = s.kit.Trail.Writer
+	}
+	_ = s.kit.History.Begin(call) // the command's end then says that its changes are not all known
+	if err = c.run(ctx, dir); err != nil {
+		s.kit.History.End(c.watch, history.Ending{Declined: true})
 	}
 	return err
 }
@@ -208,12 +212,9 @@ func (c *command) recordEnd(end ending, signal string) {
 	if signal != "" {
 		attrs = append(attrs, telemetry.KeySignal.String(signal))
 	}
-	attrs = append(attrs, c.watch.Finish().Attributes()...)
-	c.watch = nil // an ended job is kept, and this is large
-	if others := c.others(); others > 0 {
-		attrs = append(attrs, telemetry.KeyFilesConcurrent.Int(others))
-	}
-	c.record.End(end.outcome, attrs...)
+	kit := c.shell.kit
+	changes := kit.History.End(c.watch, history.Ending{})
+	c.record.End(end.outcome, append(attrs, kit.History.Attributes(changes, kit.MaskFile)...)...)
 }
 
 func (c *command) drain() {

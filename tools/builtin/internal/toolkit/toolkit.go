@@ -14,6 +14,7 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 
+	"github.com/tooltrail/tooltrail/internal/history"
 	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
@@ -24,6 +25,8 @@ type Kit struct {
 	Workspace *Workspace
 	// Trail keeps state between runs. It is nil if the file is off.
 	Trail *trail.Trail
+	// History finds and keeps what commands change.
+	History *history.Store
 	// RunUnrecorded lets a tool act although that could not be recorded.
 	RunUnrecorded bool
 }

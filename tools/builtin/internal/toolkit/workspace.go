@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 )
 
@@ -18,9 +17,6 @@ type Workspace struct {
 	Dir string
 	// Private holds the paths of tooltrail's own files and folders, in the same form.
 	Private []string
-
-	mu            sync.Mutex
-	active, begun int
 }
 
 // NewWorkspace returns the workspace in dir. The private paths need not exist.
@@ -141,20 +137,4 @@ func Explain(path string, err error) error {
 		return fmt.Errorf("%q: %w; file_list shows what is there", path, fs.ErrNotExist)
 	}
 	return fmt.Errorf("%q cannot be used: %w", path, err)
-}
-
-// Begin notes that a command or a write may be changing files, until end is
-// called. That returns how many others did so meanwhile.
-func (w *Workspace) Begin() (end func() (others int)) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	endedBefore := w.begun - w.active
-	w.active++
-	w.begun++
-	return func() int {
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		w.active--
-		return w.begun - endedBefore - 1
-	}
 }

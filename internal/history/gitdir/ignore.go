@@ -1,4 +1,4 @@
-package changes
+package gitdir
 
 import (
 	"path"
@@ -6,12 +6,8 @@ import (
 	"strings"
 )
 
-// maxIgnoreBytes is the size past which a .gitignore is not read.
-const maxIgnoreBytes = 64 << 10
-
-// rules are lines of .gitignore files, outermost first. They are applied to
-// folders only: an ignored file, such as .env, costs little and matters much.
-type rules []rule
+// Rules are lines of ignore files, those with the lowest precedence first.
+type Rules []rule
 
 type rule struct {
 	negated bool
@@ -22,8 +18,8 @@ type rule struct {
 	parts []string
 }
 
-// with adds the rules of the .gitignore in dir.
-func (r rules) with(dir, text string) rules {
+// With adds the rules of an ignore file that applies from dir on, which is "." for the top.
+func (r Rules) With(dir, text string) Rules {
 	r = slices.Clip(r) // other folders share it
 	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
 		line = strings.TrimRight(line, " \r\n")
@@ -46,7 +42,8 @@ func (r rules) with(dir, text string) rules {
 	return r
 }
 
-func (r rules) ignore(dir string) bool {
+// Ignore reports whether the rules ignore a folder.
+func (r Rules) Ignore(dir string) bool {
 	name := path.Base(dir)
 	for _, rule := range slices.Backward(r) {
 		if rule.parts == nil && matchName(rule.name, name) ||

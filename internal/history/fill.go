@@ -1,0 +1,79 @@
+package history
+
+import (
+	"maps"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/tooltrail/tooltrail/internal/history/gitdir"
+)
+
+// fillSteps is two rounds of the shards: first for what git lacks, and then for the rest.
+const fillSteps = 2 * shardCount
+
+// fill copies the files in the list that have no copy yet, until the deadline.
+func (p *project) fill(index func() gitdir.Index, deadline time.Time) {
+	if p.wide || p.store.room == 0 {
+		p.backlog, p.garbage = 0, 0
+		return
+	}
+	if p.isWasteful() {
+		p.newPack()
+	}
+	if p.backlog == 0 {
+		return
+	}
+	// Some room is left for the versions to come.
+	b := &budget{bytes: p.allowance() - p.store.room/16, deadline: deadline, maxFile: maxProjectFile}
+	folders := map[int][]string{}
+	for dir := range p.recent {
+		folders[shardOf(dir)] = append(folders[shardOf(dir)], dir)
+	}
+	for ; p.backlog > 0; p.backlog-- {
+		shard := (p.backlog - 1) % shardCount
+		var spared gitdir.Index
+		if p.backlog > shardCount {
+			spared = index()
+		}
+		for _, dir := range slices.AppendSeq(folders[shard], maps.Keys(p.shard(shard))) {
+			if p.fillFolder(dir, spared, b); time.Now().After(deadline) {
+				return
+			}
+		}
+	}
+}
+
+// isWasteful reports whether the pack should be made again, which needs a moment when no call depends on it.
+func (p *project) isWasteful() bool {
+	return len(p.accounts) == 0 && p.store.room > 0 && p.garbage > max(p.pack.size/2, p.store.room/16)
+}
+
+func (p *project) fillFolder(dir string, spared gitdir.Index, b *budget) {
+	list, _ := p.folder(dir)
+	changed := false
+	for i := range list {
+		e := &list[i]
+		if !e.HasContent() || e.copy.pack == p.packID || e.Unkept == TooLarge || spared.SeemsClean(path.Join(dir, e.name), e.Size, e.modified/int64(time.Second)) {
+			continue
+		}
+		was := e.Version
+		e.racy = e.latest() >= time.Now().UnixNano()
+		p.pack.copyIn(p.absolute(dir, e.name), &e.Version, b)
+		if was.Hash != (Hash{}) && e.Hash != was.Hash { // it has changed within a tick, which is for the next look to find
+			e.Version = was
+		}
+		changed = changed || e.Version != was
+	}
+	if changed {
+		p.setFolder(dir, list)
+	}
+}
+
+// index reads git's index, if there is one.
+func (p *project) index() gitdir.Index {
+	if p.git == nil {
+		return nil
+	}
+	return p.git.Index()
+}

@@ -1,0 +1,276 @@
+package history
+
+import (
+	"context"
+	"io"
+	"net"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/tooltrail/tooltrail/internal/history/gitdir"
+	"github.com/tooltrail/tooltrail/internal/history/watch"
+	"github.com/tooltrail/tooltrail/internal/trail/disk"
+)
+
+const (
+	socketName = "helper"
+	// answerTime is how long a look waits for the helper before it reads all folders.
+	answerTime = time.Second
+	// maxWatched bounds the projects that are watched. The one that was asked about longest ago makes way.
+	maxWatched = 16
+	// sliceTime is how long the helper copies before it lets a call have the project's lock.
+	sliceTime = 100 * time.Millisecond
+	// calmTime is how long after a change the helper looks, while a call runs long.
+	calmTime = time.Second
+)
+
+// A Helper watches projects for all processes of one store, and copies files for which calls had no time.
+type Helper struct {
+	store *Store
+	ctx   context.Context
+
+	mu       sync.Mutex
+	projects []*watched // the latest last
+	work     sync.WaitGroup
+}
+
+type watched struct {
+	*watch.Project
+	root          string
+	stop          context.CancelFunc
+	tend, changed chan struct{}
+}
+
+// A question goes to the helper, one on each connection.
+type question struct {
+	root string
+	// tend asks it to finish the project's list, and gets no answer.
+	tend  bool
+	token string
+	add   []string
+}
+
+func (q *question) code(c *coder) {
+	c.text(&q.root)
+	c.flag(&q.tend)
+	c.text(&q.token)
+	c.texts(&q.add)
+}
+
+type answer watch.Report
+
+func (a *answer) code(c *coder) {
+	c.text(&a.Token)
+	c.flag(&a.Complete)
+	c.texts(&a.Folders)
+	c.texts(&a.Trees)
+}
+
+// withSocket gives use a name for the socket. A socket's may have only about 100 bytes, so Linux gets a short one.
+func (s *Store) withSocket(use func(path string) error) error {
+	if runtime.GOOS != "linux" {
+		return use(s.path(socketName))
+	}
+	folder, err := open(s.path())
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+	return use("/proc/self/fd/" + strconv.Itoa(int(folder.Fd())) + "/" + socketName)
+}
+
+// ask returns the zero answer if no helper gives a whole one. Both are sealed, which also proves that.
+func (s *Store) ask(q question) (a answer) {
+	if s.helper != nil {
+		return s.helper.answer(q)
+	}
+	_ = s.withSocket(func(path string) error {
+		conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: path})
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		_ = conn.SetDeadline(time.Now().Add(answerTime))
+		if s.send(conn, &q); !q.tend {
+			s.receive(conn, &a)
+		}
+		return nil
+	})
+	return a
+}
+
+func (s *Store) send(conn *net.UnixConn, value coded) {
+	_, _ = conn.Write(s.sealState(value)) // the other side finds it cut short
+	_ = conn.CloseWrite()
+}
+
+func (s *Store) receive(conn *net.UnixConn, value coded) bool {
+	data, _ := io.ReadAll(io.LimitReader(conn, 64<<20))
+	return s.openState(data, value)
+}
+
+func (s *Store) since(root, token string, add []string) watch.Report {
+	return watch.Report(s.ask(question{root: root, token: token, add: add}))
+}
+
+func (s *Store) askForTending(p *project) {
+	if p.wantsTending() {
+		s.ask(question{root: p.root, tend: true})
+	}
+}
+
+func (p *project) wantsTending() bool {
+	return len(p.unwatched) > 0 || p.backlog > 0 || p.pack != nil && p.isWasteful()
+}
+
+// Prepare has the helper, if one is at work, get a project's list ready before its first call.
+func (s *Store) Prepare(project string) {
+	if s.open() == nil {
+		s.ask(question{root: project, tend: true})
+	}
+}
+
+// Help does the helper's work until stop is called. If another process is doing
+// it, this one takes over when that has ended.
+func (s *Store) Help() (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	h := &Helper{store: New(s.trail, s.room), ctx: ctx}
+	h.store.helper = h
+	h.work.Go(func() { _ = h.serve() }) // looks do without it
+	return func() {
+		cancel()
+		h.work.Wait()
+	}
+}
+
+func (h *Helper) serve() error {
+	s := h.store
+	if err := s.open(); err != nil {
+		return err
+	}
+	lock := flock.New(s.path(socketName + ".lock"))
+	defer lock.Close()
+	if locked, err := lock.TryLockContext(h.ctx, 5*time.Second); !locked {
+		return err
+	}
+	disk.Inherit(lock.Path())
+	_ = os.Remove(s.path(socketName)) // a killed helper's
+	var listener *net.UnixListener
+	if err := s.withSocket(func(path string) (err error) {
+		listener, err = net.ListenUnix("unix", &net.UnixAddr{Name: path})
+		return err
+	}); err != nil {
+		return err
+	}
+	listener.SetUnlinkOnClose(false) // its short name has gone
+	defer os.Remove(s.path(socketName))
+	context.AfterFunc(h.ctx, func() { _ = listener.Close() })
+	s.count(0, "")
+	for _, call := range s.live(s.running()) {
+		if call.root != "" {
+			h.answer(question{root: call.root, tend: true})
+		}
+	}
+	for {
+		conn, err := listener.AcceptUnix()
+		if err != nil {
+			return err
+		}
+		h.work.Go(func() {
+			defer conn.Close()
+			_ = conn.SetDeadline(time.Now().Add(answerTime))
+			if q := new(question); s.receive(conn, q) {
+				s.send(conn, new(h.answer(*q)))
+			}
+		})
+	}
+}
+
+func (h *Helper) answer(q question) answer {
+	w := h.watch(q.root)
+	if q.tend {
+		signal(w.tend)
+		return answer{}
+	}
+	return answer(w.Since(q.token, q.add))
+}
+
+func signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+func (h *Helper) watch(root string) *watched {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if i := slices.IndexFunc(h.projects, func(w *watched) bool { return w.root == root }); i >= 0 {
+		w := h.projects[i]
+		h.projects = append(slices.Delete(h.projects, i, i+1), w)
+		return w
+	}
+	if len(h.projects) == maxWatched {
+		h.projects[0].stop()
+		h.projects = h.projects[1:]
+	}
+	ctx, stop := context.WithCancel(h.ctx)
+	w := &watched{root: root, stop: stop, tend: make(chan struct{}, 1), changed: make(chan struct{}, 1)}
+	w.Project, h.projects = watch.New(root, func() { signal(w.changed) }), append(h.projects, w)
+	h.work.Go(func() {
+		defer w.Close()
+		h.follow(ctx, w)
+	})
+	return w
+}
+
+// follow sleeps until it is asked to tend the project, or that changes. A look
+// while a call waits for approval keeps the user's edits apart from the call's.
+func (h *Helper) follow(ctx context.Context, w *watched) {
+	var calm <-chan time.Time
+	for changed := w.changed; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-w.tend:
+			h.tend(ctx, w.root)
+		case <-changed:
+			calm, changed = time.After(calmTime), nil
+		case <-calm:
+			changed = w.changed
+			if slices.ContainsFunc(h.store.live(h.store.running()), func(c runningCall) bool {
+				return c.root == w.root && time.Since(time.Unix(0, c.started)) > calmTime
+			}) {
+				h.tend(ctx, w.root)
+			}
+		}
+	}
+}
+
+func (h *Helper) tend(ctx context.Context, root string) {
+	s := h.store
+	var index func() gitdir.Index
+	for round, more := 0, true; more && ctx.Err() == nil; round++ {
+		p, err := s.withProject(root, func(p *project) {
+			if p.looked == 0 || len(p.unwatched) > 0 || round == 0 && runtime.GOOS == "linux" {
+				p.look(s.live(s.running()), nil, time.Now().Add(firstLookTime))
+			}
+			if index == nil {
+				index = sync.OnceValue(p.index)
+			}
+			p.fill(index, time.Now().Add(sliceTime))
+		})
+		more = err == nil && p.wantsTending()
+		time.Sleep(3 * time.Millisecond) // longer than those who wait for the lock sleep
+		if !more && round > 0 {
+			debug.FreeOSMemory()
+		}
+	}
+}

@@ -1,0 +1,305 @@
+package history
+
+import (
+	"cmp"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+// A Name is a path that a call says it will change.
+type Name struct {
+	// Path is absolute. Unless it is to be taken as Itself, it may be a shell's pattern.
+	Path  string
+	Reach Reach
+}
+
+// A Reach says what a call does at a path.
+type Reach uint8
+
+// The reaches.
+const (
+	Itself  Reach = iota // it writes or deletes this file
+	Written              // it writes this file, or makes this folder and what is in it
+	Deleted              // it deletes or moves this, with all that is in it
+	Within               // it deletes some of what is in this folder
+)
+
+const (
+	// These bound what is listed and copied before one call.
+	maxNames, maxNamedEntries = 500, maxChanges
+	namedTime                 = 4 * time.Second
+)
+
+// resolve expands patterns and follows links as the call will.
+func (s *Store) resolve(given []Name) (names []Name) {
+	add := func(path string, reach Reach) {
+		stat, _ := Lstat(path)
+		switch name := (Name{path, reach}); {
+		case IsUnder(path, "/dev") || IsUnder(path, "/proc") || IsUnder(path, "/sys") || IsUnder(path, s.trail):
+		case reach == Written && stat.Kind == Folder, len(names) >= maxNames, slices.Contains(names, name):
+		default:
+			names = append(names, name)
+		}
+	}
+	for _, name := range given {
+		matches := []string{name.Path}
+		if name.Reach != Itself {
+			matches = expand(name.Path)
+		}
+		if len(matches) > maxNames/2 && name.Reach == Deleted {
+			matches, name.Reach = []string{filepath.Dir(matches[0])}, Within
+		}
+		for _, match := range matches {
+			if name.Reach != Within {
+				add(filepath.Join(RealPath(filepath.Dir(match)), filepath.Base(match)), name.Reach)
+			}
+			if name.Reach != Deleted {
+				add(RealPath(match), name.Reach)
+			}
+		}
+	}
+	return names
+}
+
+// expand matches a pattern as a shell does, which leaves hidden names out and keeps a pattern that matches nothing.
+func expand(pattern string) []string {
+	if stat, _ := Lstat(pattern); stat.Kind != Absent {
+		return []string{pattern}
+	}
+	matches, _ := filepath.Glob(pattern) // a malformed one is a name
+	hidden := string(filepath.Separator) + "."
+	matches = slices.DeleteFunc(matches, func(match string) bool { return strings.Count(match, hidden) > strings.Count(pattern, hidden) })
+	if len(matches) == 0 {
+		return []string{pattern}
+	}
+	return matches
+}
+
+// A snapshot is what lay at the paths that a call named. Of each Change it uses Path and Before.
+type snapshot struct {
+	// own are compared when the call ends. The project's list reports on those
+	// that are lent, but has no copy of them.
+	own, lent []Change
+	// cut says that there was more than was listed.
+	cut bool
+}
+
+func (n *snapshot) code(c *coder) {
+	list(c, &n.own, (*Change).code)
+	list(c, &n.lent, (*Change).code)
+	c.flag(&n.cut)
+}
+
+// A lister makes a snapshot.
+type lister struct {
+	snapshot
+	store    *Store
+	list     *project // may be nil
+	deadline time.Time
+	seen     map[string]bool
+	// folders are those of the list that have been decoded.
+	folders map[string]entries
+}
+
+func (s *Store) newLister(list *project) *lister {
+	return &lister{store: s, list: list, deadline: time.Now().Add(namedTime / 2), seen: map[string]bool{}, folders: map[string]entries{}}
+}
+
+// copyNamed copies what a call names, but for what its project's list has copies of.
+func (s *Store) copyNamed(call *runningCall, list *project) error {
+	deadline, l := time.Now().Add(namedTime), s.newLister(list)
+	for _, name := range call.named {
+		stat, err := Lstat(name.Path)
+		if err != nil {
+			l.cut = true
+			continue
+		}
+		inOutput := slices.ContainsFunc(strings.Split(Relative(call.project, name.Path), "/"), isInstalled)
+		l.add(name.Path, Version{Stat: stat, generated: inOutput}, name.Reach)
+		for above := name.Path; stat.Kind == Absent && err == nil && name.Reach != Deleted && above != filepath.Dir(above); {
+			above = filepath.Dir(above)
+			if stat, err = Lstat(above); stat.Kind == Absent && err == nil {
+				l.add(above, Version{}, Itself)
+			}
+		}
+	}
+	if len(l.own)+len(l.lent) == 0 && !l.cut {
+		return nil
+	}
+	var wanted []*Change
+	for _, changes := range [][]Change{l.own, l.lent} {
+		for i := range changes {
+			if changes[i].Before.HasContent() {
+				wanted = append(wanted, &changes[i])
+			}
+		}
+	}
+	slices.SortFunc(wanted, func(a, b *Change) int { return byWorth(&a.Before, &b.Before) })
+	to, b := s.NewKeeper(call.id).named, s.callBudget(deadline)
+	for _, c := range wanted {
+		to.copyIn(c.Path, &c.Before, b)
+		if c.Before.Hash == (Hash{}) { // see Begin
+			time.Sleep(min(time.Until(time.Unix(0, c.Before.latest())), clockTick))
+		}
+	}
+	return s.saveSnapshot(call.id, to, &l.snapshot)
+}
+
+// byWorth puts first what should be kept if not all can be.
+func byWorth(a, b *Version) int {
+	if a.generated != b.generated {
+		if a.generated {
+			return 1
+		}
+		return -1
+	}
+	return cmp.Compare(a.Size, b.Size)
+}
+
+// saveSnapshot has the running call point at an empty one if it cannot be written, which End reports.
+func (s *Store) saveSnapshot(id string, to *pack, n *snapshot) error {
+	data := encode(n)
+	frame := Version{Hash: s.hash(data)}
+	frame.copy = to.add(s.seal(frame.Hash, data))
+	_ = to.close()
+	return s.updateRunning(func(r *running) {
+		if call := r.find(id); call != nil {
+			call.snapshot = frame
+		}
+	})
+}
+
+// add lists a path, and as far as its reach goes what is in it.
+func (l *lister) add(path string, v Version, reach Reach) {
+	name := filepath.Base(path)
+	if l.seen[path] || path == l.store.trail || reach == Within && name == ".git" {
+		return
+	}
+	l.seen[path] = true
+	listed, watched := l.lookUp(path)
+	var inside entries
+	if v.Kind == Folder && reach != Itself {
+		// Only an ignored folder is taken for output by a name that people use too.
+		v.generated = v.generated || isInstalled(name) || isOutput(name) && (!watched || listed.Unkept != 0)
+		var err error
+		switch {
+		case isInstalled(name):
+			v.Unkept = Remakeable
+		case holdsHome(path):
+			v.Unkept = Home
+		case len(l.seen) > maxNamedEntries:
+			v.Unkept = NoRoom
+		default:
+			if _, inside, err = readFolder(path, l.deadline); time.Now().After(l.deadline) {
+				v.Unkept = NoTime
+			} else if err != nil {
+				v.Unkept = Unreadable
+			}
+		}
+		l.cut = l.cut || v.Unkept != 0 && v.Unkept != Remakeable && !watched
+	} else if v.Kind == Folder {
+		v.Unkept = Ignored
+	}
+	switch {
+	case !watched:
+		l.own = append(l.own, Change{Path: path, Before: v})
+	case v.Kind == Folder && listed.Unkept != 0, v.HasContent() && listed.copy.pack != l.list.packID:
+		l.lent = append(l.lent, Change{Path: path, Before: v})
+	}
+	for _, e := range inside {
+		e.generated = v.generated
+		l.add(filepath.Join(path, e.name), e.Version, reach)
+	}
+}
+
+// lookUp reports whether the project's list would show a change at a path, and what it has there.
+func (l *lister) lookUp(file string) (listed Version, watched bool) {
+	if l.list == nil || file == l.list.root || !IsUnder(file, l.list.root) || filepath.Base(file) == ".git" {
+		return Version{}, false
+	}
+	dir, name := path.Split(l.list.relative(file))
+	dir = path.Clean(dir)
+	siblings, cached := l.folders[dir]
+	if !cached {
+		var known bool
+		if siblings, known = l.list.folder(dir); !known {
+			return Version{}, false
+		}
+		l.folders[dir] = siblings
+	}
+	if e := siblings.find(name); e != nil {
+		listed = e.Version
+	}
+	return listed, true
+}
+
+// addNamed completes the changes that the project's list has found with those in the call's snapshot.
+func (s *Store) addNamed(call *runningCall, k *Keeper, report *Report, e Ending) {
+	var n snapshot
+	if call.snapshot.Hash != (Hash{}) {
+		data, whole := s.unseal(call.snapshot.Hash, k.named.frame(call.snapshot.copy.offset))
+		decode(data, &n)
+		report.Partial = report.Partial || n.cut || !whole
+	} else if call.root == "" && len(call.named) > 0 {
+		report.Partial = true // Begin did not finish
+	}
+	listed := map[string]*Change{}
+	for i, c := range slices.Backward(report.Changes) {
+		listed[c.Path] = &report.Changes[i]
+	}
+	for _, lent := range n.lent {
+		if c := listed[lent.Path]; c != nil && (c.Before.Stat == lent.Before.Stat || c.Before.Kind == Folder && lent.Before.Kind == Folder) {
+			c.Before = lent.Before
+		}
+	}
+	var found, unchanged []Change
+	b, created := s.callBudget(time.Now().Add(namedTime/2)), s.newLister(nil)
+	b.bytes, b.maxFile = min(b.bytes, s.room/spareShare), maxProjectFile
+	compare := func(c Change) {
+		stat, err := Lstat(c.Path)
+		c.After, c.At = Version{Stat: stat}, stat.latest()
+		switch {
+		case err != nil:
+			report.Partial = true
+			return
+		case stat.Kind == Absent:
+			c.At = time.Now().UnixNano()
+		case !call.names(&c):
+			c.After = c.Before // of the rest of a folder, the call only deletes
+		case stat.HasContent() && (stat != c.Before.Stat || stat.latest() > call.started):
+			k.spare.copyIn(c.Path, &c.After, b)
+		}
+		if c.Before.Same(c.After) || listed[c.Path] != nil {
+			unchanged = append(unchanged, Change{Path: c.Path, Before: c.Before})
+			return
+		}
+		for _, rival := range call.rivals {
+			if rival.names(&c) || !call.names(&c) && rival.canMake(&c) {
+				c.With = append(c.With, rival.id)
+			}
+		}
+		found = append(found, c)
+	}
+	for _, c := range n.own {
+		created.seen[c.Path] = true
+	}
+	for _, c := range n.own {
+		compare(c)
+		if stat, _ := Lstat(c.Path); c.Before.Kind != Folder && stat.Kind == Folder && slices.Contains(call.named, Name{c.Path, Written}) {
+			delete(created.seen, c.Path)
+			created.add(c.Path, Version{Stat: stat}, Written)
+		}
+	}
+	for _, c := range created.own {
+		if !slices.Contains(call.named, Name{c.Path, Written}) {
+			compare(Change{Path: c.Path})
+		}
+	}
+	report.Changes = join(e.settle(call, append(report.Changes, found...)))
+	if n.own = unchanged; e.GoesOn && found != nil {
+		_ = s.saveSnapshot(call.id, k.named, &n) // or they are reported again
+	}
+}

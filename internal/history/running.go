@@ -1,0 +1,158 @@
+package history
+
+import (
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/tooltrail/tooltrail/internal/trail"
+)
+
+const (
+	runningName = "running"
+	// maxRunning bounds the calls that are followed at once, and maxRivals those that each remembers.
+	maxRunning, maxRivals = 500, 20
+)
+
+// running is what all projects of a store share.
+type running struct {
+	calls []runningCall
+	// used is the size of the calls' packs, which were last counted and expired at tidied.
+	used, tidied int64
+}
+
+// A runningCall is a call between Begin and End.
+type runningCall struct {
+	scope
+	// project is where its paths are told from. It is also the scope's root, if that has one.
+	project, writer  string
+	started, expires int64
+	// snapshot is the frame in the call's pack that lists what it named.
+	snapshot Version
+	// rivals are the calls that named some of the same paths while it ran.
+	rivals []scope
+	// missed are calls that ended without a look, whose changes may be among those found later.
+	missed []string
+}
+
+// A scope is what one call can change.
+type scope struct {
+	id string
+	// root is the project of a call that can change anything in it, or "".
+	root  string
+	named []Name
+}
+
+func (r *running) code(c *coder) {
+	list(c, &r.calls, (*runningCall).code)
+	number(c, &r.used)
+	number(c, &r.tidied)
+}
+
+func (call *runningCall) code(c *coder) {
+	call.scope.code(c)
+	c.text(&call.project)
+	c.text(&call.writer)
+	number(c, &call.started)
+	number(c, &call.expires)
+	call.snapshot.code(c)
+	list(c, &call.rivals, (*scope).code)
+	c.texts(&call.missed)
+}
+
+func (s *scope) code(c *coder) {
+	c.text(&s.id)
+	c.text(&s.root)
+	list(c, &s.named, func(name *Name, c *coder) {
+		c.text(&name.Path)
+		number(c, &name.Reach)
+	})
+}
+
+// running reads the calls that have begun and not ended.
+func (s *Store) running() *running {
+	r := new(running)
+	s.load(s.path(runningName), r)
+	return r
+}
+
+func (s *Store) updateRunning(update func(*running)) error {
+	return s.locked(s.path(runningName), func() error {
+		r := s.running()
+		update(r)
+		return s.save(s.path(runningName), r)
+	})
+}
+
+func (r *running) find(id string) *runningCall {
+	for i := range r.calls {
+		if r.calls[i].id == id {
+			return &r.calls[i]
+		}
+	}
+	return nil
+}
+
+func (r *running) add(call runningCall) {
+	r.remove(call.id)
+	r.calls = slices.DeleteFunc(r.calls, func(c runningCall) bool { return time.Since(time.Unix(0, c.started)) > trail.LeaseTime })
+	for i := range r.calls {
+		other := &r.calls[i]
+		if len(other.rivals) < maxRivals && len(call.rivals) < maxRivals && slices.ContainsFunc(call.named, func(n Name) bool { return other.namesAround(n.Path) }) {
+			other.rivals, call.rivals = append(other.rivals, call.scope), append(call.rivals, other.scope)
+		}
+	}
+	r.calls = append(r.calls[max(len(r.calls)+1-maxRunning, 0):], call)
+}
+
+func (r *running) remove(id string) {
+	r.calls = slices.DeleteFunc(r.calls, func(c runningCall) bool { return c.id == id })
+}
+
+// live returns the calls that may still be at work. A client that has died never ends its own.
+func (s *Store) live(r *running) []runningCall {
+	now, alive := time.Now().UnixNano(), map[string]bool{"": true}
+	return slices.DeleteFunc(slices.Clone(r.calls), func(c runningCall) bool {
+		if _, known := alive[c.writer]; !known {
+			alive[c.writer] = trail.Alive(s.trail, c.writer)
+		}
+		return !alive[c.writer] || c.expires != 0 && now > c.expires
+	})
+}
+
+func overlap(a, b string) bool { return IsUnder(a, b) || IsUnder(b, a) }
+
+func (s *scope) namesAround(path string) bool {
+	return slices.ContainsFunc(s.named, func(n Name) bool { return overlap(n.Path, path) })
+}
+
+// touches reports whether the call can change anything in a project.
+func (s *scope) touches(root string) bool { return overlap(s.root, root) || s.namesAround(root) }
+
+// names reports whether the call says that it makes a change, or a folder on the way to one.
+func (s *scope) names(c *Change) bool {
+	return slices.ContainsFunc(s.named, func(n Name) bool {
+		return n.Reach == Itself && c.Path == n.Path || (n.Reach == Written || n.Reach == Deleted) && IsUnder(c.Path, n.Path) ||
+			c.Before.Kind == Absent && c.After.Kind == Folder && IsUnder(filepath.Dir(n.Path), c.Path)
+	})
+}
+
+// canMake reports whether a change lies where the call works.
+func (s *scope) canMake(c *Change) bool {
+	return IsUnder(c.Path, s.root) || slices.ContainsFunc(s.named, func(n Name) bool { return n.Reach == Within && IsUnder(c.Path, n.Path) })
+}
+
+// authors returns the calls that a change is put down to: those that name it, or else all that can have made it.
+func authors(calls []runningCall, c *Change, timed bool) (found []*runningCall) {
+	for _, test := range []func(*scope, *Change) bool{(*scope).names, (*scope).canMake} {
+		for i := range calls {
+			if call := &calls[i]; test(&call.scope, c) && !(timed && c.At < call.started) {
+				found = append(found, call)
+			}
+		}
+		if found != nil {
+			break
+		}
+	}
+	return found
+}

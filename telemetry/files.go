@@ -1,0 +1,13 @@
+package telemetry
+
+// EventFilesChanged has what a call changed after its end, in the background.
+const EventFilesChanged = "files.changed"
+
+// What file history adds to the record of a call that changed files.
+var (
+	// KeyFilesLost counts the files that it destroyed and that git cannot give back.
+	KeyFilesLost = key("tooltrail.files.lost", Metadata)
+	// KeyFilesKept leads to the copies, by a keyed hash of their list.
+	KeyFilesKept = recordKey("tooltrail.files.kept", Arguments)
+	KeyFilesDiff = jsonKey("tooltrail.files.diff", Full)
+)
