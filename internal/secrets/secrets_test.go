@@ -110,6 +110,8 @@ DB_HOST=prod-db-01.c9x8q2w7e5r4.eu-west-1.rds.amazonaws.com
 DATABASE_URL=postgres://shop:«Tr0ub4dor-x9Qz»@db:5432/shop
 MODEL=claude-3-5-sonnet-20241022
 CACHE_STORE=redis
+AMI=ami-0c55b159cbfafe1f0
+BASIC=admin:«opensesame1»
 BACKUP_CRON=0 3 * * *
 SESSION_SALT=«sunshine»
 PASSWORD_PEPPER='«k9$Lm2#xQ7»'
@@ -196,6 +198,14 @@ func TestAValueIsMaskedInWhateverFormItsCallShowsIt(t *testing.T) {
 		r.dir = r.TempDir()
 		r.expect(r.shell("grep -rn . .", found.String()), []string{name}, secrets...)
 	})
+}
+
+func TestASecretIsListedOnce(t *testing.T) {
+	r := newRig(t)
+	r.write(".env", "DB_PASSWORD=Tr0ub4dor-x9Qz\n")
+	if got := r.shell("cat .env", "DB_PASSWORD=Tr0ub4dor-x9Qz\n"); strings.Count(got, r.recorder().Masker().Fingerprint("Tr0ub4dor-x9Qz")) != 2 {
+		t.Errorf("it should have one marker and one entry in the list:\n%s", got)
+	}
 }
 
 func TestTheStartOfAValueGoesToo(t *testing.T) {

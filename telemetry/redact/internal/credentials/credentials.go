@@ -71,12 +71,14 @@ func judgeAll(entries []entry, vocabulary *names.Vocabulary) (secrets []Secret) 
 			continue
 		}
 		parts := strings.FieldsFunc(e.value, func(r rune) bool { return chars.OneOf(r, "/?&=;:,@# ") })
-		for _, part := range parts {
-			plain[part] = plain[part] || !e.loose
-		}
+		var within []Secret
 		if !vocabulary.IsExempt(e.name) && (role != names.Setting || strings.Contains(e.value, "://")) {
-			secrets = append(secrets, generatedParts(e, parts)...)
+			within = secretParts(e, parts)
 		}
+		for _, part := range parts {
+			plain[part] = plain[part] || !e.loose && !slices.Contains(within, Secret{Value: part})
+		}
+		secrets = append(secrets, within...)
 	}
 	for i := range secrets {
 		secrets[i].AlsoPlain = plain[secrets[i].Value]
@@ -84,15 +86,18 @@ func judgeAll(entries []entry, vocabulary *names.Vocabulary) (secrets []Secret) 
 	return secrets
 }
 
-// generatedParts finds the keys within a URL or a list, as in a webhook's path.
-func generatedParts(e entry, parts []string) (secrets []Secret) {
+// secretParts finds the password in user:password, and the keys within a URL or a list, as in a webhook's path.
+func secretParts(e entry, parts []string) (secrets []Secret) {
 	if len(parts) < 2 || judge.IsLocation(e.value) && !strings.Contains(e.value, "://") || strings.Contains(e.value, "-----") {
 		return nil
 	}
 	name := strings.ToLower(e.name + e.value)
+	if user, password, ok := strings.Cut(e.value, ":"); ok && len(parts) == 2 && chars.Letter.All(user) && judge.IsCredible(password) && !judge.IsAddress(password) && len(password) >= judge.MinBare {
+		return []Secret{{Value: password}}
+	}
 	for _, part := range parts {
 		isID := judge.IsUUID(part) && !strings.Contains(name, "hook") && !strings.Contains(name, "ping")
-		if judge.IsRandom(part) && judge.LooksLikeSecret(part) && !isID && !strings.Contains(e.value, "sha256:"+part) {
+		if judge.IsRandom(part) && judge.LooksLikeSecret(part) && !isID && !isCloudID(part) && !strings.Contains(e.value, "sha256:"+part) {
 			secrets = append(secrets, Secret{Value: part})
 		}
 	}
@@ -102,7 +107,7 @@ func generatedParts(e entry, parts []string) (secrets []Secret) {
 func isSecret(e entry, role names.Role) bool {
 	v := e.value
 	switch {
-	case v == "" || role == names.Setting || strings.Contains(v, "-----BEGIN ") || strings.Contains(v, judge.MarkerPrefix):
+	case v == "" || role == names.Setting || role != names.Hint && isCloudID(v) || strings.Contains(v, "-----BEGIN ") || strings.Contains(v, judge.MarkerPrefix):
 		return false
 	case judge.LooksLikeSecret(v):
 		return role == names.Hint || judge.IsRandom(v) || judge.IsNoise(v) || !isCompound(v) && (!e.loose || !judge.IsCode(v))
@@ -121,4 +126,10 @@ func isCompound(v string) bool {
 	name, _, _ := strings.Cut(v, "=")
 	return strings.Contains(v, "://") || strings.HasPrefix(v, "jdbc:") ||
 		strings.Count(v, "=") >= 2 && strings.ContainsAny(v, "; ") && chars.Letter.With(" _:").All(name)
+}
+
+// isCloudID reports whether v names one of AWS's resources, as ami-0c55b159cbfafe1f0 does.
+func isCloudID(v string) bool {
+	kind, id, _ := strings.Cut(v, "-")
+	return chars.Lower.All(kind) && len(id) == 17 && chars.HexDigit.All(id)
 }

@@ -122,7 +122,8 @@ func (s *search) spellsStart(start int, want string, atLeast int) (end int, ok b
 		_, ok := s.Spells(start, want[:n+1], false)
 		return !ok
 	})
-	return s.Spells(start, want[:length], false)
+	end, _ = s.Spells(start, want[:length], false)
+	return end, !chars.Alnum.Has(s.At(end).R) // or it is another value that starts alike
 }
 
 // isWord reports whether text[start:end] is no part of a longer word, a host's name or a path.
