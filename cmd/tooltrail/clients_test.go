@@ -146,7 +146,7 @@ func TestEachClientsEventsThroughTheCommandThatInstallWrote(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			in := newHome(t).install(c.owner)
-			t.Cleanup(in.removeTrail)
+			t.Cleanup(in.dismissHelper)
 			in.write(".tooltrail/config.yaml", "policy: policy.yaml\n")
 			in.write(".tooltrail/policy.yaml", "default: allow\nrules: [{name: keep, action: write, path: '*/src/cart.js', effect: deny}]\n")
 			captured, err := os.ReadFile("testdata/events/" + c.client + ".jsonl")

@@ -55,7 +55,14 @@ func (h *home) endSession(members ...string) {
 	h.t.Cleanup(h.removeTrail)
 }
 
-// removeTrail also makes a helper leave, which may be writing until then.
+// dismissHelper is for a session that its client never ends. A helper at work would rescue a trail that is being removed.
+func (h *home) dismissHelper() {
+	eventually(h.t, "the helper to come", func() bool { return len(trail.LiveWriters(h.dir())) > 1 })
+	must(h.t, os.RemoveAll(trail.StatePath(h.dir(), "leases")))
+	eventually(h.t, "the helper to leave", func() bool { return len(trail.LiveWriters(h.dir())) == 0 })
+	h.removeTrail()
+}
+
 func (h *home) removeTrail() {
 	eventually(h.t, "the trail to be removable", func() bool { return os.RemoveAll(h.dir()) == nil })
 }

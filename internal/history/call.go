@@ -246,7 +246,7 @@ func join(changes []Change) []Change {
 		c := &changes[i]
 		first := byPath[c.Path]
 		if first == nil {
-			byPath[c.Path] = c
+			byPath[c.Path], c.FirstAt = c, c.At
 			continue
 		}
 		if !first.After.Same(c.Before) && first.After.Stat != c.Before.Stat { // it was also changed in between, and not by this call

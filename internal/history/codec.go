@@ -118,4 +118,5 @@ func (change *Change) code(c *coder) {
 	change.After.code(c)
 	c.texts(&change.With)
 	number(c, &change.At)
+	number(c, &change.FirstAt)
 }

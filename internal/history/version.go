@@ -102,8 +102,8 @@ type Change struct {
 	Before, After Version
 	// With names who else may have made it: other calls by their ids, or [Outside].
 	With []string
-	// At is when it had been made at the latest, in Unix nanoseconds.
-	At int64
+	// At is when it had been made at the latest, in Unix nanoseconds, and FirstAt when its first part had.
+	At, FirstAt int64
 }
 
 // Outside stands in [Change.With] for a person, or any program that is no recorded call.

@@ -3,306 +3,257 @@ package story
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json"
+
+	"github.com/tooltrail/tooltrail/internal/history"
 	"github.com/tooltrail/tooltrail/internal/query"
-	"github.com/tooltrail/tooltrail/internal/skim"
+	"github.com/tooltrail/tooltrail/internal/record"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
-// A Diff is what a session or a call changed.
+// A Diff is what a session, a prompt or a call changed.
 type Diff struct {
-	// Changes are oldest first.
+	// Changes are oldest first, or in a net diff by path.
 	Changes []Change `json:"changes"`
 	// Notes say what Changes may lack.
 	Notes    []string       `json:"notes"`
 	Coverage query.Coverage `json:"coverage"`
 }
 
-// A Change is what one call did to one file.
+// A Change is what one call did to one file, or in a net diff what all did.
 type Change struct {
-	Call query.Row `json:"call"`
+	Call query.Row `json:"call,omitzero"`
 	Path string    `json:"path"`
-	How  string    `json:"how" jsonschema:"created, changed, deleted or written."`
-	// Patch is a unified diff with its two header lines, where the record allows one.
+	From string    `json:"from,omitempty" jsonschema:"The earlier path of a file that was renamed."`
+	How  string    `json:"how" jsonschema:"created, changed, deleted, renamed or written."`
+	With []string  `json:"with,omitempty" jsonschema:"Who else may have made it: the ids of other calls, or outside for a person or another program."`
+	// Patch is a unified diff with its header lines, where the record or the copies allow one.
 	Patch string `json:"patch,omitempty"`
 	// Note says why there is no Patch, or what it lacks.
 	Note string `json:"note,omitempty"`
 }
 
-// DiffOf finds a call or a session as [Find] does, and returns its changes. Of q it
-// also takes the path, to which the changes are then limited.
+// Copies are file history's, for a reader on the machine that has them.
+type Copies struct {
+	Store *history.Store
+	// Mask masks the whole text of the file at path.
+	Mask func(path, text string) string
+}
+
+// DiffOf finds a call, a prompt or a session as [Find] does, and returns the changes
+// that its records tell of. Of q it also takes the path, to which they are then limited.
 func DiffOf(ctx context.Context, from *query.Trail, q query.Query, id string) (*Diff, error) {
-	detail, session, err := Find(ctx, from, q, id)
-	if err != nil {
-		return nil, err
-	}
-	d, files := new(Diff), fileList{byPath: map[string]*File{}}
-	add := func(e *query.Entry, project string) {
-		files.add(e)
-		changes, _, _ := e.FileChanges()
-		var a *account
-		for _, change := range changes {
-			if q.Path != "" && !q.MatchesPath(change.Path) {
-				continue
-			}
-			if a == nil {
-				a = accountOf(e, len(changes) == 1, project)
-			}
-			d.Changes = append(d.Changes, a.describe(change))
+	return Copies{}.Diff(ctx, from, q, id)
+}
+
+// Diff is [DiffOf], and makes from the copies the diffs for which a record had no room.
+func (c Copies) Diff(ctx context.Context, from *query.Trail, q query.Query, id string) (*Diff, error) {
+	d := new(Diff)
+	err := eachChanging(ctx, from, q, id, d, func(e *query.Entry, project string) {
+		for _, change := range c.changesOf(e, project, func(path string) bool { return q.Path == "" || q.MatchesPath(path) }) {
+			change.Call = e.Row(query.Query{})
+			d.Changes = append(d.Changes, change)
 		}
-	}
-	if detail != nil {
-		add(detail.Entry, detail.Directory())
-		d.Coverage = detail.Coverage()
-	} else {
-		steps := Query(q, session)
-		steps.Rows, steps.Changed = 0, true // which adds the ends of jobs
-		d.Coverage, err = from.Each(ctx, steps, func(e *query.Entry) error {
-			add(e, session.Project)
-			return nil
-		})
-	}
-	d.Notes = files.changeNotes()
+	})
 	return d, err
 }
 
-// An account is what a call's records say of its changes. It is read once, since one call can change many files.
-type account struct {
-	row     query.Row
-	project string
-	// alone says that the call changed only one file.
-	isWrite, alone    bool
-	arguments, result string
-	patch             patch
-}
-
-func accountOf(e *query.Entry, alone bool, project string) *account {
-	a := &account{row: e.Row(query.Query{}), project: cmp.Or(e.Get(telemetry.KeyFilesRoot), project), isWrite: e.Action() == telemetry.ActionWrite, alone: alone}
-	if !a.isWrite {
-		return a
+// eachChanging visits the entries of a call, a prompt or a session that may have changed files, and fills in d's notes.
+func eachChanging(ctx context.Context, from *query.Trail, q query.Query, id string, d *Diff, visit func(e *query.Entry, project string)) error {
+	detail, session, err := Find(ctx, from, q, id)
+	if err != nil {
+		return err
 	}
-	// The end has the arguments only if they were changed before the call ran.
-	a.arguments, _ = e.End.Whole(telemetry.KeyArguments) // the query's Coverage tells of a failure
-	if a.arguments == "" {
-		a.arguments, _ = e.Start.Whole(telemetry.KeyArguments)
-	}
-	a.result, _ = e.Whole(telemetry.KeyResult)
-	a.patch = patchIn(a.arguments)
-	return a
-}
-
-func (a *account) describe(change query.FileChange) Change {
-	c := Change{Call: a.row, Path: change.Path, How: change.How}
-	var hunks string
-	if a.isWrite {
-		hunks, c.Note = a.hunks(change)
-	} else if change.How != "deleted" {
-		c.Note = "a command did this, and the trail has only the file's name"
-	}
-	if hunks == "" {
-		c.Note = cmp.Or(c.Note, "the trail does not have what the file held")
-		return c
-	}
-	if strings.Contains(hunks, query.MarkerPrefix) {
-		c.Note = strings.TrimPrefix(c.Note+"; secrets in it are masked", "; ")
-	}
-	name := change.Path
-	if relative, err := filepath.Rel(a.project, name); err == nil && filepath.IsLocal(relative) {
-		name = relative
-	}
-	name = filepath.ToSlash(name)
-	before, after := "a/"+name, "b/"+name
-	if filepath.IsAbs(filepath.FromSlash(name)) {
-		before, after = name, name
-	}
-	if change.How == "created" {
-		before = "/dev/null"
-	}
-	c.Patch = fmt.Sprintf("--- %s\n+++ %s\n%s", oneLine(before), oneLine(after), hunks)
-	return c
-}
-
-// oneLine keeps a file's name from passing for lines of the diff.
-func oneLine(name string) string {
-	if strings.ContainsAny(name, "\n\r\t") {
-		return fmt.Sprintf("%q", name)
-	}
-	return name
-}
-
-const unplaced = "the trail has the edit, but not its place in the file"
-
-// hunks prefers the tool's own account of a write to what it was asked for.
-func (a *account) hunks(change query.FileChange) (hunks, note string) {
-	arguments, result, alone := a.arguments, a.result, a.alone
-	if arguments == "" && result == "" {
-		return "", "the call's content was not recorded, or is gone"
-	}
-	if alone {
-		hunks = cmp.Or(structuredHunks(skim.Member(result, "structuredPatch")), reportedHunks(result))
-	}
-	if hunks != "" {
-		return hunks, ""
-	}
-	if a.patch != nil {
-		return a.patch.hunks(change.Path)
-	}
-	if hunks := editHunks(arguments, change.Path, alone); hunks != "" {
-		return hunks, unplaced
-	}
-	content, whole := member(arguments, "content", "filetext", "contents")
-	encoding, _ := member(arguments, "encoding")
-	switch {
-	case !whole || !alone || encoding == "base64":
-		return "", ""
-	case change.How != "created":
-		return "", "it was written whole, and the call has the new content but not the old"
-	case content == "":
-		return "", "it is empty"
-	}
-	return creation(content), ""
-}
-
-// member returns the first string under any of the names. Clients spell one name as
-// old_string or oldString, so case and underscores do not count.
-func member(object string, names ...string) (text string, found bool) {
-	for name, value := range skim.Members(object) {
-		if value[0] == '"' && slices.Contains(names, strings.ToLower(strings.ReplaceAll(name, "_", ""))) {
-			return skim.Text(value), true
-		}
-	}
-	return "", false
-}
-
-// structuredHunks reads Claude Code's structuredPatch.
-func structuredHunks(list string) string {
-	var out strings.Builder
-	for hunk := range skim.Elements(list) {
-		number := func(name string) string { return oneLine(skim.Member(hunk, name)) }
-		fmt.Fprintf(&out, "@@ -%s,%s +%s,%s @@\n", number("oldStart"), number("oldLines"), number("newStart"), number("newLines"))
-		for line := range skim.Elements(skim.Member(hunk, "lines")) {
-			out.WriteString(skim.Text(line) + "\n")
-		}
-	}
-	return out.String()
-}
-
-// reportedHunks finds the unified diff that Gemini CLI, opencode and the reference
-// filesystem server put in their results.
-func reportedHunks(result string) string {
-	candidates := []string{skim.Member(skim.Member(result, "returnDisplay"), "fileDiff"), skim.Member(skim.Member(result, "metadata"), "diff")}
-	for block := range skim.Elements(cmp.Or(skim.Member(result, "content"), result)) {
-		if text := skim.Member(block, "text"); strings.HasPrefix(strings.TrimLeft(text, "\"`"), `diff\n`) {
-			candidates = append(candidates, text)
-		}
-	}
-	for _, candidate := range candidates {
-		_, rest, found := strings.Cut(skim.Text(candidate), "\n@@ ")
-		if !found {
-			continue
-		}
-		var out strings.Builder
-		for line := range strings.Lines("@@ " + rest) {
-			if !strings.ContainsRune(`@ +-\`, rune(line[0])) {
-				break
-			}
-			out.WriteString(strings.TrimSuffix(line, "\n") + "\n")
-		}
-		return out.String()
-	}
-	return ""
-}
-
-// A patch is in the format of apply_patch. It has the parts by their files' base names.
-type patch map[string][]*patchPart
-
-// A patchPart is what a patch says of one file.
-type patchPart struct {
-	path  string
-	added bool
-	lines []string
-}
-
-// patchIn returns the patch of an apply_patch call, or nil.
-func patchIn(arguments string) patch {
-	text, _ := member(arguments, "command", "input", "patch", "patchtext")
-	if strings.HasPrefix(arguments, `"`) {
-		text = skim.Text(arguments)
-	}
-	if !strings.Contains(text, "*** Begin Patch") {
+	files, project := fileList{byPath: map[string]*File{}}, ""
+	add := func(e *query.Entry) error {
+		files.add(e)
+		visit(e, project)
 		return nil
 	}
-	parts, part := patch{}, new(patchPart)
-	for line := range strings.Lines(text) {
-		header, isHeader := strings.CutPrefix(strings.TrimSpace(line), "*** ")
-		kind, path, _ := strings.Cut(header, ": ")
-		switch {
-		case !isHeader || line[0] == ' ':
-			part.lines = append(part.lines, strings.TrimSuffix(line, "\n")+"\n")
-		case kind != "End of File":
-			part = &patchPart{path: path, added: kind == "Add File"}
-			parts[filepath.Base(path)] = append(parts[filepath.Base(path)], part)
+	steps := Query(q, &query.Session{})
+	steps.Rows, steps.Changed = 0, true // which adds what went on in the background
+	switch {
+	case session != nil:
+		project, steps.Session = session.Project, Query(q, session).Session
+		d.Coverage, err = from.Each(ctx, steps, add)
+	case detail.Event() == telemetry.EventTurnStart && detail.Get(telemetry.KeyAgentID) == "":
+		project, steps.Session, steps.Trace = detail.Directory(), "", detail.Trace()
+		d.Coverage, err = from.Each(ctx, steps, add)
+	default:
+		project, d.Coverage = detail.Directory(), detail.Coverage()
+		_ = add(detail.Entry) // it never fails
+		for _, e := range detail.Events {
+			if isWithin := slices.ContainsFunc(detail.Within, func(r record.Record) bool { return r.Seq == e.Start.Seq }); !isWithin && e.Get(telemetry.KeyFilesChangedCount) != "" {
+				_ = add(e) // likewise
+			}
 		}
 	}
-	return parts
+	d.Notes = files.changeNotes()
+	return err
 }
 
-// canMean reports whether a path as a tool was given it can mean the file.
-func canMean(given, file string) bool {
-	given = filepath.Clean(filepath.FromSlash(given))
-	return file == given || strings.HasSuffix(file, string(filepath.Separator)+given)
+// keptBy returns the entry's record that leads to copies, or an empty one. A start has those that restore had planned.
+func keptBy(e *query.Entry) *record.Record {
+	records := append([]record.Record{e.End}, e.Within...)
+	if !e.End.Exists() {
+		records = append(records, e.Start)
+	}
+	for i := range records {
+		if records[i].Raw(telemetry.KeyFilesKept) != "" {
+			return &records[i]
+		}
+	}
+	return new(record.Record)
 }
 
-// hunks returns one file's part.
-func (p patch) hunks(file string) (hunks, note string) {
-	for _, part := range p[filepath.Base(file)] {
-		if len(part.lines) == 0 || !canMean(part.path, file) {
+// open returns nil if the entry has no copies here.
+func (c Copies) open(e *query.Entry) *history.Kept {
+	if c.Store == nil {
+		return nil
+	}
+	kept, _ := c.Store.Open(keptBy(e).Get(telemetry.KeyFilesKept))
+	return kept
+}
+
+func absolute(root, name string) string {
+	if path := filepath.FromSlash(name); filepath.IsAbs(path) || name == "" {
+		return path
+	}
+	return filepath.Join(root, filepath.FromSlash(name))
+}
+
+func changeOf(root string, d history.Diff) Change {
+	return Change{Path: absolute(root, d.Path), From: absolute(root, d.From), How: d.How, With: d.With, Patch: d.Patch, Note: d.Note}
+}
+
+// changesOf takes each file's diff from the record, or else from the copies.
+func (c Copies) changesOf(e *query.Entry, project string, wanted func(path string) bool) (changes []Change) {
+	listed, _, _ := e.FileChanges()
+	r, shown := keptBy(e), map[string]bool{}
+	add := func(change Change) {
+		if !shown[change.Path] && (wanted(change.Path) || change.From != "" && wanted(change.From)) {
+			changes = append(changes, change)
+		}
+		shown[change.Path], shown[change.From] = true, true
+	}
+	var recorded []history.Diff
+	text, _ := r.Whole(telemetry.KeyFilesDiff)  // the query's Coverage tells of a failure
+	_ = json.Unmarshal([]byte(text), &recorded) // the rest is looked for below
+	for _, d := range recorded {
+		add(changeOf(r.Get(telemetry.KeyFilesRoot), d))
+	}
+	if kept := c.open(e); kept != nil && r.Event() != telemetry.EventCallStart {
+		defer kept.Close()
+		differ := history.Differ{Root: kept.Root, Mask: c.Mask, Content: func(_ *history.Change, v history.Version) ([]byte, history.Reason) { return kept.Content(v) }}
+		for d := range differ.Diffs(slices.DeleteFunc(kept.Changes, func(c history.Change) bool { return shown[c.Path] || !wanted(c.Path) })) {
+			add(changeOf(kept.Root, d))
+		}
+		listed = nil
+	}
+	var a *account
+	for _, change := range listed {
+		if shown[change.Path] || !wanted(change.Path) {
 			continue
 		}
-		hunks = strings.Join(part.lines, "")
-		switch {
-		case part.added:
-			return fmt.Sprintf("@@ -0,0 +1,%d @@\n%s", len(part.lines), hunks), ""
-		case !strings.HasPrefix(hunks, "@@"):
-			hunks = "@@\n" + hunks
+		plain := Change{Path: change.Path, How: change.How, Note: "the record had no room for it, and its copies are not at hand"}
+		if change.How == query.Unsure {
+			change.How, plain.How, plain.With = "changed", "changed", []string{history.Outside}
 		}
-		return hunks, unplaced
+		if !r.Exists() {
+			if a == nil {
+				a = accountOf(e, len(listed) == 1, project)
+			}
+			plain.Patch, plain.Note = a.describe(change)
+		}
+		add(plain)
 	}
-	return "", ""
+	if r.Exists() {
+		slices.SortStableFunc(changes, func(a, b Change) int { return strings.Compare(a.Path, b.Path) })
+	}
+	return changes
 }
 
-// editHunks writes replacements of text as hunks without line numbers.
-func editHunks(arguments, file string, alone bool) string {
-	edits := slices.AppendSeq([]string{arguments}, skim.Elements(cmp.Or(skim.Member(arguments, "edits"), skim.Member(arguments, "replacements"))))
-	var out strings.Builder
-	for _, edit := range edits {
-		before, hasBefore := member(edit, "oldstring", "oldstr", "oldtext")
-		after, hasAfter := member(edit, "newstring", "newstr", "newtext")
-		path, _ := member(edit, "filepath")
-		if hasBefore && hasAfter && (alone || canMean(path, file)) {
-			out.WriteString("@@\n" + prefixed("-", before) + prefixed("+", after))
+// Work is all that a call, a prompt or a session did to files.
+type Work struct {
+	// Root is the project of its first change.
+	Root    string
+	Changes []history.NetChange
+	// Notes say what Changes may lack.
+	Notes    []string
+	Coverage query.Coverage
+	// recorded has the diff of each file that just one record tells of, for when the copies are gone.
+	recorded map[string][]Change
+}
+
+// Work finds a call, a prompt or a session as [Find] does. Of q it also takes the path.
+func (c Copies) Work(ctx context.Context, from *query.Trail, q query.Query, id string) (*Work, error) {
+	var d Diff
+	var steps []history.Step
+	w, calls := &Work{recorded: map[string][]Change{}}, map[string]bool{}
+	wanted := func(path string) bool { return q.Path == "" || q.MatchesPath(path) }
+	err := eachChanging(ctx, from, q, id, &d, func(e *query.Entry, project string) {
+		call, kept := strings.Clone(e.First().SpanID()), c.open(e)
+		if calls[call] = true; kept == nil {
+			for _, change := range (Copies{}).changesOf(e, project, wanted) {
+				steps, w.recorded[change.Path] = append(steps, history.Step{Change: history.Change{Path: change.Path}}), append(w.recorded[change.Path], change)
+				if change.From != "" {
+					steps = append(steps, history.Step{Change: history.Change{Path: change.From}})
+				}
+			}
+			return
+		}
+		w.Root = cmp.Or(w.Root, kept.Root)
+		for _, change := range kept.Changes {
+			// The folders on the way to a path may have to be made again for it.
+			if wanted(change.Path) || change.Before.Kind == history.Folder && history.IsUnder(q.RealPath, change.Path) {
+				steps = append(steps, history.Step{Change: change, Call: call, Kept: kept})
+				w.recorded[change.Path] = append(w.recorded[change.Path], Change{})
+			}
+		}
+	})
+	w.Changes, w.Notes, w.Coverage = history.Net(steps, calls), d.Notes, d.Coverage
+	return w, err
+}
+
+// Net returns one diff for each file that a call, a prompt or a session changed, from
+// before its first change to after its last. It takes q as [DiffOf] does.
+func (c Copies) Net(ctx context.Context, from *query.Trail, q query.Query, id string) (*Diff, error) {
+	w, err := c.Work(ctx, from, q, id)
+	if err != nil {
+		return nil, err
+	}
+	d, byPath := &Diff{Notes: w.Notes, Coverage: w.Coverage}, map[string]*history.NetChange{}
+	var changes []history.Change
+	for i, n := range w.Changes {
+		byPath[n.Path] = &w.Changes[i]
+		switch recorded := w.recorded[n.Path]; {
+		case n.First != nil:
+			changes = append(changes, n.Change)
+		case len(recorded) == 1:
+			d.Changes = append(d.Changes, recorded[0])
+		case len(recorded) > 1:
+			d.Changes = append(d.Changes, Change{Path: n.Path, How: "changed", Note: "its copies are not at hand, so its changes can only be shown one by one"})
 		}
 	}
-	return out.String()
-}
-
-func creation(content string) string {
-	lines := prefixed("+", content)
-	hunk := fmt.Sprintf("@@ -0,0 +1,%d @@\n%s", strings.Count(lines, "\n"), lines)
-	if !strings.HasSuffix(content, "\n") {
-		hunk += "\\ No newline at end of file\n"
+	differ := history.Differ{Root: w.Root, Mask: c.Mask, Content: func(c *history.Change, v history.Version) ([]byte, history.Reason) {
+		kept := byPath[c.Path].Last
+		if v == c.Before {
+			kept = byPath[c.Path].First
+		}
+		defer kept.Close() // a session can have more packs than a process may have open
+		return kept.Content(v)
+	}}
+	for diff := range differ.Diffs(changes) {
+		change := changeOf(w.Root, diff)
+		if byPath[change.Path].Interleaved {
+			change.Note = strings.TrimPrefix(change.Note+"; it includes what something else changed between two of the calls", "; ")
+		}
+		d.Changes = append(d.Changes, change)
 	}
-	return hunk
-}
-
-func prefixed(prefix, text string) string {
-	var out strings.Builder
-	for line := range strings.Lines(text) {
-		out.WriteString(prefix + strings.TrimSuffix(line, "\n") + "\n")
-	}
-	return out.String()
+	slices.SortStableFunc(d.Changes, func(a, b Change) int { return strings.Compare(a.Path, b.Path) })
+	return d, nil
 }

@@ -15,9 +15,9 @@ import (
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/tooltrail/tooltrail/internal/history"
-	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/tools/internal/proc"
 )
@@ -40,7 +40,7 @@ type command struct {
 
 	shell   *Shell
 	record  *telemetry.Command
-	watch   string // its id in file history
+	watch   string // its call's id, by which file history knows it
 	tree    *proc.Tree
 	pipes   []*proc.Output
 	copying sync.WaitGroup
@@ -78,7 +78,7 @@ func (s *Shell) start(ctx context.Context, c *command) (err error) {
 		}
 	}()
 	c.shell = s
-	c.watch = trail.NewID()
+	c.watch = trace.SpanContextFromContext(ctx).SpanID().String()
 	call := history.Call{ID: c.watch, Project: s.kit.Workspace.Dir, Anywhere: true}
 	call.Named = history.NamedBy(&telemetry.Request{Action: telemetry.ActionShell, Command: c.Command, Directory: dir})
 	if s.kit.Trail != nil {
