@@ -101,7 +101,9 @@ func Round(file *trail.Trail, log *SystemLog) error {
 			}
 		}
 		for _, f := range slices.Concat(suspects, fresh) {
-			p.Known = append(p.Known, nameOf(f, whole))
+			if name := nameOf(f, whole); !slices.Contains(p.Known, name) {
+				p.Known = append(p.Known, name)
+			}
 		}
 		p.Known, found = p.Known[max(len(p.Known)-maxKnown, 0):], whole
 	}

@@ -1,6 +1,11 @@
 package layout
 
-import "github.com/tooltrail/tooltrail/internal/record"
+import (
+	"slices"
+
+	"github.com/tooltrail/tooltrail/internal/record"
+	"github.com/tooltrail/tooltrail/internal/trail/seal"
+)
 
 // CheckChain has every later scan of the snapshot's segments check each record's hash.
 // That finds a careless edit. It takes verifying to find one after which the hashes were made anew.
@@ -18,13 +23,25 @@ type chainCheck struct {
 	segment  *Segment
 	chainer  *record.Chainer
 	previous record.Link // zero if it is not known
+	// earlier are the seqs that other scans had checked, and hashed those that this one has.
+	earlier, hashed seal.Runs
 }
 
 func (s *Segment) checked(scanner *Scanner) *Scanner {
-	if s.checkedFor != nil {
-		scanner.chain = &chainCheck{segment: s, chainer: record.NewChainer()}
+	if snapshot := s.checkedFor; snapshot != nil {
+		snapshot.mu.Lock()
+		defer snapshot.mu.Unlock()
+		scanner.chain = &chainCheck{segment: s, chainer: record.NewChainer(), earlier: snapshot.hashed}
 	}
 	return scanner
+}
+
+// finish spares later scans the same work, since one answer can take several.
+func (c *chainCheck) finish() {
+	snapshot := c.segment.checkedFor
+	snapshot.mu.Lock()
+	defer snapshot.mu.Unlock()
+	snapshot.hashed = slices.Concat(snapshot.hashed, c.hashed).Merged()
 }
 
 func (c *chainCheck) take(line []byte) {
@@ -37,7 +54,8 @@ func (c *chainCheck) take(line []byte) {
 		c.previous = snapshot.linkAt(link.Seq - 1)
 	}
 	fits := link.Seq > c.previous.Seq
-	if link.Seq == c.previous.Seq+1 && c.previous != (record.Link{}) {
+	if link.Seq == c.previous.Seq+1 && c.previous != (record.Link{}) && !c.earlier.Overlap(link.Seq, link.Seq) {
+		c.hashed = c.hashed.Add(link.Seq, link.Seq)
 		sum, computed := c.chainer.Hash(&c.previous, line)
 		fits = sum == link.Hash || !computed && snapshot.isFormat1(link.Seq)
 	}

@@ -201,6 +201,10 @@ func (s *Scanner) Err() error { return s.err }
 
 // Close releases an archive, or a range's buffer.
 func (s *Scanner) Close() {
+	if s.chain != nil {
+		s.chain.finish()
+		s.chain = nil
+	}
 	for _, closer := range s.closers {
 		_ = closer.Close() // it was only read
 	}

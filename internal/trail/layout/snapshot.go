@@ -48,7 +48,11 @@ type Snapshot struct {
 
 	payloadsPruned func() seal.Runs
 	places         func() []seal.Checkpoint
-	changed        atomic.Uint64
+
+	// These are what CheckChain has found, and the seqs that it has been through.
+	changed atomic.Uint64
+	mu      sync.Mutex
+	hashed  seal.Runs
 }
 
 // Take opens the trail in dir for reading. A folder that does not exist gives

@@ -136,8 +136,8 @@ func (c *checker) judgeLacks() {
 	var first, last uint64
 	for _, l := range c.lacks {
 		switch d := &c.declared; {
-		case d.erased.Overlap(l.seq, l.seq) || d.pruned.Overlap(l.seq, l.seq): // payloads go first
-		case d.payloads.Overlap(l.seq, l.seq):
+		case d.erased.Overlap(l.seq, l.seq): // an erasure takes payloads first
+		case d.payloads.Overlap(l.seq, l.seq) || d.pruned.Overlap(l.seq, l.seq):
 			if last = l.seq; first == 0 {
 				first = l.seq
 			}
