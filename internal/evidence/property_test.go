@@ -352,7 +352,7 @@ func TestReadersNoticeAnEditOfAnyRecordThatTheyOpen(t *testing.T) {
 		original := get(os.ReadFile(s.Path))
 		f.open(s)
 		for i, line := range slices.Clone(f.lines) {
-			f.lines[i] = strings.Replace(line, "INFO", "WARN", 1)
+			f.lines[i] = strings.Replace(line, `"severity":"`, `"severity":"x`, 1)
 			f.save()
 			from := get(query.Open(source))
 			page := get(from.Latest(t.Context(), query.Query{Archives: true}, 0, ""))

@@ -34,7 +34,7 @@ func TestRoundsReachEveryFileAndRecordAFailureOnce(t *testing.T) {
 			t.Fatalf("an intact trail gets %d records, and the result %+v", got, Last(f.dir))
 		}
 		f.open(f.segments()[place])
-		f.lines[0] = strings.Replace(f.lines[0], "INFO", "WARN", 1)
+		f.lines[0] = strings.Replace(f.lines[0], `"severity":"`, `"severity":"x`, 1)
 		f.rewrite(0, nil) // so that no reader notices
 		if first, again := alarms(), alarms(); first != 1 || again != 1 || Last(f.dir).Failures == 0 || !strings.Contains(attention(t, f.dir), "tampering: The trail failed a check") {
 			t.Fatalf("a change to file %d gets %d and then %d records, and the report has %s", place, first, again, attention(t, f.dir))
