@@ -69,7 +69,7 @@ func (c *verifyCommand) Run(g *globals) error {
 		return err
 	}
 	terminal.Verdict(os.Stdout, report)
-	if slices.ContainsFunc(report.Findings, func(f verify.Finding) bool { return f.ID != "" }) && c.Log == "" {
+	if slices.ContainsFunc(report.Findings, func(f verify.Finding) bool { return f.IDs != nil }) && c.Log == "" {
 		fmt.Println("If you know the cause, such as a power loss or a restored backup, tooltrail verify --accept records that.")
 	}
 	if len(report.Findings) > 0 {

@@ -74,7 +74,7 @@ var attacks = map[string]struct {
 		f.declare(seal.Checkpoint{Pruned: seal.Runs{{4, 5}}})
 		f.lines = slices.Delete(f.lines, 3, 5)
 		f.save()
-	}, "seq 4: records were removed, up to seq 5, from within a stretch"},
+	}, "seq 6: its stretch lacks the records before it"},
 	"prune by a record alone": {func(f *forger) {
 		f.declare(seal.Checkpoint{})
 		f.append(telemetry.EventTrailPruned, "", telemetry.KeyPruned.String(`[{"first":1,"last":6,"hash":""}]`))

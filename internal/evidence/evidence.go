@@ -4,9 +4,10 @@
 package evidence
 
 import (
-	"cmp"
+	"context"
 	"errors"
 	"path/filepath"
+	"slices"
 
 	"github.com/tooltrail/tooltrail/internal/query/index"
 	"github.com/tooltrail/tooltrail/internal/trail"
@@ -58,23 +59,22 @@ var ErrNothingToAccept = errors.New("there is no failure to accept")
 
 // Accept records that the user has seen the trail's failures.
 func Accept(file *trail.Trail, log *SystemLog, options verify.Options) error {
-	// A failure's id depends on its whole stretch, so that must not grow any more.
-	if err := file.Checkpoint(); err != nil {
+	// What is accepted must not change any more, so archiving is finished and the open stretch ended.
+	if err := errors.Join(file.ForceFlush(context.Background()), file.Checkpoint()); err != nil {
 		return err
 	}
 	report, err := Verify(file.Dir, log, options)
 	if err != nil {
 		return err
 	}
-	var ids []string
-	var first string
-	for _, f := range report.Findings {
-		if f.ID != "" {
-			ids, first = append(ids, f.ID), cmp.Or(first, f.String())
-		}
-	}
-	if ids == nil {
+	failures := slices.DeleteFunc(report.Findings, func(f verify.Finding) bool { return f.IDs == nil })
+	if len(failures) == 0 {
 		return ErrNothingToAccept
 	}
-	return file.Accept(ids, first)
+	var ids []string
+	for _, f := range failures {
+		ids = append(ids, f.IDs...)
+	}
+	slices.Sort(ids)
+	return file.Accept(len(failures), failures[0].String(), slices.Compact(ids))
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
@@ -118,5 +119,53 @@ func TestChecksAndExportsRaiseNoFalseAlarmWhileOthersWritePruneAndErase(t *testi
 		if copied := get(Verify(to, nil, verify.Options{Repeated: true})); len(live.Findings)+len(copied.Findings) > 0 {
 			t.Fatalf("the trail gives %v, and its copy %v", live.Findings, copied.Findings)
 		}
+	}
+}
+
+// A power loss, or a copy that is taken while recording, leaves each file as it was at some moment.
+func TestFilesFromDifferentMomentsCanBeAcceptedForGood(t *testing.T) {
+	config := trail.Config{Dir: t.TempDir(), MaxLogBytes: 9000}
+	var moments []string
+	for n := range 7 {
+		w := trailtest.Open(t, config, "shell")
+		w.Call("run_shell", `{}`, `"`+strings.Repeat(fmt.Sprint(n), 1+n%2*record.MaxInline)+`"`)
+		w.Call("run_shell", `{}`, `"done"`)
+		w.Close()
+		moments = append(moments, filepath.Join(t.TempDir(), "moment"))
+		copyTrail(t, config.Dir, moments[n])
+	}
+	failed := 0
+	for seed := range *trials / 8 {
+		random, f := rand.New(rand.NewPCG(uint64(seed), 33)), &forger{T: t, dir: filepath.Join(t.TempDir(), "trail")}
+		from := random.IntN(len(moments) - 2)
+		copyTrail(t, moments[from], f.dir)
+		var newer []string
+		for _, name := range []string{"audit.jsonl", "audit.0*", "audit-archive/*.zst", "audit-payloads/*/*", "seals/ledger.jsonl", "seals/current.key"} {
+			if moment := moments[from+random.IntN(3)]; moment != moments[from] {
+				for _, path := range get(fs.Glob(os.DirFS(moment), name)) {
+					newer = append(newer, path)
+					must(t, errors.Join(os.MkdirAll(filepath.Dir(f.path(path)), 0o700), os.WriteFile(f.path(path), get(os.ReadFile(filepath.Join(moment, path))), 0o600)))
+				}
+			}
+		}
+		if len(f.check().Findings) == 0 {
+			continue
+		}
+		failed++
+		file := get(trail.Open(trail.Config{Dir: f.dir}))
+		if err := Accept(file, nil, verify.Options{Repeated: true}); !errors.Is(err, ErrNothingToAccept) { // archiving can mend it
+			must(t, err)
+		}
+		must(t, file.Shutdown(t.Context()))
+		accepted := f.check()
+		f.goOn()
+		later := f.check()
+		trailtest.Open(t, trail.Config{Dir: f.dir, MaxLogBytes: 6000, MaxArchiveBytes: 1 + random.Int64N(20_000)}, "shell").Close()
+		if pruned := f.check(); len(accepted.Findings)+len(later.Findings)+len(pruned.Findings) > 0 {
+			t.Errorf("seed %d, with newer %v: it gives %v, later %v, and after pruning %v; accepted were %v", seed, newer, accepted.Findings, later.Findings, pruned.Findings, accepted.Accepted)
+		}
+	}
+	if failed == 0 {
+		t.Error("none fails to begin with")
 	}
 }

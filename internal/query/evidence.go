@@ -50,7 +50,7 @@ func (t *Trail) historyFindings(history trail.History) (list []Finding) {
 	for _, accepted := range acceptances {
 		list = append(list, Finding{
 			Kind: findings.Tampering, Count: 1, Time: accepted.Time, Filter: Filter{Event: telemetry.EventTrailGap},
-			Title:  "Somebody accepted " + english.Plural(len(accepted.Accepted), "failure", "") + " of the trail",
+			Title:  "Somebody accepted failures of the trail",
 			Detail: "an agent can run tooltrail verify --accept too, so make sure that it was you",
 		})
 	}

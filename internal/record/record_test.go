@@ -143,3 +143,25 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+// Whatever a line holds, erasing it changes neither its hash nor its facts, and leaves no content.
+func FuzzErasing(f *testing.F) {
+	line, _ := chained("x", 1, telemetry.KeyUser.String("ann"), telemetry.KeyText.String("LEAK"))
+	r, _ := Parse(line)
+	f.Add(line, false)
+	f.Add(r.Erase(false), true)
+	f.Fuzz(func(t *testing.T, line []byte, who bool) {
+		r, _ := Parse(line)
+		if r.Seq == 0 || r.IsFormat1() || r.Erase(who) == nil {
+			return
+		}
+		erased, chainer := r.Erase(who), NewChainer()
+		before, _ := chainer.Hash(&Genesis, line)
+		after, computed := chainer.Hash(&Genesis, erased)
+		_, end := parseLink(erased)
+		_, body := cutLast(erased[:end], sealMember)
+		if p, _ := split(body); !computed || before != after || !p.content.erased || len(p.content.text) > 0 || who && len(p.who.text) > 0 {
+			t.Errorf("%q became %q", line, erased)
+		}
+	})
+}

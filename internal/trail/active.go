@@ -1,6 +1,7 @@
 package trail
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -102,8 +103,14 @@ func (t *Trail) readHeadLocked(size int64) (err error) {
 		s.first, t.announced = 0, 0
 	}
 	head, fragment, err := layout.ReadTail(s.file, size)
+	var stale string
+	if err == nil && s.first == 0 && head.Seq > 0 {
+		if stale, err = t.setAsideIfStaleLocked(head.Seq); stale != "" {
+			head, fragment, size = record.Link{}, nil, 0
+		}
+	}
 	if err == nil && head.Seq == 0 {
-		head, err = headBeforeActive(t.Dir)
+		head, err = t.headBeforeActive()
 	}
 	if err == nil && s.first == 0 {
 		s.first, err = layout.ReadFirstSeq(s.file)
@@ -127,6 +134,9 @@ func (t *Trail) readHeadLocked(size int64) (err error) {
 	unsealed, err := t.startSealsLocked()
 	if err == nil && len(fragment) > 0 {
 		err = t.repairLocked(fragment)
+	}
+	if err == nil && stale != "" {
+		err = t.raiseLocked(t.alarm(ChangeReplaced, 0, "%s was older than other files of the trail, as after a restored backup, and was moved to %s", layout.ActiveName, stale))
 	}
 	if err == nil && unsealed {
 		err = t.raiseLocked(t.alarm(ChangeUnsealed, 0, "the seals were removed, so records before this one may have been changed"))
@@ -168,16 +178,45 @@ func (t *Trail) repairLocked(fragment []byte) error {
 	return nil
 }
 
-// headBeforeActive returns the head of a chain whose active segment has no record.
-func headBeforeActive(dir string) (record.Link, error) {
-	segments, err := layout.ListClosed(dir)
-	if err == nil && len(segments) == 0 {
-		segments, err = layout.ListArchives(dir)
+// newestClosed returns the closed segment or archive that goes furthest, or nil. As a rule that is
+// a closed one, so a hook, which has little time, lists the archives only if there is none.
+func (t *Trail) newestClosed() (*Segment, error) {
+	segments, err := layout.ListClosed(t.Dir)
+	if err == nil && (len(segments) == 0 || !t.Leased && t.segment.head.Seq == 0) {
+		var archives []*Segment
+		archives, err = layout.ListArchives(t.Dir)
+		segments = append(segments, archives...)
 	}
-	if err != nil || len(segments) == 0 {
+	if len(segments) == 0 {
+		return nil, err
+	}
+	return slices.MaxFunc(segments, func(a, b *Segment) int { return cmp.Compare(a.Last, b.Last) }), err
+}
+
+// headBeforeActive returns the head of a chain whose active segment has no record.
+func (t *Trail) headBeforeActive() (record.Link, error) {
+	newest, err := t.newestClosed()
+	if err != nil || newest == nil {
 		return genesis, err
 	}
-	return segments[len(segments)-1].LastLink()
+	return newest.LastLink()
+}
+
+// setAsideIfStaleLocked starts a new audit.jsonl if other files already have its seqs. To
+// go on would give two records one seq. It returns the old file's new name, or "".
+func (t *Trail) setAsideIfStaleLocked(last uint64) (name string, err error) {
+	newest, err := t.newestClosed()
+	if err != nil || newest == nil || newest.Last < last {
+		return "", err
+	}
+	if first, err := layout.ReadFirstSeq(t.segment.file); err != nil || newest.Last < first {
+		return "", err // its last line is damaged
+	}
+	name = layout.SetAsideName + "/" + NewID() + ".jsonl"
+	if err := disk.Rename(t.segment.path, filepath.Join(t.Dir, name)); err != nil {
+		return "", err
+	}
+	return name, t.openActiveLocked()
 }
 
 // blockedRetry is how often a segment that another program has open is tried again.

@@ -57,6 +57,7 @@ func init() {
 	Own(Part{Name: "audit*.jsonl", Holds: HoldsRecords, Opaque: true})
 	Own(Part{Name: layout.PayloadsName, Holds: HoldsPayloads, Opaque: true})
 	Own(Part{Name: layout.ArchivesName, Holds: HoldsArchives, Opaque: true})
+	Own(Part{Name: layout.SetAsideName, Holds: HoldsState})
 	for _, name := range []string{
 		layout.IdentityName, layout.KeyName, seal.Folder, layout.HiddenScratch + "*",
 		layout.AppendLockName, layout.ArchiveLockName, indexLockName, layout.WritersName, layout.LeasesName, layout.ScratchName,

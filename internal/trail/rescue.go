@@ -46,9 +46,9 @@ func (t *Trail) Raise(failures int, first string) error {
 	})
 }
 
-// Accept says for good that the user has seen some failures, which have the given ids.
-func (t *Trail) Accept(ids []string, first string) error {
-	return t.declare(seal.Checkpoint{Accepted: ids}, t.alarm(ChangeAccepted, uint64(len(ids)), "the first was: %s", first))
+// Accept says for good that the user has seen some failures, which are about the given ids.
+func (t *Trail) Accept(failures int, first string, ids []string) error {
+	return t.declare(seal.Checkpoint{Accepted: ids}, t.alarm(ChangeAccepted, uint64(failures), "failures were accepted, of which the first was: %s", first))
 }
 
 // A former is the file that was audit.jsonl when this writer last looked. It

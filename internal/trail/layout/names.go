@@ -34,6 +34,7 @@ const (
 	LeasesName      = StateName + "/leases"
 	ScratchName     = StateName + "/scratch"
 	RescuedName     = StateName + "/rescued"
+	SetAsideName    = StateName + "/set-aside"
 	FormerKeysName  = StateName + "/former-keys"
 	PrunedState     = "pruned.json"
 

@@ -166,7 +166,7 @@ func (s *Scanner) nextPayload() bool {
 	if s.payload != nil {
 		_, err := s.reader.Discard(int(s.payload.N))
 		if end, _ := s.reader.Peek(len(record.PayloadTrailer)); err != nil || string(end) != record.PayloadTrailer {
-			s.err = fmt.Errorf("payload %s is cut short: %w", s.payload.SHA256, cmp.Or(err, io.ErrUnexpectedEOF))
+			s.err = fmt.Errorf("a payload is cut short: %w", cmp.Or(err, io.ErrUnexpectedEOF))
 			return true
 		}
 		_, _ = s.reader.Discard(len(record.PayloadTrailer)) // just peeked

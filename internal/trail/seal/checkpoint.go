@@ -48,7 +48,7 @@ type Checkpoint struct {
 	Erased         Runs `json:"erased,omitempty"`
 	PayloadsPruned Runs `json:"payloads_pruned,omitempty"`
 	Pruned         Runs `json:"pruned,omitempty"`
-	// Accepted has the ids of failures that the user has seen.
+	// Accepted has the ids of what is wrong, once the user has seen it.
 	Accepted []string `json:"accepted,omitempty"`
 	// Final ends a copy that was exported, and that has no keys.
 	Final bool `json:"final,omitzero"`

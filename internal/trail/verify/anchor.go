@@ -138,10 +138,10 @@ func (c *checker) judgeLogged() {
 		case w.Origin != c.Origin:
 			others[w.Origin] = w.Anchor
 		case w.foundAt == 0 && w.Seq > 0 && !c.wasPruned(w.Seq) && !c.anchors.skipped.Overlap(w.Seq, w.Seq):
-			c.add(Finding{}, "the system's log has %s, which is not in the chain: the trail was rolled back or rewritten", w)
+			c.add(Finding{about: "logged " + w.String()}, "the system's log has %s, which is not in the chain: the trail was rolled back or rewritten", w)
 		}
 	}
 	for _, origin := range slices.Sorted(maps.Keys(others)) {
-		c.add(Finding{}, "the system's log has %s, from another trail in this folder, which was deleted or replaced", others[origin])
+		c.add(Finding{about: "logged " + others[origin].String()}, "the system's log has %s, from another trail in this folder, which was deleted or replaced", others[origin])
 	}
 }

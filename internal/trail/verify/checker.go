@@ -1,11 +1,7 @@
 package verify
 
 import (
-	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
-	"slices"
 
 	"github.com/dustin/go-humanize/english"
 
@@ -35,6 +31,7 @@ type checker struct {
 	inFile   [2]uint64        // the seqs of its first and its last record
 	payloads map[string]error // of this file, by hash
 	lacks    []lack
+	junk     junk // of this file
 
 	head record.Link
 	// tied says that head's hash is known, and key must make the next seal, unless it is empty.
@@ -64,7 +61,7 @@ func (c *checker) add(f Finding, format string, args ...any) {
 	c.Findings = append(c.Findings, f)
 }
 
-// maxFindings is how many of a stretch's records are named. Their ids stand for all of it.
+// maxFindings is how many of a stretch's records are named. Each of those findings is about all of it.
 const maxFindings = 20
 
 // fail is for what is wrong with the record at seq, in the file that is being read.
@@ -107,17 +104,20 @@ func (c *checker) judgeHoles() {
 		c.note("the log starts at seq %d", first)
 	}
 	for _, hole := range (seal.Runs{{first, c.head.Seq}}).Without(c.present) {
-		at := Finding{File: c.resumed[hole[1]+1], Seq: hole[0], through: hole[1]}
-		undeclared := (seal.Runs{hole}).Without(c.declared.pruned)
+		file, undeclared := c.resumed[hole[1]+1], (seal.Runs{hole}).Without(c.declared.pruned)
 		for _, run := range undeclared {
-			at.Seq, at.through = run[0], run[1]
-			c.add(at, "records were removed, up to seq %d, and retention does not account for them", run[1])
+			c.add(Finding{File: file, Seq: run[0], through: run[1], isHole: true}, "records were removed, up to seq %d, and retention does not account for them", run[1])
 		}
-		switch {
-		case undeclared != nil:
-		case !c.isBoundary(hole[0]-1) || !c.isBoundary(hole[1]):
-			c.add(at, "records were removed, up to seq %d, from within a stretch, which retention never does", hole[1])
-		default:
+		whole := true
+		if !c.isBoundary(hole[0] - 1) {
+			whole = false
+			c.add(Finding{Seq: hole[0] - 1}, "its stretch lacks the records after it, and retention never takes part of one")
+		}
+		if !c.isBoundary(hole[1]) {
+			whole = false
+			c.add(Finding{File: file, Seq: hole[1] + 1}, "its stretch lacks the records before it, and retention never takes part of one")
+		}
+		if whole && undeclared == nil {
 			c.note("seq %d to %d were pruned by retention", hole[0], hole[1])
 		}
 	}
@@ -125,7 +125,11 @@ func (c *checker) judgeHoles() {
 
 func (c *checker) judgeErasures() {
 	for _, run := range c.erased.Without(c.declared.erased) {
-		c.add(Finding{Seq: run[0], through: run[1]}, "content was removed from here to seq %d, and no erasure accounts for that", run[1])
+		f := Finding{Seq: run[0], through: run[1]}
+		for seq := run[0]; seq <= run[1]; seq++ {
+			f.IDs = append(f.IDs, hashID(fmt.Sprint("erased ", seq)))
+		}
+		c.add(f, "content was removed from here to seq %d, and no erasure accounts for that", run[1])
 	}
 	c.Erased = int64(c.erased.Count())
 	for _, checkpoint := range c.ledger {
@@ -137,35 +141,5 @@ func (c *checker) judgeErasures() {
 	whole := c.present.Without(c.erased)
 	if count := whole.Count() - whole.Without(c.declared.erased).Count(); count > 0 {
 		c.note("an erasure is unfinished, and %s content: run tooltrail erase again", english.Plural(count, "record still has its", "records still have their"))
-	}
-}
-
-// setAsideAccepted gives each finding so far its id.
-func (c *checker) setAsideAccepted() {
-	accepted := map[string]bool{}
-	for _, checkpoint := range c.ledger {
-		for _, id := range checkpoint.Accepted {
-			accepted[id] = true
-		}
-		if count := len(checkpoint.Accepted); count > 0 {
-			c.Acceptances++
-			c.note("at %s somebody accepted %s", checkpoint.Time.Format(noteTime), english.Plural(count, "failure", ""))
-		}
-	}
-	all := c.Findings
-	slices.SortStableFunc(all, func(a, b Finding) int { return cmp.Compare(a.Seq, b.Seq) })
-	c.Findings = nil
-	for _, f := range all {
-		id := sha256.New()
-		fmt.Fprintf(id, "%d %q %q ", f.Seq, f.Problem, f.about)
-		if f.Seq > 0 {
-			id.Write(c.stretchOf(f.Seq).content.Sum(nil))
-			id.Write(c.stretchOf(max(f.Seq, f.through)).content.Sum(nil))
-		}
-		if f.ID = hex.EncodeToString(id.Sum(nil)[:16]); accepted[f.ID] {
-			c.Accepted = append(c.Accepted, f)
-		} else {
-			c.Findings = append(c.Findings, f)
-		}
 	}
 }

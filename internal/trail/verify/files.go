@@ -1,7 +1,10 @@
 package verify
 
 import (
+	"cmp"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"io/fs"
 	"path/filepath"
 	"strings"
@@ -18,6 +21,17 @@ type lack struct {
 	sha256 string
 }
 
+// junk is the lines of a file that are not records. The first is where seq should be.
+type junk struct {
+	lines int
+	seq   uint64
+	sum   [sha256.Size]byte
+}
+
+func (j *junk) add(line []byte, seq uint64) {
+	j.lines, j.seq, j.sum = j.lines+1, cmp.Or(j.seq, seq), sha256.Sum256(append(j.sum[:], line...))
+}
+
 // checkSegment also checks all by which readers find their way, since that could hide
 // records from them: the seqs and times in the file's name, and an archive's list of frames.
 func (c *checker) checkSegment(s *trail.Segment) {
@@ -28,7 +42,7 @@ func (c *checker) checkSegment(s *trail.Segment) {
 	}
 	c.file, _ = filepath.Rel(c.dir, s.Path) // the one is within the other
 	c.Files++
-	c.inFile = [2]uint64{}
+	c.inFile, c.junk = [2]uint64{}, junk{}
 	clear(c.payloads)
 	lacked := len(c.lacks)
 	from, to := record.Stamp(s.From), record.Stamp(s.To)
@@ -37,12 +51,15 @@ func (c *checker) checkSegment(s *trail.Segment) {
 		switch {
 		case !ok || !s.Archived:
 		case r.Stamp() < from || to < r.Stamp():
-			c.fail(r.Seq, "its time lies outside the times in the file's name: the file was renamed")
+			c.add(Finding{File: c.file, Seq: r.Seq, about: fmt.Sprint("time ", r.Hash(), from, to)}, "its time lies outside the times in the file's name: the file was renamed")
 		case scanner.Misplaced(r.Seq):
-			c.fail(r.Seq, "it is not in the frame in which the archive's list has it")
+			c.add(Finding{File: c.file, Seq: r.Seq, about: "frame " + r.Hash()}, "it is not in the frame in which the archive's list has it")
 		}
 	}
-	at := Finding{File: c.file, Seq: max(c.inFile[1], s.First, 1)}
+	if j := c.junk; j.lines > 0 {
+		c.add(Finding{File: c.file, Seq: j.seq, about: "lines " + string(j.sum[:])}, "the line here is not a record: it was damaged or inserted; the file has %d such", j.lines)
+	}
+	at := Finding{File: c.file, Seq: max(c.inFile[1], s.First, 1), about: fmt.Sprint("file ", s.First, s.Last, c.inFile)}
 	switch {
 	case scanner.Err() != nil:
 		c.add(at, "the file cannot be read after this: %v", scanner.Err())
@@ -100,11 +117,12 @@ func (c *checker) checkStreamed(p *trail.Payload) {
 	}
 }
 
+// failPayload leaves the hash out of the words, which a record may quote as metadata.
 func (c *checker) failPayload(seq uint64, sum string, err error) {
 	if errors.Is(err, layout.ErrPayloadChanged) {
-		c.add(Finding{File: c.file, Seq: seq}, "its payload %s was changed", sum)
+		c.add(Finding{File: c.file, Seq: seq, about: fmt.Sprint("payload ", seq, sum)}, "its payload was changed")
 	} else {
-		c.add(Finding{File: c.file, Seq: seq}, "its payload %s cannot be read: %v", sum, err)
+		c.add(Finding{File: c.file, Seq: seq, about: fmt.Sprint("payload ", seq, sum)}, "its payload cannot be read: %v", cmp.Or(errors.Unwrap(err), err))
 	}
 }
 
@@ -142,7 +160,7 @@ func (c *checker) judgeLacks() {
 				first = l.seq
 			}
 		default:
-			c.add(Finding{File: l.file, Seq: l.seq}, "its payload %s is missing, and no record of retention accounts for that", l.sha256)
+			c.add(Finding{File: l.file, Seq: l.seq, about: fmt.Sprint("payload ", l.seq, l.sha256)}, "its payload is missing, and no record of retention accounts for that")
 		}
 	}
 	if first > 0 {

@@ -60,8 +60,6 @@ func (c *checker) arriveInFormat1(seq uint64, s *stretch) {
 
 func (c *checker) checkFormat1(r *record.Record, s *stretch, found seal.Seal, sealed bool) {
 	f := &c.old
-	f.buf = append(r.AppendFacts(f.buf[:0]), r.Digest()...)
-	s.content.Write(f.buf)
 	if !c.tied && len(f.resumed) < maxFindings {
 		f.resumed = append(f.resumed, r.Clone())
 	}
@@ -91,7 +89,7 @@ func (c *checker) checkFormat1(r *record.Record, s *stretch, found seal.Seal, se
 	} else if first := c.firstOfFormat2(); first.Format1 > 0 && c.key != "" {
 		link := first.Link()
 		c.signatures.checkSeal(first.Handover, c.key, seal.DigestOf(&link), Finding{
-			File: c.file, Seq: r.Seq, Problem: "sealed records after this one were cut off or replaced before the trail was upgraded",
+			File: c.file, Seq: r.Seq, about: "handover " + r.Hash(), Problem: "sealed records after this one were cut off or replaced before the trail was upgraded",
 		})
 	}
 }

@@ -2,10 +2,8 @@ package verify
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"hash"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -45,7 +43,7 @@ func (c *checker) checkCheckpoint(i int) {
 	this := &c.ledger[i]
 	wrong := func(format string, args ...any) Finding {
 		problem := fmt.Sprintf("checkpoint %d ", i+1) + fmt.Sprintf(format, args...)
-		return Finding{File: seal.Folder, Problem: problem, about: string(this.Digest[:]) + string(this.Seal)}
+		return Finding{File: seal.Folder, Problem: problem, about: "checkpoint " + string(this.Digest[:]) + string(this.Seal)}
 	}
 	var before *seal.Checkpoint
 	if i > 0 {
@@ -73,13 +71,12 @@ func (c *checker) checkCheckpoint(i int) {
 type stretch struct {
 	from, to *seal.Checkpoint // to is nil while it is open
 	line     int              // from's place in the ledger, or -1 before the first
-	// content is a hash of the lines that are there, which erasing leaves the same.
-	content  hash.Hash
+	pieces   []piece
 	findings int
 }
 
 func (c *checker) findStretches() {
-	c.stretches = []*stretch{{from: &seal.Checkpoint{Hash: string(record.Genesis.Hash[:])}, line: -1, content: sha256.New()}}
+	c.stretches = []*stretch{{from: &seal.Checkpoint{Hash: string(record.Genesis.Hash[:])}, line: -1}}
 	for i := range c.ledger {
 		this := &c.ledger[i]
 		newest := c.stretches[len(c.stretches)-1]
@@ -87,7 +84,7 @@ func (c *checker) findStretches() {
 			continue // in format 1 a declaration repeats the place before it
 		}
 		if this.Seq < newest.from.Seq || this.Seq == newest.from.Seq && this.Hash != newest.from.Hash {
-			c.add(Finding{File: seal.Folder, about: string(this.Digest[:])}, "checkpoint %d goes back to seq %d, so records before it were cut off or replaced", i+1, this.Seq)
+			c.add(Finding{File: seal.Folder, about: "checkpoint " + string(this.Digest[:]) + string(this.Seal)}, "checkpoint %d goes back to seq %d, so records before it were cut off or replaced", i+1, this.Seq)
 		}
 		for len(c.stretches) > 0 && c.stretches[len(c.stretches)-1].from.Seq >= this.Seq {
 			c.stretches = c.stretches[:len(c.stretches)-1]
@@ -95,7 +92,7 @@ func (c *checker) findStretches() {
 		if len(c.stretches) > 0 {
 			c.stretches[len(c.stretches)-1].to = this
 		}
-		c.stretches = append(c.stretches, &stretch{from: this, line: i, content: sha256.New()})
+		c.stretches = append(c.stretches, &stretch{from: this, line: i})
 	}
 	if len(c.ledger) > 0 && c.ledger[0].IsFormat1() {
 		c.key, c.SealedTo = c.ledger[0].Key, c.ledger[0].Seq
@@ -166,7 +163,8 @@ func (c *checker) judgeEnd(expected bool) {
 	if open.from.Seq == c.head.Seq && !open.from.IsFormat1() {
 		c.key = open.from.Key
 	}
-	at := Finding{File: c.file, Seq: c.head.Seq + 1}
+	about := fmt.Sprint("end ", c.head, last.Digest)
+	at, inSeals := Finding{File: c.file, Seq: c.head.Seq + 1, about: about}, Finding{File: seal.Folder, about: about}
 	switch {
 	case reached > c.head.Seq && c.wasPrunedMeanwhile(c.head.Seq+1):
 	case reached > c.head.Seq && e.restarted:
@@ -175,15 +173,16 @@ func (c *checker) judgeEnd(expected bool) {
 	case reached > c.head.Seq:
 		c.add(at, "the end was cut off from here on: the seals had reached seq %d", reached)
 	case last.Final && c.head.Seq > last.Seq:
-		c.add(Finding{File: c.file, Seq: last.Seq + 1}, "records were added after the copy was exported")
+		at.Seq = last.Seq + 1
+		c.add(at, "records were added after the copy was exported")
 	case last.Final:
 		c.Exported = last.Time
 	case errors.Is(e.err, fs.ErrNotExist):
-		c.add(Finding{File: seal.Folder}, "a key was removed, so records after seq %d may have been cut off", min(c.SealedTo, c.head.Seq))
+		c.add(inSeals, "a key was removed, so records after seq %d may have been cut off", min(c.SealedTo, c.head.Seq))
 	case e.err != nil:
-		c.add(Finding{File: seal.Folder}, "a key cannot be read (%v), so records after seq %d may have been cut off", e.err, min(c.SealedTo, c.head.Seq))
+		c.add(inSeals, "a key cannot be read (%v), so records after seq %d may have been cut off", e.err, min(c.SealedTo, c.head.Seq))
 	case !e.checkpoint.Leads(last.Seal.Next()):
-		c.add(Finding{File: seal.Folder}, "checkpoints were cut off or replaced: the key that exists is not the one that the last checkpoint names")
+		c.add(inSeals, "checkpoints were cut off or replaced: the key that exists is not the one that the last checkpoint names")
 	case open.line < e.lines && c.key != "" && !e.record.Leads(c.key): // a later checkpoint has its counter instead
 		at.Seq = min(c.SealedTo, c.head.Seq) + 1
 		c.add(at, "sealed records were cut off or replaced from here on: the key that exists is not the one that the last seal names")

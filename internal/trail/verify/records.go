@@ -1,6 +1,8 @@
 package verify
 
 import (
+	"cmp"
+
 	"github.com/tooltrail/tooltrail/internal/record"
 	"github.com/tooltrail/tooltrail/internal/skim"
 	"github.com/tooltrail/tooltrail/internal/trail"
@@ -12,10 +14,7 @@ import (
 // it is a record. After anything wrong it goes on from what the line itself says.
 func (c *checker) checkRecord(line []byte) (r record.Record, ok bool) {
 	if r, _ = record.Parse(line); r.Seq == 0 {
-		if !c.isLog {
-			c.stretchOf(c.head.Seq + 1).content.Write(line)
-			c.fail(c.head.Seq+1, "the line here is not a record: it was damaged or inserted")
-		}
+		c.junk.add(line, c.head.Seq+1)
 		return r, false
 	}
 	link, _ := record.ParseLink(line)
@@ -30,16 +29,25 @@ func (c *checker) checkRecord(line []byte) (r record.Record, ok bool) {
 	if c.tied && computable && computed != link.Hash {
 		c.fail(link.Seq, "the record was changed or inserted: its hash does not match")
 	}
+	content, started := c.pieceOf(s)
+	if started { // so that its id does not depend on the file before, which can be pruned
+		computed, _ = c.chainer.Hash(&record.Genesis, line)
+	}
 	switch {
 	case c.isLog:
 	case s.from.IsFormat1():
+		c.old.buf = append(r.AppendFacts(c.old.buf[:0]), r.Digest()...)
+		content.Write(c.old.buf)
 		c.checkFormat1(&r, s, seal.Seal(text), sealed)
 	default:
-		s.content.Write(computed[:])
+		content.Write(computed[:])
 		c.checkSeal(&r, s, link, seal.Seal(text), sealed)
 	}
-	s.content.Write(skim.ReadOnly(text))
-	s.content.Write(link.Hash[:])
+	content.Write(skim.ReadOnly(text))
+	content.Write(link.Hash[:])
+	if !computable && !r.HoldsOnlyMetadata() {
+		content.Write(line)
+	}
 	if s.to != nil && s.to.Seq == link.Seq && s.to.Link() != link {
 		c.fail(link.Seq, "the records up to here are not those that a checkpoint sealed at %s", s.to.Time.Format(noteTime))
 	}
@@ -63,9 +71,9 @@ func (c *checker) arriveAt(seq uint64, s *stretch) {
 	if s.from.IsFormat1() {
 		c.arriveInFormat1(seq, s)
 	} else if seq == s.from.Seq+1 {
-		c.head, c.tied, c.key, c.SealedTo = s.from.Link(), true, s.from.Key, s.from.Seq
+		c.head, c.tied, c.key, c.SealedTo = s.from.Link(), true, cmp.Or(s.from.Key, noKey), s.from.Seq
 	} else if !c.tied {
-		c.key = "" // the hole is a failure, so nothing rests on the next seal
+		c.key, c.SealedTo = "", seq-1 // the hole is a failure, so nothing rests on the next seal
 	}
 }
 
@@ -79,19 +87,16 @@ func (c *checker) checkSeal(r *record.Record, s *stretch, link record.Link, foun
 		}
 		return
 	}
-	if c.key != "" || c.tied {
+	if c.key != "" {
 		c.signatures.checkSeal(found, c.key, seal.DigestOf(&link), Finding{File: c.file, Seq: min(c.SealedTo+1, link.Seq), through: link.Seq})
 	}
 	c.key, c.SealedTo = nextOf(found), link.Seq
 }
 
-// nextOf never takes a damaged seal to leave the next key open.
-func nextOf(found seal.Seal) seal.Public {
-	if found.Next() == "" {
-		return "none"
-	}
-	return found.Next()
-}
+// noKey stands for a key that a damaged seal or checkpoint fails to name. No seal is by it.
+const noKey seal.Public = "none"
+
+func nextOf(found seal.Seal) seal.Public { return cmp.Or(found.Next(), noKey) }
 
 // read takes note of what a record says about the trail itself.
 func (c *checker) read(r *record.Record) {
@@ -101,7 +106,7 @@ func (c *checker) read(r *record.Record) {
 	case telemetry.EventTrailRepaired:
 		c.repaired++
 	case telemetry.EventTrailGap:
-		f := Finding{File: c.file, Seq: r.Seq, IsRecord: true}
+		f := Finding{File: c.file, Seq: r.Seq, IsRecord: true, about: "record " + r.Hash()}
 		switch change := r.Get(telemetry.KeyChange); change {
 		case "":
 			c.gaps++

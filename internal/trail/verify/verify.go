@@ -61,13 +61,14 @@ type Finding struct {
 	Kind    Kind
 	// IsRecord says that it is a record of what was found earlier.
 	IsRecord bool
-	// ID is what an acceptance lists. It changes with any record of the stretches that
-	// the finding is about, so accepting it lets no other change pass. It is empty if
-	// the finding cannot be accepted.
-	ID string
+	// IDs are what an acceptance must list. It has none if it cannot be accepted.
+	IDs []string
 
 	through uint64 // the last seq that it is about, if that is another
-	about   string // what else tells it from findings in the same words
+	// isHole says that those seqs are gone. Otherwise about names the very thing that is
+	// wrong, in a form that never changes, unless that is the records themselves.
+	isHole bool
+	about  string
 }
 
 // A Kind says how sure a finding is. Each fails the trail, since whatever has an
