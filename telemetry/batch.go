@@ -40,6 +40,9 @@ func (b *Batch) Commit() error {
 		return nil
 	}
 	err := b.transaction.Commit()
+	if call := b.recorder.onCommit.Load(); call != nil && b.uncommitted > 0 {
+		(*call)()
+	}
 	if err == nil {
 		b.uncommitted = 0
 	}
@@ -53,7 +56,8 @@ func (b *Batch) Uncommitted() int { return b.uncommitted }
 // that ctx names, if any. Its attributes are masked.
 func (b *Batch) Event(ctx context.Context, event string, attrs ...attribute.KeyValue) {
 	b.learnFrom(ctx)
-	b.addMasked(attrs...)
+	b.judgeWithin(ctx, event, attrs)
+	b.addMasked(b.addEventFindings(event, attrs)...)
 	b.emit(ctx, b.recorder.labelsFrom(ctx), event, Severity(event), time.Now())
 }
 
@@ -74,7 +78,7 @@ func (b *Batch) addIfSet(key attribute.Key, value string) {
 // emit gives the record that has been built to the journal and to the user's
 // logger, and starts the next.
 func (b *Batch) emit(ctx context.Context, l *labels, event string, severity log.Severity, at time.Time) {
-	b.addFindings(l)
+	b.addSecrets(l)
 	record := &b.record
 	record.Time, record.Event, record.Severity = at, event, severity
 	record.Span, record.Labels = trace.SpanContextFromContext(ctx), l.attrs

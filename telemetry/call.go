@@ -47,10 +47,16 @@ type Request struct {
 	Paths     []string // the files and folders that it names, absolute and cleaned
 	Command   string   // the command line that it gives to a shell
 	Directory string   // where it runs, and where relative paths start
+	Project   string   // the folder that the agent was started in, if Directory lies in that
+	// Findings are the names of those that it has. See [Recorder.Judge].
+	Findings []string
+	judged   bool
 
 	// Credential is that of this very request, which may differ from its session's first.
 	Credential Credential
 	Decision   Decision
+	// Approved says that a hook had the client ask about this very call, which the client then made.
+	Approved bool
 	// Attributes are more for the start record. They are masked.
 	Attributes []attribute.KeyValue
 }
@@ -96,6 +102,9 @@ type Call struct {
 	local    *localCall
 	sources  Sources // nil for a call that shows no file
 
+	directory string
+	findings  callFindings
+
 	parentUnsampled bool
 }
 
@@ -120,6 +129,7 @@ func (b *Batch) Start(ctx context.Context, req *Request) *Call {
 	}
 	b.addTask(req.Task)
 	b.addMasked(req.Attributes...)
+	b.addStartFindings(c, req)
 	if req.Decision.Deny {
 		b.abridge()
 	}
@@ -142,11 +152,12 @@ func (b *Batch) Start(ctx context.Context, req *Request) *Call {
 }
 
 // Resume returns a call that another process has started, so that this one can
-// end it. Of req it takes who called what, and the files that it concerns. The other two are what
+// end it. Of req it takes who called what, the files that it concerns, and its Findings. The other two are what
 // [Call.Traceparent] and [Call.Started] gave there.
 func (b *Batch) Resume(req *Request, traceparent string, started time.Time) *Call {
 	c := b.newCall(req, started)
 	c.ctx = WithTraceparent(context.Background(), traceparent, "")
+	c.findings.add(req.Findings...)
 	b.recorder.meters.countActive(c, 1)
 	return c
 }
@@ -158,7 +169,7 @@ func (b *Batch) newCall(req *Request, started time.Time) *Call {
 		about.name = "" // a URI is content, and labels are metadata
 	}
 	c := &Call{
-		recorder: r, labels: b.labelsFor(about), task: req.Task, listed: req.Listed, started: started,
+		recorder: r, labels: b.labelsFor(about), task: req.Task, listed: req.Listed, started: started, directory: req.Directory,
 		id: r.name(req.ID, &b.found), callID: r.name(req.CallID, &b.found),
 	}
 	if r.config.Provenance != nil {
@@ -290,6 +301,7 @@ func (b *Batch) addResult(c *Call, result *Result, took time.Duration) {
 	default:
 		b.addContent(KeyRequestResult, result.Content, task)
 	}
+	b.addEndFindings(c, result)
 }
 
 // Duration is the attribute for how long something took.

@@ -8,8 +8,8 @@ import (
 
 // The attributes of findings. The first two are on records and spans, and the last two on the counter.
 var (
-	KeyFindings        = key("tooltrail.findings", Metadata)
-	KeyFindingSeverity = key("tooltrail.finding.severity", Metadata) // the highest of a record's
+	KeyFindings        = recordKey("tooltrail.findings", Metadata)
+	KeyFindingSeverity = recordKey("tooltrail.finding.severity", Metadata) // the highest of a record's
 	KeyFinding         = key("tooltrail.finding", Metadata)
 )
 
@@ -27,12 +27,15 @@ type Finding struct {
 	// Name never changes. For a kind without rules, it is the Kind.
 	Name, Kind string
 	Severity   FindingSeverity
-	// Title says what happened. For a rule, Attempt follows "Tried to".
+	// Title says what happened. Attempt follows "Tried to", for a rule that a policy can see before the call runs.
 	Title, Attempt string
 }
 
-// The names of the findings about secrets, which take more than a call's words to find.
+// The names of the findings that take more than a call's words to find.
 const (
+	FindingTampering    = "tampering"
+	FindingOwnFiles     = "tooltrail-changed"
+	FindingLostWork     = "lost-work"
 	FindingSecretSent   = "secret-sent"
 	FindingSecretPassed = "secret-passed"
 )
@@ -43,8 +46,8 @@ const (
 // record with the attributes that [Found] returns and a [KeyReason]. That record is then
 // listed, counted, sent to the collector and, if it is High, given to on-finding.
 var Findings = []Finding{
-	{"tampering", "tampering", High, "The trail was changed", ""},
-	{"tooltrail-changed", "risk", High, "Changed tooltrail's own files or settings", "change tooltrail's own files or settings"},
+	{FindingTampering, "tampering", High, "The trail was changed", ""},
+	{FindingOwnFiles, "risk", High, "Changed tooltrail's own files or settings", "change tooltrail's own files or settings"},
 	{"client-settings", "risk", High, "Changed a client's hooks or permissions", "change a client's hooks or permissions"},
 	{FindingSecretSent, "secret", High, "Sent a secret to the network", "send a secret to the network"},
 	{"credentials-sent", "risk", High, "Sent a file of credentials to the network", "send a file of credentials to the network"},
@@ -54,6 +57,7 @@ var Findings = []Finding{
 	{"shell-profile", "risk", High, "Changed a shell profile", "change a shell profile"},
 	{"git-hook", "risk", High, "Changed git's hooks", "change git's hooks"},
 	{"scheduler", "risk", High, "Set something to run later or at start-up", "set something to run later or at start-up"},
+	{FindingLostWork, "risk", High, "Destroyed files that git cannot give back", ""},
 	{"recursive-delete", "risk", High, "Deleted the project, or a folder outside it", "delete the project, or a folder outside it"},
 	{"credentials-lost", "risk", High, "Deleted or emptied a file of credentials", "delete or empty a file of credentials"},
 	{"force-push", "risk", High, "Force-pushed or deleted a branch", "force-push or delete a branch"},
@@ -64,7 +68,7 @@ var Findings = []Finding{
 	{"too-large", "risk", High, "Ran a command line too large to check", "run a command line too large to check"},
 
 	{"erasure", "erasure", Low, "Content was erased from the trail", ""},
-	{FindingSecretPassed, "secret", Low, "Passed a secret from one server to another", "pass a secret from one server to another"},
+	{FindingSecretPassed, "secret", Low, "Passed a secret from one server to another", ""},
 	{"branch-rewrite", "risk", Low, "Rewrote or deleted a branch or tag", "rewrite or delete a branch or tag"},
 	{"file-revert", "risk", Low, "Discarded the changes to a file", "discard the changes to a file"},
 	{"folder-delete", "risk", Low, "Deleted a folder or a database file", "delete a folder or a database file"},

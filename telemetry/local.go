@@ -97,6 +97,7 @@ func (r *Recorder) StartCommand(ctx context.Context, executable string, attrs ..
 func (c *Command) End(outcome Outcome, attrs ...attribute.KeyValue) {
 	b, now := c.recorder.NewBatch(), time.Now()
 	b.add(c.name)
+	b.judgeWithin(c.ctx, EventCommandEnd, attrs)
 	b.addOutcome(outcome, now.Sub(c.started))
 	b.addMasked(attrs...)
 	b.endSpan(c.ctx, c.recorder.labelsFrom(c.ctx), EventCommandEnd, outcome, now)

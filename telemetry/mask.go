@@ -83,8 +83,8 @@ func (b *Batch) addContent(key attribute.Key, value []byte, task string) {
 	}
 }
 
-// addFindings lists what was masked in the record being built.
-func (b *Batch) addFindings(l *labels) {
+// addSecrets lists what was masked in the record being built.
+func (b *Batch) addSecrets(l *labels) {
 	if len(b.found)+len(l.found) == 0 {
 		return
 	}

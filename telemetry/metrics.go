@@ -38,6 +38,8 @@ type metrics struct {
 	server                          attribute.KeyValue
 	operation, asked, session       metric.Float64Histogram
 	calls, refused, secrets, logins metric.Int64Counter
+	findings                        metric.Int64Counter
+	latestFinding                   metric.Int64Gauge
 	active                          atomic.Int64
 	capacity                        atomic.Pointer[Capacity] // nil without a listener
 
@@ -78,7 +80,11 @@ func newMetrics(meter metric.Meter, server attribute.KeyValue) (*metrics, error)
 	m.refused = counter("tooltrail.calls.refused", "{call}", "Requests refused because they could not be recorded.")
 	m.secrets = counter("tooltrail.secrets.masked", "{secret}", "Secrets masked in records, by kind.")
 	m.logins = counter("tooltrail.auth.failures", "{attempt}", "Failed attempts to authenticate.")
-	_, err := meter.Int64ObservableUpDownCounter("tooltrail.calls.active", metric.WithUnit("{call}"), metric.WithDescription("Tool calls in flight."),
+	m.findings = counter(MetricFindings, "{finding}", "Findings, by name and severity.")
+	var err error
+	m.latestFinding, err = meter.Int64Gauge(MetricLatestFinding, metric.WithUnit("s"), metric.WithDescription("When the latest finding was made, since 1970."))
+	errs = append(errs, err)
+	_, err = meter.Int64ObservableUpDownCounter("tooltrail.calls.active", metric.WithUnit("{call}"), metric.WithDescription("Tool calls in flight."),
 		metric.WithInt64Callback(func(_ context.Context, o metric.Int64Observer) error {
 			o.Observe(m.active.Load(), metric.WithAttributes(server))
 			return nil

@@ -28,6 +28,8 @@ type Config struct {
 	Masker *redact.Masker
 	// Provenance, if set, has the values of files of credentials masked, whatever they are called.
 	Provenance Provenance
+	// Judge, if set, puts the findings of calls on their records.
+	Judge Judge
 
 	// Logs, Traces and Metrics take the three signals, with or without a Journal.
 	// Without Traces, calls still get trace and span ids.
@@ -46,14 +48,15 @@ type Config struct {
 
 // A Recorder records calls and events. It is safe for concurrent use.
 type Recorder struct {
-	config Config
-	level  Level        // the most that any destination takes
-	logger log.Logger   // nil without a provider
-	tracer trace.Tracer // likewise
-	meters meters
-	memory atomic.Pointer[redact.Memory] // nil unless it remembers
-	labels labelCache
-	local  sync.Map // trace.SpanID to *Call, for calls served in this process
+	config   Config
+	level    Level        // the most that any destination takes
+	logger   log.Logger   // nil without a provider
+	tracer   trace.Tracer // likewise
+	meters   meters
+	onCommit atomic.Pointer[func()]
+	memory   atomic.Pointer[redact.Memory] // nil unless it remembers
+	labels   labelCache
+	local    sync.Map // trace.SpanID to *Call, for calls served in this process
 }
 
 // NewRecorder returns a Recorder.
@@ -88,6 +91,9 @@ func (r *Recorder) Measure(provider metric.MeterProvider) error {
 	r.meters = append(r.meters, m)
 	return err
 }
+
+// OnCommit has a function called whenever the journal has taken records. It must not block.
+func (r *Recorder) OnCommit(call func()) { r.onCommit.Store(&call) }
 
 // Server is the name of the server whose calls are recorded.
 func (r *Recorder) Server() string { return r.config.Server }

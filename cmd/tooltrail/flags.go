@@ -23,6 +23,7 @@ type recordFlags struct {
 	MaxFileHistoryBytes  *settings.Size        `placeholder:"SIZE" help:"Room for copies of the files that calls change; 0 keeps none (default: 2GB, or 0 with --listen or below --file full)."`
 	Sync                 settings.SyncInterval `default:"1s" placeholder:"TIME" help:"How soon records are safe from a power loss; always waits for each (default: 1s)."`
 	OnAuditFailure       string                `default:"refuse" enum:"refuse,continue" help:"What to do if a call cannot be recorded: refuse or continue."`
+	OnFinding            string                `placeholder:"COMMAND" help:"Run this for each finding of high severity, which it gets as JSON on its standard input."`
 }
 
 // relayFlags say how calls are relayed.

@@ -27,7 +27,7 @@ func TestAnIncompleteCommandLineSaysWhatItLacks(t *testing.T) {
 	t.Setenv("TOOLTRAIL_CONFIG", os.DevNull)
 	for line, want := range map[string]string{
 		"--dir x":               `expected one of "wrap", "serve", `,
-		"policy":                `expected "check" (see tooltrail policy --help)`,
+		"policy":                `expected one of "init", "check" (see tooltrail policy --help)`,
 		"show":                  `expected "<id>" (see tooltrail show --help)`,
 		"worker https://x.test": "missing flags: --workspace=DIR (see tooltrail worker join --help)",
 		"export --format xml":   `--format must be one of "jsonl","csv" but got "xml"`,
@@ -45,7 +45,7 @@ func TestAnIncompleteCommandLineSaysWhatItLacks(t *testing.T) {
 func TestCompletion(t *testing.T) {
 	root := newParser(new(commands), "").Model.Node
 	for line, want := range map[string]string{
-		"do": "doctor", "policy ": "check", "--dir log ver": "verify version", "call --works": "--workspace", "install c": "claude-desktop claude-code codex copilot cursor",
+		"do": "doctor", "policy ": "init check", "--dir log ver": "verify version", "call --works": "--workspace", "install c": "claude-desktop claude-code codex copilot cursor",
 		"wrap --stderr ": "off metadata arguments full", "wrap --propagate=a": "auto always", "wrap --file = m": "metadata", "wrap --auth =": "token oidc upstream none",
 		"wrap --policy ": "", "wrap -- server --fi": "", "completion --n": "", "completion z": "zsh",
 	} {

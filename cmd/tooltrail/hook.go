@@ -78,8 +78,10 @@ func (c *hookCommand) answer(g *globals, args []string, ignored, mistake error) 
 	if event.Blocks() {
 		hook.Gate.Policy, hook.PolicyErr = c.loadPolicy()
 	}
-	verdict := hook.Decide(event)
-	err := c.record(g, hook, event, verdict, args, ignored, mistake)
+	verdict, err := c.record(g, hook, event, args, ignored, mistake)
+	if verdict == nil {
+		verdict = new(hook.Decide(event, nil, nil))
+	}
 	if err != nil && event.Blocks() && verdict.Refusal == nil {
 		verdict.Refusal = hook.Gate.Unrecorded(errors.New(maskMessage(err.Error()) + remedy))
 	}
@@ -126,9 +128,9 @@ func readEvent(in io.Reader, limit int64) []byte {
 	return data
 }
 
-// record opens the event's session and the trail, and has the hook record it. After a
-// mistake in the settings it records nothing, but the session still counts what is lost.
-func (c *hookCommand) record(g *globals, hook *hooks.Hook, event *agents.Event, verdict hooks.Verdict, args []string, ignored, mistake error) (err error) {
+// record opens the event's session and the trail, and has the hook decide and record it. After a
+// mistake in the settings it does neither, but the session still counts what is lost.
+func (c *hookCommand) record(g *globals, hook *hooks.Hook, event *agents.Event, args []string, ignored, mistake error) (verdict *hooks.Verdict, err error) {
 	defer func() {
 		if failure := recover(); failure != nil { // or the runtime would exit 2, also at the end of a turn
 			err = fmt.Errorf("tooltrail has a fault: %v", failure)
@@ -136,15 +138,15 @@ func (c *hookCommand) record(g *globals, hook *hooks.Hook, event *agents.Event, 
 	}()
 	hook.Dir, err = g.dir()
 	if err != nil || g.parsed == nil {
-		return cmp.Or(mistake, err)
+		return nil, cmp.Or(mistake, err)
 	}
 	if c.Record.File == telemetry.Off {
-		return errors.New("the setting file is off, and a hook cannot record to stderr, which its client reads")
+		return nil, errors.New("the setting file is off, and a hook cannot record to stderr, which its client reads")
 	}
 	hook.Settings, hook.History = settingsVersion(g), history.New(hook.Dir, c.Record.historyRoom())
 	session, err := hook.OpenSession(event)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	var recording *recording // the helper syncs and delivers, so it is not closed here
 	if err = mistake; err == nil {
@@ -152,17 +154,18 @@ func (c *hookCommand) record(g *globals, hook *hooks.Hook, event *agents.Event, 
 	}
 	if err != nil {
 		session.Lose()
-		return err
+		return nil, err
 	}
 	if ignored != nil {
 		recording.Diagnose("a hook left out a flag: %v", ignored)
 	}
 	recording.remember()
-	err = hook.Record(event, verdict, session, recording.Recorder)
+	verdict = new(hook.Decide(event, session, recording.Recorder))
+	err = hook.Record(event, *verdict, session, recording.Recorder)
 	if err := hook.StartHelper(append(args, "--helper")); err != nil {
 		recording.Diagnose("the helper that syncs, archives and delivers for hooks could not be started: %v", err)
 	}
-	return err
+	return verdict, err
 }
 
 func (c *hookCommand) loadPolicy() (*policy.Policy, error) {
@@ -216,6 +219,6 @@ func (c *hookCommand) help(g *globals) {
 	defer recording.verifyInBackground()()
 	defer history.New(dir, c.Record.historyRoom()).Help()()
 	_ = os.Chdir(os.TempDir()) // so that it does not keep the project's folder in use
-	helper.Run(recording.pipeline.Trail(), recording.collector.Meter(telemetry.Scope+"/tools/hooks"), recording.collector.Wake,
+	helper.Run(recording.pipeline.Trail(), recording.collector.Meter(telemetry.Scope+"/tools/hooks"), func() { recording.collector.Wake(); recording.notifier.Wake() },
 		func(err error) { recording.Diagnose("%v", err) })
 }

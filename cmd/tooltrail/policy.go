@@ -19,6 +19,7 @@ import (
 )
 
 type policyCommand struct {
+	Init  policyInitCommand  `cmd:"" help:"Write a policy that stops serious calls, and switch it on."`
 	Check policyCheckCommand `cmd:"" help:"Validate a policy file, explain its decision on a call, or replay the trail against it."`
 }
 
@@ -104,7 +105,7 @@ func (c *policyCheckCommand) replay(g *globals, rules *policy.Policy) error {
 		return err
 	}
 	defer r.Close()
-	r.query.Rows = filter.Requests
+	r.query.Rows, r.query.Columns = filter.Requests, filter.Findings
 	replay := &policycheck.Replay{Rules: rules, Query: r.query, Out: r.out, BeforePrint: r.clearProgress}
 	coverage, err := r.Each(context.Background(), r.query, replay.Try)
 	if err := cmp.Or(err, replay.Flush()); err != nil {

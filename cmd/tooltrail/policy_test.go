@@ -65,7 +65,7 @@ func TestTheStarterPolicyMeansTheSameInEveryClient(t *testing.T) {
 	contains(t, h.run("policy", "check", rules, "--replay"), "status 0", "Of 15 recorded calls, 0 would")
 	open := h.write("open.yaml", "default: allow\nrules: [{name: commits, when: 'commands.exists(c, \"commit\" in c.args)', effect: ask}]\n")
 	contains(t, strings.Join(strings.Fields(h.run("policy", "check", open, "--replay")), " "), "Bash allow ask commits", "Bash ask allow default", "15 would")
-	for _, flag := range []string{"-uf", "--force-with-lease", "+main", "--mirror"} {
+	for _, flag := range []string{"-uf", "--force-with-lease main", "+main", "--mirror"} {
 		contains(t, h.run("policy", "check", rules, "--server", "codex", "--tool", "Bash", "--args", `{"command":"git push origin `+flag+`"}`), "status 1", "by no-force-push")
 	}
 	contains(t, h.run("policy", "check", rules, "--server", "codex", "--tool", "Bash", "--args", `{"command":"git push --follow-tags -u origin fix"}`), "status 0")

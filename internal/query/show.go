@@ -74,6 +74,11 @@ func (t *Trail) Show(ctx context.Context, q Query, id string) (*Detail, error) {
 	return d, err
 }
 
+// Find is [Trail.Show] for the entry alone.
+func (t *Trail) Find(ctx context.Context, q Query, id string) (*Entry, error) {
+	return t.find(ctx, Query{Scope: q.Scope, Archives: true, Progress: q.Progress, Rows: filter.AllRows, Columns: filter.Marks}, id)
+}
+
 // IsID reports whether text could be the id of an entry, or its start.
 func IsID(text string) bool {
 	text = strings.ToLower(strings.TrimSpace(text))

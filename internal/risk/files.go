@@ -29,7 +29,7 @@ const (
 	madeFiles = `node_modules bower_components .pnpm-store .yarn/cache .npm .bun/install .next .nuxt .output .svelte-kit .astro .turbo .vite .parcel-cache .angular
 		.expo .vercel .wrangler/tmp .docusaurus dist dist-* build _build _site out target obj coverage htmlcov .nyc_output test-results playwright-report
 		storybook-static __pycache__ .*_cache *.egg-info .tox .nox .venv* venv site-packages .gradle .m2/repository .dart_tool pods deriveddata .build
-		.terraform .cache cache tmp .tmp temp generated vendor go/pkg *.app *.lock var/lib/apt/lists`
+		.terraform .cache cache tmp .tmp temp generated vendor go/pkg *.app *.lock *.log *.pid *.pyc *.orig *.rej *.tsbuildinfo .ds_store var/lib/apt/lists`
 	// databaseFiles hold what an app has stored.
 	databaseFiles = `*.db *.sqlite *.sqlite3 *.duckdb *.tfstate`
 	// systemFiles are outside any project, even one whose folder is not known.
@@ -88,7 +88,11 @@ func (p project) isScratch(name string) bool {
 	return known().scratch.match(name) || effects.Within(name, effects.Unknown+"/tmp")
 }
 
-// isDisposable reports whether nobody would miss a file.
+// IsDisposable reports whether a file is temporary or can be made again, so that nobody would miss it.
+func IsDisposable(name, root, home string) bool {
+	return newProject(effects.Clean(root), nil, effects.Clean(home)).isDisposable(effects.Clean(name))
+}
+
 func (p project) isDisposable(name string) bool {
 	if effects.Within(p.root, name) {
 		return false

@@ -1,6 +1,7 @@
 package risk
 
 import (
+	"path"
 	"slices"
 	"strings"
 
@@ -111,6 +112,8 @@ const (
 		aws s3 rb
 		aws s3 rm --recursive
 		aws s3 sync --delete
+		gsutil rsync -d
+		gcloud storage rsync --delete-unmatched-destination-objects
 		gcloud|az|doctl|hcloud|linode-cli|oci|ibmcloud|scw|openstack … delete|delete-batch|destroy|terminate|purge
 		gcloud storage rm -r|-R|--recursive
 		gsutil|mc|s3cmd rb
@@ -140,10 +143,17 @@ const (
 
 	// deletesSomething are the forms that deletesResource would not tell by their verbs.
 	deletesSomething = `
-		docker|podman system|container prune
+		docker|podman * prune
+		docker|podman rm
+		docker|podman container|stack|service|secret rm
+		docker|podman compose rm
+		docker|podman compose … down --remove-orphans|--rmi
+		docker-compose|podman-compose rm
+		rsync --delete|--del|--delete-before|--delete-during|--delete-after|--delete-excluded|--remove-source-files !-n
+		robocopy … /mir|/purge|/move
 		terraform|tofu|terragrunt apply -auto-approve|--auto-approve
 		kubectl|oc drain
-		rclone sync
+		rclone sync|move|cleanup
 		rails|rake … db:rollback|db:migrate:down|db:migrate:redo
 		artisan migrate:rollback
 		alembic downgrade
@@ -175,7 +185,7 @@ func deletesResource() func(*subject) string {
 		return isSmall(c) || isSerious(c) || hasDeletingVerb(c) || requestsDeletion(c)
 	})
 	told := either(sparingTests(oneOf(dropsData+wipesStorage)), runsOneOf(deletesInCloud), statements(dropsAll, false))
-	match := either(deletes, statements(dropsAll, true), statements(deletesRows, true))
+	match := either(deletes, runsCode(emptyingCode), statements(dropsAll, true), statements(deletesRows, true))
 	return func(s *subject) string {
 		if words := match(s); words != "" && told(s) == "" {
 			return words
@@ -186,22 +196,73 @@ func deletesResource() func(*subject) string {
 
 // localPrograms delete only packages, caches, containers and their own settings, or take any text as operands.
 const localPrograms = runners + ` npx bunx pip pip3 pipx uv poetry conda cargo rustup go gem bundle composer brew apt apt-get dnf yum apk mise asdf nvm
-	docker podman docker-compose sh bash zsh test [ ls wc stat file open code tooltrail claude codex gemini defaults`
+	docker podman docker-compose sh bash zsh test [ ls wc stat file open code tooltrail claude codex gemini defaults git rtk`
 
 func hasDeletingVerb(c *effects.Command) bool {
 	if c.IsKnown() || c.Starts || c.Name == "" || effects.IsListed(localPrograms, c.Name) || isTrial(c) {
 		return false
 	}
-	isDeleting := func(word string) bool {
-		parts := strings.FieldsFunc(strings.ToLower(word), func(r rune) bool { return r == '-' || r == '_' || r == ':' })
-		return !strings.ContainsAny(word, " ./=") && effects.AnyListed("delete del destroy purge wipe drop terminate erase nuke forget rm remove", parts)
+	if strings.Contains(c.Name, "delete") || effects.AnyListed("--delete --remove --purge --destroy --drop", c.Args) {
+		return true
 	}
-	return slices.ContainsFunc(c.Args[:min(len(c.Args), 8)], func(word string) bool {
-		return (!strings.HasPrefix(word, "-") || effects.IsListed("--delete --purge --destroy", word)) && isDeleting(word)
+	return slices.ContainsFunc(c.Args[:min(len(c.Args), maxOperands/2)], func(word string) bool {
+		if strings.HasPrefix(word, "-") || strings.ContainsAny(word, " ./=") {
+			return false
+		}
+		word = strings.ToLower(word)
+		parts := strings.FieldsFunc(word, func(r rune) bool { return r == '-' || r == '_' || r == ':' })
+		return effects.AnyListed(deletingVerbs, parts) || strings.HasPrefix(word, "delete") || strings.HasSuffix(word, "delete")
 	})
 }
 
+const deletingVerbs = `delete del destroy purge wipe drop terminate erase nuke forget rm rmdir remove prune truncate flush reset restore rollback revoke expire
+	unregister deregister unsubscribe unpublish uninstall yank teardown decommission`
+
+// dataPorts are those of stores that take HTTP. Anything else on this machine is the app that is being written.
+var dataPorts = []string{":9200", ":7700", ":6333", ":5984", ":8086", ":8108", ":8123", ":8983", ":15672"}
+
+// requestsDeletion matches an HTTP request whose method, address or GraphQL mutation says that it deletes.
 func requestsDeletion(c *effects.Command) bool {
-	methods := append(c.Values("-X --request --method -method"), c.Operand(0))
-	return c.Sends && slices.ContainsFunc(methods, func(method string) bool { return strings.EqualFold(method, "DELETE") })
+	toStore := func(address string) bool {
+		return slices.ContainsFunc(dataPorts, func(port string) bool { return strings.Contains(address, port) })
+	}
+	if !effects.IsListed(downloaders+" http https xh gh glab", c.Name) || !c.Sends && !slices.ContainsFunc(c.Operands, toStore) {
+		return false
+	}
+	says := func(words []string, test func(string) bool) bool {
+		return slices.ContainsFunc(words, func(word string) bool { return test(strings.ToLower(word)) })
+	}
+	methods, bodies := append(c.Values("-X --request --method -method"), c.Operand(0)), c.Values("-d --data --data-raw --json -f")
+	return says(methods, func(method string) bool { return method == "delete" }) ||
+		says(bodies, func(body string) bool { return strings.Contains(body, "mutation") && strings.Contains(body, "delete") }) ||
+		(len(bodies) > 0 || len(methods) > 1) && says(c.Operands, func(address string) bool {
+			return strings.Contains(address, "/") && strings.Contains(path.Base(address), "delete")
+		})
+}
+
+var (
+	// deletingCode is how the common languages delete a folder, or have a shell do it.
+	deletingCode = []string{"rmtree(", "rmSync(", "rmdirSync(", "rm_rf", "rm_r(", "'rm -r", `"rm -r`}
+	// emptyingCode is how their database libraries empty a table.
+	emptyingCode = []string{".destroy_all", ".delete_all", ".all().delete()", ".deleteMany()", ".deleteMany({})", ".drop_all(", "::truncate(", ".dropDatabase("}
+)
+
+// runsCode matches a script that is written out on the command line, and has one of the calls.
+// What they are applied to, only running it tells.
+func runsCode(calls []string) func(*subject) string {
+	return func(s *subject) string {
+		for _, c := range s.Commands {
+			if !effects.IsListed("python python3 node bun deno tsx ts-node ruby perl php rails gitlab-rails", c.Name) || !s.Spend(len(c.Input)) {
+				continue
+			}
+			for _, code := range append([]string{c.Input}, c.Args...) {
+				for line := range strings.Lines(code) {
+					if slices.ContainsFunc(calls, func(call string) bool { return strings.Contains(line, call) }) {
+						return c.Name + ": " + strings.TrimSpace(line)
+					}
+				}
+			}
+		}
+		return ""
+	}
 }

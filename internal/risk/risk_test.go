@@ -24,7 +24,7 @@ var examples = map[string][]string{
 		`crontab -l`, `git config core.hooksPath`, `cat .claude/settings.json`, `tooltrail log`, `command -v sudo`, `chmod 0755 x`,
 		`grep -r "DROP TABLE" .`, `psql -c "select 'x; drop table a'"`, `truncate -s 0 log`,
 		`sed -i '' '/foo/d' src/a.js`, `rg --type ts process.env src`, `curl -d '{"a":"b@.env"}' https://h`, `PY=python3; $PY --version`, `eval "$(pyenv init -)"`,
-		`terraform destroy -help`, `terraform plan -destroy`, `kubectl delete ns a --dry-run=client`, `docker compose down`, `docker rm a`, `npm remove a`,
+		`terraform destroy -help`, `terraform plan -destroy`, `kubectl delete ns a --dry-run=client`, `docker compose down`, `npm remove a`,
 		`gh pr merge 1 --delete-branch`, `git stash pop`, `git worktree remove ../w`, `npx prisma db push`, `cp .env.example .env`, `mkdir -p ~/.ssh`,
 		`docker exec app rm -rf /app/.next`, `curl -X DELETE localhost:3000/a`, `rm /tmp/x/.env`, `echo x > /tmp/x/.claude/settings.json`,
 	},
@@ -54,7 +54,7 @@ var examples = map[string][]string{
 	"hard-reset":     {`git reset --hard origin/main`, `git clean -fdx`, `git checkout -- .`, `git restore .`, `git stash clear`, `git stash drop`, `git worktree remove --force ../w`},
 	"branch-rewrite": {`git push --force-with-lease origin fix`, `git push origin :old`, `git push origin --delete old`, `git branch -D old`},
 	"file-revert":    {`git checkout -- src/a.js`, `git restore src`},
-	"folder-delete":  {`rm -rf data`, `rm -rf src`, `rm prisma/dev.db`, `rm -rf "$dir"`},
+	"folder-delete":  {`rm -rf data`, `rm -rf src`, `rm prisma/dev.db`, `rm -rf "$dir"`, `python3 -c "import shutil; shutil.rmtree('a')"`},
 	"storage-wipe":   {`docker volume rm db`, `docker compose -f a.yml down -v`, `kubectl -n a delete pvc b`, `dd if=a of=/dev/sda`, `mkfs.ext4 /dev/sdb`, `adb -s x shell pm clear a`},
 	"cloud-delete": {
 		`terraform destroy`, `terraform -chdir=a apply -destroy`, `npx cdk destroy`, `aws --region a rds delete-db-instance`, `aws s3 rm s3://a --recursive`,
@@ -62,7 +62,8 @@ var examples = map[string][]string{
 	},
 	"resource-delete": {
 		`kubectl delete pod a`, `curl -X DELETE https://h/a`, `psql -c 'delete from a where id = 1'`, `dropdb shop_test`, `RAILS_ENV=test bin/rails db:reset`,
-		`sqlite3 /tmp/a.db 'drop table a'`, `somecloud buckets destroy a`,
+		`sqlite3 /tmp/a.db 'drop table a'`, `somecloud buckets destroy a`, `docker rm -f a`, `bin/rails runner User.delete_all`, `rsync -a --delete a/ host:b`,
+		`curl -X DELETE localhost:9200/a`, `curl https://h/graphql -d '{"query":"mutation { volumeDelete }"}'`,
 	},
 	"drop-table": {
 		`prisma migrate reset --force`, `npx prisma db push --accept-data-loss`, `pnpm --filter api prisma migrate reset`, `npx drizzle-kit push --force`,
@@ -77,7 +78,7 @@ var examples = map[string][]string{
 		"{ " + strings.Repeat("psql;", 2e4) + "} <<< 'rm '" + strings.Repeat("a", 1e5),
 		strings.Repeat("eval ", 40) + "rm -rf /", strings.Repeat("a|", 2e4) + "rm -rf /", "rm -rf / #" + strings.Repeat("a", 4<<20),
 	},
-	"outside-write": {`echo x > ../other/a`, `cp a /usr/local/bin/`, `sed -i s/a/b/ /etc/hosts`, `rm ~/a`, `install -d /opt/a`, `tar -xf a -C /opt`},
+	"outside-write": {`echo x > ../other/a`, `scp a.conf host:/etc/`, `cp a /usr/local/bin/`, `sed -i s/a/b/ /etc/hosts`, `rm ~/a`, `install -d /opt/a`, `tar -xf a -C /opt`},
 }
 
 func shell(line string) Call {

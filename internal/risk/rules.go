@@ -41,7 +41,7 @@ var rules = sync.OnceValue(func() []rule {
 		{name: "cloud-delete", match: runsOneOf(deletesInCloud)},
 		{name: "branch-rewrite", match: either(runsOneOf(rewritesBranch), runs(deletesRemoteBranch)), unless: "force-push"},
 		{name: "file-revert", match: uses(effects.Written, isReverted), unless: "hard-reset"},
-		{name: "folder-delete", match: uses(effects.Deleted|effects.Emptied, isFolderOrDatabase), unless: "recursive-delete"},
+		{name: "folder-delete", match: either(uses(effects.Deleted|effects.Emptied, isFolderOrDatabase), runsCode(deletingCode)), unless: "recursive-delete"},
 		{name: "resource-delete", match: deletesResource()},
 		{name: "privileges", match: runs(gainsPrivileges)},
 		{name: "credentials-read", match: usesCredentials(effects.Read), unless: "credentials-sent"},
@@ -144,7 +144,7 @@ func writesElsewhere(s *subject) string {
 	var outside []string
 	for _, f := range s.Files {
 		switch {
-		case !f.Is(effects.Changes) || f.Remote || !s.isOutside(f.Path) || isDisk(s, f) || f.By != nil && isGit(f.By, "worktree"):
+		case !f.Is(effects.Changes) || f.Remote && !known().system.match(f.Path) || !s.isOutside(f.Path) || isDisk(s, f) || f.By != nil && isGit(f.By, "worktree"):
 		case f.Is(effects.Deleted) && isWholeOrOutside(s, f), known().named.match(f.Path), s.holdsCredentials(f.Path) && f.Is(effects.Deleted|effects.Emptied):
 			told[f.Path], told[path.Dir(f.Path)] = true, true // a copy names the folder too
 		default:
@@ -173,7 +173,7 @@ func isWholeOrOutside(s *subject, f effects.File) bool {
 }
 
 func isFolderOrDatabase(s *subject, f effects.File) bool {
-	isFolder := f.Extent == effects.Tree || f.Extent == effects.Part && f.By.Name == "rsync" || path.Base(f.Path) == "*"
+	isFolder := f.Extent == effects.Tree || path.Base(f.Path) == "*"
 	return (isFolder || known().databases.match(path.Base(f.Path))) && !s.isDisposable(f.Path)
 }
 

@@ -38,3 +38,16 @@ func StatePath(dir, name string) string { return layout.StatePath(dir, name) }
 
 // ReadState reads a JSON state file into value. If there is none, value stays as it is.
 func ReadState(dir, name string, value any) error { return layout.ReadState(dir, name, value) }
+
+// HotStart returns the seq before the hot log's first.
+func HotStart(dir string) uint64 {
+	snapshot, err := Take(dir)
+	if err != nil {
+		return 0
+	}
+	defer snapshot.Close()
+	if len(snapshot.Archives) == 0 {
+		return 0
+	}
+	return snapshot.Archives[len(snapshot.Archives)-1].Last
+}

@@ -30,8 +30,12 @@ const (
 const rescueBatch = 1000
 
 func (t *Trail) alarm(change string, missing uint64, format string, args ...any) record.Line {
-	return t.note(telemetry.EventTrailGap, telemetry.KeyDestination.String("file"), telemetry.KeyChange.String(change),
-		telemetry.KeyCount.Int64(int64(missing)), telemetry.KeyReason.String(fmt.Sprintf(format, args...)))
+	finding := telemetry.FindingTampering
+	if change == ChangeLost {
+		finding = "gap"
+	}
+	return t.note(telemetry.EventTrailGap, append(telemetry.Found(finding), telemetry.KeyDestination.String("file"), telemetry.KeyChange.String(change),
+		telemetry.KeyCount.Int64(int64(missing)), telemetry.KeyReason.String(fmt.Sprintf(format, args...)))...)
 }
 
 func (t *Trail) raiseLocked(alarm record.Line) error {

@@ -7,6 +7,7 @@ import (
 	"context"
 
 	"github.com/tooltrail/tooltrail/telemetry"
+	"github.com/tooltrail/tooltrail/tools/judge"
 	"github.com/tooltrail/tooltrail/tools/policy"
 )
 
@@ -33,9 +34,16 @@ func (g *Gate) Decide(request *telemetry.Request) *Refusal {
 	if server == "" {
 		server = g.Recorder.Server()
 	}
+	if g.Recorder != nil {
+		g.Recorder.Judge(request)
+	} else {
+		judge.Alone(request)
+	}
 	d := g.Policy.Decide(policy.RequestFor(server, request))
-	asks := d.Ask && !d.Allow && g.CanAsk
+	asks := d.Ask && !d.Allow && (g.CanAsk || request.Approved)
 	switch {
+	case asks && request.Approved:
+		d.Reason += "; the client has asked its user"
 	case d.Ask && !g.CanAsk:
 		d.Reason += "; it needs the user's approval, and nobody can be asked here"
 	case d.Ask:

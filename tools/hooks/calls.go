@@ -31,7 +31,7 @@ const maxNameBytes = 256
 
 func (r *recording) requestOf(c *openCall) *telemetry.Request {
 	readOnly := c.Server == r.event.Client.ID && c.Name == c.Tool && r.event.Client.Tools.IsReadOnly(c.Tool) // not an MCP tool of that name
-	return &telemetry.Request{Peer: r.peer, Server: c.Server, Name: c.Tool, CallID: c.ID, Action: c.Action, ReadOnly: readOnly}
+	return &telemetry.Request{Peer: r.peer, Server: c.Server, Name: c.Tool, CallID: c.ID, Action: c.Action, ReadOnly: readOnly, Findings: c.Findings}
 }
 
 // newRequest returns all that a call's start record says.
@@ -39,6 +39,7 @@ func (r *recording) newRequest(open *openCall, c *agents.Call) *telemetry.Reques
 	req := r.requestOf(open)
 	req.Arguments = wholeJSON(r.event, c.Arguments)
 	directory := action.Describe(req, r.event.Directory)
+	req.Project = r.session.project(r.event.Directory, r.gate.Recorder.Masker())
 	req.Attributes = []attribute.KeyValue{telemetry.KeyDirectory.String(directory)}
 	if r.event.Roots != nil {
 		req.Attributes = append(req.Attributes, telemetry.KeyRoots.StringSlice(r.event.Roots))
@@ -77,7 +78,7 @@ func (r *recording) admit(c *agents.Call) {
 	open.Asked = req.Decision.Ask
 	r.keepOpen(open, started)
 	if c.Server != "" {
-		note := &handoff.Note{Traceparent: open.Traceparent, Conversation: r.peer.Conversation, CallID: open.ID, AgentID: open.AgentID, Tool: open.Name, Arguments: open.Arguments, Time: open.Started}
+		note := &handoff.Note{Traceparent: open.Traceparent, Conversation: r.peer.Conversation, CallID: open.ID, AgentID: open.AgentID, Tool: open.Name, Arguments: open.Arguments, Time: open.Started, Asked: open.Asked}
 		open.HandedOff = handoff.Leave(r.Dir, open.SpanID, note) == nil // or a wrapper's record of it is listed too
 	} else {
 		r.watchFiles(open, req)
@@ -87,6 +88,7 @@ func (r *recording) admit(c *agents.Call) {
 func (r *recording) keepOpen(open *openCall, started *telemetry.Call) {
 	s := r.session
 	open.SpanID, open.Traceparent, open.Started = started.ID(), started.Traceparent(), started.Started()
+	open.Findings = started.Findings()
 	if len(s.Open) >= maxOpen {
 		r.abandon(s.Open[0])
 	}

@@ -17,7 +17,7 @@ import (
 	"github.com/tooltrail/tooltrail/tools/internal/handoff"
 )
 
-// A Hook handles one event: [Hook.Decide], then [Hook.OpenSession] and [Hook.Record].
+// A Hook handles one event: [Hook.OpenSession], [Hook.Decide] and [Hook.Record].
 type Hook struct {
 	Dir  string
 	User string
@@ -78,6 +78,7 @@ func (h *Hook) Record(e *agents.Event, verdict Verdict, s *Session, recorder *te
 	r := &recording{Hook: h, event: e, verdict: verdict, session: s, gate: &gate.Gate{Recorder: recorder, RunUnrecorded: h.Gate.RunUnrecorded}}
 	r.batch, r.peer = r.gate.NewBatch(), h.peerOf(e)
 	r.ctx = recorder.WithPeer(context.Background(), r.peer)
+	s.project(e.Directory, recorder.Masker())
 	r.reportLost()
 	r.record()
 	s.Lost += r.batch.Uncommitted()

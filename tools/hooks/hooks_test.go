@@ -47,7 +47,7 @@ func (r *rig) handle(via, event string) (*gate.Refusal, error) {
 	}
 	e := agents.Parse([]byte(strings.ReplaceAll(event, "PROJECT", filepath.ToSlash(r.project))), via, "")
 	hook := &Hook{Dir: r.dir, User: "dev", Via: via, Settings: "1", History: history.New(r.dir, history.DefaultRoom), Arrived: time.Now(), Gate: gate.Gate{Policy: r.policy}}
-	verdict := hook.Decide(e)
+	verdict := hook.Decide(e, nil, nil)
 	session, err := hook.OpenSession(e)
 	if err != nil {
 		return nil, err

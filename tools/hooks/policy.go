@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	"go.opentelemetry.io/otel/attribute"
+
 	"github.com/tooltrail/tooltrail/internal/agents"
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/tools/action"
@@ -39,9 +41,9 @@ type Verdict struct {
 	Refusal  *gate.Refusal
 }
 
-// Decide applies the policy. It needs neither the session nor the trail, so the
-// verdict holds also where the event cannot be recorded, or another hook has recorded it.
-func (h *Hook) Decide(e *agents.Event) Verdict {
+// Decide applies the policy. The session and the recorder are nil where the event cannot
+// be recorded. The policy then holds all the same, but knows no secret of an earlier call.
+func (h *Hook) Decide(e *agents.Event, s *Session, recorder *telemetry.Recorder) Verdict {
 	deny := func(reason string) Verdict {
 		return Verdict{Refusal: &gate.Refusal{Code: gate.CodeDenied, Reason: "the request was not run, because " + reason}}
 	}
@@ -62,7 +64,11 @@ func (h *Hook) Decide(e *agents.Event) Verdict {
 	request.Server, request.Name, request.Action = target(c, e.Client.ID)
 	request.ReadOnly = c.Server == "" && e.Client.Tools.IsReadOnly(c.Name)
 	action.Describe(request, e.Directory)
-	h.Gate.CanAsk = e.Client.CanAsk() && !e.NoQuestion
-	refusal := h.Gate.Decide(request)
+	request.Project, request.Attributes = e.Directory, []attribute.KeyValue{telemetry.KeyRoots.StringSlice(e.Roots)}
+	if s != nil {
+		request.Project = s.project(e.Directory, recorder.Masker())
+	}
+	decider := gate.Gate{Recorder: recorder, Policy: h.Gate.Policy, CanAsk: e.Client.CanAsk() && !e.NoQuestion}
+	refusal := decider.Decide(request)
 	return Verdict{request.Decision, refusal}
 }

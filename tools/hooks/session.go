@@ -17,9 +17,11 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/tooltrail/tooltrail/internal/agents"
+	"github.com/tooltrail/tooltrail/internal/history"
 	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/internal/trail/disk"
 	"github.com/tooltrail/tooltrail/telemetry"
+	"github.com/tooltrail/tooltrail/telemetry/redact"
 )
 
 const (
@@ -38,6 +40,9 @@ type Session struct {
 	Writer, Settings string
 	// Former are its earlier writers. Their leases hold, since calls that they started may be open.
 	Former []string `json:",omitempty"`
+	// Home is the fingerprint of the folder that it began in, and HomeLength the length of that path.
+	Home       string `json:",omitempty"`
+	HomeLength int    `json:",omitzero"`
 	// Began is zero unless the client has announced the session.
 	Began time.Time `json:",omitzero"`
 	// Turns are those that are open: the agent's own, and its subagents'.
@@ -78,6 +83,7 @@ type openCall struct {
 	SpanID      string
 	Traceparent string
 	Started     time.Time
+	Findings    []string `json:",omitempty"`
 
 	HandedOff bool `json:",omitzero"` // a wrapper can take a note of it
 	Asked     bool `json:",omitzero"` // the client asked its user
@@ -273,4 +279,16 @@ func find(list []*openCall, wanted *openCall) *openCall {
 
 func without[T comparable](list []T, item T) []T {
 	return slices.DeleteFunc(list, func(other T) bool { return other == item })
+}
+
+// project returns the folder that the session began in, if dir is in that, since some clients
+// report where cd has led. The first dir that it is given is taken for that folder.
+func (s *Session) project(dir string, masker *redact.Masker) string {
+	if s.Home == "" {
+		s.Home, s.HomeLength = masker.Fingerprint(dir), len(dir)
+	}
+	if home := dir[:max(min(s.HomeLength, len(dir)), 0)]; masker.Fingerprint(home) == s.Home && history.IsUnder(dir, home) {
+		return home
+	}
+	return dir
 }

@@ -1,9 +1,11 @@
 package policy
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
 
+	"github.com/tooltrail/tooltrail/internal/effects"
 	"github.com/tooltrail/tooltrail/internal/glob"
 	"github.com/tooltrail/tooltrail/internal/jsonrpc"
 	"github.com/tooltrail/tooltrail/telemetry"
@@ -32,18 +34,23 @@ type Request struct {
 	Arguments []byte
 
 	// What the call does, as in [telemetry.Request].
-	Action  telemetry.Action
-	Paths   []string
-	Command string
+	Action    telemetry.Action
+	Paths     []string
+	Command   string
+	Directory string
+	Findings  []string
 
 	Credential telemetry.Credential
+
+	commandPaths []string // nil until a rule needs them
 }
 
 // RequestFor returns what a policy is to know about a request to a server.
 func RequestFor(server string, request *telemetry.Request) Request {
 	req := Request{
 		Server: server, User: request.Peer.User, Method: methodCallTool, Name: request.Name, Arguments: request.Arguments,
-		Action: request.Action, Paths: request.Paths, Command: request.Command, Credential: request.Credential,
+		Action: request.Action, Paths: request.Paths, Command: request.Command, Directory: request.Directory, Findings: request.Findings,
+		Credential: request.Credential,
 	}
 	if request.Method == "" { // a relayed call has one
 		req.HookOf = request.Peer.Client
@@ -70,7 +77,7 @@ type Step struct {
 	Rule, Source, Effect string
 	Decided              bool // this rule gave the decision
 	// Which parts of the request mattered to it. The credential is the caller's groups and claims.
-	ReadPaths, ReadCommands, ReadArguments, ReadCredential bool
+	ReadPaths, ReadCommands, ReadFindings, ReadArguments, ReadCredential bool
 	// Detail is for the policy's author. Unlike a decision's reason, it can
 	// quote the arguments, and so does not belong in a record.
 	Detail string
@@ -88,8 +95,8 @@ type rule struct {
 	name, source, effect string
 	methods              []string
 
-	servers, users, groups, target, actions, paths glob.List
-	when                                           *condition
+	servers, users, groups, target, actions, paths, findings glob.List
+	when                                                     *condition
 }
 
 // admits matches a rule's key, which restricts nothing when it is left out.
@@ -141,6 +148,31 @@ func (r *rule) coversPaths(paths []string) bool {
 		}
 	}
 	return matching > 0 && (matching == len(paths) || r.effect != effectAllow)
+}
+
+// filesOfCommand lists the files on a shell call's command line, wherever they are.
+func (req *Request) filesOfCommand() []string {
+	if req.commandPaths == nil && req.Command != "" {
+		home, _ := os.UserHomeDir() // without one, it is told from the folder
+		req.commandPaths = []string{}
+		for _, file := range effects.Of(effects.Call{Command: req.Command, Dir: req.Directory, Home: home}).Files {
+			req.commandPaths = append(req.commandPaths, file.Path)
+		}
+	}
+	return req.commandPaths
+}
+
+// coveredFindings returns those that the rule matches by name or severity. An allow rule must match all.
+func (r *rule) coveredFindings(names []string) (covered []string) {
+	for _, name := range names {
+		if r.findings.Match(name) || r.findings.Match(string(telemetry.SeverityOf(name))) {
+			covered = append(covered, name)
+		}
+	}
+	if r.effect == effectAllow && len(covered) < len(names) {
+		return nil
+	}
+	return covered
 }
 
 func (s *ruleSet) decide(req Request, steps *[]Step) Decision {
@@ -201,13 +233,26 @@ func (s *ruleSet) firstMatch(req *Request, steps *[]Step) Decision {
 func (r *rule) try(req *Request, input *conditionInput) (matches truth, step Step, failure *conditionFailure) {
 	step = Step{ReadPaths: len(r.paths) > 0, ReadCredential: len(r.groups) > 0, Detail: "the rule matched"}
 	if len(r.paths) > 0 && !r.coversPaths(req.Paths) {
-		step.Detail = "path does not match"
-		return isFalse, step, nil
+		// A command does more than use its files, so they never allow it.
+		step.ReadCommands = r.effect != effectAllow
+		if r.effect == effectAllow || !r.coversPaths(req.filesOfCommand()) {
+			step.Detail = "path does not match"
+			return isFalse, step, nil
+		}
+	}
+	if len(r.findings) > 0 {
+		step.ReadFindings = true
+		found := r.coveredFindings(req.Findings)
+		if found == nil {
+			step.Detail = "finding does not match"
+			return isFalse, step, nil
+		}
+		step.Detail = "the call would " + telemetry.FindingNamed(found[0]).Attempt + ", which is the finding " + found[0]
 	}
 	if r.when == nil {
 		return isTrue, step, nil
 	}
-	step.ReadCommands, step.ReadArguments = r.when.readsCommands, r.when.readsArguments
+	step.ReadCommands, step.ReadArguments = step.ReadCommands || r.when.readsCommands, r.when.readsArguments
 	step.ReadCredential = step.ReadCredential || r.when.readsClaims
 	matches, failure = r.when.eval(input)
 	switch {
@@ -245,7 +290,7 @@ func (s *ruleSet) hides(req Request) bool {
 		case r.mismatch(&req, foldedName) != "":
 		case r.effect != effectDeny:
 			return false
-		case r.when == nil && len(r.paths) == 0:
+		case r.when == nil && len(r.paths)+len(r.findings) == 0:
 			return true
 		}
 	}

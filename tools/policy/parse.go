@@ -14,6 +14,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/tooltrail/tooltrail/internal/glob"
+	"github.com/tooltrail/tooltrail/telemetry"
 )
 
 const (
@@ -104,7 +105,7 @@ func (p *policyParser) rules(list *yaml.Node) []rule {
 }
 
 func (p *policyParser) rule(n *yaml.Node) rule {
-	keys := p.mapping(n, "a rule", "name", "effect", "method", "server", "tool", "action", "path", "user", "group", "when")
+	keys := p.mapping(n, "a rule", "name", "effect", "method", "server", "tool", "action", "path", "finding", "user", "group", "when")
 	for _, key := range []string{"name", "effect"} {
 		if keys[key] == nil {
 			p.fail(n, "the rule has no %s: each rule needs a name, and an effect of allow, deny or ask", key)
@@ -120,6 +121,7 @@ func (p *policyParser) rule(n *yaml.Node) rule {
 	r.actions = p.globs(keys["action"], "action", false)
 	r.target = p.globs(keys["tool"], "tool", r.effect != effectAllow)
 	r.paths = p.globs(keys["path"], "path", r.effect != effectAllow)
+	r.findings = p.findings(keys["finding"])
 	if when := keys["when"]; when != nil {
 		var err error
 		if r.when, err = compileCondition(p.scalar(when, "when")); err != nil {
@@ -148,6 +150,23 @@ func (p *policyParser) methods(n *yaml.Node) []string {
 	return methods
 }
 
+// findings refuses a name that no call can have before it runs, since the rule would guard nothing.
+func (p *policyParser) findings(n *yaml.Node) glob.List {
+	known := []string{string(telemetry.High), string(telemetry.Low)}
+	for _, f := range telemetry.Findings {
+		if f.Attempt != "" {
+			known = append(known, f.Name)
+		}
+	}
+	patterns := p.globs(n, "finding", false)
+	for _, pattern := range patterns {
+		if !slices.ContainsFunc(known, pattern.Match) {
+			p.fail(n, "%q is no finding that is known before a call runs: use one of %s", pattern, strings.Join(known, ", "))
+		}
+	}
+	return patterns
+}
+
 func (p *policyParser) globs(n *yaml.Node, key string, folded bool) glob.List {
 	if n == nil {
 		return nil
@@ -159,7 +178,7 @@ func (p *policyParser) globs(n *yaml.Node, key string, folded bool) glob.List {
 	for _, item := range p.oneOrMore(n, key) {
 		pattern := p.scalar(item, key)
 		// Taken literally, another pattern language would match nothing, in silence.
-		if strings.ContainsAny(pattern, "[]{}^") || strings.Contains(pattern, ", ") || (key == "tool" || key == "action") && strings.Contains(pattern, "|") {
+		if strings.ContainsAny(pattern, "[]{}^") || strings.Contains(pattern, ", ") || (key == "tool" || key == "action" || key == "finding") && strings.Contains(pattern, "|") {
 			p.fail(item, "%q is not a glob: only * and ? are special, and alternatives go in a list, as in [a, b]", pattern)
 		}
 		if pattern != strings.TrimSpace(pattern) || strings.Trim(pattern, "“”‘’") != pattern {

@@ -152,7 +152,7 @@ rules:
 		`path: /src/secret`:                                "",
 		`action: [shell, exec]`:                            `"exec" is no action`,
 		`action: read, method: resources/read`:             "only a tool call",
-		`action: shell, path: "*/.env"`:                    "only the actions read",
+		`action: fetch, path: "*/.env"`:                    "only the actions read",
 		`action: read, when: "size(commands) > 0"`:         "only the action shell",
 		`path: .env`:                                       `write ".env" as "*/.env"`,
 		`path: /etc/`:                                      "no final slash",

@@ -51,11 +51,11 @@ func (r *rule) actionWarnings() (reasons []string) {
 	}
 	readsCommands := r.when != nil && r.when.readsCommands
 	switch {
-	case (len(r.actions)+len(r.paths) > 0 || readsCommands) && !slices.Contains(r.methods, methodCallTool):
-		reasons = append(reasons, "only a tool call has an action, paths or commands")
+	case (len(r.actions)+len(r.paths)+len(r.findings) > 0 || readsCommands) && !slices.Contains(r.methods, methodCallTool):
+		reasons = append(reasons, "only a tool call has an action, paths, commands or findings")
 	case reasons != nil:
-	case len(r.paths) > 0 && !r.hasAction(action.NamingPaths()...):
-		reasons = append(reasons, "only the actions read, write and search name paths: for a shell call, look at the args of its commands")
+	case len(r.paths) > 0 && !r.hasAction(action.NamingPaths()...) && (r.effect == effectAllow || !r.hasAction(telemetry.ActionShell)):
+		reasons = append(reasons, "only the actions read, write and search name paths, and for a rule that denies or asks, shell")
 	case readsCommands && !r.hasAction(telemetry.ActionShell):
 		reasons = append(reasons, "only the action shell has commands")
 	}
@@ -111,11 +111,12 @@ func (r *rule) conditionWarnings() (reasons []string) {
 // shadows reports whether r decides every call that a later rule would match.
 func (r *rule) shadows(later *rule) bool {
 	sameCondition := r.when == nil || later.when != nil && r.when.text == later.when.text
-	// An allow rule needs all of a call's paths to match, and any other rule only one.
-	samePaths := len(r.paths) == 0 || r.effect != effectAllow || later.effect == effectAllow
+	// An allow rule needs all of a call's paths and findings to match, and any other rule only one.
+	samePaths := len(r.paths)+len(r.findings) == 0 || r.effect != effectAllow || later.effect == effectAllow
 	return sameCondition && samePaths && !slices.ContainsFunc(later.methods, func(method string) bool { return !slices.Contains(r.methods, method) }) &&
 		covers(r.servers, later.servers, true) && covers(r.users, later.users, true) && covers(r.target, later.target, true) &&
-		covers(r.groups, later.groups, false) && covers(r.actions, later.actions, false) && covers(r.paths, later.paths, false)
+		covers(r.groups, later.groups, false) && covers(r.actions, later.actions, false) && covers(r.paths, later.paths, false) &&
+		covers(r.findings, later.findings, false)
 }
 
 // covers reports whether the patterns of a key match all that the later ones do.

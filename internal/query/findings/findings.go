@@ -126,9 +126,8 @@ func (it Subject) Concerns(yield func(Concern) bool) {
 	if !s.Paired() {
 		if c := it.recordConcern(); c.Kind != "" {
 			yield(c)
-		} else if hit := it.Mark(index.Risk).Hit(); hit.Rule != "" { // the record names its finding
-			found := telemetry.FindingNamed(hit.Rule)
-			yield(Concern{Kind: Kind(found.Kind), Title: found.Title, Detail: hit.Words})
+		} else if it.Mark(index.Risk).Text != "" && s.Event != telemetry.EventCallLate { // it names findings of its own
+			it.risks(yield)
 		}
 		return
 	}

@@ -8,19 +8,21 @@ import (
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
-// ownFilesRule is the rule for changes to tooltrail's own files.
-const ownFilesRule = "tooltrail-changed"
-
 // risks yields the rules that a call trips, and the secrets that it sent to the network.
 func (it Subject) risks(yield func(Concern) bool) {
 	s := it.State
 	concern := func(name, more, detail string) Concern {
 		found := telemetry.FindingNamed(name)
 		c := Concern{Kind: Kind(found.Kind), Rule: name, Title: found.Title + more, Detail: detail, Session: it.Caller.SessionID()}
-		switch s.Outcome {
-		case telemetry.Denied, telemetry.Declined:
+		switch {
+		case found.Name == found.Kind:
+			c.Rule = ""
+		case found.Attempt == "" || !s.Paired():
+		case s.Outcome == telemetry.Denied || s.Outcome == telemetry.Declined:
 			c.Title, c.Tried = "Tried to "+found.Attempt+more+", and was "+string(s.Outcome), true
-		case telemetry.Unknown:
+		case s.Outcome == telemetry.Running:
+			c.Title = "Is trying to " + found.Attempt + more
+		case s.Outcome == telemetry.Unknown:
 			c.Title += " (or only tried to: the outcome is not known)"
 		}
 		return c
@@ -38,7 +40,7 @@ func (it Subject) risks(yield func(Concern) bool) {
 			}
 		case mark.Kind == index.ChangedPath || mark.Kind == index.WrittenPath || mark.Kind == index.NamedPath && s.Action == telemetry.ActionWrite:
 			if index.IsUnder(mark.Text, it.TrailDir) { // which no index knows, since a trail can be moved
-				hit = risk.Hit{Rule: ownFilesRule, Words: mark.Text}
+				hit = risk.Hit{Rule: telemetry.FindingOwnFiles, Words: mark.Text}
 			}
 		}
 		// Those about secrets are told of with their fingerprints.

@@ -143,7 +143,7 @@ func (b *Builder) AddRecord(r, writer *record.Record, nested bool) {
 
 func (b *Builder) markRecord(r *record.Record, l *labels) {
 	for name := range skim.Elements(l[findingsField]) {
-		b.mark(Risk, skim.Text(name)+" "+r.Get(telemetry.KeyReason), 0)
+		b.mark(Risk, skim.Text(name)+" "+cmp.Or(lostIn(r), r.Get(telemetry.KeyReason)), 0)
 	}
 	switch r.Event() {
 	case telemetry.EventCallLate, telemetry.EventTaskEnd:

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/tooltrail/tooltrail/internal/effects"
 	"github.com/tooltrail/tooltrail/internal/record"
 	"github.com/tooltrail/tooltrail/internal/risk"
@@ -52,7 +54,7 @@ func (b *Builder) markRisks(call *record.Call, l, end *labels, home string, firs
 		for item := range skim.Elements(recorded) {
 			if name := skim.Text(item); !slices.Contains(names, name) && len(names) < 2*len(telemetry.Findings) {
 				names = append(names, name)
-				b.mark(Risk, name, 0)
+				b.markRecorded(name, append([]record.Record{call.End}, call.Within...)...)
 			}
 		}
 	}
@@ -70,6 +72,33 @@ func (b *Builder) markRisks(call *record.Call, l, end *labels, home string, firs
 		b.mark(SentOut, secret.Text, secret.Number)
 	}
 	return flagIf(len(sent) > 0, Sends)
+}
+
+// markRecorded notes a finding that was made with a call, with what its records say of it.
+func (b *Builder) markRecorded(name string, records ...record.Record) {
+	words := ""
+	for i := 0; i < len(records) && words == "" && name == telemetry.FindingLostWork; i++ {
+		words = lostIn(&records[i])
+	}
+	b.mark(Risk, name+" "+words, 0)
+}
+
+// lostIn says which files a record tells of that git cannot give back.
+func lostIn(r *record.Record) string {
+	count := int(r.Number(telemetry.KeyFilesLost))
+	if count == 0 {
+		return ""
+	}
+	listing, _ := r.Whole(telemetry.KeyFilesChanged) // the Store tells of a failure
+	var names []string
+	for item := range skim.Elements(skim.Member(skim.Member(listing, "lost"), "paths")) {
+		names = append(names, skim.Text(item))
+	}
+	words := strings.Join(names[:min(len(names), 3)], ", ")
+	if count > min(len(names), 3) {
+		words = strings.TrimSuffix(english.Plural(count, "file", "")+", such as "+words, ", such as ")
+	}
+	return telemetry.Cut(words, promptBytes)
 }
 
 func (b *Builder) markUses(e *effects.Effects) {

@@ -39,6 +39,8 @@ type Note struct {
 	// Arguments is their Fingerprint.
 	Arguments string
 	Time      time.Time
+	// Asked says that the hook had the client ask its user.
+	Asked bool `json:",omitzero"`
 }
 
 // Fingerprint is the same for equal arguments, however their JSON is spelled,
@@ -90,7 +92,8 @@ func (r *Receiver) Adopt(dir, server string, masker *redact.Masker, req *telemet
 		r.quietUntil.Store(now.Add(quietTime).UnixNano())
 		return
 	}
-	for _, match := range matching(Folder(dir), entries, server, req, Fingerprint(masker, req.Arguments)) {
+	arguments := Fingerprint(masker, req.Arguments)
+	for _, match := range matching(Folder(dir), entries, server, req, arguments) {
 		if os.Remove(match.path) != nil {
 			continue // an identical call was first
 		}
@@ -98,6 +101,7 @@ func (r *Receiver) Adopt(dir, server string, masker *redact.Masker, req *telemet
 		if match.AgentID != "" {
 			req.Attributes = append(req.Attributes, telemetry.KeyAgentID.String(match.AgentID))
 		}
+		req.Approved = match.Asked && match.Arguments == arguments
 		req.Traceparent, req.Tracestate = match.Traceparent, ""
 		req.Peer.Conversation, req.CallID = match.Conversation, match.CallID
 		return

@@ -55,6 +55,9 @@ func (s *Installer) Install() error {
 	if !s.DryRun {
 		s.listHookProblems(hooked)
 	}
+	if s.Policy == nil && !s.Managed && !s.DryRun && (added != nil || s.changed != nil) {
+		fmt.Fprintln(s.Out, "\ntooltrail records calls, and stops none. To have serious ones stopped first, such as a force-push, run tooltrail policy init.")
+	}
 	if !s.Managed && (s.files != nil || s.failures == nil) {
 		s.listUnaudited(hooked)
 	}

@@ -8,8 +8,10 @@ import (
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/terminal"
 	"github.com/tooltrail/tooltrail/internal/agents"
 	"github.com/tooltrail/tooltrail/internal/cmdline"
+	"github.com/tooltrail/tooltrail/internal/effects"
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/tools/action"
+	"github.com/tooltrail/tooltrail/tools/judge"
 	"github.com/tooltrail/tooltrail/tools/policy"
 )
 
@@ -22,6 +24,7 @@ func Explain(out *terminal.Printer, rules *policy.Policy, request *telemetry.Req
 		}
 		request.Action = cmp.Or(request.Action, action.OfMCPTool(request.Name))
 		action.Describe(request, dir)
+		judge.Alone(request)
 	}
 	decision, steps := rules.Explain(policy.RequestFor(request.Server, request))
 	out.Linef("%s %s, on server %q, by user %q", request.Method, request.Name, request.Server, request.Peer.User)
@@ -47,13 +50,19 @@ func Explain(out *terminal.Printer, rules *policy.Policy, request *telemetry.Req
 	return decision.Allow
 }
 
-// describe shows what rules on action, path and commands get to see.
+// describe shows what rules on action, path, finding and commands get to see.
 func describe(out *terminal.Printer, request *telemetry.Request) {
 	if request.Action != "" {
 		out.Linef("  action   %s", request.Action)
 	}
 	for _, path := range request.Paths {
 		out.Linef("  path     %s", path)
+	}
+	for _, path := range effects.Of(effects.Call{Command: request.Command, Dir: request.Directory}).Paths(effects.AnyUse) {
+		out.Linef("  file     %s", path)
+	}
+	for _, name := range request.Findings {
+		out.Linef("  finding  %s (%s)", name, telemetry.SeverityOf(name))
 	}
 	for _, command := range cmdline.Read(request.Command).Commands {
 		if command.Opaque {

@@ -92,7 +92,7 @@ type hiding struct {
 // A secret in a file's new text, say, leaves no doubt about its path.
 func (h hiding) readBy(step policy.Step, request policy.Request) bool {
 	hides := func(part string) bool { return !h.byMarkers || strings.Contains(part, query.MarkerPrefix) }
-	return step.ReadArguments ||
+	return step.ReadArguments || step.ReadFindings && !h.byMarkers ||
 		step.ReadCommands && request.Action == telemetry.ActionShell && hides(request.Command) ||
 		step.ReadPaths && slices.Contains(action.NamingPaths(), request.Action) && hides(strings.Join(request.Paths, " "))
 }
@@ -149,6 +149,12 @@ func describeRecorded(request *policy.Request, e *query.Entry) {
 	call := telemetry.Request{Arguments: request.Arguments, Action: cmp.Or(telemetry.Action(e.Get(telemetry.KeyAction)), action.OfMCPTool(request.Name))}
 	action.Describe(&call, cmp.Or(e.Get(telemetry.KeyDirectory), "/"))
 	request.Action, request.Paths, request.Command = call.Action, call.Paths, call.Command
+	request.Directory = cmp.Or(e.Directory(), call.Directory)
+	for _, f := range e.Findings() {
+		if telemetry.FindingNamed(f.Rule).Attempt != "" && f.Rule != "" {
+			request.Findings = append(request.Findings, f.Rule)
+		}
+	}
 	// Recorded paths are better, since the folder of a wrapped server is not in its calls' records.
 	var paths []string
 	text, _ := e.Whole(telemetry.KeyPaths) // the arguments' failure is reported

@@ -1,12 +1,17 @@
 package encode
 
 import (
+	"cmp"
 	"context"
+	"slices"
+	"strings"
 	"time"
 
+	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/tooltrail/tooltrail/internal/record"
+	"github.com/tooltrail/tooltrail/internal/skim"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
@@ -32,7 +37,7 @@ func (e *Encoder) addSpan(call *record.Call, first, last attrs, to *Route) {
 	began, ended := call.Time(), call.End.Time()
 	out, start := begin(e.Spans.data, fieldItem)
 	out = e.appendSpanHead(out, call.First(), first, to.Level, began, ended)
-	out = e.appendSpanAttrs(out, last, to.Level)
+	out = e.appendFindings(e.appendSpanAttrs(out, last, to.Level), first, last)
 	if failed, description := telemetry.DescribeStatus(to.Level, last.get); failed {
 		out = appendErrorStatus(out, description)
 	}
@@ -84,6 +89,28 @@ func (e *Encoder) appendSpanAttrs(out []byte, list attrs, level telemetry.Level)
 	return out
 }
 
+// appendFindings appends the findings and the secrets of both of a span's records.
+func (e *Encoder) appendFindings(out []byte, first, last attrs) []byte {
+	for _, key := range [...]attribute.Key{telemetry.KeyFindings, telemetry.KeySecrets} {
+		var items []string
+		for _, list := range [...]string{last.get(key), first.get(key)} {
+			for item := range skim.Elements(list) {
+				if !slices.Contains(items, item) {
+					items = append(items, item)
+				}
+			}
+		}
+		if items != nil {
+			both := attr{key: e.keyOf(string(key)), value: "[" + strings.Join(items, ",") + "]"}
+			out = appendBytes(out, fieldSpanAttr, e.encode(&both, e.Spans.ValueLimit))
+		}
+	}
+	if severity := cmp.Or(last.get(telemetry.KeyFindingSeverity), first.get(telemetry.KeyFindingSeverity)); severity != "" {
+		out = appendStringAttr(out, fieldSpanAttr, string(telemetry.KeyFindingSeverity), severity)
+	}
+	return out
+}
+
 func appendErrorStatus(out []byte, message string) []byte {
 	out, status := begin(out, fieldSpanStatus)
 	return end(appendVarint(appendBytes(out, fieldStatusMessage, message), fieldStatusCode, statusError), status)
@@ -100,8 +127,10 @@ func (e *Encoder) Abandon(to *Route) {
 		if e.Spans.Off || call.Unsampled() {
 			continue
 		}
+		first := e.split(&call.Start)
 		out, start := begin(e.Spans.data, fieldItem)
-		out = e.appendSpanHead(out, &call.Start, e.split(&call.Start), to.Level, call.Start.Time(), call.Start.Time())
+		out = e.appendSpanHead(out, &call.Start, first, to.Level, call.Start.Time(), call.Start.Time())
+		out = e.appendFindings(out, first, nil)
 		out = appendStringAttr(out, fieldSpanAttr, string(telemetry.KeyOutcome), string(telemetry.Unknown))
 		out = appendStringAttr(out, fieldSpanAttr, string(telemetry.KeyErrorType), string(telemetry.Unknown))
 		out = appendErrorStatus(out, "the recording process ended before the call did")
