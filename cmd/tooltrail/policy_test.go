@@ -79,7 +79,7 @@ func TestAReplayDoubtsOnlyWhatARuleReadsAndTheTrailHides(t *testing.T) {
 	rules := h.useStarterPolicy("")
 	const secret = "DB_PASSWORD=Tr0ub4dor-x9Qz"
 	h.neutral("PreToolUse", calling("Write", args{"file_path": "app.conf", "content": secret}))
-	h.neutral("PreToolUse", calling("WebFetch", args{"prompt": secret}))
+	h.neutral("PreToolUse", calling("WebFetch", args{"url": "http://localhost/", "prompt": secret}))
 	h.neutral("PreToolUse", calling("Bash", args{"command": "make", "description": secret}))
 	h.neutral("PreToolUse", calling("Bash", args{"command": secret + " make test"}))
 	h.endSession()

@@ -39,7 +39,7 @@ func (r *recording) newRequest(open *openCall, c *agents.Call) *telemetry.Reques
 	req := r.requestOf(open)
 	req.Arguments = wholeJSON(r.event, c.Arguments)
 	directory := action.Describe(req, r.event.Directory)
-	req.Project = r.session.project(r.event.Directory, r.gate.Recorder.Masker())
+	req.Project = r.session.project(r.event.Directory)
 	req.Attributes = []attribute.KeyValue{telemetry.KeyDirectory.String(directory)}
 	if r.event.Roots != nil {
 		req.Attributes = append(req.Attributes, telemetry.KeyRoots.StringSlice(r.event.Roots))

@@ -78,7 +78,7 @@ func (h *Hook) Record(e *agents.Event, verdict Verdict, s *Session, recorder *te
 	r := &recording{Hook: h, event: e, verdict: verdict, session: s, gate: &gate.Gate{Recorder: recorder, RunUnrecorded: h.Gate.RunUnrecorded}}
 	r.batch, r.peer = r.gate.NewBatch(), h.peerOf(e)
 	r.ctx = recorder.WithPeer(context.Background(), r.peer)
-	s.project(e.Directory, recorder.Masker())
+	s.project(e.Directory)
 	r.reportLost()
 	r.record()
 	s.Lost += r.batch.Uncommitted()

@@ -66,7 +66,7 @@ func (h *Hook) Decide(e *agents.Event, s *Session, recorder *telemetry.Recorder)
 	action.Describe(request, e.Directory)
 	request.Project, request.Attributes = e.Directory, []attribute.KeyValue{telemetry.KeyRoots.StringSlice(e.Roots)}
 	if s != nil {
-		request.Project = s.project(e.Directory, recorder.Masker())
+		request.Project = s.project(e.Directory)
 	}
 	decider := gate.Gate{Recorder: recorder, Policy: h.Gate.Policy, CanAsk: e.Client.CanAsk() && !e.NoQuestion}
 	refusal := decider.Decide(request)

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"maps"
 	"os"
 	"path/filepath"
@@ -21,7 +22,6 @@ import (
 	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/internal/trail/disk"
 	"github.com/tooltrail/tooltrail/telemetry"
-	"github.com/tooltrail/tooltrail/telemetry/redact"
 )
 
 const (
@@ -40,9 +40,9 @@ type Session struct {
 	Writer, Settings string
 	// Former are its earlier writers. Their leases hold, since calls that they started may be open.
 	Former []string `json:",omitempty"`
-	// Home is the fingerprint of the folder that it began in, and HomeLength the length of that path.
-	Home       string `json:",omitempty"`
+	// These tell the folder that it began in from others, and are too short to give its path away.
 	HomeLength int    `json:",omitzero"`
+	HomeSum    uint16 `json:",omitzero"`
 	// Began is zero unless the client has announced the session.
 	Began time.Time `json:",omitzero"`
 	// Turns are those that are open: the agent's own, and its subagents'.
@@ -283,11 +283,12 @@ func without[T comparable](list []T, item T) []T {
 
 // project returns the folder that the session began in, if dir is in that, since some clients
 // report where cd has led. The first dir that it is given is taken for that folder.
-func (s *Session) project(dir string, masker *redact.Masker) string {
-	if s.Home == "" {
-		s.Home, s.HomeLength = masker.Fingerprint(dir), len(dir)
+func (s *Session) project(dir string) string {
+	sum := func(path string) uint16 { return uint16(crc32.ChecksumIEEE([]byte(path))) }
+	if s.HomeLength <= 0 {
+		s.HomeLength, s.HomeSum = len(dir), sum(dir)
 	}
-	if home := dir[:max(min(s.HomeLength, len(dir)), 0)]; masker.Fingerprint(home) == s.Home && history.IsUnder(dir, home) {
+	if home := dir[:min(s.HomeLength, len(dir))]; sum(home) == s.HomeSum && history.IsUnder(dir, home) {
 		return home
 	}
 	return dir
