@@ -46,7 +46,7 @@ func isolate() error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	for name, folder := range map[string]string{"tooltrail": "../../../cmd/tooltrail", "server": "../server"} {
+	for name, folder := range map[string]string{"tooltrail": "../../../cmd/tooltrail", "server": "../server", "collector": "../collector"} {
 		build := exec.Command("go", "build", "-o", filepath.Join(dir, name), ".")
 		build.Dir, build.Env, build.Stderr = folder, append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
 		if err := build.Run(); err != nil {
