@@ -23,7 +23,7 @@ func TestASessionOfHooksIsListedToldAndDiffed(t *testing.T) {
 	const write = `,"tool_name":"Write","tool_use_id":"1","tool_input":{"file_path":"src/cart.js","content":"total()\u001b[2J\n"}`
 	hook("UserPromptSubmit", `,"prompt":"Write the cart"`)
 	hook("PreToolUse", write)
-	must(t, os.WriteFile(cart, nil, 0o600))
+	must(t, os.WriteFile(cart, []byte("total()\x1b[2J\n"), 0o600))
 	hook("PostToolUse", write+`,"tool_response":{"type":"create"}`)
 
 	var followed lockedBuffer
@@ -43,7 +43,7 @@ func TestASessionOfHooksIsListedToldAndDiffed(t *testing.T) {
 		contains(t, told, "Write the cart", "cat .env", "! Read a file of credentials")
 	}
 	contains(t, h.run("sessions", "--json"), `"gen_ai.conversation.id":"run-7"`, `"prompt":"Write the cart"`, `"calls":2`, `"files_changed":1`, `"findings":1`)
-	contains(t, h.run("diff", "run"), "--- /dev/null\n+++ b/src/cart.js\n@@ -0,0 +1,1 @@\n+total()\\x1b[2J\n")
+	contains(t, h.run("diff", "run"), "--- /dev/null\n+++ b/src/cart.js\n@@ -0,0 +1 @@\n+total()\\x1b[2J\n")
 	for _, path := range []string{"./src/cart.js", cart, "./src", "cart.js"} {
 		log := h.command("log", "--path", path)
 		log.Dir = project

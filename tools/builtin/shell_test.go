@@ -107,8 +107,9 @@ func TestJobOutlastsItsCall(t *testing.T) {
 	for _, event := range []string{"job.started", "job.ended"} {
 		f.last(event).want(t, "tooltrail.job.id", id, "trace_id", call["trace_id"], "user.name", "ada")
 	}
-	for _, end := range f.records("command.end") {
-		end.want(t, "tooltrail.files.concurrent", 1)
+	for _, end := range f.records("command.end") { // each has the file that it names, although they overlapped
+		name := map[bool]string{true: "pid", false: "go"}[end["tooltrail.job.id"] != nil]
+		end.want(t, "tooltrail.files.changed", `{"changed":[],"created":["`+name+`"],"deleted":[]}`)
 	}
 }
 
