@@ -15,6 +15,7 @@ const (
 		.m2/settings*.xml .gradle/gradle.properties composer/auth.json .composer/auth.json .dbt/profiles.yml .snowflake/*.toml .kaggle
 		huggingface/token .pulumi/credentials.json .netrc _netrc .git-credentials .pgpass .pg_service.conf .my.cnf .mylogin.cnf .pypirc
 		.vault-token .s3cfg .boto .databrickscfg .terraformrc .sentryclirc .msmtprc .authinfo .smbcredentials .secrets secrets/*.txt
+		group_vars/*/vault* host_vars/*/vault*
 		library/keychains app/etc/env.php /etc/shadow /etc/wireguard /etc/mysql/debian.cnf /proc/*/environ /run/secrets /var/run/secrets`
 	// credentialNames match only a path's last name, because a folder called .env is Python's.
 	credentialNames = `.env .env.* .env-* .env_* *.env env.local .envrc .flaskenv .renviron .dev.vars .dev.vars.* *.tfvars *.tfvars.json *.tfstate *.tfstate.backup
@@ -22,6 +23,7 @@ const (
 		credentials.y*ml credentials.toml credentials.ini credentials.xml credentials.txt credentials.csv credentials.properties
 		*credentials.json *.tfrc.json *accesskeys.csv service-account*.json service_account*.json serviceaccountkey.json *adminsdk*.json client_secret*.json
 		secrets.json secrets.y*ml secrets.*.json secrets.*.y*ml secrets.toml .secrets.* secrets.ini secrets.xml secrets.properties secrets.txt *.secret *.secret.exs *.secrets.json *.secrets.y*ml
+		*.vault.y*ml secrets.xcconfig secrets.plist secrets.php secrets.sh wg0.conf
 		wp-config.php wp-config-local.php wp-salt.php settings.local.php local_settings.py local.settings.json keystore.properties key.properties signing.properties
 		rclone.conf .htpasswd pgpass.conf .vault_pass* .vault-pass* vault_pass*.txt *password.txt passwords.txt *token.txt .token token.json api_key.txt api-key.txt apikey.txt`
 	// homeCredentials hold tokens in a home folder, and usually only settings in a project.

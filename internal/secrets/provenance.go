@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tooltrail/tooltrail/internal/effects"
 	"github.com/tooltrail/tooltrail/internal/glob"
 	"github.com/tooltrail/tooltrail/internal/risk"
 	"github.com/tooltrail/tooltrail/internal/skim"
@@ -19,6 +20,8 @@ const (
 	maxFileBytes = 1 << 20
 	// maxFiles bounds the files that are read for one record.
 	maxFiles = 64
+	// maxOthers and maxOtherBytes bound the other files that are read for a command.
+	maxOthers, maxOtherBytes = 16, 128 << 10
 )
 
 // Provenance finds the files of credentials that a call reads, names or changes. It is a [telemetry.Provenance].
@@ -62,6 +65,8 @@ type call struct {
 	// files are the files of credentials that it names, and onlyThose says that it names no other.
 	files     []string
 	onlyThose bool
+	// named are all the paths that a command may use, and opened those that it surely reads.
+	named, opened []string
 	// given is what it is to write, and its files as they were at first.
 	given []redact.Source
 }
@@ -72,7 +77,15 @@ func (p *Provenance) OfCall(req *telemetry.Request) telemetry.Sources {
 	named := req.Paths
 	switch {
 	case req.Action == telemetry.ActionShell:
-		named = c.namedIn(req.Command)
+		home, _ := os.UserHomeDir() // or it is told from the folder
+		command := strings.Clone(req.Command)
+		does := effects.Of(effects.Call{Command: command, Dir: c.directory, Home: home})
+		named = c.namedIn(command, does)
+		c.named, c.opened = named, does.Paths(effects.Read)
+		c.given = []redact.Source{{Text: command, Kind: redact.CommandLine}}
+		for _, path := range does.Paths(effects.Read | effects.Changes | effects.Sent) {
+			c.given = append(c.given, redact.Source{Text: filepath.Base(path), Kind: redact.Operand})
+		}
 	case req.Action == "" || req.Action == telemetry.ActionOther || req.Action == telemetry.ActionFetch:
 		named = c.namedBy(req)
 	}
@@ -84,7 +97,7 @@ func (p *Provenance) OfCall(req *telemetry.Request) telemetry.Sources {
 	case req.Action == telemetry.ActionWrite:
 		c.given = c.written(skim.View(req.Arguments), req.Paths)
 	case req.Action == telemetry.ActionShell && c.files != nil:
-		c.given = writtenByCommand(req.Command)
+		c.given = append(c.given, writtenByCommand(req.Command)...)
 	case req.Action != telemetry.ActionShell && req.Action != telemetry.ActionSearch && c.files == nil:
 		return nil
 	case c.files != nil:
@@ -100,7 +113,9 @@ func (p *Provenance) OfCall(req *telemetry.Request) telemetry.Sources {
 // add takes a path, which may be a pattern or a folder, if it is to files of credentials.
 func (c *call) add(path string) {
 	paths := []string{path}
-	if c.Local && strings.ContainsAny(filepath.Base(path), "*?[") && !strings.ContainsAny(filepath.Dir(path), "*?[") {
+	// Wildcards further up could make a walk of the whole disk.
+	if c.Local && strings.ContainsAny(path, "*?[") && !strings.ContainsAny(filepath.Dir(filepath.Dir(path)), "*?[") &&
+		(!strings.ContainsAny(filepath.Dir(path), "*?[") || c.holdsCredentials(path)) {
 		paths, _ = filepath.Glob(path) // a malformed pattern names nothing
 	}
 	for _, path := range paths {
@@ -121,8 +136,9 @@ func (c *call) sources(result []byte) []redact.Source {
 			after.add(c.absolute(name))
 		}
 	}
+	others := after.readOthers()
 	if after.files == nil {
-		return c.given
+		return slices.Concat(c.given, others)
 	}
 	now := after.read(after.files)
 	// A result can have what the file does not: an older version, or one on another machine.
@@ -131,7 +147,47 @@ func (c *call) sources(result []byte) []redact.Source {
 		kind = redact.CredentialsExcerpt
 	}
 	now = slices.DeleteFunc(now, func(source redact.Source) bool { return slices.Contains(c.given, source) })
-	return slices.Concat(c.given, now, excerpts("", skim.View(result), kind, nil))
+	return slices.Concat(c.given, now, others, excerpts("", skim.View(result), kind, nil))
+}
+
+// readOthers returns the ordinary files that a command names, since cut or jq can show a value without the
+// name that gives it away. It adds the files of credentials behind a link, or in a folder that the command reads.
+func (c *call) readOthers() (sources []redact.Source) {
+	if !c.Local {
+		return nil
+	}
+	for _, folder := range c.opened[:min(len(c.opened), maxOthers)] {
+		for _, file := range c.within(folder) {
+			c.add(file)
+		}
+	}
+	var seen []string
+	for _, path := range c.named {
+		if len(seen) == maxOthers || slices.Contains(seen, path) || slices.Contains(c.files, path) {
+			continue
+		}
+		seen = append(seen, path)
+		if target, err := filepath.EvalSymlinks(path); err == nil && c.holdsCredentials(target) {
+			c.add(target)
+		} else if text := skim.View(smallfile.Regular(path, maxOtherBytes)); text != "" && !strings.Contains(text, "\x00") {
+			sources = append(sources, redact.Source{Text: text, Kind: redact.OtherFile})
+		}
+	}
+	return sources
+}
+
+// within returns the files of credentials that are directly in a folder.
+func (c *call) within(folder string) (files []string) {
+	if info, err := os.Stat(folder); err != nil || !info.IsDir() {
+		return nil
+	}
+	entries, _ := os.ReadDir(folder) // what cannot be read here cannot be shown either
+	for _, entry := range entries {
+		if file := filepath.Join(folder, entry.Name()); c.holdsCredentials(file) {
+			files = append(files, file)
+		}
+	}
+	return files
 }
 
 // read returns the files that are there, and those that are directly in any that is a folder.
@@ -140,16 +196,7 @@ func (c *call) read(paths []string) (sources []redact.Source) {
 		return nil
 	}
 	for _, path := range paths {
-		within := []string{path}
-		if info, err := os.Stat(path); err == nil && info.IsDir() {
-			entries, _ := os.ReadDir(path) // what cannot be read here cannot be shown either
-			for _, entry := range entries {
-				if file := filepath.Join(path, entry.Name()); c.holdsCredentials(file) {
-					within = append(within, file)
-				}
-			}
-		}
-		for _, file := range within {
+		for _, file := range append(c.within(path), path) {
 			if len(sources) == maxFiles {
 				return sources
 			}

@@ -1,7 +1,6 @@
 package secrets
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -25,9 +24,8 @@ const (
 
 // namedIn returns the files that a command line reads or writes, and any word in it that
 // may be one, as in a script for python -c.
-func (c *call) namedIn(command string) []string {
-	home, _ := os.UserHomeDir() // or it is told from the folder
-	paths := effects.Of(effects.Call{Command: command, Dir: c.directory, Home: home}).Paths(effects.AnyUse)
+func (c *call) namedIn(command string, does *effects.Effects) []string {
+	paths := does.Paths(effects.AnyUse)
 	for word := range strings.FieldsFuncSeq(command, func(r rune) bool { return r <= ' ' || strings.ContainsRune(`"'=:,;()<>|&@`+"`", r) }) {
 		if mayBePath(word) && len(paths) < maxNames && !strings.HasSuffix(word, "process.env") && !strings.HasSuffix(word, "meta.env") {
 			paths = append(paths, c.absolute(word))

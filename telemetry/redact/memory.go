@@ -38,12 +38,16 @@ type Memory struct {
 // NewMemory returns a Memory that shares what it learns through store.
 func (m *Masker) NewMemory(store Store) *Memory { return &Memory{masker: m, store: store} }
 
-func (m *Memory) rules() *rules.Set {
+// rules returns the masker's, knowing the secrets at hand but for some.
+func (m *Memory) rules(except []string) *rules.Set {
 	from := m.masker.currentRules()
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	if except != nil {
+		return from.Knowing(allBare(m.atHand, except))
+	}
 	if m.set == nil || m.from != from {
-		m.set, m.from = from.Knowing(anywhere(m.atHand)), from
+		m.set, m.from = from.Knowing(allBare(m.atHand, nil)), from
 	}
 	return m.set
 }

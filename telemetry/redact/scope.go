@@ -30,6 +30,10 @@ const (
 	CredentialsOutput
 	// OtherFile is any other file. What the rules find in it counts.
 	OtherFile
+	// CommandLine is the call's own, whose remembered secrets its result may repeat.
+	CommandLine
+	// Operand is the name of a file that the call uses. It stays in commands, unless it looks generated.
+	Operand
 )
 
 // A Scope masks the texts of one record. It knows the secrets of the files that the
@@ -40,6 +44,7 @@ type Scope struct {
 
 	// inContent is looked for where a file's own text may be shown, and inCommands elsewhere.
 	inContent, inCommands []rules.Known
+	operands              []string
 	toKeep                []string // fingerprints
 }
 
@@ -63,6 +68,16 @@ func (s *Scope) Learn(sources ...Source) {
 			secrets = credentials.InExcerpt(source.Text, base.Names())
 		case CredentialsOutput:
 			secrets = credentials.InOutput(source.Text, base.Names())
+		case CommandLine:
+			if s.Memory != nil {
+				s.Memory.hold(s.Memory.recall(source.Text))
+			}
+			continue
+		case Operand:
+			if judge.LooksLikeSecret(source.Text) && judge.MayBeName(source.Text) {
+				s.operands = append(s.operands, source.Text)
+			}
+			continue
 		}
 		if source.Kind != CredentialsOutput {
 			r := base.InText(source.Text)
@@ -73,7 +88,7 @@ func (s *Scope) Learn(sources ...Source) {
 			}
 		}
 		for _, secret := range secrets {
-			if len(s.inContent) < maxKnown && s.know(secret) {
+			if len(s.inContent) < maxKnown && s.know(secret, source.Kind != OtherFile) {
 				strong = append(strong, secret.Value)
 			}
 		}
@@ -82,12 +97,13 @@ func (s *Scope) Learn(sources ...Source) {
 }
 
 // know reports whether the secret is one to be masked everywhere.
-func (s *Scope) know(secret credentials.Secret) (isStrong bool) {
+func (s *Scope) know(secret credentials.Secret, inCommands bool) (isStrong bool) {
 	v := secret.Value
 	k := rules.Known{Secret: v}
-	if isStrong = judge.LooksLikeSecret(v); isStrong {
-		s.inCommands = append(s.inCommands, k)
-	} else if secret.Name != "" {
+	if isStrong = judge.LooksLikeSecret(v); isStrong && inCommands {
+		s.inCommands = append(s.inCommands, bare(v))
+	}
+	if secret.Name != "" && (!isStrong || judge.MayBeName(v)) {
 		s.inCommands = append(s.inCommands, rules.Known{Secret: v, AsWord: true, After: secret.Name})
 	}
 	switch {
@@ -134,7 +150,7 @@ func (s *Scope) Finish(span func() string) {
 	if s.toKeep != nil {
 		s.Memory.store.Keep(s.toKeep, span())
 	}
-	s.inContent, s.inCommands, s.toKeep = nil, nil, nil
+	s.inContent, s.inCommands, s.operands, s.toKeep = nil, nil, nil, nil
 }
 
 // A Use says what a text is to its call.
@@ -166,17 +182,18 @@ func (s *Scope) Args(args []string, found *Findings) []string {
 
 func (s *Scope) search(text string, use Use, isJSON bool) scan.Result {
 	set, find := s.Masker.currentRules(), (*rules.Set).InText
+	known, spared := s.inContent, []string(nil)
+	if use == Command {
+		spared = s.operands
+		known = slices.DeleteFunc(slices.Clone(s.inCommands), func(k rules.Known) bool { return k.After == "" && slices.Contains(spared, k.Secret) })
+	}
 	if s.Memory != nil {
-		set = s.Memory.rules()
+		set = s.Memory.rules(spared)
 	}
 	if isJSON {
 		find = (*rules.Set).InJSON
 	}
-	if use == Content {
-		set = set.Knowing(s.inContent)
-	} else {
-		set = set.Knowing(s.inCommands)
-	}
+	set = set.Knowing(known)
 	r := find(set, text)
 	if s.Memory == nil {
 		return r
@@ -184,9 +201,23 @@ func (s *Scope) search(text string, use Use, isJSON bool) scan.Result {
 	placed := s.remember(s.placedSecrets(r, isJSON))
 	recalled := s.Memory.hold(s.Memory.recall(text))
 	if fresh := append(placed, recalled...); len(fresh) > 0 {
-		r = find(set.Knowing(anywhere(fresh[:min(len(fresh), maxKnown)])), text)
+		r = find(set.Knowing(allBare(fresh[:min(len(fresh), maxKnown)], spared)), text)
 	}
 	return r
+}
+
+// bare is how a secret is looked for where nothing around it says that it is one.
+func bare(secret string) rules.Known {
+	return rules.Known{Secret: secret, NotInName: judge.MayBeName(secret)}
+}
+
+func allBare(secrets, except []string) (known []rules.Known) {
+	for _, secret := range secrets {
+		if !slices.Contains(except, secret) {
+			known = append(known, bare(secret))
+		}
+	}
+	return known
 }
 
 // placedSecrets returns those that would not be found again without their name or place.

@@ -66,6 +66,9 @@ func judgeAll(entries []entry, vocabulary *names.Vocabulary) (secrets []Secret) 
 	plain := map[string]bool{}
 	for _, e := range entries {
 		role := vocabulary.RoleOf(e.name)
+		if role == names.Untold && strings.HasSuffix(strings.ToLower(e.section), "s") && vocabulary.RoleOf(e.section) == names.Hint {
+			role = names.Hint // as under [passwords]
+		}
 		if isSecret(e, role) {
 			secrets = append(secrets, Secret{Name: e.name, Value: e.value})
 			continue
@@ -97,7 +100,7 @@ func secretParts(e entry, parts []string) (secrets []Secret) {
 	}
 	for _, part := range parts {
 		isID := judge.IsUUID(part) && !strings.Contains(name, "hook") && !strings.Contains(name, "ping")
-		if judge.IsRandom(part) && judge.LooksLikeSecret(part) && !isID && !isCloudID(part) && !strings.Contains(e.value, "sha256:"+part) {
+		if judge.IsRandom(part) && judge.LooksLikeSecret(part) && !isID && !judge.IsCloudID(part) && !strings.Contains(e.value, "sha256:"+part) {
 			secrets = append(secrets, Secret{Value: part})
 		}
 	}
@@ -107,7 +110,7 @@ func secretParts(e entry, parts []string) (secrets []Secret) {
 func isSecret(e entry, role names.Role) bool {
 	v := e.value
 	switch {
-	case v == "" || role == names.Setting || role != names.Hint && isCloudID(v) || strings.Contains(v, "-----BEGIN ") || strings.Contains(v, judge.MarkerPrefix):
+	case v == "" || role == names.Setting || role != names.Hint && judge.IsCloudID(v) || strings.Contains(v, "-----BEGIN ") || strings.Contains(v, judge.MarkerPrefix):
 		return false
 	case judge.LooksLikeSecret(v):
 		return role == names.Hint || judge.IsRandom(v) || judge.IsNoise(v) || !isCompound(v) && (!e.loose || !judge.IsCode(v))
@@ -126,10 +129,4 @@ func isCompound(v string) bool {
 	name, _, _ := strings.Cut(v, "=")
 	return strings.Contains(v, "://") || strings.HasPrefix(v, "jdbc:") ||
 		strings.Count(v, "=") >= 2 && strings.ContainsAny(v, "; ") && chars.Letter.With(" _:").All(name)
-}
-
-// isCloudID reports whether v names one of AWS's resources, as ami-0c55b159cbfafe1f0 does.
-func isCloudID(v string) bool {
-	kind, id, _ := strings.Cut(v, "-")
-	return chars.Lower.All(kind) && len(id) == 17 && chars.HexDigit.All(id)
 }

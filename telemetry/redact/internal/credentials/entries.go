@@ -3,6 +3,7 @@ package credentials
 import (
 	"encoding/binary"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"unicode/utf16"
@@ -15,6 +16,7 @@ import (
 // An entry is a value in a file, with its name if it has one.
 type entry struct {
 	name, value string
+	section     string // of INI or TOML
 	// loose says that the value is only a word near the name, and may be prose or code.
 	loose bool
 }
@@ -50,6 +52,7 @@ func plainText(data string) string {
 
 // readEntries takes any format that has its values in lines, and JSON.
 func readEntries(text string) (entries []entry) {
+	section := ""
 	for inArmor := false; text != ""; {
 		var line string
 		line, text, _ = strings.Cut(text, "\n")
@@ -62,6 +65,10 @@ func readEntries(text string) (entries []entry) {
 				continue
 			}
 		}
+		if strings.HasPrefix(line, "[") && strings.HasSuffix(line, "]") && !chars.Quote.Any(line) {
+			section = strings.Trim(line, "[]")
+			continue
+		}
 		bare := strings.TrimLeft(line, "#;/ \t")
 		isComment := strings.HasPrefix(line, "#") || strings.HasPrefix(line, ";") || strings.HasPrefix(line, "//")
 		if !isComment {
@@ -70,6 +77,7 @@ func readEntries(text string) (entries []entry) {
 		found := readLine(bare, &text, isComment)
 		for i := range found { // people keep their former secrets in comments, among sentences
 			found[i].loose = found[i].loose || isComment && strings.Contains(found[i].value, " ")
+			found[i].section = section
 		}
 		entries = append(entries, found...)
 	}
@@ -81,7 +89,7 @@ func readLine(line string, rest *string, isComment bool) []entry {
 	s := syntax()
 	m := s.assignment.FindStringSubmatch(line)
 	switch {
-	case line == "" || line[0] == '[' && line[len(line)-1] == ']' && !chars.Quote.Any(line): // a section
+	case line == "":
 		return nil
 	case m != nil && (strings.Trim(line[len(m[0]):], "=") != "" || !judge.IsRandom(line)): // or it is base64
 		if isComment {
@@ -102,6 +110,8 @@ func readLine(line string, rest *string, isComment bool) []entry {
 	}
 	var entries []entry
 	previous := ""
+	first, _, _ := strings.Cut(strings.ReplaceAll(line, "\t", " "), " ")
+	isNetrc := !isComment && slices.Contains([]string{"machine", "default", "login", "password"}, first)
 	for word := range strings.FieldsSeq(line) {
 		name, value, paired := strings.Cut(word, "=")
 		if !paired || strings.Trim(value, "=") == "" {
@@ -110,7 +120,7 @@ func readLine(line string, rest *string, isComment bool) []entry {
 		if user, password, ok := strings.Cut(value, ":"); ok && chars.Dotted.With("@").All(user) && !judge.IsLocation(value) {
 			value = password
 		}
-		entries, previous = append(entries, entry{name: name, value: strings.TrimSuffix(value, ","), loose: true}), word
+		entries, previous = append(entries, entry{name: name, value: strings.TrimSuffix(value, ","), loose: !isNetrc || name != "password"}), word
 	}
 	return entries
 }
@@ -131,7 +141,8 @@ func readValue(name, value string, rest *string) []entry {
 		}
 		return []entry{{name: name, value: body}}
 	}
-	if i := strings.IndexAny(value, "([{"); i >= 0 && chars.Quote.Any(value[i:]) && !judge.LooksLikeSecret(value) {
+	isList := strings.HasPrefix(value, `["`) || strings.HasPrefix(value, "['")
+	if i := strings.IndexAny(value, "([{"); isList || i >= 0 && chars.Quote.Any(value[i:]) && !judge.LooksLikeSecret(value) {
 		if value[i] != '[' || i > 0 { // only a list's strings have its name
 			name = ""
 		}

@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/tooltrail/tooltrail/telemetry/redact/internal/chars"
@@ -24,13 +25,13 @@ func LooksLikeSecret(v string) bool {
 	if chars.Whitespace.Any(v) {
 		return isAppPassword(v)
 	}
-	if IsLocation(v) || IsPlaceholder(v, InData) || IsVersion(v) || strings.Contains(v, "${") || strings.Contains(v, "$(") {
+	if IsLocation(v) || IsPlaceholder(v, InData) || IsVersion(v) || IsCloudID(v) || strings.Contains(v, "${") || strings.Contains(v, "$(") {
 		return false
 	}
 	if IsRandom(v) && !IsAddress(v) && !isPathOfWords(v) {
 		return true
 	}
-	if v[0] == '-' || IsAddress(v) || strings.ContainsAny(v, `/\`) && isPathOfWords(v) {
+	if v[0] == '-' || isSubcommand(v) || IsAddress(v) || strings.ContainsAny(v, `/\`) && isPathOfWords(v) {
 		return false
 	}
 	upper, lower, digit := chars.Upper.Any(v), chars.Lower.Any(v), chars.Digit.Any(v)
@@ -42,7 +43,7 @@ func LooksLikeSecret(v string) bool {
 	case upper && lower:
 		return chars.Letter.All(v) && len(v) >= 12 && count(v, chars.Upper)*4 > len(v) // more than words start with
 	case !digit && chars.Letter.All(v):
-		return len(v) >= 12 && (hasConsonants(v, 5) || strings.Contains(v, "secret") || strings.Contains(v, "pass"))
+		return len(v) >= 12 && (hasConsonants(v, 5) || strings.HasSuffix(v, "secret") || strings.HasSuffix(v, "pass") || strings.Contains(v[1:], "password"))
 	case len(v) >= MinRandomLen && chars.Alnum.All(v) && hasConsonants(v, 5):
 		return true
 	case !digit:
@@ -55,6 +56,33 @@ func LooksLikeSecret(v string) bool {
 		}
 	}
 	return false
+}
+
+// MayBeName reports whether a value that [LooksLikeSecret] is one that people choose,
+// and so could be the name of a folder or a machine as well: Backup2024, ProdDB01.
+func MayBeName(v string) bool {
+	for part := range strings.FieldsFuncSeq(v, isSeparator) {
+		if len(part) >= MinRandomLen {
+			return false
+		}
+	}
+	return chars.Dotted.All(v) && !IsRandom(v) && !IsUUID(v)
+}
+
+// verbs start the commands of cloud tools and of PowerShell.
+var verbs = strings.Fields(`add attach authorize batch cancel clear create delete deregister describe detach disable disassociate
+	enable export get invoke list modify new purge put register remove reset restore revoke send set start stop terminate update`)
+
+// isSubcommand matches the likes of delete-load-balancer-policy and Remove-S3Bucket.
+func isSubcommand(v string) bool {
+	verb, _, ok := strings.Cut(v, "-")
+	return ok && chars.Alnum.With("-").All(v) && slices.Contains(verbs, strings.ToLower(verb))
+}
+
+// IsCloudID reports whether v names one of AWS's resources, as ami-0c55b159cbfafe1f0 does.
+func IsCloudID(v string) bool {
+	kind, id, _ := strings.Cut(v, "-")
+	return chars.Lower.All(kind) && len(id) == 17 && chars.HexDigit.All(id)
 }
 
 func isSeparator(r rune) bool { return r < 0x80 && !chars.Alnum.Has(r) }

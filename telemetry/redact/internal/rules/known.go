@@ -24,6 +24,8 @@ type Known struct {
 	MinStart int
 	// AsWord says that it could also be a part of an ordinary word, name or path.
 	AsWord bool
+	// NotInName says that it is left alone within a path or a host's name.
+	NotInName bool
 	// After, if set, is a name that has to come just before it.
 	After string
 }
@@ -99,7 +101,7 @@ func (s *search) knownValue(which, start int) {
 	if !ok && sp.MinStart > 0 && !sp.base64 {
 		end, ok = s.spellsStart(start, sp.text, sp.MinStart)
 	}
-	if !ok || sp.AsWord && !sp.base64 && !s.isWord(start, end) || sp.After != "" && !s.follows(sp.After, start) {
+	if !ok || sp.AsWord && !sp.base64 && !s.isWord(start, end) || sp.NotInName && !sp.base64 && s.isInName(start, end) || sp.After != "" && !s.follows(sp.After, start) {
 		return
 	}
 	s.read.known, s.read.spelling = region{Start: start, End: end}, sp
@@ -133,6 +135,18 @@ func (s *search) isWord(start, end int) bool {
 	after := s.At(end)
 	return !chars.Alnum.Has(before) && !chars.Alnum.Has(after.R) && before != '/' &&
 		(!joiner.Has(before) || !chars.Alnum.Has(s.Before(i))) && (!joiner.Has(after.R) || !chars.Alnum.Has(s.At(after.Next).R))
+}
+
+// isInName reports whether text[start:end] is within a path or a host's name.
+func (s *search) isInName(start, end int) bool {
+	const maxLabel = 64
+	before, i := s.Previous(s.SkipBack(start, chars.Base64URL, maxLabel))
+	after := s.At(s.SkipUpTo(end, chars.Base64URL, maxLabel))
+	if after.R == '@' { // as in scott/PASSWORD@db
+		return false
+	}
+	return chars.OneOf(before, `/\@`) || before == '.' && chars.Alnum.Has(s.Before(i)) ||
+		after.R == '/' || after.R == '.' && chars.Alnum.Has(s.At(after.Next).R)
 }
 
 // follows reports whether only an operator and quotes lie between a name and text[start].
