@@ -75,18 +75,18 @@ type call struct {
 func (p *Provenance) OfCall(req *telemetry.Request) telemetry.Sources {
 	c := &call{Provenance: p, action: req.Action, directory: req.Directory}
 	named := req.Paths
-	switch {
-	case req.Action == telemetry.ActionShell:
+	switch req.Action {
+	case telemetry.ActionShell:
 		home, _ := os.UserHomeDir() // or it is told from the folder
 		command := strings.Clone(req.Command)
 		does := effects.Of(effects.Call{Command: command, Dir: c.directory, Home: home})
 		named = c.namedIn(command, does)
 		c.named, c.opened = named, does.Paths(effects.Read)
 		c.given = []redact.Source{{Text: command, Kind: redact.CommandLine}}
-		for _, path := range does.Paths(effects.Read | effects.Changes | effects.Sent) {
-			c.given = append(c.given, redact.Source{Text: filepath.Base(path), Kind: redact.Operand})
+		for _, name := range operands(command, does) {
+			c.given = append(c.given, redact.Source{Text: name, Kind: redact.Operand})
 		}
-	case req.Action == "" || req.Action == telemetry.ActionOther || req.Action == telemetry.ActionFetch:
+	case "", telemetry.ActionOther, telemetry.ActionFetch:
 		named = c.namedBy(req)
 	}
 	for _, path := range named {

@@ -145,7 +145,7 @@ require_once ABSPATH . 'wp-settings.php';
 	"local_settings.py":        "FERNET_KEYS = ['«azI3vOT80GSmudTayElbRFilIrRru1dtMj9QWSu8lRY=»']\nTIME_ZONE = 'Europe/Lisbon'\n",
 	"secrets.ini":              "[passwords]\nbob = «marmalade»\n[look]\ntheme = marble\n",
 	"Secrets.xcconfig":         "VENDOR = «pX9vK2mN7qR4tY6w»\n",
-	"group_vars/all/vault.yml": "vault_community: «n0tPubl1c»\nbackups: /srv/backups\n",
+	"group_vars/all/vault.yml": "vault_community: «n0tPubl1c»\nvault_restic_repo: «0BgzVwN28ejpUjXGs5Jj3X5Y»\npassword_db: «Winter2024»\nmain_db: Orders2024\nos_project: 8dc0b686694c1d9ee21e105b7c3f20ad\nbackups: /srv/backups\n",
 	"secrets.json":             `{"mail": {"host": "smtp.example.com", "port": 587, "login": "shop", "relay": "«Qw3rTy-uI0p»"}, "seeds": ["«marmalade»"]}`,
 	"secrets.yml":              "production:\n  adapter: postgresql\n  pool: 5\n  vendor: «pX9vK2mN7qR4tY6w»\n  wallet: «gravity machine north sort system female»\n  url: <%= ENV['URL'] %>\n",
 	"secrets.toml":             "[mail]\nhost = \"smtp.example.com\"\nvendors = [\"«pX9vK2mN7qR4tY6w»\", \"stripe\"]\nsalt = \"\"\"\n«rosemary»\n\"\"\"\n",
@@ -304,11 +304,11 @@ func TestAChosenPasswordBlanksNoPathOrHostOfThatName(t *testing.T) {
 		r.write(".env", "DB_PASSWORD="+name+"\n")
 		r.expect(r.shell("cat .env", "DB_PASSWORD="+name), nil, name)
 		for _, before := range []string{"", "cat .env; "} {
-			for _, use := range []string{"run /data/%s", "run %s/a", "run ./old_%s_b", `run C:\%s`, "curl %s.example", "curl a.%s", "ssh root@%s", "rm -rf %s", "cp a %s"} {
+			for _, use := range []string{"run /data/%s", "run %s/a", "run ./old_%s_b", `run C:\%s`, "curl %s.example", "curl a.%s", "ssh root@%s", "rm -rf %s", "cp a %s", "ssh -t -p 22 %s uptime"} {
 				command := before + fmt.Sprintf(use, name)
 				r.expect(r.shell(command, ""), []string{"command_line=" + command})
 			}
-			for _, use := range []string{"./login %s", "connect scott/%s@db", "grep %s a.txt", "echo %s > a"} {
+			for _, use := range []string{"./login %s", "connect scott/%s@db", "grep %s a.txt", "echo %s > a", "ssh -t web ./login %s"} {
 				r.expect(r.shell(before+fmt.Sprintf(use, name), ""), nil, name)
 			}
 		}

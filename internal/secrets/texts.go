@@ -34,6 +34,29 @@ func (c *call) namedIn(command string, does *effects.Effects) []string {
 	return paths
 }
 
+// operands returns the names of the files and machines that a command line uses.
+func operands(command string, does *effects.Effects) (names []string) {
+	for _, path := range does.Paths(effects.Read | effects.Changes | effects.Sent) {
+		names = append(names, filepath.Base(path))
+	}
+	if !strings.Contains(command, "ssh") {
+		return names
+	}
+	for _, c := range cmdline.Read(command).Commands {
+		args := c.Args
+		for len(args) > 1 && strings.HasPrefix(args[0], "-") {
+			if len(args[0]) == 2 && strings.ContainsAny(args[0], "BbcDEeFIiJLlmOoPpQRSWw") { // these take a value
+				args = args[1:]
+			}
+			args = args[1:]
+		}
+		if c.Name == "ssh" && len(args) > 0 {
+			names = append(names, args[0])
+		}
+	}
+	return names
+}
+
 // namedBy returns the arguments that may be paths, for a tool that is not known.
 func (c *call) namedBy(req *telemetry.Request) (paths []string) {
 	if !req.IsToolCall() && !strings.HasPrefix(req.Method, "resources/read") {

@@ -32,7 +32,7 @@ const (
 	OtherFile
 	// CommandLine is the call's own, whose remembered secrets its result may repeat.
 	CommandLine
-	// Operand is the name of a file that the call uses. It stays in commands, unless it looks generated.
+	// Operand is the name of a file or a machine that the call uses. It stays in commands, unless it looks generated.
 	Operand
 )
 

@@ -75,7 +75,7 @@ func judgeAll(entries []entry, vocabulary *names.Vocabulary) (secrets []Secret) 
 		}
 		parts := strings.FieldsFunc(e.value, func(r rune) bool { return chars.OneOf(r, "/?&=;:,@# ") })
 		var within []Secret
-		if !vocabulary.IsExempt(e.name) && (role != names.Setting || strings.Contains(e.value, "://")) {
+		if !vocabulary.IsExempt(e.name) && (role != names.Setting && role != names.Subject || strings.Contains(e.value, "://")) {
 			within = secretParts(e, parts)
 		}
 		for _, part := range parts {
@@ -112,6 +112,8 @@ func isSecret(e entry, role names.Role) bool {
 	switch {
 	case v == "" || role == names.Setting || role != names.Hint && judge.IsCloudID(v) || strings.Contains(v, "-----BEGIN ") || strings.Contains(v, judge.MarkerPrefix):
 		return false
+	case role == names.Subject: // ids are in hex, and names are words
+		return judge.IsRandom(v) && judge.LooksLikeSecret(v) && chars.Upper.Any(v) && chars.Lower.Any(v)
 	case judge.LooksLikeSecret(v):
 		return role == names.Hint || judge.IsRandom(v) || judge.IsNoise(v) || !isCompound(v) && (!e.loose || !judge.IsCode(v))
 	case e.loose || !judge.IsSecret(names.Meaning{Kind: names.KindPassword, Strength: names.Sure}, judge.InData, v):

@@ -14,6 +14,7 @@ type Role uint8
 const (
 	Untold  Role = iota // the value has to speak for itself
 	Setting             // such as a host, a port or a level
+	Subject             // such as a database, which may stand for its name or for its password
 	Hint                // such as a salt, a PIN or a seed
 )
 
@@ -23,13 +24,14 @@ var (
 	hintWords   = []string{"pw", "pin", "psk", "otp", "totp", "iv", "nonce", "hmac", "hash", "mnemonic", "license", "licence", "passcode"}
 	// settingWords are last words, besides the describers.
 	settingWords = []string{
-		"env", "environment", "mode", "level", "driver", "adapter", "port", "hostname", "server", "addr", "ip", "origin", "zone", "timezone", "tz",
-		"locale", "lang", "database", "db", "schema", "table", "bucket", "queue", "topic", "channel", "index", "namespace", "cluster", "project",
-		"org", "organization", "owner", "repo", "branch", "tag", "image", "release", "commit", "model", "profile", "role", "context", "alias",
+		"env", "environment", "mode", "level", "driver", "adapter", "port", "hostname", "addr", "ip", "origin", "zone", "timezone", "tz",
+		"locale", "lang", "schema", "table", "bucket", "queue", "topic", "channel", "index", "namespace",
+		"org", "organization", "owner", "branch", "tag", "image", "release", "commit", "model", "profile", "role", "context", "alias",
 		"issuer", "audience", "subject", "from", "to", "sid", "tenant", "account", "timeout", "ttl", "limit", "size", "length", "rounds",
 		"charset", "collate", "encoding", "suffix", "options", "opts", "flags", "args", "command", "cmd", "cert", "certificate", "ca",
 	}
-	publicWords = []string{"public", "publishable", "pub", "site", "certificate"}
+	subjectWords = []string{"server", "database", "db", "project", "repo", "cluster"}
+	publicWords  = []string{"public", "publishable", "pub", "site", "certificate"}
 )
 
 // RoleOf tells a name's role by its last word.
@@ -58,6 +60,10 @@ func (v *Vocabulary) RoleOf(name string) Role {
 		return Untold
 	case slices.Contains(hintWords, last) || slices.ContainsFunc(hintEndings, func(ending string) bool { return strings.HasSuffix(last, ending) }):
 		return Hint
+	case slices.Contains(subjectWords, last) && slices.ContainsFunc(words, func(word string) bool { return slices.Contains(hintEndings, word) }):
+		return Untold
+	case slices.Contains(subjectWords, last):
+		return Subject
 	case slices.Contains(describers, words[0]) || slices.Contains(settingWords, words[0]) || slices.Contains(settingWords, last) ||
 		slices.Contains(describers, last) || slices.Contains(words, "certificate"):
 		return Setting
