@@ -304,11 +304,11 @@ func TestAChosenPasswordBlanksNoPathOrHostOfThatName(t *testing.T) {
 		r.write(".env", "DB_PASSWORD="+name+"\n")
 		r.expect(r.shell("cat .env", "DB_PASSWORD="+name), nil, name)
 		for _, before := range []string{"", "cat .env; "} {
-			for _, use := range []string{"run /data/%s", "run %s/a", "run ./old_%s_b", `run C:\%s`, "curl %s.example", "curl a.%s", "ssh root@%s", "rm -rf %s", "cp a %s", "ssh -t -p 22 %s uptime"} {
+			for _, use := range []string{"run /data/%s", "run %s/a", "run ./old_%s_b", `run C:\%s`, "curl %s.example", "curl a.%s", "curl https://%s/a", "ssh root@%s", "rm -rf %s", "cp a %s", "ssh -t -p 22 %s uptime"} {
 				command := before + fmt.Sprintf(use, name)
 				r.expect(r.shell(command, ""), []string{"command_line=" + command})
 			}
-			for _, use := range []string{"./login %s", "connect scott/%s@db", "grep %s a.txt", "echo %s > a", "ssh -t web ./login %s"} {
+			for _, use := range []string{"./login %s", "connect scott/%s@db", "curl https://h/a/%s", "grep %s a.txt", "echo %s > a", "ssh -t web ./login %s"} {
 				r.expect(r.shell(before+fmt.Sprintf(use, name), ""), nil, name)
 			}
 		}

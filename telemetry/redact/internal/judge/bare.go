@@ -62,7 +62,7 @@ func LooksLikeSecret(v string) bool {
 // and so could be the name of a folder or a machine as well: Backup2024, ProdDB01.
 func MayBeName(v string) bool {
 	for part := range strings.FieldsFuncSeq(v, isSeparator) {
-		if len(part) >= MinRandomLen {
+		if len(part) >= MinRandomLen || countRuns(part, chars.Digit) >= 2 {
 			return false
 		}
 	}

@@ -137,12 +137,14 @@ func (s *search) isWord(start, end int) bool {
 		(!joiner.Has(before) || !chars.Alnum.Has(s.Before(i))) && (!joiner.Has(after.R) || !chars.Alnum.Has(s.At(after.Next).R))
 }
 
-// isInName reports whether text[start:end] is within a path or a host's name.
+// isInName reports whether text[start:end] is within a file's path or a host's name.
 func (s *search) isInName(start, end int) bool {
 	const maxLabel = 64
 	before, i := s.Previous(s.SkipBack(start, chars.Base64URL, maxLabel))
 	after := s.At(s.SkipUpTo(end, chars.Base64URL, maxLabel))
-	if after.R == '@' { // as in scott/PASSWORD@db
+	lead := s.Text[max(start-4*maxLabel, 0):start]
+	_, inURL, _ := strings.Cut(lead[strings.LastIndexAny(lead, " \"'\n")+1:], "://")
+	if after.R == '@' || strings.ContainsAny(inURL, "/?") { // as in scott/PASSWORD@db, or sent to a host
 		return false
 	}
 	return chars.OneOf(before, `/\@`) || before == '.' && chars.Alnum.Has(s.Before(i)) ||
