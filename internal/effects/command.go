@@ -1,6 +1,7 @@
 package effects
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -26,7 +27,7 @@ type option struct{ name, value string }
 
 func newCommand(simple cmdline.Command) *Command {
 	simple.Name = strings.ToLower(simple.Name)
-	c := &Command{Command: simple, program: programNamed(simple.Name)}
+	c := &Command{Command: simple, program: cmp.Or(programs()[simple.Name], &otherProgram)}
 	for args := c.Args; len(args) > 0; {
 		word := args[0]
 		args = args[1:]
@@ -38,7 +39,7 @@ func newCommand(simple cmdline.Command) *Command {
 			args = c.addOptions(word, args)
 		default:
 			if c.Operands == nil && c.program.subcommands {
-				c.program = programNamed(c.Name + " " + word)
+				c.program = cmp.Or(programs()[c.Name+" "+word], c.program)
 			}
 			c.Operands = append(c.Operands, word)
 		}
@@ -49,7 +50,7 @@ func newCommand(simple cmdline.Command) *Command {
 func (p *program) isOption(word string) bool {
 	switch {
 	case p.style == assignments:
-		return true
+		return word != ""
 	case p.slashes && len(word) == 2 && word[0] == '/':
 		return true
 	}

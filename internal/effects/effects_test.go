@@ -47,6 +47,8 @@ func TestFilesOfCommandLines(t *testing.T) {
 		`echo .env >> .gitignore`:              "append:.gitignore",
 		`git commit -m .env`:                   "",
 		`node --env-file=.env app.js run`:      "name:.env name:app.js",
+		`"/opt/Google Chrome" a.html`:          "name:a.html",
+		`dd '' of=a`:                           "write:a",
 		`sudo echo a.b`:                        "",
 
 		`cp a.txt b.txt`:                     "read:a.txt write:b.txt",

@@ -1,7 +1,6 @@
 package effects
 
 import (
-	"cmp"
 	"strings"
 	"sync"
 )
@@ -63,15 +62,6 @@ func init() {
 		}
 		return byName
 	})
-}
-
-// programNamed takes a program's name, or that and a subcommand.
-func programNamed(name string) *program {
-	first, _, hasSubcommand := strings.Cut(name, " ")
-	if p := programs()[name]; p != nil || !hasSubcommand {
-		return cmp.Or(p, &otherProgram)
-	}
-	return programs()[first]
 }
 
 // filePrograms follows the manuals of GNU's programs, and of BSD's where they do not clash.

@@ -100,8 +100,9 @@ func (c *Command) printsNothing() bool {
 // locate resolves a word of the command line, after the cd commands that lead to it.
 func (r *reading) locate(file cmdline.File, use Use) File {
 	located := File{Path: Unknown, Use: use, Remote: file.Remote}
-	if r.Spend(len(r.Effects.Dir) + len(file.Dir) + len(file.Name)) {
-		located.Path = r.Resolve(file.Name, r.Resolve(file.Dir, r.Effects.Dir))
+	start := r.Effects.Dir //nolint:staticcheck // the command has a Dir too
+	if r.Spend(len(start) + len(file.Dir) + len(file.Name)) {
+		located.Path = r.Resolve(file.Name, r.Resolve(file.Dir, start))
 	}
 	return located
 }
