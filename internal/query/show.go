@@ -165,6 +165,7 @@ func (r *relater) add(e *Entry) {
 	if i, ok := r.commands[span]; ok && e.Event() == telemetry.EventCommandEnd {
 		end := e.Row(Query{})
 		r.Spans[i].Outcome, r.Spans[i].DurationMS = end.Outcome, end.DurationMS
+		delete(r.commands, span) // the first end counts
 	}
 	if !e.paired() && !starts || len(r.Spans) >= maxRelated && !r.within[span] {
 		return
