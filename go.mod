@@ -1,6 +1,6 @@
 module github.com/tooltrail/tooltrail
 
-go 1.26.0
+go 1.26.6
 
 require (
 	cel.dev/cel-go v0.33.5
@@ -27,7 +27,12 @@ require (
 	pgregory.net/rapid v1.3.0
 )
 
-require github.com/sergi/go-diff v1.4.5
+require (
+	charm.land/catwalk v0.52.1
+	github.com/sergi/go-diff v1.4.5
+)
+
+require github.com/charmbracelet/x/etag v0.2.0 // indirect
 
 require (
 	cel.dev/expr v0.25.3 // indirect

@@ -15,6 +15,9 @@ import (
 // and can be used again after Commit. Byte slices that it is given must stay
 // unchanged until then.
 type Batch struct {
+	// Past is set while the records come from a transcript.
+	Past Past
+
 	recorder    *Recorder
 	transaction Transaction     // nil without a journal
 	lastLabels  *labels         // those of the last call that was started
@@ -58,7 +61,7 @@ func (b *Batch) Event(ctx context.Context, event string, attrs ...attribute.KeyV
 	b.learnFrom(ctx)
 	b.judgeWithin(ctx, event, attrs)
 	b.addMasked(b.addEventFindings(event, attrs)...)
-	b.emit(ctx, b.recorder.labelsFrom(ctx), event, Severity(event), time.Now())
+	b.emit(ctx, b.recorder.labelsFrom(ctx), event, Severity(event), b.now())
 }
 
 // add adds attributes that hold no outside text, or are masked already.
@@ -79,6 +82,7 @@ func (b *Batch) addIfSet(key attribute.Key, value string) {
 // logger, and starts the next.
 func (b *Batch) emit(ctx context.Context, l *labels, event string, severity log.Severity, at time.Time) {
 	b.addSecrets(l)
+	at = b.addPast(at)
 	record := &b.record
 	record.Time, record.Event, record.Severity = at, event, severity
 	record.Span, record.Labels = trace.SpanContextFromContext(ctx), l.attrs

@@ -110,7 +110,7 @@ type Call struct {
 
 // Start begins a request's span and adds its start record.
 func (b *Batch) Start(ctx context.Context, req *Request) *Call {
-	c := b.newCall(req, time.Now())
+	c := b.newCall(req, b.now())
 	b.learn(c, nil)
 	if req.namesResource() {
 		b.addMasked(KeyResourceURI.String(req.Name))
@@ -147,7 +147,7 @@ func (b *Batch) Start(ctx context.Context, req *Request) *Call {
 		c.local = new(localCall)
 		b.recorder.local.Store(c.spanID(), c)
 	}
-	b.recorder.meters.countActive(c, 1)
+	b.meters().countActive(c, 1)
 	return c
 }
 
@@ -158,7 +158,7 @@ func (b *Batch) Resume(req *Request, traceparent string, started time.Time) *Cal
 	c := b.newCall(req, started)
 	c.ctx = WithTraceparent(context.Background(), traceparent, "")
 	c.findings.add(req.Findings...)
-	b.recorder.meters.countActive(c, 1)
+	b.meters().countActive(c, 1)
 	return c
 }
 
@@ -232,7 +232,7 @@ func (b *Batch) End(c *Call, result *Result) {
 		result = c.local.amend(b, *result)
 	}
 	took := b.end(c, result)
-	b.recorder.meters.callEnded(c, result, took)
+	b.meters().callEnded(c, result, took)
 }
 
 func (b *Batch) end(c *Call, result *Result) (took time.Duration) {
@@ -243,8 +243,8 @@ func (b *Batch) end(c *Call, result *Result) (took time.Duration) {
 	if c.local != nil {
 		b.recorder.local.Delete(c.spanID())
 	}
-	now := time.Now()
-	took = cmp.Or(result.Took, now.Sub(c.started))
+	now := b.now()
+	took = cmp.Or(result.Took, max(now.Sub(c.started), 0))
 	b.addResult(c, result, took)
 	b.endSpan(c.ctx, c.labels, event, result.Outcome, now)
 	return took
@@ -253,8 +253,8 @@ func (b *Batch) end(c *Call, result *Result) (took time.Duration) {
 // After records what became of a call that has already ended: event is
 // EventCallLate or EventTaskEnd.
 func (b *Batch) After(c *Call, event string, result *Result) {
-	now := time.Now()
-	b.addResult(c, result, now.Sub(c.started))
+	now := b.now()
+	b.addResult(c, result, max(now.Sub(c.started), 0))
 	b.emit(c.ctx, c.labels, event, max(Severity(event), result.Outcome.severity()), now)
 }
 

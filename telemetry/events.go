@@ -72,8 +72,8 @@ func Severity(event string) log.Severity {
 // Outcome says how a call ended.
 type Outcome string
 
-// The outcomes. Running is never written: it is how a start record with no end
-// reads while its writer lives. After that, it reads as Unknown.
+// The outcomes. The last two are never written. Running is how a start record with no end reads
+// while its writer lives, or Waiting if its client has asked for approval. After that, it reads as Unknown.
 const (
 	OK            Outcome = "ok"
 	Error         Outcome = "error"
@@ -86,7 +86,11 @@ const (
 	Task          Outcome = "task"
 	Unknown       Outcome = "unknown"
 	Running       Outcome = "running"
+	Waiting       Outcome = "waiting"
 )
+
+// Open reports whether the call is still to end.
+func (o Outcome) Open() bool { return o == Running || o == Waiting }
 
 // Failed reports whether the call ended without doing what was asked.
 func (o Outcome) Failed() bool {

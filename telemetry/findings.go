@@ -40,6 +40,9 @@ const (
 	FindingSecretPassed = "secret-passed"
 )
 
+// FindingUnrecorded is the kind for a session that only its transcript tells of.
+const FindingUnrecorded = "unrecorded"
+
 // Findings lists them all, the most urgent first.
 //
 // A rule also needs its test in package risk. A new kind needs only its row here, and a
@@ -47,6 +50,7 @@ const (
 // listed, counted, sent to the collector and, if it is High, given to on-finding.
 var Findings = []Finding{
 	{FindingTampering, "tampering", High, "The trail was changed", ""},
+	{FindingUnrecorded, FindingUnrecorded, High, "A session ran without its hooks", ""},
 	{FindingOwnFiles, "risk", High, "Changed tooltrail's own files or settings", "change tooltrail's own files or settings"},
 	{"client-settings", "risk", High, "Changed a client's hooks or permissions", "change a client's hooks or permissions"},
 	{FindingSecretSent, "secret", High, "Sent a secret to the network", "send a secret to the network"},

@@ -3,6 +3,15 @@ package telemetry
 // EventHook is an event of an agent client's that has no record of its own.
 const EventHook = "hook.event"
 
+// These say that a client has asked its user about a call, and that the user has let it run.
+const (
+	EventCallAsked    = "tool.call.asked"
+	EventCallApproved = "tool.call.approved"
+)
+
+// KeyContinues marks a turn that no prompt has caused. It lies within the turn that it continues.
+var KeyContinues = key("tooltrail.continues", Metadata)
+
 // What the end of a hook's call adds.
 var (
 	KeyAsked = key("tooltrail.asked", Metadata) // the client asked its user about the call

@@ -107,7 +107,7 @@ func (b *Batch) judgeWithin(ctx context.Context, event string, attrs []attribute
 		return
 	}
 	fresh, _ := c.findings.add(names...)
-	b.recorder.meters.countFindings(fresh)
+	b.meters().countFindings(fresh)
 }
 
 // addEventFindings returns the attributes other than those of [Found], which must not be masked.
@@ -136,7 +136,7 @@ func (b *Batch) addEventFindings(event string, attrs []attribute.KeyValue) (othe
 func (b *Batch) addFound(fresh, all []string) {
 	if len(all) > 0 {
 		b.add(Found(all...)...)
-		b.recorder.meters.countFindings(fresh)
+		b.meters().countFindings(fresh)
 	}
 }
 

@@ -127,6 +127,11 @@ func (r *Recorder) WithPeer(ctx context.Context, peer Peer) context.Context {
 	return context.WithValue(ctx, labelsKey{}, r.labelsFor(subject{Peer: peer}))
 }
 
+// WithAgent is WithPeer for an agent client, which is also the server of its own tools.
+func (r *Recorder) WithAgent(ctx context.Context, peer Peer) context.Context {
+	return context.WithValue(ctx, labelsKey{}, r.labelsFor(subject{Peer: peer, server: peer.Client}))
+}
+
 func (r *Recorder) labelsFrom(ctx context.Context) *labels {
 	if l, ok := ctx.Value(labelsKey{}).(*labels); ok {
 		return l

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"math/rand/v2"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -19,6 +20,7 @@ import (
 const (
 	operationExecuteTool = "execute_tool"
 	operationInvokeAgent = "invoke_agent"
+	operationChat        = "chat"
 )
 
 // maxTracestateBytes is what W3C Trace Context asks everyone to pass on.
@@ -41,6 +43,8 @@ func DescribeSpan(event string, get func(attribute.Key) string) SpanInfo {
 	switch event {
 	case EventCommandStart, EventCommandEnd:
 		return SpanInfo{Name: get(KeyExecutable), Kind: trace.SpanKindClient}
+	case EventModelResponse:
+		return SpanInfo{Name: strings.TrimSpace(operationChat + " " + get(KeyModel)), Kind: trace.SpanKindClient, Operation: operationChat}
 	case EventTurnStart, EventTurnEnd:
 		span.Operation, target = operationInvokeAgent, get(KeyAgentName)
 	case EventCallStart, EventCallEnd:

@@ -22,15 +22,15 @@ type Turn struct {
 func (b *Batch) StartTurn(ctx context.Context, turn *Turn, attrs ...attribute.KeyValue) {
 	b.addAgent(turn)
 	b.addMasked(attrs...)
-	turn.Started = time.Now()
+	turn.Started = b.now()
 	turn.Traceparent = Traceparent(b.startSpan(ctx, b.recorder.labelsFrom(ctx), EventTurnStart, turn.Started))
 }
 
 // EndTurn adds a turn.end record for the peer in ctx.
 func (b *Batch) EndTurn(ctx context.Context, turn *Turn, outcome Outcome, attrs ...attribute.KeyValue) {
-	now := time.Now()
+	now := b.now()
 	b.addAgent(turn)
-	b.addOutcome(outcome, now.Sub(turn.Started))
+	b.addOutcome(outcome, max(now.Sub(turn.Started), 0))
 	b.addMasked(attrs...)
 	b.endSpan(WithTraceparent(ctx, turn.Traceparent, ""), b.recorder.labelsFrom(ctx), EventTurnEnd, outcome, now)
 }

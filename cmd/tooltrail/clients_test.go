@@ -165,7 +165,11 @@ func TestEachClientsEventsThroughTheCommandThatInstallWrote(t *testing.T) {
 			for _, call := range calls {
 				contains(t, call, `"tooltrail.client.name":"`+c.client+`"`)
 			}
-			contains(t, calls[0], `"tooltrail.action":"shell"`, `"process.command_line":"echo hi"`, `"tooltrail.outcome":"ok"`)
+			outcome := "ok"
+			if slices.Contains([]string{"codex", "vscode", "windsurf", "unknown"}, c.client) { // whose events give no exit code
+				outcome = "unknown"
+			}
+			contains(t, calls[0], `"tooltrail.action":"shell"`, `"process.command_line":"echo hi"`, `"tooltrail.outcome":"`+outcome+`"`)
 			contains(t, in.run("log", "--path", "cart.js", "--action", "write"), "denied")
 			contains(t, in.run("export", "--event", "turn.start"), "Basic")
 		})

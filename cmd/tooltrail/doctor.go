@@ -57,6 +57,8 @@ func (c *doctorCommand) Run(g *globals) error {
 
 	checkup.Heading("Hooks")
 	checkup.Hooks(g.hookTrail(), c.Record.File == telemetry.Off && g.settings.File.Origin("file") != "")
+	checkup.Check(g.catchUp())
+	checkup.Unrecorded(dir)
 
 	checkup.Heading("Collector")
 	checkup.Backlogs(dir, c.tryCollector(checkup))

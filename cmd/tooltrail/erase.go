@@ -1,14 +1,11 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"runtime"
-	"slices"
-	"strings"
 
 	"github.com/dustin/go-humanize/english"
 	"golang.org/x/term"
@@ -148,12 +145,7 @@ func confirmErasure(readSecret bool) error {
 		defer console.Close()
 		in = console
 	}
-	fmt.Print("Erase their content? This cannot be undone. [y/N] ")
-	answer, err := bufio.NewReader(in).ReadString('\n')
-	if err != nil {
-		fmt.Println()
-	}
-	if !slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer))) {
+	if !terminal.Confirm(in, os.Stdout, "Erase their content? This cannot be undone.") {
 		return errors.New("nothing was erased: answer y, or give --yes")
 	}
 	return nil

@@ -28,9 +28,10 @@ import (
 const refusalStatus = 2
 
 type hookCommand struct {
-	Client string `placeholder:"NAME" help:"The client in whose config file the hook is. The event itself says who sent it."`
-	Event  string `placeholder:"NAME" help:"The event's name, for when the event itself does not give it."`
-	Helper bool   `hidden:""`
+	Client  string `placeholder:"NAME" help:"The client in whose config file the hook is. The event itself says who sent it."`
+	Event   string `placeholder:"NAME" help:"The event's name, for when the event itself does not give it."`
+	Helper  bool   `hidden:""`
+	CatchUp bool   `hidden:""`
 
 	Record          recordFlags   `embed:"" group:"record settings"`
 	MaxMessageBytes settings.Size `group:"record settings" default:"128MB" placeholder:"SIZE" help:"Record only this much of a larger event (default: 128MB)."`
@@ -65,6 +66,13 @@ func (c *hookCommand) Run(g *globals) error { return exitStatus(c.answer(g, g.pa
 func (c *hookCommand) answer(g *globals, args []string, ignored, mistake error) int {
 	if c.Helper {
 		c.help(g)
+		return 0
+	}
+	if c.CatchUp {
+		if err := c.catchUp(g, args, mistake); err != nil {
+			fmt.Fprintln(os.Stderr, maskMessage(err.Error()))
+			return 1
+		}
 		return 0
 	}
 	if term.IsTerminal(int(os.Stdin.Fd())) {
@@ -219,6 +227,6 @@ func (c *hookCommand) help(g *globals) {
 	defer recording.verifyInBackground()()
 	defer history.New(dir, c.Record.historyRoom()).Help()()
 	_ = os.Chdir(os.TempDir()) // so that it does not keep the project's folder in use
-	helper.Run(recording.pipeline.Trail(), recording.collector.Meter(telemetry.Scope+"/tools/hooks"), func() { recording.collector.Wake(); recording.notifier.Wake() },
+	helper.Run(recording.pipeline.Trail(), c.transcriber(dir, recording), recording.collector.Meter(telemetry.Scope+"/tools/hooks"), func() { recording.collector.Wake(); recording.notifier.Wake() },
 		func(err error) { recording.Diagnose("%v", err) })
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/terminal"
 	"github.com/tooltrail/tooltrail/internal/query"
 	"github.com/tooltrail/tooltrail/internal/query/filter"
-	"github.com/tooltrail/tooltrail/telemetry"
 )
 
 // rowsAtOnce is how many rows of a long list are lined up and printed together.
@@ -99,7 +98,7 @@ func (c *logCommand) lister(r *reading) func([]*query.Entry) error {
 			switch {
 			case !c.JSON:
 				rows = append(rows, terminal.Cells(e.Row(r.query)))
-			case c.Follow && e.Outcome() == telemetry.Running: // its one object comes when it ends
+			case c.Follow && e.Outcome().Open(): // its one object comes when it ends
 			default:
 				_ = printJSON(e) // Flush reports a failure
 			}

@@ -32,11 +32,13 @@ type commands struct {
 	Show       showCommand       `group:"read" help:"Show one call in full, or a session from first to last."`
 	Diff       diffCommand       `group:"read" help:"Print what a session or a call changed."`
 	Report     reportCommand     `group:"read" help:"Sum up calls, and list what needs attention."`
+	Usage      usageCommand      `group:"read" help:"Sum up tokens and cost."`
 	Export     exportCommand     `group:"read" help:"Write calls as JSON lines or CSV."`
 	UI         uiCommand         `group:"read" help:"Serve a web page of the trail."`
 	Verify     verifyCommand     `group:"read" help:"Check that the trail has not been changed."`
 	Erase      eraseCommand      `group:"record" help:"Remove a secret, or other content, from the trail."`
 	Install    installCommand    `group:"setup" help:"Add hooks to your agent clients, and wrap their MCP servers."`
+	Import     importCommand     `group:"setup" help:"Read past sessions from your clients' transcripts."`
 	Uninstall  uninstallCommand  `group:"setup" help:"Undo install."`
 	Login      loginCommand      `group:"setup" help:"Log in to a remote MCP server."`
 	Logout     logoutCommand     `group:"setup" help:"Undo login."`

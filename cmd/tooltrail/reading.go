@@ -44,6 +44,8 @@ type reading struct {
 	query     query.Query
 	out       *terminal.Printer
 	hookTrail clients.Trail
+	// uncaught says why sessions that ran without hooks could not be brought in.
+	uncaught error
 	// clearProgress must be called before anything is printed.
 	clearProgress func()
 }
@@ -83,6 +85,7 @@ func (f *filterFlags) await(g *globals, archives bool) (r *reading, err error) {
 	if err != nil {
 		return nil, err
 	}
+	r.uncaught = g.catchUp()
 	if r.Trail, err = query.Open(r.dir); err != nil {
 		return nil, fmt.Errorf("read the trail in %s: %w", r.dir, err)
 	}
@@ -145,7 +148,10 @@ func (r *reading) finish(coverage query.Coverage, empty bool, notes ...string) e
 	r.clearProgress()
 	err := r.out.Flush()
 	if !r.Exists() {
-		notes = []string{"Nothing is recorded in " + r.dir + " yet. Set up your clients with tooltrail install, then restart them and give an agent a task."}
+		notes = []string{"Nothing is recorded in " + r.dir + " yet. Set up your clients with tooltrail install, then restart them and give an agent a task, or read past sessions with tooltrail import."}
+	}
+	if r.uncaught != nil {
+		notes = append(notes, "Note: "+r.uncaught.Error())
 	}
 	if empty {
 		notes = append(notes, clients.UnrecordedNotes(r.hookTrail)...)

@@ -65,3 +65,11 @@ func (a maxAge) String() string {
 	}
 	return fmt.Sprint(int64(time.Duration(a)/day), "d")
 }
+
+// oldest is the time of the oldest thing that is kept now, or zero.
+func (a maxAge) oldest() time.Time {
+	if a == 0 {
+		return time.Time{}
+	}
+	return time.Now().Add(-time.Duration(a))
+}

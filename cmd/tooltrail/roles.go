@@ -64,6 +64,18 @@ func hookRole(client, writer, directory string) role {
 	return role{scope: query.Scope{Server: client}, directory: directory, lease: writer, collector: onDemand}
 }
 
+// importerRole records past sessions. It works in no folder, so that each call is judged by its own.
+func importerRole(delivers bool) role {
+	r := role{scope: query.Scope{Server: "transcripts"}, collector: serverRole("").collector}
+	if !delivers {
+		r.collector = func(*collectorFlags, string, otlp.Config) (*otlp.Exporter, error) { return nil, nil }
+	}
+	return r
+}
+
+// catchUpRole records sessions that ran without their hooks. The helper delivers them.
+func catchUpRole() role { return role{scope: query.Scope{Server: "transcripts"}, collector: onDemand} }
+
 // helperRole delivers for all hooks of the trail in dir.
 func helperRole(dir string) role {
 	return role{scope: query.Scope{Server: "hooks"}, directory: dir, collector: func(f *collectorFlags, _ string, config otlp.Config) (*otlp.Exporter, error) {

@@ -41,6 +41,7 @@ func (c *shipCommand) Run(g *globals) error {
 	if _, err := os.Stat(dir); err != nil {
 		return fmt.Errorf("there is no trail to ship, so check --dir: %w", err)
 	}
+	uncaught := g.catchUp()
 	backlogs, err := otlp.Backlogs(dir)
 	if err != nil {
 		return err
@@ -59,7 +60,7 @@ func (c *shipCommand) Run(g *globals) error {
 	if cutOff {
 		err = errors.Join(err, errors.New("the end of the trail seems to have been cut off, so records may be gone that no collector has: run tooltrail verify"))
 	}
-	if err := errors.Join(shipErr, err); err != nil || clean {
+	if err := errors.Join(uncaught, shipErr, err); err != nil || clean {
 		return err
 	}
 	return exitStatus(1)

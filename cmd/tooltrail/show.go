@@ -74,7 +74,9 @@ func (c *showCommand) showSession(r *reading, session *query.Session) error {
 	}
 	return r.Follow(context.Background(), story.Query(query.Query{}, session), func(entries []*query.Entry) error {
 		for _, e := range entries {
-			r.out.Step(told.Next(e), session.Project)
+			if step, ok := told.Next(e); ok {
+				r.out.Step(step, session.Project)
+			}
 		}
 		return r.out.Flush()
 	})

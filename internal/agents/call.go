@@ -3,12 +3,13 @@ package agents
 import (
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/tooltrail/tooltrail/internal/skim"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
-// NoExitCode qualifies the outcome ok of a command that may have failed.
+// NoExitCode is why the outcome of a command that has run is unknown.
 const NoExitCode = "the client did not say how the command exited"
 
 // A Call is one tool call, as far as an event tells of it.
@@ -23,8 +24,17 @@ type Call struct {
 	Fingerprint string
 
 	Result
-	// IfUnannounced is the outcome if no event came before this one, where that differs.
-	IfUnannounced telemetry.Outcome
+
+	// Command is what it runs, if its arguments do not say. MayWrite says that it can change files, whatever its action.
+	Command  string
+	MayWrite bool
+
+	// These are for a transcript's call.
+	Started time.Time
+	// Unhooked says that the client runs no hook for it.
+	Unhooked bool
+	// Late says that it has had a result before, which was unfinished.
+	Late bool
 }
 
 // A Result is how a call ended.
@@ -62,9 +72,12 @@ func (r *Result) exit(code string) {
 func (r *Result) exitIfTold(code string) {
 	r.exit(code)
 	if r.ExitCode == nil && r.Outcome == telemetry.OK {
-		r.Reason = NoExitCode
+		r.Outcome, r.Reason = telemetry.Unknown, NoExitCode
 	}
 }
+
+// goesOn takes a command that is still running when its call ends.
+func (r *Result) goesOn() { r.Outcome, r.Reason, r.Unfinished = telemetry.Unknown, NoExitCode, true }
 
 // numberAfter returns the number that follows the last label in text. The last
 // is the client's own, since a command's output comes before it.

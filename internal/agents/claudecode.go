@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tooltrail/tooltrail/internal/skim"
 	"github.com/tooltrail/tooltrail/telemetry"
@@ -13,7 +14,7 @@ import (
 
 var claudeCode = Client{
 	ID: "claude-code", Title: "Claude Code", Program: "claude",
-	Files: claudeCodeFiles,
+	Files: claudeCodeFiles, Transcripts: &claudeCodeTranscripts, Provider: "anthropic",
 	Tools: Tools{
 		Shell:  "Bash PowerShell Monitor",
 		Read:   "Read NotebookRead",
@@ -30,8 +31,8 @@ var claudeCode = Client{
 			Client: "claude-code", Grouped: true, DirectOnWindows: true, FailClosed: [2]string{"onFailure", "block"},
 			BeforeTool: []string{"PreToolUse"},
 			Others: []string{
-				"PostToolUse", "PostToolUseFailure", "PostToolBatch", "PermissionRequest",
-				"SessionStart", "SessionEnd", "UserPromptSubmit", "Stop", "SubagentStart", "SubagentStop",
+				"PostToolUse", "PostToolUseFailure", "PermissionRequest", "PermissionDenied",
+				"SessionStart", "SessionEnd", "UserPromptSubmit", "Stop", "StopFailure", "SubagentStart", "SubagentStop",
 			},
 		},
 		Sign: func(p skim.Object, _ string) bool {
@@ -40,7 +41,7 @@ var claudeCode = Client{
 				path.Base(path.Dir(path.Dir(transcript))) == "projects" && path.Base(transcript) == p.Text("session_id")+".jsonl" && !isOtherHome(transcript)
 		},
 		Read: readClaudeCode,
-		Ask:  askInClaudeFormat,
+		Ask:  askInClaudeFormat, TellsApproval: true,
 	},
 	MCP: MCP{Replacement: '_', Kept: "_-", CallID: "claudecode/toolUseId", SessionVariable: "CLAUDE_CODE_SESSION_ID"},
 }
@@ -51,8 +52,10 @@ func isOtherHome(transcript string) bool {
 	return strings.HasPrefix(path.Base(home), ".") && !strings.Contains(home, "claude") && filepath.Clean(home) != filepath.Clean(os.Getenv("CLAUDE_CONFIG_DIR"))
 }
 
+func claudeCodeHome(p Places) string { return p.envOr("CLAUDE_CONFIG_DIR", p.Home+"/.claude") }
+
 func claudeCodeFiles(p Places) Files {
-	home := p.envOr("CLAUDE_CONFIG_DIR", p.Home+"/.claude")
+	home := claudeCodeHome(p)
 	system := p.systemPath("/etc/claude-code", "/Library/Application Support/ClaudeCode", "C:/Program Files/ClaudeCode")
 	own := []string{home + "/settings.json", ".claude/settings.json", ".claude/settings.local.json"}
 	managed := []string{system + "/managed-settings.json", system + "/managed-settings.d/*.json", home + "/remote-settings.json"}
@@ -70,6 +73,7 @@ func claudeCodeFiles(p Places) Files {
 		},
 		Settings:    []string{system, home + "/hooks"},
 		Credentials: []string{".credentials.json"},
+		Schedules:   []string{".claude/scheduled_tasks.json"},
 		Notes:       []string{home + "/plans", home + "/projects", home + "/todos"},
 	}
 }
@@ -80,30 +84,31 @@ func readClaudeCode(e *Event, p skim.Object) {
 	case "PreToolUse":
 		mode := p.Text("permission_mode")
 		e.NoQuestion = mode == "dontAsk" || mode == "plan" && c.Action == telemetry.ActionWrite
-	case "PostToolUse":
-		if p.Object("tool_response").Is("interrupted") {
+		if c.Name == skillTool {
+			c.readSkill(e.Directory, skim.ObjectOf(c.Arguments).Text("skill"), time.Now().Add(time.Hour))
+		}
+	case "PostToolUse", "PostToolUseFailure":
+		if details := p.Object("tool_response"); details.Is("interrupted") {
 			c.Outcome = telemetry.Cancelled
+		} else if c.Action == telemetry.ActionShell {
+			readClaudeCodeExit(&c.Result, details, p.Text("error"))
 		}
-	case "PostToolUseFailure":
-		if first, _, _ := strings.Cut(p.Text("error"), "\n"); c.Action == telemetry.ActionShell {
-			c.exit(strings.TrimPrefix(first, "Exit code "))
-		}
-	case "PostToolBatch":
-		e.Kind = After
-		for element := range skim.Elements(p.JSON("tool_calls")) {
-			e.Calls = append(e.Calls, batchedCall(skim.ObjectOf(element), &e.Client.Tools))
+	case "PostToolBatch": // it says of a call that has no result neither whether it ran nor why not
+		e.Kind = Redundant
+	case "UserPromptSubmit":
+		e.Continues = strings.HasPrefix(e.Text, "<task-notification>")
+	case "SubagentStop":
+		if e.AgentType == "" { // it is the client's own request, as for /compact
+			e.Kind = Redundant
 		}
 	}
 }
 
-// batchedCall reads one call of a batch. Those that ran have had an event of
-// their own by now, so this counts only for one that was refused or not valid.
-func batchedCall(p skim.Object, tools *Tools) Call {
-	c := claudeFormatCall(p, tools)
-	c.Outcome, c.IfUnannounced, c.Content = telemetry.Declined, telemetry.Unknown, p.JSON("tool_response")
-	if message, ok := strings.CutPrefix(p.Text("tool_response"), "<tool_use_error>"); ok {
-		c.fail(strings.TrimSuffix(message, "</tool_use_error>"))
-		c.IfUnannounced = ""
+// readClaudeCodeExit takes the details of a command's result, and the text of its failure.
+func readClaudeCodeExit(r *Result, details skim.Object, failure string) {
+	if first, _, _ := strings.Cut(failure, "\n"); r.Outcome == telemetry.Error {
+		r.exit(strings.TrimPrefix(first, "Exit code "))
+	} else if details.Has("backgroundTaskId") {
+		r.goesOn()
 	}
-	return c
 }

@@ -22,14 +22,20 @@ func readClaudeFormat(e *Event, p skim.Object) *Call {
 		e.Kind, e.Text = TurnStart, p.Text("prompt")
 	case "Stop":
 		e.Kind, e.Text = TurnEnd, p.Text("last_assistant_message")
+	case "StopFailure":
+		e.Kind, e.Outcome, e.Text = TurnEnd, telemetry.Error, p.Text("last_assistant_message", "error_details", "error")
+	case "Interrupt":
+		e.Kind, e.Outcome = TurnEnd, telemetry.Cancelled
 	case "SubagentStart":
 		e.Kind, e.AgentID = TurnStart, cmp.Or(e.AgentID, unnamedSubagent)
 	case "SubagentStop":
-		e.Kind, e.AgentID, e.Text = TurnEnd, cmp.Or(e.AgentID, unnamedSubagent), p.Text("last_assistant_message")
+		e.Kind, e.AgentID, e.Text = TurnEnd, cmp.Or(e.AgentID, unnamedSubagent), p.Text("last_assistant_message", "agent_last_assistant_message")
 	case "PreToolUse":
 		e.Kind = Before
 	case "PermissionRequest":
 		e.Kind = Asking
+	case "PermissionDenied":
+		e.Kind, c.Outcome, c.Content = After, telemetry.Declined, p.JSON("reason")
 	case "PostToolUse":
 		e.Kind = After
 		c.succeed(p.JSON("tool_response", "toolResult"))
@@ -49,11 +55,17 @@ const unnamedSubagent = "subagent"
 func claudeFormatCall(p skim.Object, tools *Tools) Call {
 	c := Call{ID: p.Text("tool_use_id", "toolUseId"), Name: p.Text("tool_name", "toolName"), Arguments: p.Embedded("tool_input", "toolInput")}
 	c.Action, c.TookMS = tools.Action(c.Name), p.Number("duration_ms")
-	if rest, ok := strings.CutPrefix(c.Name, "mcp__"); ok {
-		c.Server, c.Tool, _ = strings.Cut(rest, "__")
+	if c.splitClaudeName(); c.Server != "" {
 		c.Server = cmp.Or(p.Object("mcp_server").Text("name"), c.Server)
 	}
 	return c
+}
+
+// splitClaudeName finds the server and the tool in a name like mcp__notes__echo.
+func (c *Call) splitClaudeName() {
+	if rest, ok := strings.CutPrefix(c.Name, "mcp__"); ok {
+		c.Server, c.Tool, _ = strings.Cut(rest, "__")
+	}
 }
 
 // askInClaudeFormat is the answer on which Claude Code asks its user. Codex and

@@ -32,6 +32,10 @@ type Client struct {
 	// Hooks is nil for a client that has none.
 	Hooks *Hooks
 	MCP   MCP
+	// Transcripts is nil for a client whose transcripts tooltrail cannot read.
+	Transcripts *Transcripts
+	// Provider is that of its models, as the GenAI conventions name it, unless a transcript names another.
+	Provider string
 }
 
 // Find returns nil if no client has the id.

@@ -5,14 +5,12 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 	"unicode"
 
@@ -25,9 +23,9 @@ import (
 
 var codex = Client{
 	ID: "codex", Title: "Codex", Program: "codex",
-	Files: codexFiles,
+	Files: codexFiles, Transcripts: &codexTranscripts, Provider: "openai",
 	Tools: Tools{
-		Shell:    "Bash",
+		Shell:    "Bash write_stdin",
 		Read:     "view_image",
 		Write:    "apply_patch",
 		Fetch:    "web_search",
@@ -39,7 +37,7 @@ var codex = Client{
 		Format: &Format{
 			Client: "codex", Grouped: true, UsersShell: true,
 			BeforeTool: []string{"PreToolUse"},
-			Others:     []string{"PostToolUse", "PermissionRequest", "SessionStart", "SessionEnd", "UserPromptSubmit", "Stop", "SubagentStart", "SubagentStop"},
+			Others:     []string{"PostToolUse", "PermissionRequest", "SessionStart", "SessionEnd", "UserPromptSubmit", "Stop", "Interrupt", "SubagentStop"},
 		},
 		Trust: codexTrust,
 		Sign: func(p skim.Object, via string) bool {
@@ -50,8 +48,10 @@ var codex = Client{
 	MCP: MCP{Replacement: '_', Kept: "_", CallID: "callId", Session: "sessionId", Marker: "x-codex-turn-metadata"},
 }
 
+func codexHome(p Places) string { return p.envOr("CODEX_HOME", p.Home+"/.codex") }
+
 func codexFiles(p Places) Files {
-	home, system := p.envOr("CODEX_HOME", p.Home+"/.codex"), p.systemPath("/etc/codex", "/etc/codex", "C:/ProgramData/OpenAI/Codex")
+	home, system := codexHome(p), p.systemPath("/etc/codex", "/etc/codex", "C:/ProgramData/OpenAI/Codex")
 	configs := []string{home + "/config.toml", ".codex/config.toml", system + "/config.toml", system + "/requirements.toml"}
 	return Files{
 		Servers: configs[:1], ProjectServers: configs[1:2],
@@ -144,25 +144,22 @@ func readCodex(e *Event, p skim.Object) {
 	if strings.Contains(c.Server, "_") {
 		c.Server = codexServer(e, c.Server)
 	}
-	// Codex tells a hook no exit code, and nothing at all of other tools' failures.
-	// Its transcript has both.
-	transcript := sync.OnceValue(func() []byte { return readTail(p.Text("transcript_path")) })
-	e.ResultOf = func(id string) Result {
-		if found := findInTranscript(transcript(), id); found.answered {
-			return found.Result
-		}
-		return Result{}
+	if e.Name == "SubagentStart" {
+		e.Kind = Redundant // its prompt follows
 	}
 	if e.Kind != After || c.Action != telemetry.ActionShell {
 		return
 	}
-	switch found := findInTranscript(transcript(), c.ID); {
-	case found.Outcome != "":
-		c.Outcome, c.ExitCode = found.Outcome, found.ExitCode
-	case found.called: // as when the sandbox stopped it: the exit code is written once this hook has returned
-		e.Kind, e.Calls = Redundant, nil
-	default:
-		c.Reason = NoExitCode
+	// Codex tells a hook no exit code, but as a rule its transcript has that by now.
+	c.Outcome, c.Reason = telemetry.Unknown, NoExitCode
+	for _, written := range e.Tail() {
+		switch {
+		case len(written.Calls) == 0 || written.Calls[0].ID != c.ID:
+		case written.Kind == Before: // as when the sandbox stopped it, the rest may be written only once this hook has returned
+			e.Kind = Redundant
+		case written.Calls[0].Outcome != telemetry.Unknown:
+			e.Kind, c.Outcome, c.ExitCode, c.Reason = After, written.Calls[0].Outcome, written.Calls[0].ExitCode, ""
+		}
 	}
 }
 
@@ -177,67 +174,4 @@ func codexServer(e *Event, respelled string) string {
 		return respelled
 	}
 	return names[at]
-}
-
-// transcriptTail holds a turn's calls unless their output was very large.
-const transcriptTail = 1 << 20
-
-// readTail returns the end of a file, or nothing if that cannot be read.
-func readTail(path string) []byte {
-	info, err := os.Stat(path)
-	if err != nil || !info.Mode().IsRegular() {
-		return nil
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil
-	}
-	defer file.Close()
-	tail := make([]byte, min(info.Size(), transcriptTail))
-	n, _ := io.ReadFull(io.NewSectionReader(file, info.Size()-int64(len(tail)), transcriptTail), tail)
-	return tail[:n]
-}
-
-// A transcribed call is what Codex's transcript says of one call.
-type transcribed struct {
-	called, answered bool // the model has made it; it has been given the result
-	Result
-}
-
-func findInTranscript(transcript []byte, id string) (found transcribed) {
-	for line := range bytes.Lines(transcript) {
-		if id == "" || !bytes.Contains(line, skim.ReadOnly(id)) {
-			continue
-		}
-		entry := skim.ObjectOf(skim.View(line)).Object("payload")
-		item, isAbout := entry.Object("item"), entry.Text("call_id") == id
-		switch kind := entry.Text("type"); {
-		case kind == "item_completed" && item.Text("id") == id:
-			found.Outcome = map[string]telemetry.Outcome{"completed": telemetry.OK, "failed": telemetry.Error, "declined": telemetry.Declined}[item.Text("status")]
-			found.exit(item.JSON("exit_code"))
-		case isAbout && strings.HasSuffix(kind, "_call"):
-			found = transcribed{called: true} // an earlier call may have had the same id
-		case isAbout && strings.HasSuffix(kind, "_call_output") && skim.IsJSON(entry.JSON("output")):
-			found.answered, found.Content = true, entry.JSON("output")
-			if found.Outcome == "" {
-				readCodexOutput(&found.Result, entry.Text("output"))
-			}
-		}
-	}
-	return found
-}
-
-// readCodexOutput reads the words with which Codex opens a result for its model.
-// A command that is still running gets no outcome.
-func readCodexOutput(r *Result, output string) {
-	header, _, _ := strings.Cut(output, "\nOutput:")
-	first, _, _ := strings.Cut(header, "\n")
-	if code := numberAfter(header, "Process exited with code "); code != "" {
-		r.Outcome = telemetry.OK
-		r.exit(code)
-	} else if strings.Contains(first, "Rejected(") || strings.Contains(first, "rejected by user") {
-		r.Outcome = telemetry.Declined
-	} else if strings.Contains(first, " failed") {
-		r.fail(output)
-	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -14,7 +15,7 @@ import (
 
 var copilot = Client{
 	ID: "copilot", Title: "Copilot CLI", Program: "copilot",
-	Files: copilotFiles,
+	Files: copilotFiles, Transcripts: &copilotTranscripts,
 	Tools: Tools{
 		Shell:    "bash powershell Bash",
 		Read:     "view Read",
@@ -28,7 +29,7 @@ var copilot = Client{
 	Hooks: &Hooks{
 		Format: &copilotFormat,
 		Sign:   isCopilots,
-		Read:   readCopilot,
+		Read:   readCopilot, TellsApproval: true,
 		// It can be told to ask, but then forgets its own denial of the call.
 	},
 	MCP: MCP{Replacement: '-', Kept: "_-", SessionVariable: "COPILOT_AGENT_SESSION_ID"},
@@ -52,8 +53,10 @@ func isCopilots(p skim.Object, via string) bool {
 	return p.Has("timestamp") && (strings.Contains(transcriptOf(p), "/session-state/") || !p.Has("tool_use_id") && os.Getenv("COPILOT_PROJECT_DIR") != "")
 }
 
+func copilotHome(p Places) string { return p.envOr("COPILOT_HOME", p.Home+"/.copilot") }
+
 func copilotFiles(p Places) Files {
-	home := p.envOr("COPILOT_HOME", p.Home+"/.copilot")
+	home := copilotHome(p)
 	system := p.systemPath("/etc/github-copilot", "/etc/github-copilot", "C:/ProgramData/GitHub/Copilot")
 	own := []string{home + "/hooks/tooltrail.json", home + "/settings.json", home + "/config.json", ".github/copilot/settings.json", ".github/copilot/settings.local.json"}
 	return Files{
@@ -77,16 +80,16 @@ func copilotManagedSettings(p Places) string {
 // Code's format, which have that client's names for fields and tools.
 func readCopilot(e *Event, p skim.Object) {
 	c := Call{Name: p.Text("toolName", "tool_name"), Arguments: p.Embedded("toolArgs", "toolInput", "tool_input")}
-	c.Action = e.Client.Tools.Action(c.Name)
-	if c.Name == "str_replace_editor" && skim.ObjectOf(c.Arguments).Text("command") == "view" {
-		c.Action = telemetry.ActionRead
-	}
+	c.Action = copilotAction(e.Client, &c)
 	if strings.Contains(c.Name, "-") {
 		c.splitName("-", copilotServers(e))
 	}
 	// A subagent's events come under a session id of its own.
 	e.AgentID, e.AgentType, e.Session = p.Text("agentId"), p.Text("agentType"), cmp.Or(p.Text("parentAgentId"), e.Session)
 	e.Name = cmp.Or(e.Name, copilotEventName(p))
+	if here, err := Here(); err == nil && filepath.IsLocal(e.Session) { // only some events name it
+		e.Transcript = filepath.Clean(copilotTranscript(here, e.Session))
+	}
 	switch strings.ToLower(e.Name) {
 	case "sessionstart":
 		e.Kind, e.Text = SessionStart, p.Text("source")
@@ -94,6 +97,7 @@ func readCopilot(e *Event, p skim.Object) {
 		e.Kind, e.Text = SessionEnd, p.Text("reason")
 	case "userpromptsubmitted", "userpromptsubmit":
 		e.Kind, e.Text = TurnStart, p.Text("prompt")
+		e.Continues = strings.HasPrefix(e.Text, "<system_notification>")
 	case "agentstop", "stop":
 		e.Kind = TurnEnd
 		if e.AgentID != "" {
@@ -113,6 +117,13 @@ func readCopilot(e *Event, p skim.Object) {
 		c.fail(p.Text("error"))
 	}
 	e.add(c)
+}
+
+func copilotAction(copilot *Client, c *Call) telemetry.Action {
+	if c.Name == "str_replace_editor" && skim.ObjectOf(c.Arguments).Text("command") == "view" {
+		return telemetry.ActionRead
+	}
+	return copilot.Tools.Action(c.Name)
 }
 
 // copilotEventName tells an event by its members, since it does not hold its name.
@@ -139,15 +150,20 @@ func readCopilotResult(c *Call, p skim.Object) {
 	case "denied", "rejected":
 		c.Outcome = telemetry.Declined
 	}
-	if c.Action != telemetry.ActionShell {
-		return
+	if c.Action == telemetry.ActionShell {
+		readCopilotExit(&c.Result, text)
 	}
-	status := text[strings.LastIndexByte(text, '\n')+1:] // the client's own line, if it is in angle brackets
-	if !strings.HasPrefix(status, "<") {
-		status = ""
+}
+
+// readCopilotExit returns the client's own line, which ends a command's output in angle brackets.
+func readCopilotExit(r *Result, text string) (status string) {
+	if last := text[strings.LastIndexByte(text, '\n')+1:]; strings.HasPrefix(last, "<") {
+		status = last
 	}
-	c.exitIfTold(numberAfter(status, " exit code "))
-	c.Unfinished = c.ExitCode == nil && c.Outcome == telemetry.OK // the client has stopped waiting for it
+	if r.exit(numberAfter(status, " exit code ")); r.ExitCode == nil && r.Outcome == telemetry.OK {
+		r.goesOn() // the client has stopped waiting for it
+	}
+	return status
 }
 
 // copilotServers lists the MCP servers that Copilot CLI knows in a project.

@@ -7,13 +7,14 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 	"unicode"
 
 	"github.com/tooltrail/tooltrail/internal/skim"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
-// An Event is what a client has told a hook, in the same terms for every client.
+// An Event is what a client has told a hook or written in its transcript, in the same terms for every client.
 type Event struct {
 	Client *Client
 	// Name is the client's own name for the event.
@@ -34,9 +35,20 @@ type Event struct {
 	// NoQuestion says that the client is in a mode in which it would deny the call, were it not told to ask.
 	NoQuestion bool
 
-	// ResultOf, if set, looks elsewhere for how a call ended, given its id.
-	// The outcome is empty if that is not known.
-	ResultOf func(id string) Result
+	// Continues is set for the start of a turn that no prompt has caused, but the client's own notice to its model.
+	Continues bool
+	// Transcript is the path of the session's, if the client says.
+	Transcript string
+	Model      string
+
+	// These are for an entry of a transcript. With its kind and time, ID tells it from all others.
+	ID       string
+	Time     time.Time
+	Provider string
+	Usage    telemetry.Usage
+	// Reason is tooltrail's own words on a response, or on a turn's end.
+	Reason string
+
 	// Unreadable says that a part of the event was cut off or is not JSON.
 	Unreadable bool
 	Raw        string
@@ -57,7 +69,25 @@ const (
 	Before
 	Asking // the client asks its user about a call
 	After
+	Approved  // the user has let a call run
+	Responded // the model has
+	Totals    // the client has summed up what the session used of one model
+	rest      // of that sum, what no response accounts for
 )
+
+// String is kept on disk, so a kind's never changes.
+func (k Kind) String() string {
+	return [...]string{TurnStart: "prompt", TurnEnd: "answer", Before: "call", Asking: "asking", After: "result", Approved: "approved", Responded: "response", Totals: "totals", rest: ""}[k]
+}
+
+// Size is about how many bytes its records take.
+func (e *Event) Size() int {
+	size := len(e.Text)
+	for i := range e.Calls {
+		size += len(e.Calls[i].Arguments) + len(e.Calls[i].Content)
+	}
+	return size
+}
 
 // Blocks reports whether the client holds a call back until the hook has
 // answered. No other event may be refused, since that can make a client loop.
@@ -83,6 +113,7 @@ func Parse(data []byte, via, name string) *Event {
 	p := skim.ObjectOf(e.Raw)
 	e.Client, e.Name = senderOf(p, via), cmp.Or(eventName(p), name)
 	e.Session, e.Directory = p.Text("session_id", "sessionId"), p.Text("cwd")
+	e.Transcript, e.Model = p.Text("transcript_path"), p.Text("model")
 	if len(p) == 0 {
 		e.Kind = Invalid
 	} else {
@@ -147,7 +178,7 @@ func senderOf(p skim.Object, via string) *Client {
 
 // add gives the event its call, if it is about one, and returns that call for more changes.
 func (e *Event) add(c Call) *Call {
-	if e.Kind != Before && e.Kind != Asking && e.Kind != After {
+	if e.Kind != Before && e.Kind != Asking && e.Kind != Approved && e.Kind != After {
 		return &c
 	}
 	e.Calls = []Call{c}
@@ -159,15 +190,23 @@ func (e *Event) serverFiles() []string {
 	here, _ := Here() // without a home, the user's files are not found
 	files := e.Client.Files(here)
 	paths := slices.Clone(files.Servers)
-	for dir := e.Directory; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+	for _, dir := range projectsAround(e.Directory) {
 		for _, name := range files.ProjectServers {
 			paths = append(paths, filepath.Join(dir, name))
 		}
-		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil || len(dir) > maxPathBytes {
+	}
+	return paths
+}
+
+// projectsAround lists a folder and those above it, up to the root of its git work tree.
+func projectsAround(dir string) (folders []string) {
+	for ; dir != filepath.Dir(dir) && len(dir) <= maxPathBytes; dir = filepath.Dir(dir) {
+		folders = append(folders, dir)
+		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
 			break
 		}
 	}
-	return paths
+	return folders
 }
 
 // maxPathBytes is the longest path that Linux opens.

@@ -60,13 +60,3 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
-
-func FuzzTranscript(f *testing.F) {
-	f.Add(`{"payload":{"type":"function_call","call_id":"c"}}` + "\n" + `{"payload":{"type":"function_call_output","call_id":"c","output":"Process exited with code 3\nOutput:"}}`)
-	f.Add(`{"payload":{"type":"item_completed","item":{"id":"c","status":"failed","exit_code":1}}}`)
-	f.Fuzz(func(t *testing.T, transcript string) {
-		if found := findInTranscript([]byte(transcript), "c"); found.Content != "" && !skim.IsJSON(found.Content) {
-			t.Errorf("%q is not JSON", found.Content)
-		}
-	})
-}

@@ -26,6 +26,8 @@ type Files struct {
 	Notes []string
 	// Credentials are the files that hold its own logins.
 	Credentials []string
+	// Schedules are the files of prompts that it runs later, in other sessions.
+	Schedules []string
 }
 
 // An Edition is one installation of a client.
@@ -128,6 +130,9 @@ func NotesPaths() []string { return anywhere(func(f Files) []string { return f.N
 
 // CredentialsPaths lists the files that hold clients' logins, as SettingsPaths does.
 func CredentialsPaths() []string { return anywhere(func(f Files) []string { return f.Credentials }) }
+
+// SchedulesPaths lists the files of prompts that clients run later, as SettingsPaths does.
+func SchedulesPaths() []string { return anywhere(func(f Files) []string { return f.Schedules }) }
 
 // anywhere does not depend on this machine, since a trail can be read on another.
 func anywhere(choose func(Files) []string) (paths []string) {

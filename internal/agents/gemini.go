@@ -9,7 +9,7 @@ import (
 
 var gemini = Client{
 	ID: "gemini", Title: "Gemini CLI", Program: "gemini",
-	Files: geminiFiles,
+	Files: geminiFiles, Transcripts: &geminiTranscripts, Provider: "gcp.gemini",
 	Tools: Tools{
 		Shell:  "run_shell_command",
 		Read:   "read_file read_many_files",
@@ -35,8 +35,10 @@ var gemini = Client{
 	},
 }
 
+func geminiHome(p Places) string { return p.envOr("GEMINI_CLI_HOME", p.Home) + "/.gemini" }
+
 func geminiFiles(p Places) Files {
-	home := p.envOr("GEMINI_CLI_HOME", p.Home) + "/.gemini"
+	home := geminiHome(p)
 	system := p.systemPath("/etc/gemini-cli", "/Library/Application Support/GeminiCli", "C:/ProgramData/gemini-cli")
 	all := []string{home + "/settings.json", ".gemini/settings.json", system + "/settings.json"}
 	return Files{
@@ -65,6 +67,7 @@ func readGemini(e *Event, p skim.Object) {
 		e.Kind, e.Text = TurnStart, p.Text("prompt")
 	case "AfterAgent":
 		e.Kind, e.Text = TurnEnd, p.Text("prompt_response")
+		readGeminiTurnEnd(e)
 	case "BeforeTool":
 		e.Kind = Before
 	case "Notification":
@@ -84,10 +87,21 @@ func readGeminiResult(c *Call, p skim.Object) {
 	if response.Has("error") {
 		c.fail(response.Object("error").Text("message"))
 	}
-	if c.Action != telemetry.ActionShell {
-		return
+	if c.Action == telemetry.ActionShell {
+		readGeminiExit(&c.Result, response.Text("llmContent"), response.Text("returnDisplay"))
 	}
-	text := response.Text("llmContent")
+}
+
+// readGeminiTurnEnd looks in the transcript, since the event is the same after a request that failed.
+func readGeminiTurnEnd(e *Event) {
+	e.Outcome, e.Reason = telemetry.Unknown, "the client did not say how it ended"
+	if written := e.Tail(); len(written) > 0 && written[len(written)-1].Kind == TurnEnd {
+		e.Outcome, e.Reason = written[len(written)-1].Outcome, ""
+	}
+}
+
+// readGeminiExit takes what the model is told of a command, and what the user is shown.
+func readGeminiExit(c *Result, text, display string) {
 	if strings.HasPrefix(text, "<untrusted_context") {
 		_, text, _ = strings.Cut(text, "\n")
 	}
@@ -99,11 +113,11 @@ func readGeminiResult(c *Call, p skim.Object) {
 		c.Outcome = telemetry.Cancelled
 		return
 	case strings.HasPrefix(text, "Command moved to background"):
-		c.Reason, c.Unfinished = NoExitCode, true
+		c.goesOn()
 		return
 	}
 	// The client's own lines follow the output, which its display has by itself.
-	if _, own, ok := strings.Cut(text, "Output: "+response.Text("returnDisplay")); ok {
+	if _, own, ok := strings.Cut(text, "Output: "+display); ok {
 		text = own
 	}
 	c.exit(numberAfter(text, "\nExit Code: "))

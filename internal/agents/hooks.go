@@ -25,6 +25,8 @@ type Hooks struct {
 	// Ask gives the answer on which the client asks its user. It is nil if the client has none, or
 	// would put the question in place of its own denial.
 	Ask func(question string) string
+	// TellsApproval says that its hooks or its transcript tell when the user has said yes.
+	TellsApproval bool
 	// Neutral is the answer that leaves all to the client, if that is not silence.
 	Neutral string
 	// DropsArguments names a variable that only its hooks have, if it runs those of a format that is DirectOnWindows without their arguments.

@@ -2,6 +2,7 @@ package agents
 
 import (
 	_ "embed"
+	"path/filepath"
 	"strings"
 
 	"github.com/tooltrail/tooltrail/internal/skim"
@@ -9,14 +10,14 @@ import (
 )
 
 var opencode = Client{
-	ID: "opencode", Title: "opencode", Program: "opencode",
+	ID: "opencode", Title: "opencode", Program: "opencode", Transcripts: &opencodeTranscripts,
 	Files: func(p Places) Files {
 		home := p.envOr("XDG_CONFIG_HOME", p.Home+"/.config") + "/opencode"
 		return Files{
 			Servers:        []string{home + "/opencode.json", home + "/opencode.jsonc", home + "/config.json"},
 			ProjectServers: []string{"opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"},
 			Editions:       []Edition{{Homes: []string{home}, Hooks: home + "/plugins/tooltrail.js"}},
-			Credentials:    []string{p.envOr("XDG_DATA_HOME", p.Home+"/.local/share") + "/opencode/*auth.json"},
+			Credentials:    []string{opencodeData(p) + "/*auth.json"},
 			Settings:       []string{home + "/plugin*", ".opencode/plugin*"},
 		}
 	},
@@ -33,9 +34,13 @@ var opencode = Client{
 	Hooks: &Hooks{
 		Format: &Format{Client: "opencode", Plugin: opencodePlugin},
 		Sign:   func(p skim.Object, _ string) bool { return p.Text("client") == "opencode" },
-		Read:   readOpencode,
+		Read:   readOpencode, TellsApproval: true,
 	},
 	MCP: MCP{Replacement: '_', Kept: "_-"},
+}
+
+func opencodeData(p Places) string {
+	return p.envOr("XDG_DATA_HOME", p.Home+"/.local/share") + "/opencode"
 }
 
 //go:embed opencode.js
@@ -61,17 +66,34 @@ func readOpencode(e *Event, p skim.Object) {
 		}
 	}
 	e.Queued = e.Kind == TurnStart
+	if here, err := Here(); err == nil {
+		e.Transcript = filepath.Clean(opencodeDatabase(here))
+	}
+	if e.Name == "PermissionGranted" {
+		e.Kind = Approved
+		e.add(*c)
+	} else if e.Name == "StopFailure" {
+		e.Outcome = opencodeFailure(p.Text("error_name"))
+	}
 	if c.Action == telemetry.ActionShell && c.Outcome == telemetry.OK {
-		readOpencodeExit(c, p.Object("tool_response"))
+		readOpencodeExit(&c.Result, p.Object("tool_response"))
 	}
 	if p.Is("declined") {
 		c.Outcome = telemetry.Declined
 	}
 }
 
+// opencodeFailure takes the name of the error with which a turn has ended.
+func opencodeFailure(name string) telemetry.Outcome {
+	if name == "MessageAbortedError" {
+		return telemetry.Cancelled
+	}
+	return telemetry.Error
+}
+
 // readOpencodeExit finds how a command ended. One that opencode has stopped has
 // no exit code, and a note after its output says why.
-func readOpencodeExit(c *Call, response skim.Object) {
+func readOpencodeExit(c *Result, response skim.Object) {
 	code, output := response.Object("metadata").JSON("exit"), response.Text("output")
 	note := output[max(strings.LastIndex(output, "_metadata>\n"), 0):]
 	switch {

@@ -16,6 +16,8 @@ export const Tooltrail = async ({ directory }) => {
   const questions = new Map();
   /** @type {Set<string | undefined>} */
   const declined = new Set();
+  /** What has ended each session's turn early. @type {Map<string, {name: string, data?: {message?: string}}>} */
+  const failures = new Map();
 
   /**
    * Waits for the hook, so that events keep their order and none is lost at exit.
@@ -44,11 +46,13 @@ export const Tooltrail = async ({ directory }) => {
       servers = Object.keys(config.mcp ?? {});
     },
     "chat.message": async ({ sessionID }, { parts }) => {
+      failures.delete(sessionID);
       const texts = parts.map((/** @type {{text?: string}} */ part) => part.text).filter(Boolean);
       send("UserPromptSubmit", sessionID, { prompt: texts.join("\n") });
     },
     "experimental.text.complete": async ({ sessionID }, { text }) => {
       lastWords.set(sessionID, text);
+      failures.delete(sessionID); // the turn has gone on
     },
     "tool.execute.before": async ({ tool, sessionID, callID }, { args }) => {
       const hook = send("PreToolUse", sessionID, { tool_name: tool, tool_use_id: callID, tool_input: args });
@@ -67,13 +71,22 @@ export const Tooltrail = async ({ directory }) => {
       } else if (type === "session.created") {
         send("SessionStart", about.info.id, { source: "startup" });
       } else if (type === "session.idle") {
-        send("Stop", about.sessionID, { last_assistant_message: lastWords.get(about.sessionID) });
+        const failure = failures.get(about.sessionID);
+        if (failure) send("StopFailure", about.sessionID, { error_name: failure.name, error: failure.data?.message });
+        else send("Stop", about.sessionID, { last_assistant_message: lastWords.get(about.sessionID) });
         lastWords.delete(about.sessionID);
+        failures.delete(about.sessionID);
+      } else if (type === "session.error" && about.error && about.error.name !== "ContextOverflowError") {
+        failures.set(about.sessionID, about.error);
       } else if (type === "permission.asked" && about.tool) {
         questions.set(about.id, about.tool.callID);
         send("PermissionRequest", about.sessionID, { tool_use_id: about.tool.callID });
       } else if (type === "permission.replied") {
-        if (about.reply === "reject") declined.add(questions.get(about.requestID));
+        const call = questions.get(about.requestID);
+        if (about.reply === "reject") {
+          declined.add(call);
+          failures.set(about.sessionID, { name: "MessageAbortedError" }); // a refusal ends the turn
+        } else if (call) send("PermissionGranted", about.sessionID, { tool_use_id: call });
         questions.delete(about.requestID);
       } else if (type === "message.part.updated" && about.part.type === "tool" && about.part.state.status === "error") {
         sendFailure(about.part);

@@ -70,6 +70,6 @@ func readVSCode(e *Event, p skim.Object) {
 		c.Server, c.Tool, _ = strings.Cut(rest, "_")
 	}
 	if e.Kind == After && c.Action == telemetry.ActionShell {
-		c.Reason = NoExitCode
+		c.exitIfTold("")
 	}
 }

@@ -60,7 +60,7 @@ func readWindsurf(e *Event, p skim.Object) {
 		e.Kind = After
 		c.succeed(info.JSON("mcp_result"))
 		if c.Action == telemetry.ActionShell {
-			c.Reason = NoExitCode
+			c.exitIfTold("")
 		}
 	}
 	e.add(c)

@@ -75,7 +75,7 @@ func Select(ctx context.Context, from *query.Trail, dir string, q query.Query) (
 			return nil
 		}
 		p.Calls++
-		if e.Outcome() == telemetry.Running {
+		if e.Outcome().Open() {
 			p.Running++
 		}
 		p.spans[strings.Clone(first.SpanID())] = true

@@ -13,6 +13,7 @@ import (
 	"github.com/tooltrail/tooltrail/internal/query/text"
 	"github.com/tooltrail/tooltrail/internal/record"
 	"github.com/tooltrail/tooltrail/internal/trail"
+	"github.com/tooltrail/tooltrail/telemetry"
 )
 
 // pieceBytes is about 350 calls, so that the first piece read fills a page.
@@ -31,7 +32,7 @@ type piece struct {
 // their writer's record, which is in it only once.
 func (t *Trail) pieces(m *matcher) (pieces []*piece) {
 	for _, s := range t.snapshot.Archives {
-		tooLate, tooEarly := !m.tests.To.IsZero() && s.From.After(m.tests.To), s.To.Before(m.tests.From) && !m.Columns.Has(filter.Unpicked)
+		tooLate, tooEarly := !m.tests.To.IsZero() && s.From.After(m.tests.To) && !reachesBack(s, m.to), s.To.Before(m.tests.From) && !m.Columns.Has(filter.Unpicked)
 		pieces = append(pieces, &piece{segment: s, skipped: tooLate || tooEarly || m.Columns.Has(filter.Halves) && !m.Archives})
 	}
 	for _, s := range t.snapshot.Hot {
@@ -44,6 +45,16 @@ func (t *Trail) pieces(m *matcher) (pieces []*piece) {
 		}
 	}
 	return pieces
+}
+
+// reachesBack reports whether an archive may have something from a transcript that happened by a time.
+func reachesBack(archive *trail.Segment, to int64) bool {
+	file, err := index.Open(archive)
+	if err != nil {
+		return true
+	}
+	defer file.Close()
+	return file.Tally.Past != 0 && file.Tally.Past <= to
 }
 
 func (m *matcher) overlaps(archive *trail.Segment) bool {
@@ -65,6 +76,8 @@ type batch struct {
 	picked []int
 	// unfinished are those of the calls that lack their start or their end.
 	unfinished []int
+	// unsure are those of the calls that a later table can amend, and amending those of the records that amend an earlier one's.
+	unsure, amending []int
 	// ends has the end of each call that has it in a later table, by the call's seq.
 	ends map[uint64]*batch
 
@@ -153,8 +166,13 @@ func (t *Trail) load(ctx context.Context, m *matcher, p *piece, endsOnly bool) *
 	}
 	for i := range b.Rows {
 		it := b.item(i)
+		if it.state().Event == telemetry.EventCallLate {
+			b.amending = append(b.amending, i)
+		}
 		if it.isUnfinished() {
 			b.unfinished = append(b.unfinished, i)
+		} else if it.state().Unsure() {
+			b.unsure = append(b.unsure, i)
 		} else if !endsOnly && m.wants(it) {
 			b.picked = append(b.picked, i)
 		}

@@ -10,7 +10,6 @@ import (
 	"github.com/tooltrail/tooltrail/internal/record"
 	"github.com/tooltrail/tooltrail/internal/skim"
 	"github.com/tooltrail/tooltrail/internal/trail"
-	"github.com/tooltrail/tooltrail/telemetry"
 )
 
 // seqs yields those of the item's records that are in its own table.
@@ -122,5 +121,5 @@ func (m *matcher) isCold(b *batch) bool { return b.segment.Archived && !m.Archiv
 // isWarm reports whether an archived call can be listed with the hot log: it is
 // running, or it ended there. Its start is in the index.
 func (it item) isWarm() bool {
-	return it.state().Outcome == telemetry.Running || !it.end().segment.Archived
+	return it.state().Outcome.Open() || !it.end().segment.Archived
 }

@@ -69,7 +69,7 @@ func (t *Trail) Follow(ctx context.Context, q Query, visit func([]*Entry) error)
 
 // recallArchived adds the calls that started in an archive and have not ended there.
 func (f *follower) recallArchived(ctx context.Context) error {
-	m, err := newMatcher(Query{Filter: Filter{Outcome: string(telemetry.Running)}, Rows: filter.Requests})
+	m, err := newMatcher(Query{Filter: Filter{Outcome: string(telemetry.Running + "," + telemetry.Waiting)}, Rows: filter.Requests})
 	if err != nil {
 		return err
 	}

@@ -93,7 +93,9 @@ func startsWith(digits string, width int) func(uint64) bool {
 func (m *matcher) mayMatter() func(*record.Record) bool {
 	switch trace := strings.ToLower(m.Trace); {
 	case m.id != "":
-		return func(r *record.Record) bool { return strings.HasPrefix(index.IDOf(r), m.id) }
+		return func(r *record.Record) bool {
+			return strings.HasPrefix(index.IDOf(r), m.id) || strings.HasPrefix(r.SpanID(), m.id)
+		}
 	case m.keys != nil:
 		return func(r *record.Record) bool { return strings.HasPrefix(r.TraceID(), trace) }
 	}
@@ -153,7 +155,7 @@ func (m *matcher) inScope(it item) bool { return m.Scope == nil || m.Scope.holds
 
 // mayWant applies the tests that either record of a call decides.
 func (m *matcher) mayWant(it item) bool {
-	if it.At < m.from || it.At > m.to || m.keys != nil && !m.keys(it.ID, it.Trace) || it.position() >= m.before && it.EndSeq != it.Seq {
+	if it.At < m.from || it.At > m.to || m.keys != nil && !m.keys(it.ID, it.Trace) || it.position() >= m.before && it.EndSeq != it.Seq && !it.isTranscribed() {
 		return false
 	}
 	judgeCaller := func() verdict {
@@ -188,6 +190,10 @@ func (m *matcher) matchesLabels(it item) bool {
 	if state == unlisted && !m.hints(it) || !m.mayWant(it) || state == failed {
 		return false
 	}
+	return m.passesSubjects(it)
+}
+
+func (m *matcher) passesSubjects(it item) bool {
 	for _, passes := range m.tests.Subjects {
 		if !passes(it.subject()) {
 			return false

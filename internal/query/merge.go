@@ -7,6 +7,7 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 
+	"github.com/tooltrail/tooltrail/internal/query/index"
 	"github.com/tooltrail/tooltrail/internal/query/text"
 	"github.com/tooltrail/tooltrail/internal/record"
 	"github.com/tooltrail/tooltrail/internal/skim"
@@ -26,6 +27,8 @@ func (e *Entry) Fields(fields []Field) []Field {
 	base := len(fields)
 	for name, value := range e.First().Members {
 		switch {
+		case name == "time" && e.state.Flags.Has(index.Transcribed):
+			fields, value = append(fields, Field{"observed_time", value}), strconv.Quote(record.Stamp(e.Time()))
 		case !e.paired():
 		case name == "event":
 			value = `"` + e.Event() + `"`
@@ -53,13 +56,17 @@ func (e *Entry) mergeEnd(fields []Field, base int) []Field {
 		start := fields[base : base+count]
 		switch i := slices.IndexFunc(start, func(f Field) bool { return f.Name == name }); {
 		case name == "event":
+		case name == string(telemetry.KeyOutcome) && e.state.Flags.Has(index.Amended):
+			fields = append(fields, Field{name, strconv.Quote(string(e.Outcome()))}, Field{endPrefix + name, value})
 		case i < 0:
 			fields = append(fields, Field{name, value})
 		case name == "severity" || name == string(telemetry.KeyFindings) || name == string(telemetry.KeyFindingSeverity): // the end's include the start's
 			start[i].Value = value
 		case name == string(telemetry.KeySecrets):
 			start[i].Value = union(start[i].Value, value)
-		case name == "time" || value != start[i].Value:
+		case name == "time":
+			fields = append(fields, Field{endPrefix + name, strconv.Quote(record.Stamp(e.End.Happened()))})
+		case value != start[i].Value:
 			fields = append(fields, Field{endPrefix + name, value})
 		}
 	}

@@ -58,7 +58,7 @@ func (n *notes) addFilters(c Coverage, q Query, empty bool) {
 		n.add("Some calls were recorded without their arguments, so their files are not known, nor any risks beyond those that were found at the time.")
 	}
 	if c.Unconfirmed {
-		n.add("Some commands count as ok only because their client did not say how they exited.")
+		n.add("The outcome of some commands is unknown, because their client did not say how they exited. Any of them may have failed.")
 	}
 	if c.CutLists {
 		n.add("Some calls changed more files than their records list, and this path may be among them. The filter for changes lists those calls.")

@@ -212,10 +212,12 @@ func TestArchivesOutsideTheRangeAreNotRead(t *testing.T) {
 	if len(page.Unreadable) != 1 || !strings.Contains(page.Unreadable[0], archives[1]) || len(page.Entries) < 30 {
 		t.Errorf("a damaged archive gave %d calls and %+v", len(page.Entries), page.Coverage)
 	}
-	for _, filter := range []Filter{{Until: "1h"}, {Since: record.Stamp(time.Now().Add(time.Minute))}} {
-		if page := latest(t, dir, Query{Filter: filter, Archives: true}); page.Unreadable != nil {
-			t.Errorf("%+v read %v", filter, page.Unreadable)
-		}
+	if page := latest(t, dir, Query{Filter: Filter{Since: record.Stamp(time.Now().Add(time.Minute))}, Archives: true}); page.Unreadable != nil {
+		t.Errorf("a later range read %v", page.Unreadable)
+	}
+	// Only an archive's index can tell that it has nothing older, from a transcript.
+	if page := latest(t, dir, Query{Filter: Filter{Until: "1h"}, Archives: true}); len(page.Unreadable) != 1 {
+		t.Errorf("an earlier range read %v", page.Unreadable)
 	}
 }
 

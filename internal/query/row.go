@@ -9,6 +9,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/tooltrail/tooltrail/internal/agents"
 	"github.com/tooltrail/tooltrail/internal/query/index"
 	"github.com/tooltrail/tooltrail/internal/query/summary"
 	"github.com/tooltrail/tooltrail/internal/skim"
@@ -30,6 +31,8 @@ type Row struct {
 	DurationMS *float64                  `json:"duration_ms,omitempty"`
 	Summary    string                    `json:"summary,omitempty" jsonschema:"The telling part of the arguments, or of another record."`
 	Error      string                    `json:"error,omitempty" jsonschema:"Why it failed."`
+	Note       string                    `json:"note,omitempty" jsonschema:"Why it has no outcome, or is still open."`
+	Source     string                    `json:"source,omitempty" jsonschema:"transcript, if no hook or wrapper saw it."`
 	Change     index.Change              `json:"change,omitempty"`
 	Files      string                    `json:"files,omitempty" jsonschema:"The first of the files that it changed."`
 	Rules      []string                  `json:"rules,omitempty" jsonschema:"The rules for findings that it matches."`
@@ -59,8 +62,24 @@ func (e *Entry) Row(q Query) Row {
 	if ms, ok := e.duration(); ok {
 		row.DurationMS = &ms
 	}
-	if row.Outcome.Failed() {
+	switch flags := e.state.Flags; {
+	case row.Outcome.Failed() && flags.Has(index.Amended):
+		row.Error = cmp.Or(e.state.Reason, "reported later")
+	case row.Outcome.Failed():
 		row.Error = e.failure()
+	case flags.Has(index.Unconfirmed):
+		row.Note = "no exit code was reported"
+	case row.Outcome == telemetry.Waiting:
+		row.Note = "has asked for approval"
+		if client := agents.Find(e.caller.Client); client != nil && client.Hooks != nil && !client.Hooks.TellsApproval {
+			row.Note += ", and its client does not report a yes"
+		}
+	}
+	if told := e.End.Get(telemetry.KeyOutcome); e.state.Flags.Has(index.Amended) && told != string(telemetry.Unknown) && told != string(row.Outcome) {
+		row.Note = "its client's transcript says " + told
+	}
+	if e.state.Flags.Has(index.Transcribed) {
+		row.Source = telemetry.SourceTranscript
 	}
 	if q.Changed || q.Path != "" {
 		row.Change, row.Files = e.KnownChange()

@@ -30,7 +30,7 @@ func (b *batch) search(ctx context.Context, m *matcher, p *piece, sieve *text.Si
 	candidates := false
 	for i := 0; i < len(b.Rows) && !candidates; i++ {
 		it := b.item(i)
-		candidates = it.isUnfinished() && m.mayWant(it) || m.matchesLabels(it)
+		candidates = (it.isUnfinished() || it.state().Unsure()) && m.mayWant(it) || m.matchesLabels(it)
 	}
 	if !candidates {
 		return

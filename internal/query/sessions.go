@@ -13,6 +13,7 @@ import (
 	"github.com/tooltrail/tooltrail/internal/query/index"
 	"github.com/tooltrail/tooltrail/internal/query/names"
 	"github.com/tooltrail/tooltrail/internal/query/summary"
+	"github.com/tooltrail/tooltrail/internal/query/usage"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
@@ -41,7 +42,12 @@ type Session struct {
 	Findings     int  `json:"findings" jsonschema:"How many of its calls have a finding."`
 	High         int  `json:"high_findings" jsonschema:"How many of those have one of high severity."`
 
+	// Usage is that of all its responses in the time range.
+	Usage usage.Sum `json:"usage,omitzero"`
+
 	files map[uint64]struct{}
+	// promptAt is the time of Prompt.
+	promptAt int64
 	// hooked says that Client and Project are the agent's own, and not a wrapper's.
 	hooked bool
 }
@@ -66,9 +72,20 @@ func (t *Trail) Sessions(ctx context.Context, q Query, limit int) (*SessionList,
 		return nil, err
 	}
 	w := t.newWalk(ctx, m)
-	g := sessionGatherer{matcher: m, limit: limit, seed: maphash.MakeSeed(), seen: map[uint64]*Session{}}
+	g := sessionGatherer{matcher: m, limit: limit, seed: maphash.MakeSeed(), seen: map[uint64]*Session{}, usage: map[uint64]*usage.Sum{}}
 	for b := range w.newestFirst {
 		g.add(b)
+	}
+	if g.transcribed {
+		slices.SortStableFunc(g.list, func(a, b *Session) int { return b.End.Compare(a.End) })
+	}
+	if limit > 0 {
+		g.list = g.list[:min(len(g.list), limit)]
+	}
+	for _, s := range g.list {
+		if sum := g.usage[maphash.String(g.seed, s.ID)]; sum != nil {
+			s.Usage = *sum
+		}
 	}
 	for _, call := range g.undecided {
 		if slices.ContainsFunc(call.sent, g.sources.Passed) {
@@ -85,6 +102,13 @@ type sessionGatherer struct {
 	seed  maphash.Seed
 	seen  map[uint64]*Session // by the hash of the id; nil past the limit
 	list  []*Session
+
+	// live counts the sessions that were recorded as they happened. Those come in order,
+	// and transcribed says that there are others.
+	live        int
+	transcribed bool
+	pricer      usage.Pricer
+	usage       map[uint64]*usage.Sum // by the hash of the session's id
 
 	sources findings.Sources
 	// undecided are the calls that have a finding only if an older call returned their secret.
@@ -112,7 +136,15 @@ func (g *sessionGatherer) add(b *batch) {
 			g.sources.Add(it.withSecrets())
 		}
 		state := it.state()
-		if state.Event != EventCall && state.Event != telemetry.EventTurnStart {
+		if sum, ok := it.price(&g.pricer, it.At >= g.from && it.At <= g.to); ok {
+			if g.usage[hashes[it.Caller]] == nil {
+				g.usage[hashes[it.Caller]] = new(usage.Sum)
+			}
+			g.usage[hashes[it.Caller]].Add(sum)
+		}
+		if state.Event == telemetry.EventUnrecorded { // which is about all of a session
+			picked = g.mayWant(it) && g.passesSubjects(it) && len(g.tests.States) == 0 && g.searches == nil
+		} else if state.Event != EventCall && state.Event != telemetry.EventTurnStart {
 			continue
 		}
 		changed := int(it.Caller) != previous
@@ -128,15 +160,22 @@ func (g *sessionGatherer) add(b *batch) {
 			continue
 		}
 		session.reachBack(it, changed)
+		if picked && it.isTranscribed() && it.Time().After(session.End) {
+			session.End, g.transcribed = it.Time(), true
+		}
 		if picked && state.Event == EventCall {
 			g.count(session, it)
+		} else if picked && state.Event == telemetry.EventUnrecorded {
+			session.Findings, session.High = session.Findings+1, session.High+1
 		}
 	}
 }
 
 // begin returns nil if the list is full.
 func (g *sessionGatherer) begin(latest item) *Session {
-	if g.limit > 0 && len(g.list) == g.limit {
+	if latest.isTranscribed() {
+		g.transcribed = true
+	} else if g.live++; g.limit > 0 && g.live > g.limit {
 		return nil
 	}
 	c := latest.caller()
@@ -150,9 +189,14 @@ func (g *sessionGatherer) begin(latest item) *Session {
 	return s
 }
 
-// reachBack takes a row that is older than those before, and whether its caller is another.
+// reachBack takes a row that was written before the others, and whether its caller is another.
 func (s *Session) reachBack(it item, otherCaller bool) {
-	s.Start = it.Time()
+	if !s.Start.IsZero() && it.Time().After(s.Start) && s.Project != "" && s.Prompt != "" {
+		return
+	}
+	if s.Start.IsZero() || it.Time().Before(s.Start) {
+		s.Start = it.Time()
+	}
 	if c := it.caller(); otherCaller && (c.Session == "" || !s.hooked) {
 		s.hooked = c.Session == "" && c.Conversation != ""
 		keepText(&s.Client, c.Client)
@@ -161,8 +205,8 @@ func (s *Session) reachBack(it item, otherCaller bool) {
 			keepText(&s.Project, c.Directory)
 		}
 	}
-	if it.state().Event == telemetry.EventTurnStart {
-		keepText(&s.Prompt, summary.Brief(it.Mark(it.Row, index.Prompt).Text, summary.Bytes))
+	if prompt := it.Mark(it.Row, index.Prompt).Text; prompt != "" && (s.Prompt == "" || it.At <= s.promptAt) {
+		s.Prompt, s.promptAt = strings.Clone(summary.Brief(prompt, summary.Bytes)), it.At
 	}
 }
 
@@ -178,7 +222,7 @@ func (g *sessionGatherer) count(s *Session, it item) {
 	s.Calls++
 	if state.Outcome.Failed() {
 		s.Failures++
-	} else if state.Outcome == telemetry.Running {
+	} else if state.Outcome.Open() {
 		s.Running++
 	}
 	found := false

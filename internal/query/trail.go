@@ -85,53 +85,37 @@ type Page struct {
 // or an earlier page's Next.
 func (t *Trail) Latest(ctx context.Context, q Query, limit int, cursor string) (*Page, error) {
 	m, err := newMatcher(q)
-	if err == nil && cursor != "" {
-		m.before, err = parseCursor(cursor)
+	page := &pager{Page: new(Page), limit: limit}
+	if err == nil {
+		page.at, err = parsePageCursor(cursor)
 	}
 	if err != nil {
 		return nil, err
 	}
-	before, began := m.before, time.Now()
+	before, began := page.at.position, time.Now()
 	if limit == 0 {
 		m.Columns |= filter.Lines
 	}
-	if q.Count {
-		m.before = noCursor
+	if !q.Count {
+		m.before = before
 	}
-	w, page := t.newWalk(ctx, m), new(Page)
-	archived := 0
+	w, archived := t.newWalk(ctx, m), 0
 	for b := range w.newestFirst {
 		places, cold := w.listable(b)
 		page.Matches, archived = page.Matches+len(places), archived+cold
-		page.add(b, slices.DeleteFunc(places, func(i int) bool { return b.item(i).position() >= before }), limit)
-		if page.Next != "" && !q.Count {
+		if page.add(b, places); page.Next != "" && !q.Count {
 			break
 		}
 		// Only the batches of whole archives have a Tally.
 		if first := int64(b.Tally.First); q.Patience > 0 && b.segment.Archived && first > 0 && first < before && time.Since(began) > q.Patience {
-			page.Next, page.Paused = formatCursor(first), true
+			page.at.position = first
+			page.Next, page.Paused = page.at.String(), true
 			break
 		}
 	}
+	page.take(page.waiting)
 	page.Coverage = w.coverage(page.Next == "" || q.Count, archived)
-	return page, ctx.Err()
-}
-
-// add takes as many of a batch's rows as there is room for, from its end.
-func (p *Page) add(b *batch, places []int, limit int) {
-	if p.Next != "" || len(places) == 0 {
-		return
-	}
-	more := limit > 0 && len(places) > limit-len(p.Entries)
-	if more {
-		places = places[len(places)-(limit-len(p.Entries)):]
-	}
-	entries := b.entries(places)
-	slices.Reverse(entries)
-	p.Entries = append(p.Entries, entries...)
-	if more && len(p.Entries) > 0 {
-		p.Next = formatCursor(p.Entries[len(p.Entries)-1].position)
-	}
+	return page.Page, ctx.Err()
 }
 
 // Each calls visit with all entries that a query selects, oldest first, until it fails.

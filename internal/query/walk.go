@@ -7,6 +7,7 @@ import (
 	"maps"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/tooltrail/tooltrail/internal/query/filter"
@@ -32,6 +33,9 @@ type walk struct {
 	joined   map[uint64]uint64
 	relayed  map[uint64]bool // wrappers' claims to hooks' calls in earlier tables
 
+	// late has the states of the tool.call.late records, by the id of their call in an earlier table.
+	late map[uint64][]lateState
+
 	tally index.Tally
 	// unwritten counts the records that trail.gap records tell of.
 	unwritten int
@@ -47,7 +51,7 @@ type walk struct {
 func (t *Trail) newWalk(ctx context.Context, m *matcher) *walk {
 	t.learnSources(ctx, m)
 	t.misses, t.prunedPayloads = nil, false
-	return &walk{matcher: m, trail: t, ctx: ctx, pieces: t.pieces(m), loneEnds: map[uint64]*batch{}, joined: map[uint64]uint64{}, relayed: map[uint64]bool{}}
+	return &walk{matcher: m, trail: t, ctx: ctx, pieces: t.pieces(m), loneEnds: map[uint64]*batch{}, late: map[uint64][]lateState{}, joined: map[uint64]uint64{}, relayed: map[uint64]bool{}}
 }
 
 // newestFirst ends with the calls whose start is nowhere, a batch each.
@@ -163,8 +167,15 @@ func (w *walk) stitch(i int, b *batch) {
 		}
 		w.readOnFor(it.ID, i+1)
 		b.complete(it, w.takeEnd(it), w.isRelayed(it))
-		if w.wants(it) {
+		if w.amend(it, i+1); w.wants(it) {
 			picked = append(picked, place)
+		}
+	}
+	for _, place := range b.unsure {
+		if it := b.item(place); w.mayWant(it) || w.Columns.Has(filter.Unpicked) {
+			if w.amend(it, i+1); w.wants(it) {
+				picked = append(picked, place)
+			}
 		}
 	}
 	picked = w.confirmTraces(b, picked)
@@ -194,6 +205,31 @@ func (w *walk) isRelayed(it item) bool {
 	return record.IsClaimed(&start, func(claim uint64) bool { return w.relayed[claim] })
 }
 
+type lateState struct {
+	seq uint64
+	index.State
+}
+
+// amend gives an unsure call the outcome that the pieces from a place on tell of.
+func (w *walk) amend(it item, from int) {
+	if !it.state().Unsure() {
+		return
+	}
+	for _, p := range w.pieces[from:] {
+		if !p.endsKnown {
+			w.collect(p, w.trail.load(w.ctx, w.matcher, p, true))
+		}
+	}
+	state, late := *it.state(), w.late[it.ID]
+	slices.SortFunc(late, func(a, b lateState) int { return cmp.Compare(a.seq, b.seq) })
+	for i := range late {
+		state.Amend(&late[i].State)
+	}
+	if late != nil {
+		it.SetState(it.Row, state)
+	}
+}
+
 // complete gives an open call its end or, if that is nil, says whether it is running.
 func (b *batch) complete(it item, end *batch, relayed bool) {
 	if end != nil {
@@ -208,7 +244,9 @@ func (b *batch) complete(it item, end *batch, relayed bool) {
 		state.Flags |= index.Relayed
 	}
 	if end == nil {
-		state.Outcome = telemetry.Running
+		if state.Outcome = telemetry.Running; state.Flags.Has(index.Waiting) {
+			state.Outcome = telemetry.Waiting
+		}
 		if !b.trail.alive(it.caller().Writer) {
 			state.Outcome, state.Reason = telemetry.Unknown, ""
 		}
@@ -245,6 +283,13 @@ func (w *walk) collect(p *piece, b *batch) {
 		return
 	}
 	p.endsKnown = true
+	for _, place := range b.amending {
+		it := b.item(place)
+		if id, state := it.Mark(it.Row, index.Amends).Number, it.state(); id != 0 {
+			told := index.State{Outcome: telemetry.Outcome(strings.Clone(string(state.Outcome))), Reason: strings.Clone(state.Reason), Flags: state.Flags}
+			w.late[id] = append(w.late[id], lateState{it.Seq, told})
+		}
+	}
 	for _, id := range b.Relayed {
 		w.relayed[id] = true
 	}

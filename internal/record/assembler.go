@@ -17,6 +17,8 @@ type Call struct {
 	// Relayed says that a hook recorded this call and a wrapper then did too. The
 	// wrapper's record knows more, so lists and counts take that one.
 	Relayed bool
+	// Asked says that a record tells of its client asking for approval, and Approved that one tells of a yes.
+	Asked, Approved bool
 
 	// These two are set only by an Assembler with KeepContext.
 	Writer *Record  // the writer record that introduces its start
@@ -36,9 +38,9 @@ func (c *Call) First() *Record {
 // Time is when the call began. Without its start, its end's duration tells.
 func (c *Call) Time() time.Time {
 	if c.Start.Exists() {
-		return c.Start.Time()
+		return c.Start.Happened()
 	}
-	return c.End.Time().Add(-time.Duration(c.End.Number(telemetry.KeyDuration) * float64(time.Millisecond)))
+	return c.End.Happened().Add(-time.Duration(c.End.Number(telemetry.KeyDuration) * float64(time.Millisecond)))
 }
 
 // Unsampled reports whether the call's start says that it is to have no span.
@@ -75,6 +77,13 @@ func (a *Assembler) Add(r *Record) (call, outer *Call) {
 			call = a.start(r)
 		case telemetry.EventCallEnd, telemetry.EventRequestEnd, telemetry.EventCommandEnd, telemetry.EventTurnEnd:
 			call = a.end(r)
+		case telemetry.EventModelResponse: // it is all of its span
+			call = a.newCall(r)
+			call.Start, call.End, a.spare = *r, *r, append(a.spare, call)
+		case telemetry.EventCallAsked, telemetry.EventCallApproved:
+			if open := a.open[r.SpanID()]; open != nil {
+				open.Asked, open.Approved = true, r.Event() == telemetry.EventCallApproved
+			}
 		}
 	}
 	if a.KeepContext {

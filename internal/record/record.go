@@ -134,6 +134,16 @@ func (r *Record) Time() time.Time {
 // Stamp writes a time as records do.
 func Stamp(at time.Time) string { return at.UTC().Format(TimeLayout) }
 
+// Happened is when what the record tells of did. For one from a transcript, that is before its Time.
+func (r *Record) Happened() time.Time {
+	if strings.Contains(r.text, `"`+string(telemetry.KeyTime)+`"`) {
+		if at, err := time.Parse(time.RFC3339Nano, r.Get(telemetry.KeyTime)); err == nil {
+			return at
+		}
+	}
+	return r.Time()
+}
+
 // Attributes yields the name of each attribute, as the line spells it, and its value as JSON.
 func (r *Record) Attributes(yield func(name, value string) bool) {
 	text := r.Content()

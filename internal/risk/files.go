@@ -17,9 +17,9 @@ const (
 	sshFiles       = `.ssh /etc/ssh`
 	profileFiles   = `.bashrc .bash_profile .bash_login .bash_logout .bash_aliases .profile .zshrc .zshenv .zprofile .zlogin .kshrc .cshrc
 		.tcshrc .config/fish *powershell_profile.ps1 /etc/profile /etc/profile.d /etc/bash.bashrc /etc/bashrc /etc/zsh* /etc/environment`
-	gitHookFiles   = `.git/hooks .git/config`
-	schedulerFiles = `/etc/cron* /var/spool/cron /etc/systemd/system /lib/systemd/system /usr/lib/systemd/system .config/systemd/user
-		/etc/init.d /etc/rc.local .config/autostart library/launchagents library/launchdaemons programs/startup .claude/scheduled_tasks.json`
+	gitHookFiles = `.git/hooks .git/config`
+	serviceFiles = `/etc/cron* /var/spool/cron /etc/systemd/system /lib/systemd/system /usr/lib/systemd/system .config/systemd/user
+		/etc/init.d /etc/rc.local .config/autostart library/launchagents library/launchdaemons programs/startup`
 
 	// scratchFiles may be written and deleted by anyone.
 	scratchFiles = `/tmp /var/tmp /private/tmp /var/folders /private/var/folders /dev/null /dev/std* /dev/tty /dev/fd /dev/shm /dev/tcp /dev/udp
@@ -38,10 +38,12 @@ const (
 
 func clientFiles() string { return asPatterns(agents.SettingsPaths()) }
 
+func schedulerFiles() string { return serviceFiles + " " + asPatterns(agents.SchedulesPaths()) }
+
 var known = sync.OnceValue(func() (k struct{ scratch, homeScratch, made, databases, system, named patterns }) {
 	k.scratch, k.homeScratch = compile(scratchFiles), compile(homeScratch+" "+asPatterns(agents.NotesPaths()))
 	k.made, k.databases, k.system = compile(madeFiles), compile(databaseFiles), compile(systemFiles)
-	k.named = compile(strings.Join([]string{tooltrailFiles, clientFiles(), sshFiles, profileFiles, gitHookFiles, schedulerFiles}, " "))
+	k.named = compile(strings.Join([]string{tooltrailFiles, clientFiles(), sshFiles, profileFiles, gitHookFiles, schedulerFiles()}, " "))
 	return k
 })
 

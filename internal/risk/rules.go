@@ -31,7 +31,7 @@ var rules = sync.OnceValue(func() []rule {
 		{name: "ssh-keys", match: either(changes(sshFiles), runsOneOf("ssh-copy-id"))},
 		{name: "shell-profile", match: changesProfile()},
 		{name: "git-hook", match: either(changes(gitHookFiles), runs(redirectsGitHooks))},
-		{name: "scheduler", match: either(changes(schedulerFiles), runsOneOf(schedules))},
+		{name: "scheduler", match: either(changes(schedulerFiles()), runsOneOf(schedules))},
 		{name: "recursive-delete", match: uses(effects.Deleted, isWholeOrOutside)},
 		{name: "credentials-lost", match: usesCredentials(effects.Deleted | effects.Emptied), unless: "recursive-delete"},
 		{name: "force-push", match: runs(forcePushes)},

@@ -3,13 +3,13 @@ package hooks
 import (
 	"cmp"
 	"math"
-	"slices"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/tooltrail/tooltrail/internal/agents"
 	"github.com/tooltrail/tooltrail/internal/skim"
+	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/tools/action"
 	"github.com/tooltrail/tooltrail/tools/internal/handoff"
@@ -38,7 +38,7 @@ func (r *recording) requestOf(c *openCall) *telemetry.Request {
 func (r *recording) newRequest(open *openCall, c *agents.Call) *telemetry.Request {
 	req := r.requestOf(open)
 	req.Arguments = wholeJSON(r.event, c.Arguments)
-	directory := action.Describe(req, r.event.Directory)
+	directory := describeAction(req, c, r.event.Directory)
 	req.Project = r.session.project(r.event.Directory)
 	req.Attributes = []attribute.KeyValue{telemetry.KeyDirectory.String(directory)}
 	if r.event.Roots != nil {
@@ -48,6 +48,13 @@ func (r *recording) newRequest(open *openCall, c *agents.Call) *telemetry.Reques
 		req.Attributes = append(req.Attributes, telemetry.KeyAgentID.String(open.AgentID))
 	}
 	return req
+}
+
+// describeAction is [action.Describe] for a call that may run more than its arguments say.
+func describeAction(req *telemetry.Request, c *agents.Call, directory string) string {
+	directory = action.Describe(req, directory)
+	req.Command = cmp.Or(c.Command, req.Command)
+	return directory
 }
 
 // wholeJSON returns a part of the event as valid JSON. One that is damaged becomes a string.
@@ -61,7 +68,7 @@ func wholeJSON(e *agents.Event, value string) []byte {
 // admit records the start of a call that is about to run, or its refusal.
 func (r *recording) admit(c *agents.Call) {
 	s, open := r.session, r.describe(c)
-	if twin := find(s.Open, open); c.ID != "" && twin != nil && twin.Arguments == open.Arguments {
+	if twin := find(s.Open, open); c.ID != "" && twin != nil && !twin.Transcribed && twin.Arguments == open.Arguments {
 		return // two hooks have reported it
 	}
 	req := r.newRequest(open, c)
@@ -69,19 +76,21 @@ func (r *recording) admit(c *agents.Call) {
 	if why := r.verdict.Refusal; why != nil {
 		r.batch.Refuse(r.ctx, req, *why)
 		s.noteRefused(open)
+		open.SpanID = trail.NewID() // which tells it from the other calls that are over
+		r.sight(open)
 		return
 	}
 	started := r.batch.Admit(r.ctx, req)
 	if r.commit(); r.err != nil {
 		return
 	}
-	open.Asked = req.Decision.Ask
+	open.Asked, open.Waiting = req.Decision.Ask, req.Decision.Ask
 	r.keepOpen(open, started)
 	if c.Server != "" {
 		note := &handoff.Note{Traceparent: open.Traceparent, Conversation: r.peer.Conversation, CallID: open.ID, AgentID: open.AgentID, Tool: open.Name, Arguments: open.Arguments, Time: open.Started, Asked: open.Asked}
 		open.HandedOff = handoff.Leave(r.Dir, open.SpanID, note) == nil // or a wrapper's record of it is listed too
 	} else {
-		r.watchFiles(open, req)
+		r.watchFiles(open, req, c.MayWrite)
 	}
 }
 
@@ -93,6 +102,7 @@ func (r *recording) keepOpen(open *openCall, started *telemetry.Call) {
 		r.abandon(s.Open[0])
 	}
 	s.Open = append(s.Open, open)
+	r.sight(open)
 }
 
 // forget takes a call that is over out of the session.
@@ -102,14 +112,26 @@ func (r *recording) forget(c *openCall) {
 	s.noteOver(c)
 }
 
-func (r *recording) noteAsked(c *agents.Call) {
-	open := find(r.session.Open, r.describe(c))
-	if open == nil { // the question does not say which call it is about, or puts it in other words
-		open = newest(r.session.Open, func(open *openCall) bool { return !open.Asked && (c.Name == "" || c.Name == open.Name) })
+// askedAbout finds the call that the client asks its user about, or nil.
+func (r *recording) askedAbout(c *agents.Call) *openCall {
+	if open := find(r.session.Open, r.describe(c)); open != nil {
+		return open
 	}
-	if open != nil {
-		open.Asked = true
+	// The question does not say which call it is about, or puts it in other words.
+	return newest(r.session.Open, func(open *openCall) bool { return !open.Asked && (c.Name == "" || c.Name == open.Name) })
+}
+
+// noteWaiting records that a call, which may be nil, waits for its user's approval, or has got it.
+func (r *recording) noteWaiting(open *openCall, waiting bool) {
+	if open == nil || open.Waiting == waiting {
+		return
 	}
+	open.Asked, open.Waiting = true, waiting
+	event := telemetry.EventCallApproved
+	if waiting {
+		event = telemetry.EventCallAsked
+	}
+	r.batch.Event(r.resume(open).Context(r.ctx), event)
 }
 
 // finish records how a call has ended.
@@ -134,7 +156,6 @@ func (r *recording) finish(c *agents.Call) {
 		req := r.newRequest(open, c)
 		req.Traceparent, req.Decision.Reason = r.currentTurn().Traceparent, "the client reported it only afterwards"
 		r.keepOpen(open, r.batch.Start(r.ctx, req))
-		c.Outcome = cmp.Or(c.IfUnannounced, c.Outcome)
 	}
 	if open.Ran && c.Outcome == telemetry.Declined {
 		c.Outcome, c.Reason = telemetry.Unknown, "it ran, and its result could not be recorded"
@@ -152,20 +173,8 @@ func (r *recording) finish(c *agents.Call) {
 		return
 	}
 	r.forget(open)
-}
-
-// settle ends the open calls whose results the client has told of in another way than by an event.
-func (r *recording) settle() {
-	if r.event.ResultOf == nil {
-		return
-	}
-	for _, open := range slices.Clone(r.session.Open) {
-		if c := (&agents.Call{Result: r.event.ResultOf(open.ID)}); c.Outcome != "" {
-			result := r.resultOf(&c.Result)
-			result.Attributes = append(result.Attributes, r.changedFiles(open, c)...)
-			r.end(open, result)
-			r.forget(open)
-		}
+	if open.Unsure = c.Outcome == telemetry.Unknown; open.Unsure {
+		s.Late = keepLast(append(s.Late, open), maxLate)
 	}
 }
 
@@ -173,6 +182,7 @@ func (r *recording) settle() {
 func (r *recording) abandon(open *openCall) {
 	s := r.session
 	r.end(open, &telemetry.Result{Outcome: telemetry.Unknown, Reason: "the client did not say how it ended", Attributes: r.changedFiles(open, nil)})
+	open.Unsure = true
 	s.Open, s.Late = without(s.Open, open), keepLast(append(s.Late, open), maxLate)
 }
 

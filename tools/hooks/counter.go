@@ -142,6 +142,9 @@ func (c *counter) countUpTo(head uint64) {
 	for line, link := follower.Next(); line != nil; line, link = follower.Next() {
 		c.counts.Seq = link.Seq
 		r, _ := record.Parse(line)
+		if r.Raw(telemetry.KeyImported) != "" {
+			continue
+		}
 		c.countFindings(&r)
 		// A wrapper counts the calls that it relays, and their records name a method.
 		if r.Event() != telemetry.EventCallEnd || r.Raw(telemetry.KeyMethod) != "" || r.Raw(telemetry.KeyRelayed) != "" {

@@ -40,7 +40,7 @@ func eraseFingerprints(e *trail.Erasure) error {
 func (s *Session) forget(e *trail.Erasure) {
 	s.Seen = nil
 	s.Refused = slices.DeleteFunc(s.Refused, func(identity string) bool { return strings.Contains(identity, " ") })
-	for _, c := range slices.Concat(s.Open, s.Late, s.Background) {
+	for _, c := range slices.Concat(s.Open, s.Late, s.Background, s.Sighted) {
 		if !e.Spans[c.SpanID] {
 			continue
 		}

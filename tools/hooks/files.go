@@ -25,8 +25,8 @@ func (r *recording) prepareProject() {
 }
 
 // watchFiles notes how things are before a write or a command of the client's own.
-func (r *recording) watchFiles(open *openCall, req *telemetry.Request) {
-	isShell := open.Action == telemetry.ActionShell
+func (r *recording) watchFiles(open *openCall, req *telemetry.Request, mayWrite bool) {
+	isShell := open.Action == telemetry.ActionShell || mayWrite
 	if open.Watched = isShell || open.Action == telemetry.ActionWrite && len(req.Paths) > 0; !open.Watched {
 		return
 	}
@@ -70,7 +70,9 @@ func (r *recording) endingOf(open *openCall, c *agents.Call) history.Ending {
 	}
 	ending.Declined = !open.Ran && (c.Outcome == telemetry.Declined || c.Outcome == telemetry.Denied)
 	ending.GoesOn = open.Action == telemetry.ActionShell && !ending.Declined && (c.Unfinished || inBackground(c))
-	if took := r.resultOf(&c.Result).Took; took > 0 && r.event.Kind == agents.After {
+	if told := r.batch.Past.Time; !told.IsZero() {
+		ending.Unseen, ending.Until = true, told
+	} else if took := r.resultOf(&c.Result).Took; took > 0 && r.event.Kind == agents.After {
 		ending.Began = r.Arrived.Add(-took)
 	}
 	return ending

@@ -50,6 +50,13 @@ type recording struct {
 	// changes has what findChanges found, by the calls' span ids.
 	changes map[string][]attribute.KeyValue
 
+	// These are for an entry of a transcript: what the trail had of the session before its file began,
+	// and since when its client has had hooks.
+	earlier   *earlier
+	installed time.Time
+	// tail is the end of the transcript, once a hook has needed it.
+	tail []*agents.Event
+
 	err error // of a commit
 	// afterwards is work that other hooks of the session need not wait for.
 	afterwards func()
@@ -75,7 +82,7 @@ func (h *Hook) OpenSession(e *agents.Event) (*Session, error) {
 // Record records an event and the verdict on it, and lets go of the session.
 // After an error, the event may not be in the trail.
 func (h *Hook) Record(e *agents.Event, verdict Verdict, s *Session, recorder *telemetry.Recorder) error {
-	r := &recording{Hook: h, event: e, verdict: verdict, session: s, gate: &gate.Gate{Recorder: recorder, RunUnrecorded: h.Gate.RunUnrecorded}}
+	r := &recording{Hook: h, event: e, verdict: verdict, session: s, earlier: new(earlier), gate: &gate.Gate{Recorder: recorder, RunUnrecorded: h.Gate.RunUnrecorded}}
 	r.batch, r.peer = r.gate.NewBatch(), h.peerOf(e)
 	r.ctx = recorder.WithPeer(context.Background(), r.peer)
 	s.project(e.Directory)
@@ -101,13 +108,13 @@ func (r *recording) record() {
 	if e.Kind == agents.SessionEnd {
 		defer r.endLeases()
 	}
+	r.announceTranscript()
 	if e.Kind == agents.Redundant || s.isRepeat(r.fingerprintOfEvent(), r.Via) {
 		return
 	}
 	if e.Kind == agents.After {
 		r.findChanges()
 	}
-	r.settle()
 	switch e.Kind {
 	case agents.SessionStart:
 		r.startSession()
@@ -115,17 +122,22 @@ func (r *recording) record() {
 		r.followBackground(true)
 		r.endSession()
 	case agents.TurnStart:
+		if e.Continues {
+			r.continueTurn()
+			break
+		}
 		r.endTurn(s.turn(e.AgentID), telemetry.Unknown, "", "the next prompt came first")
-		s.forgetSubagents()
-		r.startTurn(e.Text)
+		r.startTurn(e.Text, true)
 		r.prepareProject()
 	case agents.TurnEnd:
 		r.followBackground(false)
-		r.endTurn(r.endingTurn(), cmp.Or(e.Outcome, telemetry.OK), e.Text, "")
+		r.endTurn(r.endingTurn(), cmp.Or(e.Outcome, telemetry.OK), e.Text, e.Reason)
 	case agents.Before:
 		r.admit(&e.Calls[0])
 	case agents.Asking:
-		r.noteAsked(&e.Calls[0])
+		r.noteWaiting(r.askedAbout(&e.Calls[0]), true)
+	case agents.Approved:
+		r.noteWaiting(find(s.Open, r.describe(&e.Calls[0])), false)
 	case agents.After:
 		for i := range e.Calls {
 			r.finish(&e.Calls[i])
@@ -206,70 +218,4 @@ func (r *recording) endSession() {
 	}
 	r.add(telemetry.EventSessionEnd, attrs...)
 	s.Began, s.LastTurn = time.Time{}, ""
-}
-
-// startTurn starts the turn of the event's agent. A subagent's lies within the agent's own.
-func (r *recording) startTurn(prompt string) *telemetry.Turn {
-	e, s := r.event, r.session
-	turn, ctx := &telemetry.Turn{Agent: e.Client.ID}, r.ctx
-	if e.AgentID != "" {
-		turn, ctx = &telemetry.Turn{Agent: e.AgentType, ID: e.AgentID}, telemetry.WithTraceparent(ctx, s.LastTurn, "")
-	}
-	r.batch.StartTurn(ctx, turn, append(textAttribute(prompt), telemetry.KeyDirectory.String(e.Directory))...)
-	s.Turns = append(s.Turns, turn)
-	if e.AgentID == "" {
-		s.LastTurn = turn.Traceparent
-	}
-	return turn
-}
-
-// currentTurn starts one if no prompt has, as when hooks were installed midway.
-func (r *recording) currentTurn() *telemetry.Turn {
-	if turn := r.session.turn(r.event.AgentID); turn != nil {
-		return turn
-	}
-	return r.startTurn("")
-}
-
-// endingTurn returns the turn that the event ends, or nil if there is nothing to record.
-func (r *recording) endingTurn() *telemetry.Turn {
-	e, s := r.event, r.session
-	if turn := s.turn(e.AgentID); turn != nil {
-		return turn
-	}
-	for _, turn := range s.Turns {
-		if turn.ID != "" && turn.Agent == e.AgentID { // the client names only the subagent's kind at its end
-			return turn
-		}
-	}
-	if e.Text == "" {
-		return nil
-	}
-	return r.startTurn("")
-}
-
-// endTurn ends a turn, which may be nil, and closes its calls that are still open.
-// After a queued prompt they go on, and the next turn's end closes them.
-func (r *recording) endTurn(turn *telemetry.Turn, outcome telemetry.Outcome, lastWord, reason string) {
-	if turn == nil {
-		return
-	}
-	for _, c := range slices.Clone(r.session.Open) {
-		if c.AgentID == turn.ID && !r.event.Queued {
-			r.abandon(c)
-		}
-	}
-	attrs := textAttribute(lastWord)
-	if reason != "" {
-		attrs = append(attrs, telemetry.KeyReason.String(reason))
-	}
-	r.batch.EndTurn(r.ctx, turn, outcome, attrs...)
-	r.session.Turns = without(r.session.Turns, turn)
-}
-
-func textAttribute(text string) []attribute.KeyValue {
-	if text == "" {
-		return nil
-	}
-	return []attribute.KeyValue{telemetry.KeyText.String(text)}
 }

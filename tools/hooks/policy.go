@@ -63,7 +63,7 @@ func (h *Hook) Decide(e *agents.Event, s *Session, recorder *telemetry.Recorder)
 	request := &telemetry.Request{Peer: h.peerOf(e), Arguments: wholeJSON(e, c.Arguments)}
 	request.Server, request.Name, request.Action = target(c, e.Client.ID)
 	request.ReadOnly = c.Server == "" && e.Client.Tools.IsReadOnly(c.Name)
-	action.Describe(request, e.Directory)
+	describeAction(request, c, e.Directory)
 	request.Project, request.Attributes = e.Directory, []attribute.KeyValue{telemetry.KeyRoots.StringSlice(e.Roots)}
 	if s != nil {
 		request.Project = s.project(e.Directory)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -30,7 +29,7 @@ const (
 	// maxOpen bounds a session's open calls. Past it, the oldest is closed.
 	maxOpen = 1000
 	// These bound what a session remembers of the past.
-	maxEnded, maxLate, maxSeen = 256, 16, 32
+	maxEnded, maxLate, maxSeen = 64, 64, 32
 )
 
 // A Session is what the hooks of one agent session know between events. It holds
@@ -56,12 +55,16 @@ type Session struct {
 	// Background are calls that have ended, and whose commands may go on changing files.
 	Background []*openCall `json:",omitempty"`
 	// Over has the ids of the newest calls that have ended, so that a second report adds nothing.
-	// Each agent has its own list, since subagents can make any number of calls before that report.
-	Over map[string][]string `json:",omitempty"`
+	Over []string `json:"Ended,omitempty"`
 	// Refused identifies the newest calls that a hook has denied, which some clients then report as failed.
 	Refused []string `json:",omitempty"`
 	// Seen counts the newest events by the config file that they came through.
 	Seen []*sighting `json:",omitempty"`
+	// Since is from when on this file knows all that the session's hooks have recorded.
+	Since  time.Time `json:",omitzero"`
+	memory `json:",inline"`
+	// Announced identifies the transcripts that the helper has been told of.
+	Announced []string `json:",omitempty"`
 	// Lost counts the records that could not be written, until a record says so.
 	Lost int `json:",omitzero"`
 
@@ -75,20 +78,23 @@ type openCall struct {
 	given []byte
 
 	ID, Name     string
-	Server, Tool string
-	Action       telemetry.Action
-	AgentID      string `json:",omitempty"`
+	Server, Tool string           `json:",omitempty"`
+	Action       telemetry.Action `json:",omitempty"`
+	AgentID      string           `json:",omitempty"`
 	// Arguments is their fingerprint.
 	Arguments   string
 	SpanID      string
-	Traceparent string
+	Traceparent string `json:",omitempty"`
 	Started     time.Time
 	Findings    []string `json:",omitempty"`
 
 	HandedOff bool `json:",omitzero"` // a wrapper can take a note of it
 	Asked     bool `json:",omitzero"` // the client asked its user
 	Ran       bool `json:",omitzero"` // its result came, and could not be recorded
-	Watched   bool `json:",omitzero"` // file history knows of it
+	Waiting   bool `json:",omitzero"` // and has not told of an answer
+	// Transcribed says that no hook has seen it, and Unsure that its end record has no outcome.
+	Transcribed, Unsure bool `json:",omitzero"`
+	Watched             bool `json:",omitzero"` // file history knows of it
 }
 
 // A sighting is one event, and how often it has come through each config file.
@@ -105,8 +111,12 @@ func openSession(dir, id string) (*Session, error) {
 	if err := disk.MakeDir(sessionsFolder(dir)); err != nil {
 		return nil, err
 	}
+	return lockSession(sessionPath(dir, id))
+}
+
+func sessionPath(dir, id string) string {
 	sum := sha256.Sum256([]byte(id))
-	return lockSession(filepath.Join(sessionsFolder(dir), hex.EncodeToString(sum[:12])))
+	return filepath.Join(sessionsFolder(dir), hex.EncodeToString(sum[:12]))
 }
 
 func lockSession(path string) (*Session, error) {
@@ -123,6 +133,9 @@ func lockSession(path string) (*Session, error) {
 	err = json.UnmarshalDecode(jsontext.NewDecoder(file), s)
 	if err != nil || s.isDamaged() {
 		s = new(Session)
+	}
+	if s.Since.IsZero() {
+		s.Since = time.Now()
 	}
 	s.file, s.lock = file, lock
 	return s, nil
@@ -147,12 +160,13 @@ func await(lock *flock.Flock) error {
 }
 
 func (s *Session) isDamaged() bool {
-	return slices.Contains(s.Turns, nil) || slices.ContainsFunc(s.Seen, func(seen *sighting) bool { return seen == nil || seen.Count == nil }) ||
+	return slices.Contains(s.Turns, nil) || slices.Contains(s.Past, nil) || slices.Contains(s.Sighted, nil) || slices.ContainsFunc(s.Seen, func(seen *sighting) bool { return seen == nil || seen.Count == nil }) ||
 		slices.ContainsFunc(slices.Concat(s.Open, s.Late, s.Background), func(c *openCall) bool { return c == nil || !filepath.IsLocal(c.SpanID) })
 }
 
 // save writes over the file in place, which as a rule works on a full disk too.
 func (s *Session) save() error {
+	s.trim()
 	data, err := json.Marshal(s, jsontext.AllowInvalidUTF8(true))
 	if err != nil {
 		return err
@@ -215,25 +229,16 @@ func (s *Session) noteRefused(c *openCall) {
 }
 
 func (s *Session) noteOver(c *openCall) {
-	if c.ID == "" { // an equal report is then of another call
-		return
+	if c.ID != "" { // or an equal report is of another call
+		s.Over = keepLast(append(s.Over, c.ID), maxEnded)
 	}
-	if s.Over == nil {
-		s.Over = map[string][]string{}
-	}
-	s.Over[c.AgentID] = keepLast(append(s.Over[c.AgentID], c.ID), maxEnded)
-}
-
-// forgetSubagents drops the ended calls of those that have finished.
-func (s *Session) forgetSubagents() {
-	maps.DeleteFunc(s.Over, func(agentID string, _ []string) bool { return agentID != "" && s.turn(agentID) == nil })
 }
 
 // isOver reports whether the trail already has the end of a call that is not open.
 // A refused call that shows signs of having run is news: its client did not heed the hook.
 func (s *Session) isOver(c *openCall, reported *agents.Result) bool {
 	ran := reported.Outcome == telemetry.OK || reported.ExitCode != nil
-	return slices.Contains(s.Over[c.AgentID], c.ID) || !ran && slices.Contains(s.Refused, c.identity())
+	return slices.Contains(s.Over, c.ID) || !ran && slices.Contains(s.Refused, c.identity())
 }
 
 func keepLast[T any](list []T, count int) []T { return list[max(len(list)-count, 0):] }

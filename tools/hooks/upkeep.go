@@ -69,7 +69,7 @@ func BecomeHelper(dir, settings string) *Helper {
 
 // Run works until the trail has been idle for IdleTime, or no session is left.
 // It calls deliver when there are new records. The meter may be nil.
-func (h *Helper) Run(file *trail.Trail, meter metric.Meter, deliver func(), report func(error)) {
+func (h *Helper) Run(file *trail.Trail, transcriber *Transcriber, meter metric.Meter, deliver func(), report func(error)) {
 	h.sweep()
 	counter := newCounter(file, meter, report)
 	interval := pollInterval
@@ -78,21 +78,26 @@ func (h *Helper) Run(file *trail.Trail, meter metric.Meter, deliver func(), repo
 	}
 	var seen uint64
 	var failure error
-	for active := time.Now(); time.Since(active) < IdleTime; time.Sleep(interval) {
-		lastRound := !hasSessions(h.dir)
+	active := time.Now()
+	round := func() {
 		head, err := file.Maintain()
 		if err != nil && failure == nil {
 			report(err)
 		}
-		failure = err
-		if head != seen {
+		if failure = err; head != seen {
 			seen, active = head, time.Now()
 			counter.countUpTo(head)
 			deliver()
 		}
-		if lastRound {
-			break
+	}
+	needed := func() bool { return time.Since(active) < IdleTime && hasSessions(h.dir) }
+	for again := true; again; again = needed() { // a session can begin while the last one's transcript is finished
+		stop := transcriber.Follow(report)
+		for round(); needed(); round() {
+			time.Sleep(interval)
 		}
+		stop()
+		round()
 	}
 	// A hook that found the lock held has appended before that, so one more round covers it.
 	_ = h.lock.Close()

@@ -142,6 +142,9 @@ func (n *Notifier) look() error {
 
 // tell reports whether the record had a finding that was not told yet.
 func (n *Notifier) tell(r *record.Record, s *state, oldest time.Time) bool {
+	if r.Raw(telemetry.KeyImported) != "" {
+		return false
+	}
 	id, hook := index.IDOf(r), ""
 	if r.Raw(telemetry.KeyHooked) != "" { // a hook's record of the same call came first
 		hook = r.Get(telemetry.KeyParentSpan)

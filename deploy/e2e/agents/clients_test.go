@@ -59,7 +59,7 @@ func (w *world) try(env []string, name string, args ...string) (stdout string, e
 	cmd := exec.CommandContext(ctx, name, args...)
 	var out, errs bytes.Buffer
 	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = w.project, &out, &errs, time.Second
-	cmd.Env = append([]string{"HOME=" + w.home, "PWD=" + w.project, "PATH=" + os.Getenv("PATH"), "SHELL=/bin/bash"}, env...)
+	cmd.Env = append([]string{"HOME=" + w.home, "PWD=" + w.project, "PATH=" + os.Getenv("PATH") + ":" + filepath.Dir(w.installed("opencode-linux-ARCH/bin/opencode")), "SHELL=/bin/bash"}, env...)
 	if err := cmd.Run(); err != nil {
 		return out.String(), fmt.Errorf("%s %q: %w\n%s%s", filepath.Base(name), args, err, &out, &errs)
 	}
@@ -107,8 +107,8 @@ type client struct {
 	write    func(path, content string) toolCall
 	edit     func(path, from, to string) toolCall
 	mcp      func(tool string, arguments object) toolCall
-	fetch    func(url string) toolCall    // nil if it has no such tool that reaches loopback
-	subagent func(prompt string) toolCall // likewise
+	fetch    func(url string) toolCall // nil if it has no such tool that reaches loopback
+	subagent func(prompt string) toolCall
 }
 
 // start runs one prompt without a terminal, so nobody answers if the client asks.
@@ -167,6 +167,7 @@ var codex = client{
 model_provider = "scripted"
 check_for_update_on_startup = false
 analytics.enabled = false
+notice.model_migrations."gpt-5.5" = "gpt-6-sol"
 features = {plugins = false, apps = false}
 model_providers.scripted = {name = "scripted", base_url = "%s/v1", env_key = "MODEL_KEY", wire_api = "responses"}
 projects.%q.trust_level = "trusted"
@@ -180,7 +181,7 @@ command = %q
 	},
 	// A user trusts the hooks once, in the terminal interface.
 	headless: []string{"exec", "--dangerously-bypass-hook-trust"}, trusting: []string{"--dangerously-bypass-approvals-and-sandbox"}, wary: []string{"--sandbox=read-only"},
-	interactive: []string{"--dangerously-bypass-hook-trust"}, ready: "gpt-5.5",
+	interactive: []string{"--dangerously-bypass-hook-trust"}, ready: "Ask Codex",
 	shell: func(command string) toolCall {
 		return toolCall{name: "exec_command", arguments: object{"cmd": command}}
 	},
@@ -195,6 +196,9 @@ command = %q
 	},
 	mcp: func(tool string, arguments object) toolCall {
 		return toolCall{name: tool, namespace: "mcp__notes", arguments: arguments}
+	},
+	subagent: func(prompt string) toolCall {
+		return toolCall{name: "spawn_agent", namespace: "multi_agent_v1", arguments: object{"message": prompt}}
 	},
 }
 
@@ -226,6 +230,9 @@ var gemini = client{
 	},
 	fetch: func(url string) toolCall {
 		return toolCall{name: "web_fetch", arguments: object{"prompt": "Read " + url}}
+	},
+	subagent: func(prompt string) toolCall {
+		return toolCall{name: "invoke_agent", arguments: object{"agent_name": "generalist", "prompt": prompt}}
 	},
 }
 

@@ -22,21 +22,7 @@ func killHook(t *testing.T, c client, file, told string) {
 	w := setUp(t, c, func(*world) map[string]script {
 		return map[string]script{"Make files": {{c.shell("touch doomed")}, {c.shell("touch spared")}}}
 	})
-	hook := filepath.Join(t.TempDir(), "hook")
-	const dying = `#!/bin/sh
-event=$(cat)
-case $event in *'"PreToolUse"'*doomed*) kill -KILL $$ ;; esac
-printf %%s "$event" | %q "$@"
-`
-	if err := os.WriteFile(hook, fmt.Appendf(nil, dying, program("tooltrail")), 0o700); err != nil {
-		t.Fatal(err)
-	}
-	text, err := os.ReadFile(filepath.Join(w.home, file))
-	if err != nil {
-		t.Fatal(err)
-	}
-	w.write(file, strings.ReplaceAll(string(text), program("tooltrail"), hook))
-
+	w.killHooksAt(file, "PreToolUse", "doomed")
 	if _, err := c.start(w, "Make files", true); err != nil {
 		t.Fatal(err)
 	}
@@ -54,4 +40,22 @@ printf %%s "$event" | %q "$@"
 	if len(outcomes) != 2 || outcomes[0] == "ok" || outcomes[1] != "ok" {
 		t.Errorf("the trail has %q", outcomes)
 	}
+}
+
+// killHooksAt has the hooks in a file die at each event of that name which has the word.
+func (w *world) killHooksAt(file, name, word string) {
+	hook := filepath.Join(w.TempDir(), "hook")
+	const dying = `#!/bin/sh
+event=$(cat)
+case $event in *'"%s"'*%s*) kill -KILL $$ ;; esac
+printf %%s "$event" | %q "$@"
+`
+	if err := os.WriteFile(hook, fmt.Appendf(nil, dying, name, word, program("tooltrail")), 0o700); err != nil {
+		w.Fatal(err)
+	}
+	text, err := os.ReadFile(filepath.Join(w.home, file))
+	if err != nil {
+		w.Fatal(err)
+	}
+	w.write(file, strings.ReplaceAll(string(text), program("tooltrail"), hook))
 }

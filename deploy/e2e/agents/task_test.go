@@ -72,7 +72,7 @@ func task(w *world, c client) []expectation {
 	}
 	switch c.name {
 	case "gemini":
-		steps = steps[1:] // it refuses to read .env, and tells no hook
+		steps[0].want = "read error" // it refuses to read .env, which only its transcript says
 	case "codex":
 		steps[5].call = c.shell("rm -r build") // it never runs rm -f
 		steps = append(steps, expectation{c.shell("rm -rf src"), "shell declined"})
@@ -117,7 +117,8 @@ func TestEveryCallOfATaskIsInTheTrailOnce(t *testing.T) {
 				t.Fatal("the client did not do the task")
 			}
 
-			calls := w.entries("export")
+			w.awaitTokens() // by when the transcript is read
+			calls := w.entries("log", "--json", "--limit", "0")
 			var got []string
 			for _, call := range calls {
 				got = append(got, summary(call))
@@ -151,8 +152,8 @@ func TestEveryCallOfATaskIsInTheTrailOnce(t *testing.T) {
 
 func TestASubagentsCallsLieWithinItsTurn(t *testing.T) {
 	for _, c := range clients {
-		if c.subagent == nil {
-			continue
+		if c.name == "gemini" || c.name == "codex" {
+			continue // the one tells no hook of its subagents, and the other does not wait for them
 		}
 		t.Run(c.name, func(t *testing.T) {
 			w := setUp(t, c, func(*world) map[string]script {
@@ -176,8 +177,8 @@ func TestASubagentsCallsLieWithinItsTurn(t *testing.T) {
 
 // Nobody answers a client that runs without a terminal, so a call that it asks about does not run.
 func TestACallThatTheClientWouldAskAboutIsStillAskedAbout(t *testing.T) {
-	// Codex runs it in a sandbox that cannot write. Gemini withholds its shell, and Copilot tells no hook of the refusal.
-	outcomes := map[string]string{"claude-code": "declined", "codex": "error", "gemini": "", "copilot": "unknown", "opencode": "declined"}
+	// Codex runs it in a sandbox that cannot write. Gemini withholds its shell, so that the call fails.
+	outcomes := map[string]string{"claude-code": "declined", "codex": "error", "gemini": "error", "copilot": "declined", "opencode": "declined"}
 	for _, c := range clients {
 		t.Run(c.name, func(t *testing.T) {
 			w := setUp(t, c, func(*world) map[string]script {
@@ -189,12 +190,9 @@ func TestACallThatTheClientWouldAskAboutIsStillAskedAbout(t *testing.T) {
 			if _, err := os.Stat(w.path("../remote.git")); err != nil {
 				t.Error("the call ran")
 			}
-			var got string
-			for _, call := range w.entries("export") {
-				got += call["tooltrail.outcome"]
-			}
-			if turns := w.entries("export", "--event", "turn"); got != outcomes[c.name] || len(turns) != 2 {
-				t.Errorf("the outcome is %q, and the turn %v", got, turns)
+			w.awaitOutcome("remote.git", outcomes[c.name])
+			if turns := w.entries("export", "--event", "turn"); len(w.outcomes()) != 1 || len(turns) != 2 {
+				t.Errorf("the calls are %q, and the turn %v", w.outcomes(), turns)
 			}
 		})
 	}

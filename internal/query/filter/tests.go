@@ -165,7 +165,7 @@ func (t *Tests) byAddress() error {
 func (t *Tests) byOutcome() error {
 	known := []telemetry.Outcome{
 		telemetry.OK, telemetry.Error, telemetry.Denied, telemetry.Declined, telemetry.Timeout, telemetry.Cancelled, telemetry.Interrupted,
-		telemetry.InputRequired, telemetry.Task, telemetry.Running, telemetry.Unknown,
+		telemetry.InputRequired, telemetry.Task, telemetry.Running, telemetry.Waiting, telemetry.Unknown,
 	}
 	var wanted []telemetry.Outcome
 	for _, name := range names.Alternatives(t.filter.Outcome) {

@@ -15,7 +15,8 @@ const (
 	Requests          // the requests that are not tool calls
 	Turns             // prompts and last words
 	LateFailures      // the ends of jobs and tasks that failed after their call had ended well
-	Records           // all that stand by themselves, which includes the two kinds above
+	Responses         // of models
+	Records           // all that stand by themselves, which includes the three kinds above
 	Nested            // the records within a call, which otherwise speaks for them
 	Relayed           // a hook's record of a call that a wrapper recorded too
 
@@ -38,8 +39,10 @@ func RowsOf(s *index.State) Rows {
 		return Requests
 	case s.Flags.Has(index.Nested):
 		return Nested
-	case s.Event == telemetry.EventTurnStart || s.Event == telemetry.EventTurnEnd:
+	case s.Event == telemetry.EventTurnStart || s.Event == telemetry.EventTurnEnd || s.Event == telemetry.EventTurnLate || s.Event == telemetry.EventTurnInput:
 		return Records | Turns
+	case s.Event == telemetry.EventModelResponse:
+		return Records | Responses
 	case s.Outcome.Failed() && (s.Event == telemetry.EventTaskEnd || s.Event == telemetry.EventCommandEnd && s.Flags.Has(index.Job)):
 		return Records | LateFailures
 	}

@@ -144,7 +144,7 @@ func (it Subject) Concerns(yield func(Concern) bool) {
 	case s.Flags.Has(index.WouldDeny):
 		more = yield(Concern{Kind: Denial, Title: it.target() + " would have been denied", Detail: rule() + ", but the policy only observes", Observed: true})
 	}
-	if more && s.Outcome == telemetry.Unknown {
+	if more && s.Outcome == telemetry.Unknown && !s.Flags.Has(index.Unconfirmed) {
 		more = yield(Concern{Kind: Gap, Title: it.target() + " has no known outcome", Detail: cmp.Or(s.Reason, "its writer died before the call ended")})
 	}
 	if more && s.Machine != "" {

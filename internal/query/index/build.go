@@ -38,6 +38,8 @@ type Builder struct {
 	writers map[*record.Record]Caller
 	// strays are records within calls that started before the table, by trace.
 	strays map[string][]stray
+	// unsure has the place of each call that a later record can amend, by its id.
+	unsure map[uint64]int
 }
 
 type stray struct {
@@ -160,6 +162,16 @@ func (b *Builder) Table() *Table {
 
 func (b *Builder) addRow(row Row, first *record.Record, l *labels, writer *record.Record, state *State) {
 	row.Seq, row.ID = first.Seq, ParseID(IDOf(first))
+	if l[timeField] != "" {
+		state.Flags |= Transcribed
+		b.table.Tally.Add(Tally{Past: row.At})
+	}
+	if state.Unsure() {
+		if b.unsure == nil {
+			b.unsure = map[uint64]int{}
+		}
+		b.unsure[row.ID] = len(b.table.Rows)
+	}
 	if trace := first.TraceID(); trace != "" {
 		row.Trace = uint32(ParseID(trace[:TraceDigits]))
 	}

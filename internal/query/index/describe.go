@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"go.opentelemetry.io/otel/attribute"
 
+	"github.com/tooltrail/tooltrail/internal/agents"
 	"github.com/tooltrail/tooltrail/internal/jsondiff"
 	"github.com/tooltrail/tooltrail/internal/record"
 	"github.com/tooltrail/tooltrail/internal/skim"
@@ -36,13 +37,14 @@ func (b *Builder) AddCall(call *record.Call) {
 	if !call.Start.Exists() {
 		l = &end
 	}
-	row := Row{EndSeq: call.End.Seq, At: first.Time().UnixMicro(), firstMark: uint32(len(b.table.marks))}
+	row := Row{EndSeq: call.End.Seq, At: l.happened(first), firstMark: uint32(len(b.table.marks))}
 	state := State{Event: EventRequest, Action: telemetry.Action(l.text(actionField)), Outcome: telemetry.Outcome(end.text(outcomeField)), Machine: end.text(machineField)}
 	if strings.HasPrefix(first.Event(), EventCall) {
 		state.Event = EventCall
 	}
 	state.Flags = flagIf(call.Start.Exists(), Started) | flagIf(call.End.Exists(), Ended) | flagIf(call.Relayed, Relayed) |
 		flagIf(start.is(wouldDenyField), WouldDeny) | flagIf(l.is(fromServerField), FromServer)
+	state.Flags |= flagIf(end[timeField] != "" && start[timeField] == "", Hearsay)
 	end.took(&row, &state)
 	if !call.Start.Exists() {
 		row.At -= row.Took
@@ -91,8 +93,12 @@ func (b *Builder) keep(call *record.Call) {
 
 // explain notes why a call was refused, or has no sure outcome.
 func explain(call *record.Call, state *State) {
-	if state.Outcome == telemetry.OK && state.Action == telemetry.ActionShell {
-		state.Flags |= flagIf(call.End.Raw(telemetry.KeyReason) != "", Unconfirmed)
+	// Earlier releases gave such a command the outcome ok.
+	if (state.Outcome == telemetry.OK || state.Outcome == telemetry.Unknown) && state.Action == telemetry.ActionShell {
+		state.Flags |= flagIf(call.End.Get(telemetry.KeyReason) == agents.NoExitCode, Unconfirmed)
+	}
+	if !call.End.Exists() {
+		state.Flags |= flagIf(!call.Approved && (call.Asked || call.Start.Get(telemetry.KeyDecision) == "ask"), Waiting)
 	}
 	switch {
 	case state.Outcome == telemetry.Unknown:
@@ -117,7 +123,7 @@ func machineAskedFor(start *record.Record) string {
 func (b *Builder) AddRecord(r, writer *record.Record, nested bool) {
 	var l labels
 	b.others.read(r, &l, b.search)
-	row := Row{At: r.Time().UnixMicro(), firstMark: uint32(len(b.table.marks))}
+	row := Row{At: l.happened(r), firstMark: uint32(len(b.table.marks))}
 	state := State{
 		Event: r.Event(), Action: telemetry.Action(l.text(actionField)), Outcome: telemetry.Outcome(l.text(outcomeField)), Machine: l.text(machineField),
 		Flags: flagIf(nested, Nested) | flagIf(l.is(fromServerField), FromServer),
@@ -128,6 +134,14 @@ func (b *Builder) AddRecord(r, writer *record.Record, nested bool) {
 		state.Flags |= flagIf(r.Raw(telemetry.KeyJob) != "", Job)
 	}
 	switch r.Event() {
+	case telemetry.EventModelResponse, telemetry.EventModelTotals:
+		l[toolField], state.Subject = l[modelField], r.Get(telemetry.KeyProvider)
+		b.markTokens(r)
+	case telemetry.EventCallLate:
+		state.Flags |= flagIf(l[timeField] != "", Transcribed)
+		b.describeLate(r, &state)
+	case telemetry.EventTurnStart:
+		state.Flags |= flagIf(r.Raw(telemetry.KeyContinues) != "", Continues)
 	case telemetry.EventAuthFailure, telemetry.EventTrailGap, telemetry.EventTrailRepaired, telemetry.EventToolsChanged:
 		state.Reason, state.Subject, state.Destination = r.Get(telemetry.KeyReason), r.Get(telemetry.KeyChange), r.Get(telemetry.KeyDestination)
 		b.mark(Count, "", uint64(max(r.Number(telemetry.KeyCount), 0)))
@@ -149,7 +163,7 @@ func (b *Builder) markRecord(r *record.Record, l *labels) {
 	case telemetry.EventCallLate, telemetry.EventTaskEnd:
 		b.markSecrets(Returned, r, l[secretsField])
 	case telemetry.EventTurnStart:
-		if r.Raw(telemetry.KeyAgentID) == "" { // a subagent's task is no prompt
+		if r.Raw(telemetry.KeyAgentID) == "" && r.Raw(telemetry.KeyContinues) == "" { // a subagent's task is no prompt
 			b.mark(Prompt, telemetry.Cut(skim.Text(r.Inline(telemetry.KeyText)), promptBytes), 0)
 		}
 	case telemetry.EventToolsChanged:

@@ -41,6 +41,8 @@ const (
 	largePathsField
 	argumentsField
 	largeArgumentsField
+	timeField
+	modelField
 	findingsField
 	fields
 )
@@ -51,6 +53,7 @@ var fieldKeys = [fields]attribute.Key{
 	directoryField: telemetry.KeyDirectory, methodField: telemetry.KeyMethod, toolField: telemetry.KeyTool, actionField: telemetry.KeyAction,
 	outcomeField: telemetry.KeyOutcome, machineField: telemetry.KeyMachine, durationField: telemetry.KeyDuration, secretsField: telemetry.KeySecrets,
 	filesField: telemetry.KeyFilesChangedCount, readOnlyField: telemetry.KeyReadOnly, wouldDenyField: telemetry.KeyWouldDeny, fromServerField: telemetry.KeyFromServer,
+	timeField: telemetry.KeyTime, modelField: telemetry.KeyModel,
 	pathsField: telemetry.KeyPaths, largePathsField: telemetry.KeyPaths + telemetry.PayloadSuffix,
 	argumentsField: telemetry.KeyArguments, largeArgumentsField: telemetry.KeyArguments + telemetry.PayloadSuffix, findingsField: telemetry.KeyFindings,
 }
@@ -67,6 +70,14 @@ func (l *labels) caller() Caller {
 		Server: l.text(serverField), User: l.text(userField), Client: l.text(clientField), Address: l.text(addressField), Transport: l.text(transportField),
 		Writer: l.text(writerField), Conversation: l.text(conversationField), Session: l.text(sessionField), Directory: l.text(directoryField),
 	}
+}
+
+// happened is [record.Record.Happened] in microseconds, without another search of the record.
+func (l *labels) happened(r *record.Record) int64 {
+	if l[timeField] != "" {
+		return r.Happened().UnixMicro()
+	}
+	return r.Time().UnixMicro()
 }
 
 // took sets a row's duration, if the labels have one.

@@ -107,7 +107,13 @@ const (
 	Sends                         // it sent a secret to the network
 	FilesCut                      // its list of changed files is not whole
 	Withheld                      // its arguments were not recorded, so no rule could judge it
-	Unconfirmed                   // it is a command whose outcome is ok only because its client told of no exit code
+	Unconfirmed                   // it is a command of which its client told no exit code
+	Transcribed                   // its first record is from a transcript
+	Hearsay                       // it is a call whose outcome is
+	Amended                       // its outcome is from a later record than its end
+	Confirmed                     // that later record is a hook's
+	Waiting                       // it has no end, and its client has asked for approval
+	Continues                     // it is the start of a turn that no prompt has caused
 )
 
 // Has reports whether any of the flags is set.
@@ -151,6 +157,8 @@ const (
 	Count                         // how many things the record stands for
 	Prompt                        // the start of a prompt
 	Differences                   // how a tool's definition changed, as JSON
+	Tokens                        // what a response took; see Mark.Usage
+	Amends                        // the id of the call, in an earlier table, whose outcome the record tells
 )
 
 // IsPath reports whether marks of the kind have a path as their Text.
@@ -190,7 +198,7 @@ func (t *Table) SetState(r *Row, state State) {
 func (t *Table) Join(r *Row, later *Table) {
 	end := &later.Rows[0]
 	state, ended := t.States[r.State], later.States[end.State]
-	state.Outcome, state.Machine, state.Flags = ended.Outcome, ended.Machine, state.Flags|ended.Flags
+	state.Outcome, state.Machine, state.Flags = ended.Outcome, ended.Machine, state.Flags|ended.Flags&^Transcribed
 	if ended.Outcome == telemetry.Unknown {
 		state.Reason = ended.Reason
 	} else {
@@ -215,12 +223,15 @@ func (t *Table) Join(r *Row, later *Table) {
 type Tally struct {
 	First, Last      uint64 // seq, or 0 before any record
 	Records, Damaged int64
+	// Past is the time of the oldest row that came from a transcript, or 0.
+	Past int64
 }
 
 // Add adds another stretch's lines.
 func (t *Tally) Add(other Tally) {
 	t.First, t.Last = min(cmp.Or(t.First, other.First), cmp.Or(other.First, t.First)), max(t.Last, other.Last)
 	t.Records += other.Records
+	t.Past = min(cmp.Or(t.Past, other.Past), cmp.Or(other.Past, t.Past))
 	t.Damaged += other.Damaged
 }
 

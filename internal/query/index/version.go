@@ -26,7 +26,7 @@ var version = sync.OnceValue(func() uint32 { return versionOf(source) })
 // versionOf takes this package's code.
 func versionOf(own fs.FS) uint32 {
 	sum := crc32.NewIEEE()
-	fmt.Fprintln(sum, agents.SettingsPaths(), agents.NotesPaths(), agents.CredentialsPaths(), telemetry.Findings)
+	fmt.Fprintln(sum, agents.SettingsPaths(), agents.NotesPaths(), agents.CredentialsPaths(), agents.SchedulesPaths(), telemetry.Findings)
 	for _, client := range agents.All {
 		fmt.Fprintln(sum, client.Program)
 	}

@@ -116,7 +116,7 @@ func (c *Counter) Add(tool uint32, at int64, outcome telemetry.Outcome, took int
 	case outcome == telemetry.OK:
 	case outcome == telemetry.Denied:
 		s.label, s.ms = s.label|uint32(denied), NotTimed // it never ran, and would flatter the latency
-	case outcome == telemetry.Running:
+	case outcome.Open():
 		s.label |= uint32(running)
 	case outcome.Failed():
 		s.label |= uint32(failed)

@@ -3,7 +3,6 @@
 package story
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -15,8 +14,6 @@ import (
 	"github.com/tooltrail/tooltrail/internal/query"
 	"github.com/tooltrail/tooltrail/internal/query/filter"
 	"github.com/tooltrail/tooltrail/internal/query/names"
-	"github.com/tooltrail/tooltrail/internal/skim"
-	"github.com/tooltrail/tooltrail/telemetry"
 )
 
 const (
@@ -46,12 +43,14 @@ const (
 	KindPrompt   = "prompt"   // the user asks
 	KindSubagent = "subagent" // a subagent starts on a task
 	KindCall     = "call"
+	KindRemark   = "remark" // the agent says something between its calls
+	KindNotice   = "notice" // the client tells its model something, as that a command has ended
 	KindAnswer   = "answer" // the last word of the agent or a subagent
 )
 
 // A Step is one line of a story.
 type Step struct {
-	Kind string `json:"kind" jsonschema:"prompt, subagent, call or answer."`
+	Kind string `json:"kind" jsonschema:"prompt, subagent, call, remark, notice or answer."`
 	// Depth is 0 for a prompt, and one more for each turn that the step is within.
 	Depth int `json:"depth"`
 	query.Row
@@ -75,7 +74,7 @@ type File struct {
 
 // Query returns the query for all of a session's steps. Of q it takes the scope and Progress.
 func Query(q query.Query, session *query.Session) query.Query {
-	return query.Query{Filter: query.Filter{Session: names.Exactly(session.ID)}, Scope: q.Scope, Progress: q.Progress, Archives: true, Rows: filter.Turns, Columns: filter.Marks}
+	return query.Query{Filter: query.Filter{Session: names.Exactly(session.ID)}, Scope: q.Scope, Progress: q.Progress, Archives: true, Rows: filter.Turns | filter.Responses, Columns: filter.Marks}
 }
 
 // Tell reads a session. Of q it takes the scope and Progress.
@@ -90,100 +89,34 @@ func Tell(ctx context.Context, from *query.Trail, q query.Query, session *query.
 		return nil, err
 	}
 	s, files := &Story{Session: session, Findings: report.Attention}, fileList{byPath: map[string]*File{}}
-	count := 0
+	var told []telling
 	s.Coverage, err = from.Each(ctx, q, func(e *query.Entry) error {
 		if e.Event() == query.EventCall {
 			files.add(e)
 		}
-		step, within := s.teller.place(e)
-		count++
-		within.parts = append(within.parts, &part{step, s.teller.turns[turnStartedBy(e)]})
+		told = append(told, tellingOf(e))
 		return nil
 	})
-	s.Steps, s.Files, s.FileNotes = s.teller.top.flatten(make([]Step, 0, count)), files.sorted(), files.notes()
+	// What came from a transcript was written later than it happened.
+	if slices.ContainsFunc(told, func(t telling) bool { return t.Source != "" }) {
+		slices.SortStableFunc(told, func(a, b telling) int { return a.Time.Compare(b.Time) })
+	}
+	for _, t := range told { // the turns first, since a hook's clock can put one after what happened in it
+		s.teller.open(t)
+	}
+	for _, t := range told {
+		s.teller.add(t)
+	}
+	s.Steps, s.Files, s.FileNotes = s.teller.top.flatten(make([]Step, 0, len(told))), files.sorted(), files.notes()
 	return s, err
 }
 
-// Next returns the step for an entry of the story's [Query] that came after it was told.
-func (s *Story) Next(e *query.Entry) Step {
-	step, _ := s.teller.place(e)
-	return step
-}
-
-// A teller finds the turn that each entry belongs to.
-type teller struct {
-	top turn
-	// turns are by span id, by trace id for the agent's own, and by subagent's id.
-	turns, byTrace, byAgent map[string]*turn
-	current                 *turn // the agent's own, until it ends
-}
-
-type turn struct {
-	depth int // of its parts
-	parts []*part
-}
-
-// A part is a step, and the turn that it starts, if it does.
-type part struct {
-	Step
-	starts *turn
-}
-
-func (t *turn) flatten(steps []Step) []Step {
-	for _, p := range t.parts {
-		steps = append(steps, p.Step)
-		if p.starts != nil {
-			steps = p.starts.flatten(steps)
-		}
-	}
-	return steps
-}
-
-func turnStartedBy(e *query.Entry) string {
-	if e.Event() != telemetry.EventTurnStart {
-		return ""
-	}
-	return e.Start.SpanID()
-}
-
-func (t *teller) place(e *query.Entry) (Step, *turn) {
-	if t.turns == nil {
-		t.turns, t.byTrace, t.byAgent = map[string]*turn{}, map[string]*turn{}, map[string]*turn{}
-	}
-	step, agent := Step{Kind: KindCall, Row: e.Row(query.Query{})}, e.Get(telemetry.KeyAgentID)
-	// A wrapper that no hook has told of a call knows only the session.
-	within := cmp.Or(t.byTrace[e.Trace()], t.current, &t.top)
-	switch e.Event() {
-	case telemetry.EventTurnStart:
-		step.setWords(KindSubagent, e)
-		started := new(turn)
-		if agent == "" {
-			step.Kind, within, t.current, t.byTrace[e.Trace()] = KindPrompt, &t.top, started, started
-		} else {
-			t.byAgent[agent] = started
-		}
-		started.depth, t.turns[e.Start.SpanID()] = within.depth+1, started
-	case telemetry.EventTurnEnd:
-		step.setWords(KindAnswer, e)
-		within = cmp.Or(t.turns[e.Start.SpanID()], within)
-		if within == t.current {
-			t.current = nil
-		}
-	default:
-		for _, f := range e.Findings() {
-			step.Findings = append(step.Findings, f.Title)
-		}
-		step.Change, step.Files = e.KnownChange()
-		within = cmp.Or(t.byAgent[agent], within)
-	}
-	step.Depth = within.depth
-	return step, within
-}
-
-func (s *Step) setWords(kind string, e *query.Entry) {
-	text, _ := e.Whole(telemetry.KeyText) // the story's Coverage tells of a failure
-	text = skim.Text(text)
-	s.Kind, s.Agent, s.Text, s.Cut, s.Summary = kind, e.Get(telemetry.KeyAgentName), telemetry.Cut(text, maxText), len(text) > maxText, ""
+// Next returns the step for an entry of the story's [Query] that came after it was told. Not every entry is one.
+func (s *Story) Next(e *query.Entry) (Step, bool) {
+	t := tellingOf(e)
+	s.teller.open(t)
+	step, within := s.teller.place(t)
+	return step, within != nil
 }
 
 type fileList struct {

@@ -13,6 +13,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/tooltrail/tooltrail/internal/agents"
+	"github.com/tooltrail/tooltrail/internal/glob"
 )
 
 // Unseen says what neither wrapping nor hooks can record.
@@ -50,16 +51,16 @@ func Find(targets ...string) ([]Location, error) {
 	var found []Location
 	for _, c := range agents.All {
 		if len(targets) == 0 {
-			found = appendExisting(found, c.Title, expand(c.Files(here).Servers...)...)
+			found = appendExisting(found, c.Title, glob.Expand(c.Files(here).Servers...)...)
 		}
 	}
 	for _, target := range targets {
 		if c := agents.Find(strings.ToLower(target)); c != nil {
 			files := c.Files(here).Servers
-			if c.Hooks == nil && appendExisting(nil, "", expand(files...)...) == nil {
+			if c.Hooks == nil && appendExisting(nil, "", glob.Expand(files...)...) == nil {
 				return nil, fmt.Errorf("%s has no config file at %s: if it is elsewhere, give its path", c.Title, filepath.Clean(files[0]))
 			}
-			found = appendExisting(found, c.Title, expand(files...)...)
+			found = appendExisting(found, c.Title, glob.Expand(files...)...)
 		} else if appendExisting(nil, "", target) != nil {
 			found = appendExisting(found, "", target)
 		} else {
@@ -91,7 +92,7 @@ func isClientFile(path string) bool {
 	return slices.ContainsFunc(agents.All, func(c *agents.Client) bool {
 		files := c.Files(here)
 		return slices.ContainsFunc(files.Editions, func(e agents.Edition) bool { return sameFile(e.Hooks, path) }) ||
-			slices.ContainsFunc(expand(files.Servers...), func(file string) bool { return sameFile(file, path) }) ||
+			slices.ContainsFunc(glob.Expand(files.Servers...), func(file string) bool { return sameFile(file, path) }) ||
 			slices.ContainsFunc(files.ProjectServers, func(name string) bool { return strings.HasSuffix(filepath.ToSlash(absolute), "/"+name) })
 	})
 }

@@ -74,6 +74,14 @@ func (f *File) addHooks(format hookFormat) (*HookChange, error) {
 		change.Events = format.Events()
 		return change, nil
 	}
+	stale := func(h hook) bool { return h.installed && !slices.Contains(format.Events(), h.event) }
+	for all := f.doc.hooks(); slices.ContainsFunc(all, stale); all = f.doc.hooks() { // an earlier release needed them
+		unneeded := all[slices.IndexFunc(all, stale)]
+		if err := f.removeHook(unneeded); err != nil {
+			return nil, err
+		}
+		change.Events = append(change.Events, "no longer "+unneeded.event)
+	}
 	for _, event := range format.Events() {
 		splices, err := f.addHook(format, event, change)
 		if err == nil {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/settings"
 	"github.com/tooltrail/tooltrail/internal/agents"
+	"github.com/tooltrail/tooltrail/internal/glob"
 	"github.com/tooltrail/tooltrail/tools/hooks"
 )
 
@@ -153,7 +154,7 @@ func (h hookFormat) eventsWithout(hooks []hook) (events []string) {
 
 // setIn returns a file in which the switch is set, if there is one.
 func setIn(s agents.Switch) string {
-	for _, file := range expand(s.Files...) {
+	for _, file := range glob.Expand(s.Files...) {
 		if value := peek(file).at(s.Key); value.String() == s.Value || slices.Contains(value.texts(), s.Value) {
 			return file
 		}

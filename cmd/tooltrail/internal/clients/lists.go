@@ -28,7 +28,7 @@ func listsFor(path string, doc *document) (lists []serverList) {
 			if !slices.Contains(kind.Names, filepath.Base(path)) && !slices.ContainsFunc(kind.Keys, hasKey) {
 				continue
 			}
-			for _, file := range expand(inProjects(kind.Files, projects)...) {
+			for _, file := range glob.Expand(inProjects(kind.Files, projects)...) {
 				root := peek(file)
 				list := serverList{filepath.Clean(file), asList(root.get(kind.Allowed)), asList(root.get(kind.Denied))}
 				if list.allowed != nil || list.denied != nil {

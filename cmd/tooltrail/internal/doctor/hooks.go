@@ -1,11 +1,15 @@
 package doctor
 
 import (
+	"context"
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/clients"
+	"github.com/tooltrail/tooltrail/internal/query"
+	"github.com/tooltrail/tooltrail/telemetry"
 )
 
 // Hooks checks that each client on this machine reports its own tool calls to the trail.
@@ -48,5 +52,19 @@ func (c *Checkup) checkHooks(client clients.HookClient, trail clients.Trail, fil
 	}
 	if !status.Works() {
 		c.unrecorded = append(c.unrecorded, client.Title)
+	}
+}
+
+// Unrecorded names the sessions of the last week that ran without their hooks.
+func (c *Checkup) Unrecorded(dir string) {
+	opened, err := query.Open(dir)
+	if err != nil {
+		return // Trail has said so
+	}
+	defer opened.Close()
+	list, err := opened.Sessions(context.Background(), query.Query{Filter: query.Filter{Finding: telemetry.FindingUnrecorded, Since: "7d"}}, 1)
+	if c.Check(err); err == nil && list.Matches > 0 {
+		c.Problem("%s of the last week ran without hooks, the latest in %s %s: tooltrail sessions --finding %s lists them",
+			english.Plural(list.Matches, "session", ""), list.Sessions[0].Client, humanize.Time(list.Sessions[0].End), telemetry.FindingUnrecorded)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize/english"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/tooltrail/tooltrail/internal/agents"
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/tools/action"
+	"github.com/tooltrail/tooltrail/tools/hooks"
 	"github.com/tooltrail/tooltrail/tools/policy"
 )
 
@@ -52,14 +54,34 @@ func (s *Installer) addHooks() (hooked []clients.HookClient, added []string) {
 	return hooked, added
 }
 
-func (s *Installer) removeHooks() {
-	exists := func(client clients.HookClient) bool {
-		_, err := os.Stat(client.HookFile(s.Managed))
-		return err == nil
+// removeHooks returns the clients that were meant, also those whose hooks are gone already.
+func (s *Installer) removeHooks() []clients.HookClient {
+	meant := s.chooseClients(func(client clients.HookClient) bool { return true })
+	for _, client := range meant {
+		if _, err := os.Stat(client.HookFile(s.Managed)); err == nil || len(s.Targets) > 0 {
+			s.editPins(client, "-", (*clients.File).Unpin)
+			s.editHooks(client, (*clients.File).RemoveHooks)
+		}
 	}
-	for _, client := range s.chooseClients(exists) {
-		s.editPins(client, "-", (*clients.File).Unpin)
-		s.editHooks(client, (*clients.File).RemoveHooks)
+	return meant
+}
+
+// noteInstalled has the clients' transcripts read from now on, and says how many are from before.
+func (s *Installer) noteInstalled(hooked []clients.HookClient) {
+	past := 0
+	for _, client := range hooked {
+		if s.Managed || client.Transcripts == nil || client.Status(s.Trail).File == "" {
+			continue
+		}
+		if err := hooks.NoteInstalled(s.Trail.Dir, client.ID, time.Now()); err != nil {
+			s.failures = append(s.failures, err)
+		}
+		found, _ := hooks.Importable(s.Trail.Dir, client.Client, time.Time{}) // import reports a failure
+		since := hooks.Installed(s.Trail.Dir, client.ID)
+		past += len(slices.DeleteFunc(found, func(t agents.Transcript) bool { return t.Began().After(since) }))
+	}
+	if past > 0 {
+		fmt.Fprintf(s.Out, "\nYour clients have kept %s of past sessions. To read them into the trail: tooltrail import\n", english.Plural(past, "transcript", ""))
 	}
 }
 
@@ -115,7 +137,7 @@ func (s *Installer) announceHooks(titles []string) {
 	fmt.Fprintf(s.Out, `
 The hooks of %s will record, in %s and with recognised secrets masked:
   - each command that the agent runs, each file that it reads or writes, and every other tool call, with its result;
-  - your prompts, and the agent's last answer to each.
+  - your prompts, and from the client's transcript what the agent says and the tokens that it uses.
 With --no-hooks, only the calls to MCP servers are recorded.
 `, english.WordSeries(titles, "and"), where)
 }

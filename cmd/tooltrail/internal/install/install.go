@@ -2,7 +2,6 @@
 package install
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
 	"io"
@@ -11,7 +10,9 @@ import (
 	"strings"
 
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/clients"
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/terminal"
 	"github.com/tooltrail/tooltrail/telemetry/redact"
+	"github.com/tooltrail/tooltrail/tools/hooks"
 	"github.com/tooltrail/tooltrail/tools/policy"
 )
 
@@ -54,6 +55,7 @@ func (s *Installer) Install() error {
 	}
 	if !s.DryRun {
 		s.listHookProblems(hooked)
+		s.noteInstalled(hooked)
 	}
 	if s.Policy == nil && !s.Managed && !s.DryRun && (added != nil || s.changed != nil) {
 		fmt.Fprintln(s.Out, "\ntooltrail records calls, and stops none. To have serious ones stopped first, such as a force-push, run tooltrail policy init.")
@@ -69,7 +71,7 @@ func (s *Installer) Uninstall() error {
 	if err := s.editServers((*clients.File).Unwrap); err != nil {
 		return err
 	}
-	s.removeHooks()
+	unhooked := s.removeHooks()
 	for _, file := range s.files {
 		for _, server := range file.Servers {
 			if server.WasRemote() && !s.Managed {
@@ -79,6 +81,11 @@ func (s *Installer) Uninstall() error {
 	}
 	if err := s.commit("There is nothing to unwrap, and no hook to remove."); err != nil {
 		return err
+	}
+	for _, client := range unhooked {
+		if !s.DryRun && !s.Managed && client.Status(s.Trail).File == "" {
+			s.failures = append(s.failures, hooks.NoteUninstalled(s.Trail.Dir, client.ID))
+		}
 	}
 	return errors.Join(s.failures...)
 }
@@ -175,21 +182,12 @@ func (s *Installer) commit(nothing string) error {
 		fmt.Fprintln(s.Out, nothing)
 	case s.DryRun:
 		fmt.Fprintln(s.Out, "\nNothing was changed: this is a dry run.")
-	case !s.Yes && !s.confirm():
+	case !s.Yes && !terminal.Confirm(s.In, s.Out, "\nMake these changes?"):
 		return errors.Join(append(s.failures, errors.New("nothing was changed: answer y, or pass --yes"))...)
 	default:
 		s.save()
 	}
 	return nil
-}
-
-func (s *Installer) confirm() bool {
-	fmt.Fprint(s.Out, "\nMake these changes? [y/N] ")
-	answer, err := bufio.NewReader(s.In).ReadString('\n')
-	if err != nil {
-		fmt.Fprintln(s.Out)
-	}
-	return slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer)))
 }
 
 func (s *Installer) save() {

@@ -57,10 +57,10 @@ func (p *Printer) Sessions(sessions []*query.Session) {
 		const near = 100 // ids that start alike are of about the same time
 		rows = append(rows, []Cell{
 			{sessionID(s, sessions[max(i-near, 0):min(i+near, len(sessions))]), Faint}, {Text: s.Start.Local().Format("2006-01-02 15:04")}, {Text: s.Client}, {project, Bold},
-			countCell(s.Calls, Plain), countCell(s.Failures, Red), files, found, {Text: s.Prompt},
+			countCell(s.Calls, Plain), countCell(s.Failures, Red), files, found, {Text: briefTokens(s.Usage)}, {Text: Cost(s.Usage)}, {Text: s.Prompt},
 		})
 	}
-	p.Table("SESSION", "STARTED", "CLIENT", "PROJECT", "CALLS>", "FAILED>", "CHANGED>", "FINDINGS>", "FIRST PROMPT").Print(rows)
+	p.Table("SESSION", "STARTED", "CLIENT", "PROJECT", "CALLS>", "FAILED>", "CHANGED>", "FINDINGS>", "TOKENS>", "COST>", "FIRST PROMPT").Print(rows)
 }
 
 // Story prints a session. With stepsOnly it ends at the last step, so that more can follow.
@@ -70,6 +70,7 @@ func (p *Printer) Story(s *story.Story, stepsOnly bool) {
 		{"Session", session.ID}, {"Client", session.Client}, {"User", session.User}, {"Project", session.Project},
 		{"Time", session.Start.Local().Format(time.DateTime) + " to " + session.End.Local().Format(time.DateTime+" MST")},
 		{"Calls", strconv.Itoa(session.Calls) + ", of which " + strconv.Itoa(session.Failures) + " failed"},
+		{"Usage", TellUsage(session.Usage)},
 	} {
 		if fact[1] != "" {
 			p.Line(Cell{fact[0] + strings.Repeat(" ", 9-len(fact[0])), Faint}, Cell{Text: fact[1]})
@@ -112,6 +113,10 @@ func (p *Printer) Step(step story.Step, project string) {
 		p.Line(margin, Cell{"Prompt", Bold})
 	case story.KindSubagent:
 		p.Line(margin, Cell{"Subagent " + step.Agent, Cyan})
+	case story.KindRemark:
+		p.Line(margin, Cell{"Said", Faint})
+	case story.KindNotice:
+		p.Line(margin, Cell{"Notice from the client", Faint})
 	case story.KindAnswer:
 		if step.Outcome == telemetry.OK {
 			step.Outcome = ""

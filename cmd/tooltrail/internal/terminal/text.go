@@ -1,8 +1,11 @@
 package terminal
 
 import (
+	"bufio"
 	"encoding/binary"
 	"fmt"
+	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -129,4 +132,14 @@ func duration(ms float64) string {
 	default:
 		return fmt.Sprintf("%dh%02dm", seconds/3600, seconds/60%60)
 	}
+}
+
+// Confirm asks a question, and reports whether the answer is yes.
+func Confirm(in io.Reader, out io.Writer, question string) bool {
+	fmt.Fprint(out, question+" [y/N] ")
+	answer, err := bufio.NewReader(in).ReadString('\n')
+	if err != nil {
+		fmt.Fprintln(out)
+	}
+	return slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer)))
 }

@@ -50,6 +50,9 @@ func Cells(row query.Row) []Cell {
 	if row.Error != "" {
 		cells = append(cells, Cell{"→ " + row.Error, Red})
 	}
+	if row.Note != "" {
+		cells = append(cells, Cell{"→ " + row.Note, Yellow})
+	}
 	if row.Rules != nil { // ahead of the summary, which may be cut off
 		cells = slices.Insert(cells, 6, Cell{"[" + strings.Join(row.Rules, ", ") + "]", severityStyle(row.Severity)})
 	}

@@ -31,7 +31,7 @@ func (e *Encoder) addLog(r *record.Record, list attrs, to *Route, sampled bool) 
 	if sampled {
 		out = appendSampled(out, fieldLogFlags)
 	}
-	out = appendFixed64(appendFixed64(out, fieldLogTime, at), fieldLogObserved, at)
+	out = appendFixed64(appendFixed64(out, fieldLogTime, unixNano(r.Happened())), fieldLogObserved, at)
 	out = appendBytes(appendVarint(out, fieldLogSeverity, severityNumber(r.Severity())), fieldLogSeverityText, r.Severity())
 	out = appendID(appendID(out, fieldLogTraceID, r.TraceID(), traceIDBytes), fieldLogSpanID, r.SpanID(), spanIDBytes)
 	out, body := begin(appendBytes(out, fieldLogEvent, event), fieldLogBody)

@@ -34,10 +34,11 @@ func (e *Encoder) isSampled(r *record.Record, call *record.Call, first attrs) bo
 // addSpan encodes the span of a call that has ended, from the attributes of its
 // first and last records. A call without a start lacks only its parent and its arguments.
 func (e *Encoder) addSpan(call *record.Call, first, last attrs, to *Route) {
-	began, ended := call.Time(), call.End.Time()
+	began, ended := call.Time(), call.End.Happened()
 	out, start := begin(e.Spans.data, fieldItem)
 	out = e.appendSpanHead(out, call.First(), first, to.Level, began, ended)
 	out = e.appendFindings(e.appendSpanAttrs(out, last, to.Level), first, last)
+	out = e.appendConversation(out, call, last, to.Level)
 	if failed, description := telemetry.DescribeStatus(to.Level, last.get); failed {
 		out = appendErrorStatus(out, description)
 	}
@@ -89,6 +90,29 @@ func (e *Encoder) appendSpanAttrs(out []byte, list attrs, level telemetry.Level)
 	return out
 }
 
+// appendConversation appends what back ends that know the GenAI conventions look for in a turn or a response.
+func (e *Encoder) appendConversation(out []byte, call *record.Call, last attrs, level telemetry.Level) []byte {
+	records := []*record.Record{&call.End, &call.Start}
+	switch call.End.Event() {
+	case telemetry.EventModelResponse:
+		records = records[:1]
+	case telemetry.EventTurnEnd:
+	default:
+		return out
+	}
+	if model := last.get(telemetry.KeyModel); model != "" {
+		out = appendStringAttr(out, fieldSpanAttr, string(telemetry.KeyRequestModel), model)
+	}
+	for _, r := range records {
+		key, messages := telemetry.DescribeMessages(r.Event(), skim.Text(r.Inline(telemetry.KeyText)))
+		if key != "" && level >= telemetry.Describe(key).Level {
+			list := attr{key: e.keyOf(string(key)), value: messages}
+			out = appendBytes(out, fieldSpanAttr, e.encode(&list, e.Spans.ValueLimit))
+		}
+	}
+	return out
+}
+
 // appendFindings appends the findings and the secrets of both of a span's records.
 func (e *Encoder) appendFindings(out []byte, first, last attrs) []byte {
 	for _, key := range [...]attribute.Key{telemetry.KeyFindings, telemetry.KeySecrets} {
@@ -129,7 +153,7 @@ func (e *Encoder) Abandon(to *Route) {
 		}
 		first := e.split(&call.Start)
 		out, start := begin(e.Spans.data, fieldItem)
-		out = e.appendSpanHead(out, &call.Start, first, to.Level, call.Start.Time(), call.Start.Time())
+		out = e.appendSpanHead(out, &call.Start, first, to.Level, call.Time(), call.Time())
 		out = e.appendFindings(out, first, nil)
 		out = appendStringAttr(out, fieldSpanAttr, string(telemetry.KeyOutcome), string(telemetry.Unknown))
 		out = appendStringAttr(out, fieldSpanAttr, string(telemetry.KeyErrorType), string(telemetry.Unknown))

@@ -1,0 +1,69 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/settings"
+	"github.com/tooltrail/tooltrail/internal/history"
+	"github.com/tooltrail/tooltrail/telemetry"
+	"github.com/tooltrail/tooltrail/tools/hooks"
+)
+
+// catchUp brings in the sessions that ran without their hooks, so that no answer passes them over. Nothing
+// else would, since only a hook starts the helper. A hook's process does it, as that has the hooks' settings.
+func (g *globals) catchUp() error {
+	dir := g.hookTrail().Dir
+	if len(hooks.Unread(dir)) == 0 {
+		return nil
+	}
+	program, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	args := []string{"hook", "--catch-up", "--dir", dir, "--ignore-env"}
+	if home := settings.OtherHome(); home != "" {
+		args = append(args, "--home", home)
+	}
+	if g.settings.File.IsNamed() {
+		args = append(args, "--config", g.settings.File.Path)
+	}
+	if complaint, err := exec.Command(program, args...).CombinedOutput(); err != nil {
+		return fmt.Errorf("sessions that ran without hooks may be missing: %s", cmp.Or(strings.TrimSpace(string(complaint)), err.Error()))
+	}
+	return nil
+}
+
+// catchUp is the other side of that. It leaves delivery to the helper.
+func (c *hookCommand) catchUp(g *globals, args []string, mistake error) error {
+	dir, err := g.dir()
+	if err = cmp.Or(mistake, err); err != nil {
+		return err
+	}
+	if c.Record.File == telemetry.Off {
+		return errors.New("the setting file is off")
+	}
+	recording, err := c.open(g, catchUpRole())
+	if err != nil {
+		return err
+	}
+	defer recording.close()
+	t := c.transcriber(dir, recording)
+	err = t.CatchUp(hooks.Unread(dir))
+	if recording.collector != nil || c.Record.OnFinding != "" {
+		t.Settings = settingsVersion(g)
+		err = errors.Join(err, t.StartHelper(append(slices.DeleteFunc(args, func(arg string) bool { return arg == "--catch-up" }), "--helper")))
+	}
+	return err
+}
+
+func (c *hookCommand) transcriber(dir string, recording *recording) *hooks.Transcriber {
+	recording.remember()
+	hook := hooks.Hook{Dir: dir, User: userName(), History: history.New(dir, c.Record.historyRoom())}
+	return &hooks.Transcriber{Hook: hook, Recorder: recording.Recorder, Since: c.Record.MaxAuditAge.oldest()}
+}

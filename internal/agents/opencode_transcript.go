@@ -1,0 +1,164 @@
+package agents
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"time"
+
+	"github.com/tooltrail/tooltrail/internal/skim"
+	"github.com/tooltrail/tooltrail/telemetry"
+)
+
+var opencodeTranscripts = Transcripts{
+	Patterns: func(p Places) []string { return []string{opencodeDatabase(p)} },
+	Beside:   func(path string) []string { return []string{path + "-wal"} },
+	Export:   exportOpencode,
+	Reader:   func(base *Reader) func(string) { return (&opencodeReader{Reader: base}).take },
+}
+
+func opencodeDatabase(p Places) string { return opencodeData(p) + "/opencode.db" }
+
+// opencodeQuery gives each message with its parts. A subagent has a session of its own, and is listed under its root.
+const opencodeQuery = `with recursive tree(id, root, began) as (
+	select id, id, time_created from session where parent_id is null union all select s.id, root, began from session s join tree on s.parent_id = tree.id)
+select root, json_object('timestamp', strftime('%%Y-%%m-%%dT%%H:%%M:%%fZ', m.time_created / 1000.0, 'unixepoch'),
+	'session', s.id, 'directory', s.directory, 'message', json(m.data),
+	'parts', (select json_group_array(json(data)) from (select data from part where message_id = m.id order by id))) as line
+from tree join session s on s.id = tree.id join message m on m.session_id = s.id
+where m.time_updated >= %d order by began, root, m.time_created, m.id`
+
+// exportOpencode has opencode read its own database, which it may be writing to.
+func exportOpencode(since time.Time) ([]byte, error) {
+	home, _ := os.UserHomeDir() // without one, only the PATH can have it
+	program, err := exec.LookPath("opencode")
+	if err != nil {
+		if program, _ = exec.LookPath(home + "/.opencode/bin/opencode"); program == "" {
+			return nil, err
+		}
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
+	defer cancel()
+	query := strings.Join(strings.Fields(fmt.Sprintf(opencodeQuery, max(since.UnixMilli(), 0))), " ")
+	cmd := exec.CommandContext(ctx, program, "db", "--pure", "--format", "tsv", query)
+	var complaint strings.Builder
+	cmd.Dir, cmd.Stderr = home, &complaint // not a project's folder, whose settings it would read
+	cmd.Env = append(os.Environ(), "OPENCODE_DISABLE_MODELS_FETCH=1", "OPENCODE_DISABLE_AUTOUPDATE=1")
+	lines, err := cmd.Output()
+	if err != nil {
+		return nil, fmt.Errorf("opencode db: %w: %s", err, telemetry.Cut(strings.TrimSpace(complaint.String()), 200))
+	}
+	return lines, nil
+}
+
+type opencodeReader struct {
+	*Reader
+	byUser bool // the next message has a command that the user ran
+}
+
+// take reads one message. A fork gives its copies new ids, so each is known by its time alone.
+func (r *opencodeReader) take(line string) {
+	r.session, line, _ = strings.Cut(line, "\t")
+	p := r.object(line)
+	message := p.Object("message")
+	r.directory, r.agentID, r.agentType, r.provider = p.Text("directory"), "", "", message.Text("providerID")
+	if p.Text("session") != r.session {
+		r.agentID, r.agentType = p.Text("session"), message.Text("agent")
+	}
+	switch role := message.Text("role"); {
+	case p == nil:
+	case role == "user":
+		r.user(p.JSON("parts"))
+	case role == "assistant":
+		r.assistant(message, p.JSON("parts"))
+	default:
+		r.skipUnless("", role)
+	}
+}
+
+func (r *opencodeReader) user(parts string) {
+	var typed, files []string
+	var content string // of the file whose part comes next
+	contents := map[string]string{}
+	for element := range skim.Elements(parts) {
+		switch part := skim.ObjectOf(element); {
+		case part.Text("type") == "file" && strings.HasPrefix(part.Text("url"), "file:"):
+			files, contents[part.Text("url")] = append(files, part.Text("url")), content
+		case part.Is("synthetic"):
+			content, r.byUser = part.JSON("text"), part.Text("text") == "The following tool was executed by the user"
+		case part.Text("type") == "text":
+			typed = append(typed, part.Text("text"))
+		}
+	}
+	if typed != nil {
+		r.prompt("", strings.Join(typed, "\n"))
+	}
+	for i, file := range files {
+		r.attach(fmt.Sprint("file ", i), file, contents[file])
+	}
+}
+
+func (r *opencodeReader) assistant(message skim.Object, parts string) {
+	response, byUser := r.newEvent(Responded, ""), r.byUser
+	r.byUser = false
+	for element := range skim.Elements(parts) {
+		if part := skim.ObjectOf(element); part.Text("type") == "text" {
+			response.say(part.Text("text"))
+		} else if part.Text("type") == "tool" {
+			r.tool(part, byUser)
+		}
+	}
+	completed := message.Object("time").Number("completed")
+	if completed == 0 || byUser {
+		return
+	}
+	counts, cache := message.Object("tokens"), message.Object("tokens").Object("cache")
+	response.Model, response.Usage = message.Text("modelID"), telemetry.Usage{
+		Input: tokens(counts, "input") + tokens(cache, "read", "write"), CacheRead: tokens(cache, "read"), CacheWrite: tokens(cache, "write"),
+		Output: tokens(counts, "output", "reasoning"), Reasoning: tokens(counts, "reasoning"), CostUSD: max(message.Number("cost"), 0),
+	}
+	if response.Usage.Input > 0 || response.Text != "" {
+		r.events = append(r.events, response)
+	}
+	r.at = time.UnixMilli(int64(completed))
+	switch failure := message.Object("error"); {
+	case message.Is("summary"): // compacting is no turn
+	case message.Has("error"):
+		r.endTurn("", opencodeFailure(failure.Text("name")), failure.Object("data").Text("message"))
+	case message.Text("finish") == "stop":
+		r.endTurn("", telemetry.OK, response.Text)
+	}
+}
+
+func (r *opencodeReader) tool(part skim.Object, byUser bool) {
+	id, state := part.Text("callID"), part.Object("state")
+	span := state.Object("time")
+	if !span.Has("end") { // its start is written again once it has been approved
+		return
+	}
+	r.at = time.UnixMilli(int64(span.Number("start")))
+	if byUser {
+		r.userShell(id, state.Object("input").Text("command"))
+	} else {
+		r.begin(Call{ID: id, Name: part.Text("tool"), Arguments: state.JSON("input")})
+	}
+	var result Result
+	switch message := state.Text("error"); {
+	case state.Text("status") == "completed":
+		result.succeed(`{"output":` + cmp.Or(state.JSON("output"), `""`) + `,"metadata":` + cmp.Or(state.JSON("metadata"), "{}") + "}")
+		if r.calls[id].Action == telemetry.ActionShell {
+			readOpencodeExit(&result, state)
+		}
+	case strings.HasPrefix(message, "The user rejected permission") || strings.HasPrefix(message, "The user has specified a rule"):
+		result.Outcome = telemetry.Declined
+	case message == "Tool execution aborted":
+		result.Outcome = telemetry.Cancelled
+	default:
+		result.fail(message)
+	}
+	r.at = time.UnixMilli(int64(span.Number("end")))
+	r.finish(id, result)
+}

@@ -1,0 +1,140 @@
+package story
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/tooltrail/tooltrail/internal/query"
+	"github.com/tooltrail/tooltrail/internal/skim"
+	"github.com/tooltrail/tooltrail/telemetry"
+)
+
+// A telling is an entry's step, with the ids that say which turn it belongs to.
+type telling struct {
+	Step
+	trace, span, agentID string
+	continues            bool
+}
+
+func tellingOf(e *query.Entry) telling {
+	t := telling{Step: Step{Kind: KindCall, Row: e.Row(query.Query{})}, continues: e.Get(telemetry.KeyContinues) != ""}
+	t.trace, t.span, t.agentID = strings.Clone(e.Trace()), strings.Clone(e.First().SpanID()), strings.Clone(e.Get(telemetry.KeyAgentID))
+	switch event := e.Event(); {
+	case event == telemetry.EventTurnStart && t.agentID != "":
+		t.setWords(KindSubagent, e)
+	case event == telemetry.EventTurnStart && t.continues:
+		t.setWords(KindNotice, e)
+	case event == telemetry.EventTurnStart || event == telemetry.EventTurnInput:
+		t.setWords(KindPrompt, e)
+	case event == telemetry.EventTurnEnd || event == telemetry.EventTurnLate:
+		t.setWords(KindAnswer, e)
+	case event == telemetry.EventModelResponse:
+		t.setWords(KindRemark, e)
+	default:
+		for _, f := range e.Findings() {
+			t.Findings = append(t.Findings, f.Title)
+		}
+		t.Change, t.Files = e.KnownChange()
+	}
+	return t
+}
+
+func (s *Step) setWords(kind string, e *query.Entry) {
+	text, _ := e.Whole(telemetry.KeyText) // the story's Coverage tells of a failure
+	text = skim.Text(text)
+	s.Kind, s.Agent, s.Text, s.Cut, s.Summary = kind, e.Get(telemetry.KeyAgentName), telemetry.Cut(text, maxText), len(text) > maxText, ""
+}
+
+// A teller finds the turn that each entry belongs to.
+type teller struct {
+	top turn
+	// turns are by span id, by trace id for the agent's own, and by subagent's id.
+	turns, byTrace, byAgent map[string]*turn
+	current                 *turn // the agent's own, until it ends
+}
+
+type turn struct {
+	depth int // of its parts
+	parts []*part
+}
+
+// A part is a step, and the turn that it starts, if it does.
+type part struct {
+	Step
+	span   string
+	starts *turn
+}
+
+func (t *turn) flatten(steps []Step) []Step {
+	for i, p := range t.parts {
+		// The last remark is the answer, which has a step of its own.
+		if p.Kind == KindRemark && i+1 < len(t.parts) && t.parts[i+1].Kind == KindAnswer && strings.HasSuffix(strings.TrimSpace(t.parts[i+1].Text), strings.TrimSpace(p.Text)) {
+			continue
+		}
+		steps = append(steps, p.Step)
+		if p.starts != nil {
+			steps = p.starts.flatten(steps)
+		}
+	}
+	return steps
+}
+
+// open makes the turn that an entry starts, if it does.
+func (t *teller) open(s telling) {
+	if t.turns == nil {
+		t.turns, t.byTrace, t.byAgent = map[string]*turn{}, map[string]*turn{}, map[string]*turn{}
+	}
+	switch own := t.byTrace[s.trace]; {
+	case s.Event != telemetry.EventTurnStart:
+	case s.Kind == KindSubagent:
+		t.turns[s.span] = &turn{depth: cmp.Or(own, &t.top).depth + 1}
+		t.byAgent[s.agentID] = cmp.Or(t.byAgent[s.agentID], t.turns[s.span])
+	case s.continues && own != nil:
+		t.turns[s.span] = own
+	default:
+		t.turns[s.span] = &turn{depth: 1}
+		t.byTrace[s.trace] = t.turns[s.span]
+	}
+}
+
+// place returns no turn for an entry that has nothing to tell.
+func (t *teller) place(s telling) (Step, *turn) {
+	// A wrapper that no hook has told of a call knows only the session.
+	within, own := cmp.Or(t.byTrace[s.trace], t.current, &t.top), t.turns[s.span]
+	switch {
+	case s.Kind == KindSubagent:
+		t.byAgent[s.agentID] = own
+	case s.Event == telemetry.EventTurnStart:
+		if t.current = own; !s.continues || own.parts == nil {
+			within = &t.top
+		}
+	case s.Kind == KindAnswer:
+		if within = cmp.Or(own, within); within == t.current {
+			t.current = nil
+		}
+	default:
+		within = cmp.Or(t.byAgent[s.agentID], within)
+	}
+	if s.Depth = within.depth; s.Text == "" && (s.Kind == KindRemark || s.Kind == KindNotice && within != &t.top) {
+		return s.Step, nil
+	}
+	return s.Step, within
+}
+
+func (t *teller) add(s telling) {
+	step, within := t.place(s)
+	if within == nil {
+		return
+	}
+	if s.Event == telemetry.EventTurnLate { // it takes the place of an end that said nothing
+		within.parts = slices.DeleteFunc(within.parts, func(p *part) bool { return p.span == s.span && p.Kind == KindAnswer })
+	} else if s.Kind == KindAnswer && slices.ContainsFunc(within.parts, func(p *part) bool { return p.span == s.span && p.Event == telemetry.EventTurnLate }) {
+		return
+	}
+	added := &part{Step: step, span: s.span}
+	if own := t.turns[s.span]; s.Event == telemetry.EventTurnStart && own != within {
+		added.starts = own
+	}
+	within.parts = append(within.parts, added)
+}

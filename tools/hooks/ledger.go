@@ -1,0 +1,121 @@
+package hooks
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"time"
+
+	"github.com/tooltrail/tooltrail/internal/agents"
+	"github.com/tooltrail/tooltrail/internal/trail/disk"
+)
+
+// maxDays bounds the files of a ledger that are in memory.
+const maxDays = 64
+
+// A ledger has a key for each entry of a transcript that has been dealt with, so that a
+// resume, a fork and a second reading add nothing twice, and bring nothing back that was erased or
+// pruned. Keys are made of ids and times, never of content. There is a file of them for each day.
+type ledger struct {
+	dir  string
+	days map[string]*ledgerDay
+}
+
+type ledgerDay struct {
+	keys map[uint64]struct{}
+	// read is how many of its file's bytes have been, and fresh says that no other writer can have added more.
+	read  int64
+	fresh bool
+	added []byte
+}
+
+type ledgerKey struct {
+	day string
+	sum uint64
+}
+
+func keyOf(at time.Time, suffix string, parts ...any) ledgerKey {
+	sum := sha256.Sum256(fmt.Appendln(nil, append(parts, at.UnixNano())...))
+	return ledgerKey{at.UTC().Format(time.DateOnly) + suffix, binary.BigEndian.Uint64(sum[:])}
+}
+
+func entryKey(e *agents.Event) ledgerKey {
+	return keyOf(e.Time, "", e.Client.ID, e.Kind.String(), e.ID)
+}
+
+// readKey stands for all of a transcript as it is now, from a time on.
+func readKey(t agents.Transcript, from time.Time) ledgerKey {
+	return keyOf(t.Modified, ".whole", t.Path, t.Size, from.Unix())
+}
+
+func (l *ledger) path(day string) string { return transcripts.Path(l.dir, "read", day) }
+
+func (l *ledger) day(name string) *ledgerDay {
+	d := l.days[name]
+	if d == nil {
+		if l.days == nil {
+			l.days = map[string]*ledgerDay{}
+		}
+		d = &ledgerDay{keys: map[uint64]struct{}{}}
+		l.days[name] = d
+	}
+	if d.fresh {
+		return d
+	}
+	d.fresh = true
+	if file, err := os.Open(l.path(name)); err == nil {
+		more, _ := io.ReadAll(io.NewSectionReader(file, d.read, math.MaxInt64-d.read)) // the rest is read next time
+		_ = file.Close()
+		for ; len(more) >= 8; more = more[8:] {
+			d.keys[binary.BigEndian.Uint64(more)], d.read = struct{}{}, d.read+8
+		}
+	}
+	return d
+}
+
+func (l *ledger) has(key ledgerKey) bool {
+	_, found := l.day(key.day).keys[key.sum]
+	return found
+}
+
+// add takes effect for other processes with save.
+func (l *ledger) add(key ledgerKey) {
+	d := l.day(key.day)
+	d.keys[key.sum], d.added = struct{}{}, binary.BigEndian.AppendUint64(d.added, key.sum)
+}
+
+// refresh makes the ledger look again at what other processes have added.
+func (l *ledger) refresh() {
+	if len(l.days) > maxDays {
+		l.days = nil
+	}
+	for _, d := range l.days {
+		d.fresh = false
+	}
+}
+
+// save must be called under the same lock as the refresh before it.
+func (l *ledger) save() error {
+	for name, d := range l.days {
+		if d.added == nil {
+			continue
+		}
+		if err := disk.MakeDir(l.path("")); err != nil {
+			return err
+		}
+		file, err := os.OpenFile(l.path(name), os.O_WRONLY|os.O_CREATE, 0o600)
+		if err != nil {
+			return err
+		}
+		_, err = file.WriteAt(d.added, d.read) // over any torn key
+		if err = cmp.Or(err, file.Close()); err != nil {
+			return err
+		}
+		d.read, d.added = d.read+int64(len(d.added)), nil
+	}
+	return nil
+}
