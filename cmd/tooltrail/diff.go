@@ -4,32 +4,36 @@ import (
 	"context"
 
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/settings"
-	"github.com/tooltrail/tooltrail/internal/query"
-	"github.com/tooltrail/tooltrail/internal/query/story"
 )
 
 type diffCommand struct {
-	ID   string        `arg:"" help:"The id of a session or a call. Its start will do."`
+	ID   string        `arg:"" help:"The id of a session, a prompt or a call, or last. Its start will do."`
 	Path settings.Path `placeholder:"PATH" help:"Only this file, or what is in this folder."`
+	Net  bool          `help:"Give one diff for each file, from before the first call to after the last."`
 	JSON bool          `name:"json" help:"Print one JSON object for each change."`
 }
 
 func (*diffCommand) Help() string {
-	return `Prints each change in order, as a unified diff where the record allows one, and otherwise says why not.
+	return `Prints each change in order, as git diff would and with secrets masked, or says why there is no diff.
 
 Examples:
 
 	tooltrail diff 9b2e41f0
+	tooltrail diff last --net
 	tooltrail diff 9b2e41f0 --path src/cart.js`
 }
 
 func (c *diffCommand) Run(g *globals) error {
-	r, err := (&filterFlags{Filter: query.Filter{Path: string(c.Path)}}).read(g, true)
+	r, copies, err := readChanges(g, &c.ID, c.Path)
 	if err != nil {
 		return err
 	}
 	defer r.Close()
-	diff, err := story.DiffOf(context.Background(), r.Trail, r.query, c.ID)
+	read := copies.Diff
+	if c.Net {
+		read = copies.Net
+	}
+	diff, err := read(context.Background(), r.Trail, r.query, c.ID)
 	if err != nil {
 		return r.failToFind(err)
 	}
@@ -45,6 +49,6 @@ func (c *diffCommand) Run(g *globals) error {
 	if len(diff.Changes) == 0 {
 		diff.Notes = append([]string{"No change to a file is recorded for it."}, diff.Notes...)
 	}
-	r.query.Path, r.query.Changed = "", true // for the note on what is not seen
+	r.query.Path, r.query.Changed = "", len(diff.Changes) == 0 // for the note on what is not seen
 	return r.finish(diff.Coverage, len(diff.Changes) == 0, diff.Notes...)
 }

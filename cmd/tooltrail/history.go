@@ -1,10 +1,19 @@
 package main
 
 import (
+	"context"
+	"fmt"
+	"math"
 	"os"
+	"slices"
 
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/settings"
 	"github.com/tooltrail/tooltrail/internal/history"
+	"github.com/tooltrail/tooltrail/internal/history/restore"
+	"github.com/tooltrail/tooltrail/internal/query"
+	"github.com/tooltrail/tooltrail/internal/query/story"
+	"github.com/tooltrail/tooltrail/internal/secrets"
+	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
@@ -35,4 +44,69 @@ func scratchHistory() (store *history.Store, remove func()) {
 		return history.New(os.DevNull, 0), func() {} // each command's record then says that its changes are not known
 	}
 	return history.New(dir, 0), func() { _ = os.RemoveAll(dir) }
+}
+
+// readChanges opens the trail and its copies, for the changes at a path if one is given. It resolves an id that is last.
+func readChanges(g *globals, id *string, path settings.Path) (*reading, story.Copies, error) {
+	r, err := (&filterFlags{Filter: query.Filter{Path: string(path)}}).read(g, true)
+	if err != nil {
+		return nil, story.Copies{}, err
+	}
+	copies, err := g.copies(r.dir)
+	if err == nil {
+		err = r.resolveLast(id)
+	}
+	if err != nil {
+		r.Close()
+	}
+	return r, copies, err
+}
+
+// copies returns the file history in the trail's folder, masked as a record would be.
+func (g *globals) copies(dir string) (story.Copies, error) {
+	key, _ := trail.ReadKey(trail.KeyPath(dir)) // without one, secrets get other fingerprints
+	masker, err := g.masker(key)
+	if err != nil {
+		return story.Copies{}, err
+	}
+	recorder, err := telemetry.NewRecorder(telemetry.Config{Masker: masker, Provenance: &secrets.Provenance{Files: g.settings.File.Mask.Files, Local: true}})
+	if err != nil {
+		return story.Copies{}, err
+	}
+	memory := &secrets.Store{Warn: func(error) {}}
+	if key != nil {
+		memory.Dir = dir
+	}
+	recorder.Remember(memory)
+	// A reader does not know what room the writers have, so it must not evict.
+	return story.Copies{Store: history.New(dir, math.MaxInt64/16), Mask: recorder.MaskFile}, nil
+}
+
+// resolveLast replaces an id that is last with that of the latest session in this project, or else of all.
+func (r *reading) resolveLast(id *string) error {
+	if *id != "last" {
+		return nil
+	}
+	here, _ := os.Getwd() // without one, all sessions count
+	var projects []query.Query
+	if here != "" {
+		project := query.Query{Filter: query.Filter{Cwd: here}}
+		if project.RealCwd = history.ProjectOf(here); history.RealPath(here) == here {
+			project.Cwd = project.RealCwd
+		}
+		projects = append(projects, project)
+	}
+	const enough = 100
+	for _, q := range append(projects, query.Query{}) {
+		list, err := r.Sessions(context.Background(), q, enough)
+		if err != nil {
+			return err
+		}
+		// If a restore counted, a second `restore last` would undo the first.
+		if at := slices.IndexFunc(list.Sessions, func(s *query.Session) bool { return s.Client != restore.Client }); at >= 0 {
+			*id = list.Sessions[at].ID
+			return nil
+		}
+	}
+	return fmt.Errorf("there is no last session, since none is recorded in %s", r.dir)
 }

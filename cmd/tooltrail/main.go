@@ -31,6 +31,8 @@ type commands struct {
 	Sessions   sessionsCommand   `group:"read" help:"List agents' sessions."`
 	Show       showCommand       `group:"read" help:"Show one call in full, or a session from first to last."`
 	Diff       diffCommand       `group:"read" help:"Print what a session or a call changed."`
+	Blame      blameCommand      `group:"read" help:"Say which call wrote each line of a file."`
+	Restore    restoreCommand    `group:"read" help:"Put back the files that a call, a prompt or a session changed."`
 	Report     reportCommand     `group:"read" help:"Sum up calls, and list what needs attention."`
 	Usage      usageCommand      `group:"read" help:"Sum up tokens and cost."`
 	Export     exportCommand     `group:"read" help:"Write calls as JSON lines or CSV."`

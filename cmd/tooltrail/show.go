@@ -9,7 +9,7 @@ import (
 )
 
 type showCommand struct {
-	ID     string `arg:"" help:"The id of a call, a record or a session, as log or sessions lists it. Its start will do."`
+	ID     string `arg:"" help:"The id of a call, a record or a session, as log or sessions lists it, or last. Its start will do."`
 	Follow bool   `short:"f" help:"For a session, go on printing its steps as they happen."`
 	JSON   bool   `name:"json" help:"Print one JSON object: a call with its nested records under events, or a session with its steps."`
 }
@@ -34,6 +34,9 @@ func (c *showCommand) Run(g *globals) error {
 		return err
 	}
 	defer r.Close()
+	if err := r.resolveLast(&c.ID); err != nil {
+		return err
+	}
 	detail, session, err := story.Find(context.Background(), r.Trail, r.query, c.ID)
 	switch {
 	case err != nil:

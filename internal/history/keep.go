@@ -55,6 +55,13 @@ func (k *Keeper) Save(path string, v *Version) {
 	k.own.copyIn(path, v, k.budget)
 }
 
+// Add keeps a content that the call has written, if there is room.
+func (k *Keeper) Add(content []byte) {
+	if k.spare.size+int64(len(content)) < min(k.store.room, DefaultRoom)/spareShare {
+		k.spare.add(k.store.seal(k.store.hash(content), content))
+	}
+}
+
 type manifest struct {
 	root    string
 	changes []Change

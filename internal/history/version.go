@@ -3,6 +3,7 @@ package history
 import (
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 )
@@ -108,6 +109,20 @@ type Change struct {
 
 // Outside stands in [Change.With] for a person, or any program that is no recorded call.
 const Outside = "outside"
+
+// Others words a [Change.With].
+func Others(with []string) string {
+	var words []string
+	for _, id := range with {
+		if id != Outside {
+			words = append(words, "call "+id[:min(len(id), 10)])
+		}
+	}
+	if slices.Contains(with, Outside) {
+		words = append(words, "someone outside the recorded calls")
+	}
+	return strings.Join(words, " or ")
+}
 
 // How says created, changed or deleted.
 func (c *Change) How() string {

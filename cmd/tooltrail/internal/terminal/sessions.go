@@ -1,7 +1,6 @@
 package terminal
 
 import (
-	"cmp"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -183,28 +182,5 @@ func (p *Printer) files(s *story.Story) {
 	}
 	for _, note := range s.FileNotes {
 		p.Line(Cell{note, Faint})
-	}
-}
-
-// Diff prints changes as one unified diff. What it says of each is in lines that
-// start with #, which patch passes over.
-func (p *Printer) Diff(changes []story.Change) {
-	styles := map[byte]Style{'+': Green, '-': Red, '@': Cyan}
-	for i, c := range changes {
-		if i > 0 {
-			p.Line()
-		}
-		p.Line(Cell{"# " + c.Path + " was " + c.How, Bold}, Cell{" by " + cmp.Or(c.Call.Tool, c.Call.Event) + " at " + clock(c.Call.Time) + ", " + c.Call.ID[:shortID], Faint})
-		switch {
-		case c.Patch == "":
-			p.Line(Cell{"# There is no diff: " + c.Note + ".", Yellow})
-			continue
-		case c.Note != "":
-			p.Line(Cell{"# This diff may not apply: " + c.Note + ".", Yellow})
-		}
-		for _, line := range CleanLines(strings.TrimSuffix(c.Patch, "\n")) {
-			p.write(line, styles[(line + " ")[0]])
-			p.write("\n", Plain)
-		}
 	}
 }
