@@ -24,7 +24,7 @@ type Call struct {
 }
 
 // fillTime is how long a call waits for copies that are still to be made, after the first.
-const fillTime = 200 * time.Millisecond
+const fillTime = 50 * time.Millisecond
 
 // Begin notes how things are before a call. If it fails, End says so, and the call may run all the same.
 func (s *Store) Begin(c Call) error {
@@ -45,8 +45,8 @@ func (s *Store) Begin(c Call) error {
 				return !slices.ContainsFunc(others, func(c runningCall) bool { return c.id == a.id })
 			})
 			lookUntil, fillUntil := time.Now().Add(lookTime), time.Time{}
-			if p.looked == 0 {
-				lookUntil, fillUntil = arrived.Add(firstLookTime), arrived.Add(firstLookTime)
+			if !p.used {
+				lookUntil, fillUntil, p.used = arrived.Add(firstLookTime), arrived.Add(firstLookTime), true
 			}
 			if p.looked < arrived.UnixNano() {
 				p.look(others, nil, lookUntil)

@@ -26,7 +26,7 @@ const (
 	// maxWatched bounds the projects that are watched. The one that was asked about longest ago makes way.
 	maxWatched = 16
 	// sliceTime is how long the helper copies before it lets a call have the project's lock.
-	sliceTime = 100 * time.Millisecond
+	sliceTime = 40 * time.Millisecond
 	// calmTime is how long after a change the helper looks, while a call runs long.
 	calmTime = time.Second
 )
@@ -127,7 +127,7 @@ func (s *Store) askForTending(p *project) {
 }
 
 func (p *project) wantsTending() bool {
-	return len(p.unwatched) > 0 || p.backlog > 0 || p.pack != nil && p.isWasteful()
+	return len(p.unwatched) > 0 || p.behind || p.backlog > 0 || p.pack != nil && p.isWasteful()
 }
 
 // Prepare has the helper, if one is at work, get a project's list ready before its first call.
@@ -257,20 +257,27 @@ func (h *Helper) follow(ctx context.Context, w *watched) {
 func (h *Helper) tend(ctx context.Context, root string) {
 	s := h.store
 	var index func() gitdir.Index
-	for round, more := 0, true; more && ctx.Err() == nil; round++ {
+	const maxLooks = 20 // a file system that hangs is never caught up with
+	rounds, looks, wantsLook := 0, 0, runtime.GOOS == "linux"
+	for more := true; more && ctx.Err() == nil; rounds++ {
 		p, err := s.withProject(root, func(p *project) {
-			if p.looked == 0 || len(p.unwatched) > 0 || round == 0 && runtime.GOOS == "linux" {
-				p.look(s.live(s.running()), nil, time.Now().Add(firstLookTime))
+			if (wantsLook || p.looked == 0 || len(p.unwatched) > 0) && looks < maxLooks {
+				limit := firstLookTime // for which a first call may have to wait
+				if p.used {
+					limit = lookTime
+				}
+				p.look(s.live(s.running()), nil, time.Now().Add(limit))
+				looks++
 			}
 			if index == nil {
 				index = sync.OnceValue(p.index)
 			}
 			p.fill(index, time.Now().Add(sliceTime))
 		})
-		more = err == nil && p.wantsTending()
+		wantsLook, more = p.behind, err == nil && (p.backlog > 0 || (p.behind || len(p.unwatched) > 0) && looks < maxLooks)
 		time.Sleep(3 * time.Millisecond) // longer than those who wait for the lock sleep
-		if !more && round > 0 {
-			debug.FreeOSMemory()
-		}
+	}
+	if rounds > 2 {
+		debug.FreeOSMemory()
 	}
 }

@@ -98,7 +98,7 @@ func (p *project) look(calls []runningCall, only []string, deadline time.Time) {
 	if judgesAll && len(p.accounts) == 0 {
 		p.rejudge = false
 	}
-	p.looked = began
+	p.looked, p.behind = began, l.gaps.OutOfTime != nil
 	for i := range p.accounts {
 		p.accounts[i].add(l.gaps)
 	}

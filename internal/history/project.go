@@ -39,6 +39,8 @@ type project struct {
 	wide bool
 	// unhashed is when the newest file without a hash can last have changed.
 	unhashed int64
+	// behind says that a look has just run out of time.
+	behind bool
 	// afterCommit, if set, runs while the lock is still held.
 	afterCommit func()
 }
@@ -52,6 +54,8 @@ type head struct {
 	accounts []account
 	// looked is when the last look at all of the project began.
 	looked int64
+	// used says that it has had its first call.
+	used bool
 	// token is the helper's, and unwatched are the folders that it has yet to be told of.
 	token     string
 	unwatched []string
@@ -122,6 +126,7 @@ func (h *head) code(c *coder) {
 		number(c, &a.Dropped)
 	})
 	number(c, &h.looked)
+	c.flag(&h.used)
 	c.text(&h.token)
 	c.texts(&h.unwatched)
 	c.texts(&h.stale)

@@ -14,15 +14,9 @@ import (
 // clockTick is the longest step in which the kernel advances file times.
 const clockTick = 10 * time.Millisecond
 
-// open follows no link at the path's end and waits for no pipe. It also spares
-// the system calls with which os.Open tries to make a file pollable.
+// open follows no link at the path's end and waits for no pipe.
 func open(path string) (*os.File, error) {
-	for {
-		fd, err := unix.Open(path, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
-		if !errors.Is(err, unix.EINTR) {
-			return os.NewFile(uintptr(fd), path), err
-		}
-	}
+	return os.OpenFile(path, os.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY, 0)
 }
 
 func isMissing(err error) bool {
