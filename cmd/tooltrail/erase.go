@@ -44,7 +44,11 @@ func (c *eraseCommand) Run(g *globals) error {
 	if err := c.show(r, plan); err != nil {
 		return err
 	}
-	if len(plan.Records) > 0 && !c.Yes {
+	copies, err := eraseInCopies(r, false)
+	if err != nil {
+		return err
+	}
+	if len(plan.Records)+copies > 0 && !c.Yes {
 		if err := confirmErasure(c.Filters.Secret); err != nil {
 			return err
 		}
@@ -55,7 +59,12 @@ func (c *eraseCommand) Run(g *globals) error {
 			return fmt.Errorf("%w; run the same command again to finish", err)
 		}
 	}
-	if len(plan.Records) == 0 {
+	if copies > 0 {
+		if _, err := eraseInCopies(r, true); err != nil {
+			return fmt.Errorf("%w; run the same command again to finish", err)
+		}
+	}
+	if len(plan.Records)+copies == 0 {
 		return r.finish(plan.Coverage, true, append([]string{"Nothing matches that has content to erase."}, notesOnFilesBeside(r)...)...)
 	}
 	r.out.Linef("Erased the content of %s.", english.Plural(plan.Records.Count(), "record", ""))

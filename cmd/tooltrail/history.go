@@ -2,10 +2,13 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"os"
 	"slices"
+
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/settings"
 	"github.com/tooltrail/tooltrail/internal/history"
@@ -109,4 +112,21 @@ func (r *reading) resolveLast(id *string) error {
 		}
 	}
 	return fmt.Errorf("there is no last session, since none is recorded in %s", r.dir)
+}
+
+// eraseInCopies finds the copies of files that hold the text which erase is asked for, and with apply overwrites them.
+func eraseInCopies(r *reading, apply bool) (count int, err error) {
+	texts := r.query.Secret
+	if texts == nil && r.query.Grep != "" && r.query.Filter == (query.Filter{Grep: r.query.Grep}) { // other filters mean those calls alone
+		texts = []string{r.query.Grep}
+	}
+	count, err = history.New(r.dir, 0).EraseText(texts, apply)
+	switch copies := english.Plural(count, "copy", "copies"); {
+	case count == 0 || err != nil:
+	case apply:
+		r.out.Linef("Erased %s in file history.", copies)
+	default:
+		r.out.Linef("The text is in %s in file history, which can then not be restored.", copies)
+	}
+	return count, errors.Join(err, r.out.Flush())
 }

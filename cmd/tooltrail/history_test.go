@@ -130,7 +130,7 @@ func (p *project) expectTree(root string, want tree) {
 func TestWhatACallNamesComesBackWhereverItLay(t *testing.T) {
 	for _, command := range []string{
 		"rm -rf data", "cd ../other && rm README.md", "git clean -fdxq", "rm -rf ../shop", "rm -rf .git", "rm -r data/*", "mv data/dev.sqlite ../other/README.md",
-		"echo > data/dev.sqlite", "echo > link", "rm large.bin", "cp -r src ../other/copy", "rm -r src && ln -s ../other src", "rm .env && mkdir -p .env/in && touch .env/in/it",
+		"echo > data/dev.sqlite", "echo > link", "rm large.bin", "cp -r src ../other/copy", "cp -r src/. ../other", "rm -r src && ln -s ../other src", "rm .env && mkdir -p .env/in && touch .env/in/it",
 	} {
 		t.Run(command, func(t *testing.T) {
 			p := newProject(t)
@@ -215,7 +215,6 @@ func TestAChangeBelongsToTheCallThatNamesItOrRanAlone(t *testing.T) {
 }
 
 func TestAChangeBeforeAnApprovalIsNoCallsAndOneAfterTheEndIsStillFound(t *testing.T) {
-	t.Parallel()
 	p := newProject(t)
 	p.send("s1", "PreToolUse", shellCall("asked", "./script"))
 	p.send("s1", "PermissionRequest", shellCall("asked", "./script"))
@@ -287,14 +286,16 @@ func TestCopiesShowNoSecretAndEraseReachesThem(t *testing.T) {
 
 func TestWithoutRoomOnlyNamesAreFound(t *testing.T) {
 	for _, config := range []string{"max-file-history-bytes: 0", "file: arguments"} {
-		p := newProject(t)
-		p.write(".tooltrail/config.yaml", config)
-		id := p.do("echo shoq > README.md")
-		contains(t, p.lastEnd(), `"changed":["README.md"]`)
-		contains(t, p.run("restore", id, "--yes"), "status 1", "file history was off")
-		for name := range readTree(t, filepath.Join(p.dir(), "history")) {
-			lacks(t, name, "pack", id)
-		}
+		t.Run(config, func(t *testing.T) {
+			p := newProject(t)
+			p.write(".tooltrail/config.yaml", config)
+			id := p.do("echo shoq > README.md")
+			contains(t, p.lastEnd(), `"changed":["README.md"]`)
+			contains(t, p.run("restore", id, "--yes"), "status 1", "file history was off")
+			for name := range readTree(t, filepath.Join(p.dir(), "history")) {
+				lacks(t, name, "pack", id)
+			}
+		})
 	}
 }
 

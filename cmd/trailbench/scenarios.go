@@ -23,7 +23,7 @@ var scenarios = []struct {
 	name string
 	run  func(*bench) error
 }{
-	{"hooks", (*bench).hooks}, {"shell", (*bench).shellHooks},
+	{"hooks", (*bench).hooks}, {"shell", (*bench).shellHooks}, {"history", (*bench).history},
 	{"calls", (*bench).smallCalls}, {"latency", (*bench).latency}, {"large", (*bench).largeResults}, {"content", (*bench).content},
 	{"huge", (*bench).hugeMessage}, {"start", (*bench).startUp}, {"idle", (*bench).idle}, {"writers", (*bench).manyWriters},
 	{"http", (*bench).httpToHTTP}, {"pairings", (*bench).pairings}, {"reading", (*bench).reading},

@@ -4,13 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"slices"
 	"time"
 )
 
-// shellHooks measures what a policy, and watching a large project, add to the hooks of a shell call.
+// shellHooks measures what a policy adds to the hooks of a shell call.
 func (b *bench) shellHooks() error {
 	policy, rules := filepath.Join(b.scratch, "shell.yaml"), "default: allow\nrules:\n"
 	for i := range 20 {
@@ -20,31 +18,21 @@ func (b *bench) shellHooks() error {
 		}
 		rules += fmt.Sprintf("  - {name: rule-%d, effect: deny, %s}\n", i, rule)
 	}
-	runGit := func(args ...string) error {
-		cmd := exec.Command("git", slices.Concat([]string{"-c", "user.name=trailbench", "-c", "user.email=", "-c", "gc.auto=0"}, args)...)
-		cmd.Env = []string{"GIT_DIR=" + filepath.Join(b.scratch, "git"), "GIT_WORK_TREE=" + b.corpus.folder}
-		return cmd.Run()
+	if err := os.WriteFile(policy, []byte(rules), 0o600); err != nil {
+		return err
 	}
-	if err := errors.Join(os.WriteFile(policy, []byte(rules), 0o600), runGit("init"), runGit("add", "--all"), runGit("commit", "--message=all")); err != nil {
-		return fmt.Errorf("make a policy and a git repository: %w", err)
-	}
-	columns := []column{{"ms", false}, {"with 20 rules", false}, {"in Go's source tree", false}, {"git status there", false}}
-	t, err := b.compare("Both hooks of a shell call", []contender{b.hook(standard)}, columns, func(c contender, dir string) ([]float64, error) {
+	t, err := b.compare("Both hooks of a shell call", []contender{b.hook(standard)}, []column{{"ms", false}, {"with 20 rules", false}}, func(c contender, dir string) ([]float64, error) {
 		empty := filepath.Join(dir, "project")
 		if err := os.Mkdir(empty, 0o700); err != nil {
 			return nil, err
 		}
 		plain := hookSession{c, filepath.Join(dir, "plain"), empty}
 		ruled := hookSession{b.hook(standard, "--policy", policy), filepath.Join(dir, "ruled"), empty}
-		watched := hookSession{c, filepath.Join(dir, "watched"), b.corpus.folder}
-		small, smallErr := inTurn(plain.shellCall, ruled.shellCall)
-		large, largeErr := inTurn(watched.shellCall, func(int) error { return runGit("status", "--short") })
-		return append(small, large...), errors.Join(smallErr, largeErr, plain.end(), ruled.end(), watched.end())
+		ms, err := inTurn(plain.shellCall, ruled.shellCall)
+		return ms, errors.Join(err, plain.end(), ruled.end())
 	})
 	if err == nil {
-		ms := t.medians[standard]
-		b.target("ms that the policy adds", ms[1]-ms[0], 2)
-		b.target("what watching adds, in runs of git status", (ms[2]-ms[0])/ms[3], 2)
+		b.target("ms that the policy adds", t.medians[standard][1]-t.medians[standard][0], 2)
 	}
 	return err
 }

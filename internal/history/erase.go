@@ -47,8 +47,8 @@ func (s *Store) projectPacks() (paths []string) {
 	return paths
 }
 
-// EraseText finds the copies that hold one of the texts, and with apply overwrites
-// them. No record need show a text for a copy to have it. It returns their number.
+// EraseText finds the copies that hold one of the texts in any case, and with apply
+// overwrites them. No record need show a text for a copy to have it. It returns their number.
 func (s *Store) EraseText(texts []string, apply bool) (count int, err error) {
 	if _, err := os.Stat(s.path(keyName)); err != nil || len(texts) == 0 {
 		return 0, disk.IgnoreMissing(err)
@@ -65,7 +65,8 @@ func (s *Store) EraseText(texts []string, apply bool) (count int, err error) {
 		for hash, offset := range p.frames {
 			frame := p.frame(offset)
 			content, _ := s.unseal(hash, frame)
-			if !slices.ContainsFunc(texts, func(text string) bool { return bytes.Contains(content, []byte(text)) }) {
+			content = bytes.ToLower(content)
+			if !slices.ContainsFunc(texts, func(text string) bool { return bytes.Contains(content, bytes.ToLower([]byte(text))) }) {
 				continue
 			}
 			if count++; apply {

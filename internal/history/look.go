@@ -318,7 +318,7 @@ func (l *look) read(dir string, old, e *entry) {
 	l.discard(old)
 	if e.generated = old.generated; !old.Same(e.Version) {
 		l.files, l.bytes = l.files+1, l.bytes+e.Size
-		e.generated = len(l.accounts) > 0 && (l.files > bulkFiles || l.bytes > bulkBytes)
+		e.generated = len(l.accounts) > 0 && (old.Kind == Absent || old.generated) && (l.files > bulkFiles || l.bytes > bulkBytes)
 	}
 }
 

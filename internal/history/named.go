@@ -24,6 +24,7 @@ const (
 	Itself  Reach = iota // it writes or deletes this file
 	Written              // it writes this file, or makes this folder and what is in it
 	Deleted              // it deletes or moves this, with all that is in it
+	Into                 // it overwrites some of what is in this folder
 	Within               // it deletes some of what is in this folder
 )
 
@@ -39,7 +40,7 @@ func (s *Store) resolve(given []Name) (names []Name) {
 		stat, _ := Lstat(path)
 		switch name := (Name{path, reach}); {
 		case IsUnder(path, "/dev") || IsUnder(path, "/proc") || IsUnder(path, "/sys") || IsUnder(path, s.trail):
-		case reach == Written && stat.Kind == Folder, len(names) >= maxNames, slices.Contains(names, name):
+		case reach == Written && stat.Kind == Folder, reach >= Into && stat.Kind != Folder, len(names) >= maxNames, slices.Contains(names, name):
 		default:
 			names = append(names, name)
 		}
@@ -53,7 +54,7 @@ func (s *Store) resolve(given []Name) (names []Name) {
 			matches, name.Reach = []string{filepath.Dir(matches[0])}, Within
 		}
 		for _, match := range matches {
-			if name.Reach != Within {
+			if name.Reach < Into {
 				add(filepath.Join(RealPath(filepath.Dir(match)), filepath.Base(match)), name.Reach)
 			}
 			if name.Reach != Deleted {
@@ -117,6 +118,9 @@ func (s *Store) copyNamed(call *runningCall, list *project) error {
 			l.cut = true
 			continue
 		}
+		if listed, watched := l.lookUp(name.Path); name.Reach == Into && (watched && listed.Unkept == 0 || name.Path == call.root) {
+			continue // the list has it
+		}
 		inOutput := slices.ContainsFunc(strings.Split(Relative(call.project, name.Path), "/"), isInstalled)
 		l.add(name.Path, Version{Stat: stat, generated: inOutput}, name.Reach)
 		for above := name.Path; stat.Kind == Absent && err == nil && name.Reach != Deleted && above != filepath.Dir(above); {
@@ -175,7 +179,7 @@ func (s *Store) saveSnapshot(id string, to *pack, n *snapshot) error {
 // add lists a path, and as far as its reach goes what is in it.
 func (l *lister) add(path string, v Version, reach Reach) {
 	name := filepath.Base(path)
-	if l.seen[path] || path == l.store.trail || reach == Within && name == ".git" {
+	if l.seen[path] || path == l.store.trail || reach >= Into && name == ".git" {
 		return
 	}
 	l.seen[path] = true
@@ -267,8 +271,8 @@ func (s *Store) addNamed(call *runningCall, k *Keeper, report *Report, e Ending)
 			return
 		case stat.Kind == Absent:
 			c.At = time.Now().UnixNano()
-		case !call.names(&c):
-			c.After = c.Before // of the rest of a folder, the call only deletes
+		case !call.names(&c) && !call.reaches(Into, c.Path):
+			c.After = c.Before // within this folder, the call only deletes
 		case stat.HasContent() && (stat != c.Before.Stat || stat.latest() > call.started):
 			k.spare.copyIn(c.Path, &c.After, b)
 		}

@@ -3,6 +3,7 @@ package history
 import (
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/tooltrail/tooltrail/internal/effects"
 	"github.com/tooltrail/tooltrail/telemetry"
@@ -21,13 +22,14 @@ func NamedBy(req *telemetry.Request) (names []Name) {
 		return names
 	}
 	home, _ := os.UserHomeDir() // or it is told from the folder
-	for _, f := range effects.Of(effects.Call{Action: req.Action, Command: req.Command, Dir: req.Directory, Home: home}).Files {
+	files := effects.Of(effects.Call{Action: req.Action, Command: req.Command, Dir: req.Directory, Home: home}).Files
+	for _, f := range files {
 		switch path := filepath.FromSlash(f.Path); {
 		case !f.Located() || f.Remote || !f.Is(effects.Changes|effects.Emptied):
-		case f.Extent == effects.Part:
-			if f.Is(effects.Deleted) {
-				names = append(names, Name{path, Within})
-			}
+		case f.Extent == effects.Part && f.Is(effects.Deleted):
+			names = append(names, Name{path, Within})
+		case f.Extent == effects.Part && overwritesWithin(f, files):
+			names = append(names, Name{path, Written}, Name{path, Into})
 		case f.Is(effects.Deleted | effects.Moved):
 			names = append(names, Name{path, Deleted})
 		default:
@@ -35,4 +37,12 @@ func NamedBy(req *telemetry.Request) (names []Name) {
 		}
 	}
 	return names
+}
+
+// overwritesWithin reports whether to copy all of a folder that a command writes into. Not so
+// for one that is unpacked into, such as /tmp, or where the command says more exactly what it writes.
+func overwritesWithin(folder effects.File, files []effects.File) bool {
+	return folder.By != nil && effects.IsListed("cp rsync git", folder.By.Name) && !slices.ContainsFunc(files, func(f effects.File) bool {
+		return f.By == folder.By && f.Is(effects.Written) && f.Path != folder.Path && effects.Within(f.Path, folder.Path)
+	})
 }

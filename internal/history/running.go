@@ -139,7 +139,11 @@ func (s *scope) names(c *Change) bool {
 
 // canMake reports whether a change lies where the call works.
 func (s *scope) canMake(c *Change) bool {
-	return IsUnder(c.Path, s.root) || slices.ContainsFunc(s.named, func(n Name) bool { return n.Reach == Within && IsUnder(c.Path, n.Path) })
+	return IsUnder(c.Path, s.root) || s.reaches(Within, c.Path) || s.reaches(Into, c.Path)
+}
+
+func (s *scope) reaches(reach Reach, path string) bool {
+	return slices.ContainsFunc(s.named, func(n Name) bool { return n.Reach == reach && IsUnder(path, n.Path) })
 }
 
 // authors returns the calls that a change is put down to: those that name it, or else all that can have made it.

@@ -1,0 +1,256 @@
+package history
+
+import (
+	"bytes"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tooltrail/tooltrail/internal/trail/disk"
+)
+
+// A rig is a store and one project.
+type rig struct {
+	*testing.T
+	*Store
+	root  string
+	calls int
+}
+
+// eachWay runs a test without the helper and with it.
+func eachWay(t *testing.T, test func(*rig)) {
+	for _, helped := range []bool{false, true} {
+		t.Run(fmt.Sprint("helped ", helped), func(t *testing.T) {
+			r := newRig(t, DefaultRoom)
+			if helped {
+				t.Cleanup(r.Help())
+				for r.open(); runtime.GOOS == "linux" && r.since(r.root, "", nil).Token == ""; {
+					time.Sleep(time.Millisecond)
+				}
+			}
+			test(r)
+		})
+	}
+}
+
+func newRig(t *testing.T, room int64) *rig {
+	return &rig{T: t, Store: New(t.TempDir(), room), root: RealPath(t.TempDir())}
+}
+
+func (r *rig) must(err error) {
+	if r.Helper(); err != nil {
+		r.Fatal(err)
+	}
+}
+
+func (r *rig) at(name string) string { return filepath.Join(r.root, name) }
+
+func (r *rig) put(name, text string) {
+	r.must(errors.Join(os.MkdirAll(filepath.Dir(r.at(name)), 0o700), os.WriteFile(r.at(name), []byte(text), 0o600)))
+}
+
+func (r *rig) call(do func(), named ...Name) *Report {
+	r.calls++
+	id := fmt.Sprint("call", r.calls)
+	r.must(r.Begin(Call{ID: id, Project: r.root, Anywhere: true, Named: named}))
+	do()
+	return r.End(id, Ending{})
+}
+
+func (r *rig) expect(report *Report, want string) {
+	r.Helper()
+	if got := marshal(report.listing()); got != want || report.Partial {
+		r.Errorf("got %s, partial %v, want %s", got, report.Partial, want)
+	}
+}
+
+// before returns what a file held before a call, or why that is not known.
+func (r *rig) before(report *Report, name string) string {
+	kept, err := r.Open(report.Kept)
+	if err != nil {
+		return err.Error()
+	}
+	defer kept.Close()
+	for _, c := range kept.Changes {
+		if c.Path == r.at(name) {
+			content, lacks := kept.Content(c.Before)
+			return string(content) + lacks.String()
+		}
+	}
+	return "no change"
+}
+
+func noise(size int) string {
+	data := make([]byte, size)
+	_, _ = rand.Read(data)
+	return string(data)
+}
+
+func TestGitsRulesDecideWhatIsSeen(t *testing.T) {
+	eachWay(t, func(r *rig) {
+		names := []string{".env", "excluded/a", "ignored/a", "ignored/deep/tracked", "ignored/other/a", "src/a"}
+		for _, name := range names {
+			r.put(name, "1")
+		}
+		r.put(".gitignore", ".env\nignored/deep\nignored/other\n")
+		git := func(args ...string) {
+			if output, err := exec.Command("git", append([]string{"-C", r.root}, args...)...).CombinedOutput(); err != nil {
+				r.Skipf("%v: %s", err, output)
+			}
+		}
+		git("init")
+		r.put(".git/info/exclude", "excluded\n")
+		r.call(func() {})
+		git("add", "-f", "ignored/deep/tracked")
+		change := func() {
+			for _, name := range names {
+				r.put(name, fmt.Sprint(r.calls))
+			}
+		}
+		const seen = `{"created":[],"changed":[".env",%s"ignored/a","ignored/deep/tracked","src/a"],"deleted":[]}`
+		r.expect(r.call(change), fmt.Sprintf(seen, ""))
+		r.expect(r.call(func() { r.put(".gitignore", "src\nignored/other\n"); change() }), fmt.Sprintf(seen, `".gitignore",`)) // which hides nothing
+		r.expect(r.call(func() { r.put("src/a", "unseen") }), `{"created":[],"changed":[],"deleted":[]}`)
+	})
+}
+
+func TestFoldersThatChangePlacesAndChangesWithinOneTick(t *testing.T) {
+	eachWay(t, func(r *rig) {
+		r.put("a/in/file", "a")
+		r.put("b/in/file", "b")
+		r.call(func() {})
+		swapped := r.call(func() {
+			r.must(errors.Join(os.Rename(r.at("a"), r.at("c")), os.Rename(r.at("b"), r.at("a")), os.Rename(r.at("c"), r.at("b"))))
+		})
+		r.expect(swapped, `{"created":[],"changed":["a/in/file","b/in/file"],"deleted":[]}`)
+		for i, last := 0, "b"; i < 50; i, last = i+1, fmt.Sprint(i%10) {
+			if got := r.before(r.call(func() { r.put("a/in/file", fmt.Sprint(i%10)) }), "a/in/file"); got != last {
+				r.Fatalf("round %d had %q before it", i, got)
+			}
+		}
+		r.expect(r.call(func() { r.put("b/in/file", "a") }), `{"created":[],"changed":[],"deleted":[]}`)
+	})
+}
+
+func TestFloodsOfOutputStayInTheRoomAndPushOutNobodysWork(t *testing.T) {
+	const room = 4 << 20
+	r := newRig(t, room)
+	r.put("draft", "the only copy")
+	deleted := r.call(func() { r.must(os.Remove(r.at("draft"))) })
+	for range 20 {
+		r.call(func() {
+			for i := range 300 {
+				r.put(fmt.Sprint("generated/", i), noise(4000))
+			}
+		})
+		r.put("data/rows", noise(room/5))
+		r.call(func() { r.must(os.RemoveAll(r.at("data"))) }, Name{r.at("data"), Deleted})
+		var size int64
+		r.must(filepath.Walk(r.path(), func(_ string, info fs.FileInfo, err error) error {
+			size += info.Size()
+			return err
+		}))
+		if size > room {
+			t.Fatalf("the store has %d bytes", size)
+		}
+	}
+	if got := r.before(deleted, "draft"); got != "the only copy" {
+		t.Errorf("the draft is %q", got)
+	}
+	r.put("late", "kept too")
+	if got := r.before(r.call(func() { r.put("late", "") }), "late"); got != "kept too" {
+		t.Errorf("after the floods, a file's copy is %q", got)
+	}
+	old := time.Now().Add(-maxAge - time.Hour)
+	r.must(os.Chtimes(r.path(callsName, "call1"), old, old))
+	r.must(r.updateRunning(func(all *running) { r.tidy(all, "") }))
+	if got := r.before(deleted, "draft"); got != ErrGone.Error() {
+		t.Errorf("after 30 days, the draft is %q", got)
+	}
+}
+
+func TestAHomeFolderIsNotCopied(t *testing.T) {
+	r := newRig(t, DefaultRoom)
+	t.Setenv("HOME", r.root)
+	t.Setenv("USERPROFILE", r.root)
+	for _, name := range []string{".ssh/key", "notes", "named", "a/b/c/deep"} {
+		r.put(name, "1")
+	}
+	report := r.call(func() { r.put("notes", "22"); r.put("named", "22") }, Name{r.at("named"), Written}, Name{r.root, Within})
+	if notes, named := r.before(report, "notes"), r.before(report, "named"); notes != Home.String() || named != "1" || !report.Partial {
+		t.Errorf("got %q and %q, partial %v", notes, named, report.Partial)
+	}
+}
+
+// Whatever write fails, a change is found with its copy, or the report says what it lacks.
+func TestNoFailureToWritePassesForACopy(t *testing.T) {
+	defer func() { disk.BeforeChange = nil }()
+	for failing, count := 1, 1; failing <= count; failing++ {
+		r := newRig(t, DefaultRoom)
+		r.put("file", "before")
+		count = 0
+		disk.BeforeChange = func(string, string) error {
+			if count++; count == failing {
+				return errors.New("the disk is full")
+			}
+			return nil
+		}
+		_ = r.Begin(Call{ID: "call", Project: r.root, Anywhere: true})
+		r.put("file", "after")
+		report := r.End("call", Ending{})
+		got := r.before(report, "file")
+		if len(report.Changes) == 0 && !report.Partial || got != "before" && report.Kept != "" && report.listing().Unkept.Count == 0 {
+			t.Errorf("after failure %d, the file had %q, and the report is %+v", failing, got, report)
+		}
+	}
+}
+
+func TestACopyThatWasSwappedIsNotTakenForTheRecordedOne(t *testing.T) {
+	r := newRig(t, DefaultRoom)
+	r.put("file", "honest")
+	report := r.call(func() { r.must(os.Remove(r.at("file"))) })
+	hash := report.Changes[0].Before.Hash
+	pack, err := os.ReadFile(r.path(callsName, "call1"))
+	r.must(errors.Join(err, os.WriteFile(r.path(callsName, "call1"), append(pack, r.seal(hash, []byte("forged"))...), 0o600)))
+	if got := r.before(report, "file"); got != Gone.String() || bytes.Contains(pack, []byte("honest")) {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestAHugeChangeAddsLittleToTheTrail(t *testing.T) {
+	r := newRig(t, DefaultRoom)
+	r.put("zz", "edit me\n")
+	report := r.call(func() {
+		for i := range 3000 {
+			r.put(fmt.Sprint("generated/", i), strings.Repeat(fmt.Sprintln(i), 500))
+		}
+		r.put("zz", "edited\n")
+	})
+	var record string
+	for _, kv := range r.Attributes(report, func(_, text string) string { return text }) {
+		record += kv.Value.String()
+	}
+	if len(record) > 500_000 || !strings.Contains(record, `"unlisted":1000`) || !strings.Contains(record, `+edited`) {
+		t.Errorf("the record has %d bytes: %.200s", len(record), record)
+	}
+}
+
+func FuzzCodec(f *testing.F) {
+	f.Add(encode(&head{recent: table{"a": "b"}, accounts: []account{{id: "x", changes: []Change{{Path: "p"}}}}}))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		var first, second head
+		decode(data, &first)
+		decode(encode(&first), &second)
+		if fmt.Sprint(first) != fmt.Sprint(second) {
+			t.Fatalf("%v became %v", first, second)
+		}
+	})
+}
