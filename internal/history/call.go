@@ -124,6 +124,8 @@ type Ending struct {
 	Until  time.Time
 	// GoesOn says that it is still at work, so that End will be called again.
 	GoesOn bool
+
+	reported time.Time
 }
 
 // A Report is what a call has changed.
@@ -144,14 +146,14 @@ type Report struct {
 // End returns what a call has changed since Begin, or since the last End that said GoesOn.
 // It returns nil if the call was declined.
 func (s *Store) End(id string, e Ending) *Report {
-	arrived := time.Now().UnixNano()
+	e.reported = time.Now()
 	var call *runningCall
 	if s.open() == nil {
 		call = s.running().find(id)
 	}
 	report := &Report{Unfinished: e.GoesOn, Gaps: Gaps{Partial: true}}
 	if call != nil {
-		report = s.end(call, e, arrived)
+		report = s.end(call, e)
 	}
 	if e.Declined {
 		return nil
@@ -159,8 +161,8 @@ func (s *Store) End(id string, e Ending) *Report {
 	return report
 }
 
-func (s *Store) end(call *runningCall, e Ending, arrived int64) *Report {
-	report := &Report{Root: call.project, Unfinished: e.GoesOn}
+func (s *Store) end(call *runningCall, e Ending) *Report {
+	report, arrived := &Report{Root: call.project, Unfinished: e.GoesOn}, e.reported.UnixNano()
 	looked := s.lookAround(&call.scope)
 	var list *project
 	if call.root != "" {
@@ -220,6 +222,9 @@ func (s *Store) leave(call *runningCall, e Ending, looked bool) {
 // So the call really began up to that long before it seems to have.
 const usualDelay, longestDelay = 500 * time.Millisecond, 2 * time.Second
 
+// answeringTime is less than a person needs to save a file and then approve a call.
+const answeringTime = time.Second
+
 // settle drops the changes that came before a call really began, and marks those that someone else may have made.
 func (e *Ending) settle(call *runningCall, changes []Change) (settled []Change) {
 	waited := !e.Began.IsZero() && e.Began.Add(-usualDelay).UnixNano() > call.started
@@ -228,7 +233,8 @@ func (e *Ending) settle(call *runningCall, changes []Change) (settled []Change) 
 		if waited && at.Before(e.Began.Add(-longestDelay)) {
 			continue
 		}
-		early := waited && at.Before(e.Began.Add(-usualDelay)) || e.Asked && e.Began.IsZero() && !named
+		early := waited && at.Before(e.Began.Add(-usualDelay)) ||
+			e.Asked && e.Began.IsZero() && !named && at.Before(e.reported.Add(-answeringTime))
 		// A call that was put to the user and never heard of again may not have run at all.
 		late := e.Unseen && at.After(e.Until.Add(usualDelay)) && (!named || e.Asked && e.Until.IsZero())
 		if early || late && c.With == nil {
