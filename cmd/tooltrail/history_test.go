@@ -88,8 +88,10 @@ func (p *project) endOf(id string) string {
 	return ends[slices.IndexFunc(ends, func(end string) bool { return strings.Contains(end, `"gen_ai.tool.call.id":"`+id+`"`) })]
 }
 
+var spanID = regexp.MustCompile(`"span_id":"(\w+)"`)
+
 func (p *project) idOf(id string) string {
-	return regexp.MustCompile(`"span_id":"(\w+)"`).FindStringSubmatch(p.endOf(id))[1]
+	return spanID.FindStringSubmatch(p.endOf(id))[1]
 }
 
 func (p *project) lastEnd() string { return p.endOf(fmt.Sprint("c", p.calls)) }
@@ -177,6 +179,44 @@ func TestAMovedFileStaysIfItCannotComeBackUnderItsOldName(t *testing.T) {
 	id := p.call("./script", "mv large.bin moved.bin")
 	contains(t, p.lastEnd(), `"unkept":{"count":1,"paths":{"large.bin":"it is too large"}}`)
 	contains(t, p.run("restore", id, "--yes"), "status 1", "it was not kept: it is too large", "moved.bin  it may be all that is left of large.bin")
+	p.sh("echo data > .gitignore; mkdir data; echo rows > data/rows")
+	contains(t, p.run("restore", p.call("./script", "mv data moved"), "--yes"), "status 1", "moved/rows  it may be all that is left of data")
+}
+
+func TestARestoreThatIsKilledLeavesWholeFilesAndCanBeUndoneOrFinished(t *testing.T) {
+	p := newProject(t)
+	fill := func(text string) {
+		for i := range 200 {
+			p.put(fmt.Sprint("many/", 100+i), strings.Repeat(text, 20_000))
+		}
+	}
+	fill("old")
+	old := readTree(t, p.root)
+	p.send("s1", "PreToolUse", shellCall("c", "./script"))
+	fill("new")
+	p.send("s1", "PostToolUse", shellCall("c", "./script"))
+	changed := readTree(t, p.root)
+
+	restore := p.command("restore", "s1", "--yes")
+	must(t, restore.Start())
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); {
+		if text, _ := os.ReadFile(filepath.Join(p.root, "many/100")); text[0] == 'o' {
+			break
+		}
+	}
+	_, _ = restore.Process.Kill(), restore.Wait()
+	for name, content := range readTree(t, p.root) {
+		if strings.Contains(name, ".tooltrail-") { // which is whole too, on Linux
+			must(t, os.Remove(filepath.Join(p.root, name)))
+		} else if content != old[name] && content != changed[name] {
+			t.Fatalf("%s is half written", name)
+		}
+	}
+	starts := events(p.trail(), "tool.call.start")
+	contains(t, p.run("restore", spanID.FindStringSubmatch(starts[len(starts)-1])[1], "--yes"), "status 0", "put back    many/100")
+	p.expectTree(p.root, changed)
+	contains(t, p.run("restore", "s1", "--yes"), "status 0")
+	p.expectTree(p.root, old)
 }
 
 func TestANetDiffIsGitsAndBlameFollowsRenames(t *testing.T) {

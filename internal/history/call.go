@@ -3,6 +3,7 @@ package history
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -19,7 +20,7 @@ type Call struct {
 	// Anywhere says that it can change anything in the project, as a command can.
 	Anywhere bool
 	Named    []Name
-	// Patience, if set, is when to stop counting it as running, should its end never come.
+	// Patience, if set, is when to stop counting it beside other calls, should its end never come.
 	Patience time.Duration
 }
 
@@ -27,7 +28,12 @@ type Call struct {
 const fillTime = 50 * time.Millisecond
 
 // Begin notes how things are before a call. If it fails, End says so, and the call may run all the same.
-func (s *Store) Begin(c Call) error {
+func (s *Store) Begin(c Call) (err error) {
+	defer func() {
+		if fault := recover(); fault != nil {
+			err = fmt.Errorf("file history has a fault: %v", fault)
+		}
+	}()
 	arrived := time.Now()
 	call, err := s.announce(c)
 	if err != nil {
@@ -100,7 +106,7 @@ func (s *Store) lookAround(call *scope) (all bool) {
 	all, deadline := true, time.Now().Add(lookTime)
 	seen := map[string]bool{"": true, call.root: true}
 	for _, other := range s.live(s.running()) {
-		if seen[other.root] || !call.touches(other.root) || time.Now().After(deadline) {
+		if seen[other.root] || other.overdue || !call.touches(other.root) || time.Now().After(deadline) {
 			continue
 		}
 		seen[other.root] = true
@@ -170,7 +176,11 @@ func (s *Store) end(call *runningCall, e Ending) *Report {
 		var err error
 		list, err = s.withProject(call.root, func(p *project) {
 			if p.looked < arrived { // or another's look has served this call too
-				p.look(s.live(s.running()), nil, time.Now().Add(lookTime))
+				calls := running{calls: s.live(s.running())}
+				if own := calls.find(call.id); own != nil && !e.Unseen {
+					own.overdue = false // it has only waited long, as for approval
+				}
+				p.look(calls.calls, nil, time.Now().Add(lookTime))
 			}
 			if a := p.account(call.id); a != nil {
 				found, *a = *a, account{id: a.id}
@@ -178,7 +188,7 @@ func (s *Store) end(call *runningCall, e Ending) *Report {
 			if !e.GoesOn {
 				p.accounts = slices.DeleteFunc(p.accounts, func(a account) bool { return a.id == call.id })
 			}
-			found.Partial = found.Partial || p.shallow || call.expires != 0 && arrived > call.expires
+			found.Partial = found.Partial || p.shallow
 			p.afterCommit = func() { s.leave(call, e, looked) }
 		})
 		if report.Changes, report.Gaps = found.changes, found.Gaps; err != nil {

@@ -254,3 +254,24 @@ func FuzzCodec(f *testing.F) {
 		}
 	})
 }
+
+func TestACallThatHasWaitedPastItsPatienceStillGetsItsOwnChanges(t *testing.T) {
+	r := newRig(t, DefaultRoom)
+	r.put("file", "1")
+	r.must(r.Begin(Call{ID: "waiting", Project: r.root, Anywhere: true, Patience: time.Nanosecond}))
+	r.expect(r.call(func() { r.put("other", "") }), `{"created":["other"],"changed":[],"deleted":[]}`)
+	r.must(os.Remove(r.at("file")))
+	if report := r.End("waiting", Ending{}); r.before(report, "file") != "1" || len(report.Changes) != 1 {
+		t.Errorf("got %+v", report)
+	}
+}
+
+func TestWhichCommandsLeaveSomethingRunning(t *testing.T) {
+	for command, want := range map[string]bool{
+		"make > log 2>&1 &": true, "(a &) && b": true, "a & b & wait": false, "a & sleep 1; kill $!": false, "curl 'x?a&b' && c &> d": false,
+	} {
+		if LeavesRunning(command) != want {
+			t.Errorf("%s: want %v", command, want)
+		}
+	}
+}

@@ -377,7 +377,7 @@ func (l *look) found(v *visit, c Change) {
 				c.With = append(c.With, Outside)
 			}
 		}
-		if len(a.changes) >= maxChanges || len(a.changes) >= maxShared && c.With != nil {
+		if len(a.changes) >= maxChanges || len(a.changes) >= maxShared && (c.With != nil || author.overdue) {
 			a.Dropped++
 		} else {
 			a.changes = append(a.changes, c)

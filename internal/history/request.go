@@ -4,6 +4,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/tooltrail/tooltrail/internal/effects"
 	"github.com/tooltrail/tooltrail/telemetry"
@@ -45,4 +48,24 @@ func overwritesWithin(folder effects.File, files []effects.File) bool {
 	return folder.By != nil && effects.IsListed("cp rsync git", folder.By.Name) && !slices.ContainsFunc(files, func(f effects.File) bool {
 		return f.By == folder.By && f.Is(effects.Written) && f.Path != folder.Path && effects.Within(f.Path, folder.Path)
 	})
+}
+
+// LeavesRunning reports whether a command line starts something in the background, and neither waits for it nor ends it.
+func LeavesRunning(command string) bool {
+	if !strings.Contains(strings.NewReplacer("&&", "", ">&", "").Replace(command), "&") {
+		return false
+	}
+	script, err := syntax.NewParser().Parse(strings.NewReader(command), "")
+	if err != nil {
+		return false
+	}
+	leaves := false
+	for node := range syntax.Preorder(script) {
+		if statement, ok := node.(*syntax.Stmt); ok && statement.Background {
+			leaves = true
+		} else if call, ok := node.(*syntax.CallExpr); ok && len(call.Args) > 0 && effects.IsListed("wait kill pkill", call.Args[0].Lit()) {
+			leaves = false
+		}
+	}
+	return leaves
 }

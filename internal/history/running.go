@@ -33,6 +33,8 @@ type runningCall struct {
 	rivals []scope
 	// missed are calls that ended without a look, whose changes may be among those found later.
 	missed []string
+	// overdue is set by live for a call that is past expires.
+	overdue bool
 }
 
 // A scope is what one call can change.
@@ -109,15 +111,18 @@ func (r *running) remove(id string) {
 	r.calls = slices.DeleteFunc(r.calls, func(c runningCall) bool { return c.id == id })
 }
 
-// live returns the calls that may still be at work. A client that has died never ends its own.
-func (s *Store) live(r *running) []runningCall {
+// live returns the calls whose writers have not ended.
+func (s *Store) live(r *running) (calls []runningCall) {
 	now, alive := time.Now().UnixNano(), map[string]bool{"": true}
-	return slices.DeleteFunc(slices.Clone(r.calls), func(c runningCall) bool {
+	for _, c := range r.calls {
 		if _, known := alive[c.writer]; !known {
 			alive[c.writer] = trail.Alive(s.trail, c.writer)
 		}
-		return !alive[c.writer] || c.expires != 0 && now > c.expires
-	})
+		if c.overdue = c.expires != 0 && now > c.expires; alive[c.writer] {
+			calls = append(calls, c)
+		}
+	}
+	return calls
 }
 
 func overlap(a, b string) bool { return IsUnder(a, b) || IsUnder(b, a) }
@@ -146,17 +151,20 @@ func (s *scope) reaches(reach Reach, path string) bool {
 	return slices.ContainsFunc(s.named, func(n Name) bool { return n.Reach == reach && IsUnder(path, n.Path) })
 }
 
-// authors returns the calls that a change is put down to: those that name it, or else all that can have made it.
+// authors returns the calls that a change is put down to: those that name it, or else all that can have
+// made it. An overdue call has most likely lost its client, and gets only what no other call does.
 func authors(calls []runningCall, c *Change, timed bool) (found []*runningCall) {
-	for _, test := range []func(*scope, *Change) bool{(*scope).names, (*scope).canMake} {
-		for i := range calls {
-			if call := &calls[i]; test(&call.scope, c) && !(timed && c.At < call.started) {
-				found = append(found, call)
+	for _, overdue := range []bool{false, true} {
+		for _, test := range []func(*scope, *Change) bool{(*scope).names, (*scope).canMake} {
+			for i := range calls {
+				if call := &calls[i]; call.overdue == overdue && test(&call.scope, c) && (!timed || c.At >= call.started) {
+					found = append(found, call)
+				}
+			}
+			if found != nil {
+				return found
 			}
 		}
-		if found != nil {
-			break
-		}
 	}
-	return found
+	return nil
 }

@@ -51,6 +51,11 @@ type Stat struct {
 // HasContent reports whether it is a file or a link.
 func (s Stat) HasContent() bool { return s.Kind == File || s.Kind == Link }
 
+// IsSameFile reports whether two have one place on the disk, as a file has before and after it is moved.
+func (s Stat) IsSameFile(other Stat) bool {
+	return s.Kind == other.Kind && s.inode == other.inode && s.inode != 0
+}
+
 // latest is the last moment at which it can have changed, since file times advance in ticks.
 func (s Stat) latest() int64 {
 	if s.changed%int64(time.Second) == 0 {

@@ -1,6 +1,7 @@
 package restore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -179,20 +180,19 @@ func (p *Plan) put(it *Item, expected history.Version, keeper *history.Keeper) {
 			owner = name
 		}
 		if it.Want.Kind == history.Link {
-			err = folder.Symlink(string(content), staged)
-			adopt(folder, staged, owner)
+			if err = p.check(it.Path, expected); err == nil {
+				err = folder.Symlink(string(content), staged)
+				adopt(folder, staged, owner)
+			}
 		} else {
 			err = writeWhole(folder, staged, func(file *os.File) error {
 				_, err := file.Write(content)
 				adoptFile(file, folder, owner)
-				if err = errors.Join(err, file.Chmod(it.Want.Mode)); err == nil && expected.Kind != history.Absent {
+				if err = cmp.Or(err, file.Chmod(it.Want.Mode)); err == nil && expected.Kind != history.Absent {
 					err = file.Sync() // or a power loss could leave neither version
 				}
-				return err
+				return cmp.Or(err, p.check(it.Path, expected))
 			})
-		}
-		if err == nil {
-			err = p.check(it.Path, expected)
 		}
 		if err != nil {
 			return err

@@ -168,6 +168,7 @@ func (p *Plan) spareMoved(already []*Item) {
 			stranded[identity{it.Want.Hash, it.Want.Size}] = it.Path
 		}
 	}
+	p.spareMovedFolders()
 	for _, it := range already {
 		names[strings.ToLower(it.Path)] = names[strings.ToLower(it.Path)] || it.Now.Kind != history.Absent
 	}
@@ -179,6 +180,25 @@ func (p *Plan) spareMoved(already []*Item) {
 			it.Left = "it may be all that is left of " + history.Relative(p.Root, old)
 		} else if names[strings.ToLower(it.Path)] && slices.ContainsFunc(already, func(other *Item) bool { return other.Now.Stat == it.Now.Stat }) {
 			it.Left = "only the case of its name has changed"
+		}
+	}
+}
+
+// spareMovedFolders keeps all that is in a folder which was moved from where nothing was kept.
+func (p *Plan) spareMovedFolders() {
+	var stranded []*Item
+	for _, it := range p.Items {
+		if it.Left != "" && it.Want.Kind == history.Folder && it.Want.Unkept != 0 {
+			stranded = append(stranded, it)
+		}
+	}
+	spared := map[string]string{}
+	for _, it := range p.Items {
+		if at := slices.IndexFunc(stranded, func(old *Item) bool { return old.Want.IsSameFile(it.Now.Stat) }); at >= 0 {
+			spared[it.Path] = "it may be all that is left of " + history.Relative(p.Root, stranded[at].Path)
+		}
+		if why := cmp.Or(spared[it.Path], spared[filepath.Dir(it.Path)]); why != "" && it.Want.Kind == history.Absent {
+			it.Left, spared[it.Path] = cmp.Or(it.Left, why), why
 		}
 	}
 }
