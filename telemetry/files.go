@@ -7,6 +7,8 @@ const EventFilesChanged = "files.changed"
 var (
 	// KeyFilesLost counts the files that it destroyed and that git cannot give back.
 	KeyFilesLost = key("tooltrail.files.lost", Metadata)
+	// KeyFilesUnsure counts those among its changes that another call, or a person, may have made.
+	KeyFilesUnsure = key("tooltrail.files.unsure", Metadata)
 	// KeyFilesKept leads to the copies, by a keyed hash of their list.
 	KeyFilesKept = recordKey("tooltrail.files.kept", Arguments)
 	KeyFilesDiff = jsonKey("tooltrail.files.diff", Full)

@@ -132,7 +132,7 @@ func (p *project) expectTree(root string, want tree) {
 func TestWhatACallNamesComesBackWhereverItLay(t *testing.T) {
 	for _, command := range []string{
 		"rm -rf data", "cd ../other && rm README.md", "git clean -fdxq", "rm -rf ../shop", "rm -rf .git", "rm -r data/*", "mv data/dev.sqlite ../other/README.md",
-		"echo > data/dev.sqlite", "echo > link", "rm large.bin", "cp -r src ../other/copy", "cp -r src/. ../other", "rm -r src && ln -s ../other src", "rm .env && mkdir -p .env/in && touch .env/in/it",
+		"echo > data/dev.sqlite", "echo > link", "rm large.bin", "cp -r src ../other/copy", "mkdir x && echo 2 > x/README.md && cp -r x/. ../other", "rm -r src && ln -s ../other src", "rm .env && mkdir -p .env/in && touch .env/in/it",
 	} {
 		t.Run(command, func(t *testing.T) {
 			p := newProject(t)
@@ -181,6 +181,7 @@ func TestAMovedFileStaysIfItCannotComeBackUnderItsOldName(t *testing.T) {
 	contains(t, p.run("restore", id, "--yes"), "status 1", "it was not kept: it is too large", "moved.bin  it may be all that is left of large.bin")
 	p.sh("echo data > .gitignore; mkdir data; echo rows > data/rows")
 	contains(t, p.run("restore", p.call("./script", "mv data moved"), "--yes"), "status 1", "moved/rows  it may be all that is left of data")
+	contains(t, p.run("log", "--changed", "--path", filepath.Join(p.root, "data", "rows")), "data/ (deleted)")
 }
 
 func TestARestoreThatIsKilledLeavesWholeFilesAndCanBeUndoneOrFinished(t *testing.T) {
@@ -250,6 +251,7 @@ func TestAChangeBelongsToTheCallThatNamesItOrRanAlone(t *testing.T) {
 	id := p.call("./script", "rm unnamed")
 	p.send("s2", "PostToolUse", shellCall("sleep", "sleep 15"))
 	contains(t, p.endOf("sleep"), `{"created":[],"changed":[],"deleted":[],"unsure":["unnamed"]}`, `"tooltrail.files.concurrent":1`)
+	contains(t, p.run("show", "s2"), "sleep 15  → may have changed: unnamed (or someone else did)")
 	contains(t, p.run("restore", id, "--yes"), "status 1", "call "+p.idOf("sleep")[:10]+" may have done this")
 	contains(t, p.run("restore", id, "--yes", "--unsure"), "status 0")
 }
@@ -278,6 +280,8 @@ func TestAChangeBeforeAnApprovalIsNoCallsAndOneAfterTheEndIsStillFound(t *testin
 	p.send("s1", "Stop", "")
 	contains(t, p.run("diff", p.idOf("job")), "+late")
 	contains(t, p.run("restore", p.idOf("job"), "--yes"), "status 0", "remove      out")
+	contains(t, p.run("show", "s1"), "out (created)")
+	contains(t, p.run("log", "--path", "elsewhere"), "than their records list")
 }
 
 func TestOnlyWhatGitCannotGiveBackIsLost(t *testing.T) {

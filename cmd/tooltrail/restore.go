@@ -1,18 +1,16 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/settings"
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/terminal"
 	"github.com/tooltrail/tooltrail/internal/history/restore"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
@@ -75,7 +73,7 @@ func (c *restoreCommand) Run(g *globals) error {
 }
 
 func (c *restoreCommand) apply(g *globals, r *reading, plan *restore.Plan) error {
-	if !c.Yes && !answersYes(os.Stdin, "Restore them?") {
+	if !c.Yes && !terminal.Confirm(os.Stdin, os.Stdout, "Restore them?") {
 		return errors.New("nothing was restored: answer y, or give --yes")
 	}
 	flags := asideFlags(c.Collector)
@@ -99,13 +97,4 @@ func (c *restoreCommand) apply(g *globals, r *reading, plan *restore.Plan) error
 		r.out.Restored(plan, shown, id)
 	}
 	return errors.Join(err, r.out.Flush())
-}
-
-func answersYes(in *os.File, question string) bool {
-	fmt.Print(question + " [y/N] ")
-	answer, err := bufio.NewReader(in).ReadString('\n')
-	if err != nil {
-		fmt.Println()
-	}
-	return slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer)))
 }

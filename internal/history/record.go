@@ -45,6 +45,8 @@ type Listing struct {
 	} `json:"unkept,omitzero"`
 	// Unfinished says that the call went on in the background.
 	Unfinished bool `json:"unfinished,omitzero"`
+
+	unsure int // listed or not
 }
 
 // Attributes describes the changes for a record.
@@ -89,7 +91,7 @@ func (r *Report) listing() *Listing {
 		}
 		list := map[string]*[]string{"created": &l.Created, "changed": &l.Changed, "deleted": &l.Deleted}[c.How()]
 		if c.With != nil {
-			list = &l.Unsure
+			list, l.unsure = &l.Unsure, l.unsure+1
 		}
 		if len(*list) == maxListed {
 			l.Unlisted++
@@ -123,7 +125,11 @@ func (s *Store) Attributes(r *Report, mask func(path, text string) string) []att
 
 // Attributes describes the report for a record. It has diffs if the differ has Content.
 func (r *Report) Attributes(differ *Differ) []attribute.KeyValue {
-	attrs := r.listing().Attributes()
+	listing := r.listing()
+	attrs := listing.Attributes()
+	if listing.unsure > 0 {
+		attrs = append(attrs, telemetry.KeyFilesUnsure.Int(listing.unsure))
+	}
 	if r.Root != "" {
 		attrs = append(attrs, telemetry.KeyFilesRoot.String(r.Root))
 	}

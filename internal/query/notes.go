@@ -61,7 +61,7 @@ func (n *notes) addFilters(c Coverage, q Query, empty bool) {
 		n.add("The outcome of some commands is unknown, because their client did not say how they exited. Any of them may have failed.")
 	}
 	if c.CutLists {
-		n.add("Some calls changed more files than their records list, and this path may be among them. The filter for changes lists those calls.")
+		n.add("Some calls may have changed more files than their records list, and this path may be among them. The filter for changes lists those calls.")
 	}
 	if tests, err := q.Compile(q.Place); err == nil {
 		*n = append(*n, tests.Caveats...)

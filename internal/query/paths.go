@@ -19,13 +19,10 @@ func changedPaths(s *index.State, marks []index.Mark, yield func(path string)) {
 	}
 }
 
-// Unsure is how a record lists a file that another call, or a person, may have changed.
-const Unsure = "unsure"
-
 // A FileChange is what a call did to one file.
 type FileChange struct {
 	Path string
-	// How is created, changed or deleted, or written where the record does not say which.
+	// How is created, changed, deleted or index.Unsure, or written where the record does not say which.
 	How string
 }
 

@@ -96,10 +96,13 @@ func (e *Entry) Row(q Query) Row {
 
 // KnownChange returns the first of the files that the entry's records list as changed, if there are any.
 func (e *Entry) KnownChange() (change index.Change, files string) {
-	if e.state.Change != index.Changed {
+	if e.state.Change == "" {
 		return "", ""
 	}
-	return index.Changed, summary.Brief(strings.Join(e.changedFiles(), ", "), summary.Bytes)
+	if files = summary.Brief(strings.Join(e.changedFiles(), ", "), summary.Bytes); files == "" && e.state.Change != index.Changed {
+		return "", ""
+	}
+	return e.state.Change, files
 }
 
 func (e *Entry) duration() (ms float64, ok bool) {
@@ -155,6 +158,9 @@ func (e *Entry) changedFiles() (paths []string) {
 
 func pathsIn(changes string) (paths []string) {
 	for kind, list := range skim.Members(changes) {
+		if kind == index.Unsure {
+			kind = "or someone else did"
+		}
 		for path := range skim.Elements(list) {
 			paths = append(paths, strings.TrimSuffix(skim.Text(path)+" ("+kind+")", " ("+string(index.Changed)+")"))
 		}

@@ -30,6 +30,7 @@ func (r *recording) watchFiles(open *openCall, req *telemetry.Request, mayWrite 
 	if open.Watched = isShell || open.Action == telemetry.ActionWrite && len(req.Paths) > 0; !open.Watched {
 		return
 	}
+	open.Detaches = history.LeavesRunning(req.Command)
 	call := history.Call{ID: open.SpanID, Writer: r.session.Writer, Anywhere: isShell, Patience: callPatience}
 	r.afterwards = func() {
 		call.Project, call.Named = history.ProjectOf(req.Directory), history.NamedBy(req)
@@ -69,7 +70,7 @@ func (r *recording) endingOf(open *openCall, c *agents.Call) history.Ending {
 		return ending
 	}
 	ending.Declined = !open.Ran && (c.Outcome == telemetry.Declined || c.Outcome == telemetry.Denied)
-	ending.GoesOn = open.Action == telemetry.ActionShell && !ending.Declined && (c.Unfinished || inBackground(c))
+	ending.GoesOn = open.Action == telemetry.ActionShell && !ending.Declined && (c.Unfinished || open.Detaches || inBackground(c))
 	if told := r.batch.Past.Time; !told.IsZero() {
 		ending.Unseen, ending.Until = true, told
 	} else if took := r.resultOf(&c.Result).Took; took > 0 && r.event.Kind == agents.After {

@@ -95,6 +95,7 @@ type openCall struct {
 	// Transcribed says that no hook has seen it, and Unsure that its end record has no outcome.
 	Transcribed, Unsure bool `json:",omitzero"`
 	Watched             bool `json:",omitzero"` // file history knows of it
+	Detaches            bool `json:",omitzero"` // its command line leaves something running
 }
 
 // A sighting is one event, and how often it has come through each config file.

@@ -12,6 +12,8 @@ import (
 	"go.opentelemetry.io/otel/metric"
 
 	"github.com/tooltrail/tooltrail/internal/environ"
+	"github.com/tooltrail/tooltrail/internal/history"
+	"github.com/tooltrail/tooltrail/internal/history/watch"
 	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/tools/internal/handoff"
 )
@@ -19,6 +21,8 @@ import (
 const (
 	// pollInterval is how often the helper looks for new records, at the least.
 	pollInterval = 250 * time.Millisecond
+	// calmTime is how long it goes on looking without any, before it sleeps.
+	calmTime = 5 * time.Second
 	// IdleTime is how long the helper stays without any, for a session whose client never ends it.
 	IdleTime = 30 * time.Minute
 )
@@ -90,11 +94,15 @@ func (h *Helper) Run(file *trail.Trail, transcriber *Transcriber, meter metric.M
 			deliver()
 		}
 	}
+	awaitWriting, stopWatching := watchTrail(h.dir)
+	defer stopWatching()
 	needed := func() bool { return time.Since(active) < IdleTime && hasSessions(h.dir) }
 	for again := true; again; again = needed() { // a session can begin while the last one's transcript is finished
 		stop := transcriber.Follow(report)
 		for round(); needed(); round() {
-			time.Sleep(interval)
+			if time.Sleep(interval); time.Since(active) > calmTime {
+				awaitWriting()
+			}
 		}
 		stop()
 		round()
@@ -104,6 +112,28 @@ func (h *Helper) Run(file *trail.Trail, transcriber *Transcriber, meter metric.M
 	if _, err := file.Maintain(); err != nil && failure == nil {
 		report(err)
 	}
+}
+
+// watchTrail returns a function that sleeps until a record is written or a session ends,
+// for at most a minute. Where the folder cannot be watched, it returns at once.
+func watchTrail(dir string) (await, stop func()) {
+	written := make(chan struct{}, 1)
+	folder := watch.New(history.RealPath(dir), func() {
+		select {
+		case written <- struct{}{}:
+		default:
+		}
+	})
+	token := ""
+	return func() {
+		report := folder.Since(token, []string{".", "state/leases"})
+		if token = report.Token; report.Complete && len(report.Folders) == 0 {
+			select {
+			case <-written:
+			case <-time.After(time.Minute):
+			}
+		}
+	}, folder.Close
 }
 
 func hasSessions(dir string) bool {

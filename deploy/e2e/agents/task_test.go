@@ -92,7 +92,7 @@ func summary(entry map[string]string) string {
 		text += " " + code
 	}
 	if count := entry["tooltrail.files.count"]; count != "" && count != "0" {
-		listed, _, _ := strings.Cut(entry["tooltrail.files.changed"], `,"skipped"`)
+		listed, _, _ := strings.Cut(entry["tooltrail.files.changed"], `,"lost"`)
 		text += " " + strings.TrimSuffix(listed, "}")
 	}
 	return text

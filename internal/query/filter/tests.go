@@ -223,7 +223,7 @@ func (t *Tests) byChange() error {
 		t.States = append(t.States, func(s *index.State) bool { return s.Change != "" })
 		t.Rows, t.Columns = t.Rows|Records, t.Columns|Writer
 		t.Caveats = append(t.Caveats,
-			"What a command changes outside its workspace, in .git or in an ignored folder is not seen. Tools that their server marks read-only are left out.")
+			"What a command changes outside its project, in .git or in an ignored folder is seen only if it names that. Tools that their server marks read-only are left out.")
 	}
 	return nil
 }
@@ -278,7 +278,11 @@ func (t *Tests) byPath() error {
 		return nil
 	}
 	t.Subjects = append(t.Subjects, func(it findings.Subject) bool {
-		if slices.ContainsFunc(it.Marks, func(mark index.Mark) bool { return mark.Kind.IsPath() && t.filter.MatchesPath(mark.Text, t.place) }) {
+		if slices.ContainsFunc(it.Marks, func(mark index.Mark) bool {
+			// A folder that was made or removed can stand for all that is in it.
+			holds := mark.Kind == index.ChangedPath && (index.IsUnder(t.filter.Path, mark.Text) || index.IsUnder(t.place.RealPath, mark.Text))
+			return holds || mark.Kind.IsPath() && t.filter.MatchesPath(mark.Text, t.place)
+		}) {
 			return true
 		}
 		if it.State.Flags.Has(index.FilesCut) {
@@ -288,7 +292,7 @@ func (t *Tests) byPath() error {
 	})
 	t.Rows, t.Columns = t.Rows|Records, t.Columns|Marks|Content
 	t.Caveats = append(t.Caveats,
-		"What a program reads by itself, or changes outside the project or in an ignored folder, is not recorded. A text search finds the path in other tools' arguments.")
+		"What a program reads by itself is not recorded, nor what it changes outside the project or in an ignored folder unless its call names that. A text search finds the path in other tools' arguments.")
 	return nil
 }
 

@@ -7,7 +7,7 @@ import (
 
 // Rows is a set of kinds of row. A query is for tool calls, and for the kinds that
 // it or its filters add.
-type Rows uint8
+type Rows uint16
 
 // The kinds of row.
 const (
@@ -16,7 +16,8 @@ const (
 	Turns             // prompts and last words
 	LateFailures      // the ends of jobs and tasks that failed after their call had ended well
 	Responses         // of models
-	Records           // all that stand by themselves, which includes the three kinds above
+	LateChanges       // what calls changed in the background
+	Records           // all that stand by themselves, which includes the four kinds above
 	Nested            // the records within a call, which otherwise speaks for them
 	Relayed           // a hook's record of a call that a wrapper recorded too
 
@@ -41,6 +42,8 @@ func RowsOf(s *index.State) Rows {
 		return Nested
 	case s.Event == telemetry.EventTurnStart || s.Event == telemetry.EventTurnEnd || s.Event == telemetry.EventTurnLate || s.Event == telemetry.EventTurnInput:
 		return Records | Turns
+	case s.Event == telemetry.EventFilesChanged:
+		return Records | LateChanges
 	case s.Event == telemetry.EventModelResponse:
 		return Records | Responses
 	case s.Outcome.Failed() && (s.Event == telemetry.EventTaskEnd || s.Event == telemetry.EventCommandEnd && s.Flags.Has(index.Job)):

@@ -54,10 +54,10 @@ func (l *labels) ownToolChangesNothing() bool {
 
 func changeIn(r *record.Record) Change {
 	switch event := r.Event(); {
-	case event != telemetry.EventCommandEnd && event != telemetry.EventFileWritten && event != telemetry.EventCallEnd:
-	case r.Number(telemetry.KeyFilesChangedCount) > 0:
+	case event != telemetry.EventCommandEnd && event != telemetry.EventFileWritten && event != telemetry.EventCallEnd && event != telemetry.EventFilesChanged:
+	case r.Number(telemetry.KeyFilesChangedCount) > r.Number(telemetry.KeyFilesUnsure):
 		return Changed
-	case r.Get(telemetry.KeyFilesPartial) == "true":
+	case r.Number(telemetry.KeyFilesUnsure) > 0 || r.Get(telemetry.KeyFilesPartial) == "true":
 		return MayHaveChanged
 	}
 	return ""
@@ -70,21 +70,27 @@ func (b *Builder) markNamedPaths(start *record.Record) {
 	}
 }
 
-// markChangedPaths returns FilesCut if the record does not name all that changed.
+// Unsure is how a record lists a file that another call, or a person, may have changed.
+const Unsure = "unsure"
+
+// markChangedPaths returns FilesCut if the record may not name all that changed.
 func (b *Builder) markChangedPaths(r *record.Record, home string) Flags {
-	unnamed := int(r.Number(telemetry.KeyFilesChangedCount))
+	unnamed, partial := int(r.Number(telemetry.KeyFilesChangedCount)), r.Get(telemetry.KeyFilesPartial) == "true"
 	if unnamed == 0 {
-		return 0
+		return flagIf(partial, FilesCut)
 	}
-	for _, path := range ChangedFiles(r, home) {
-		b.mark(ChangedPath, path, 0)
-		unnamed--
+	for how, path := range ChangedFiles(r, home) {
+		if unnamed--; how == Unsure {
+			b.mark(MentionedPath, path, 0) // which finds the call, and holds nothing against it
+		} else {
+			b.mark(ChangedPath, path, 0)
+		}
 	}
-	return flagIf(unnamed > 0, FilesCut)
+	return flagIf(unnamed > 0 || partial, FilesCut)
 }
 
 // ChangedFiles yields how each file that a record lists was changed: created,
-// changed or deleted. Paths are absolute if the record names the folder that they
+// changed, deleted or Unsure. Paths are absolute if the record names the folder that they
 // start in, or else if home, where its writer ran, is known.
 func ChangedFiles(r *record.Record, home string) iter.Seq2[string, string] {
 	return func(yield func(how, path string) bool) {

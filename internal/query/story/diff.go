@@ -11,6 +11,7 @@ import (
 
 	"github.com/tooltrail/tooltrail/internal/history"
 	"github.com/tooltrail/tooltrail/internal/query"
+	"github.com/tooltrail/tooltrail/internal/query/index"
 	"github.com/tooltrail/tooltrail/internal/record"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
@@ -160,7 +161,7 @@ func (c Copies) changesOf(e *query.Entry, project string, wanted func(path strin
 			continue
 		}
 		plain := Change{Path: change.Path, How: change.How, Note: "the record had no room for it, and its copies are not at hand"}
-		if change.How == query.Unsure {
+		if change.How == index.Unsure {
 			change.How, plain.How, plain.With = "changed", "changed", []string{history.Outside}
 		}
 		if !r.Exists() {

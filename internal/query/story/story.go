@@ -3,6 +3,7 @@
 package story
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -13,7 +14,9 @@ import (
 
 	"github.com/tooltrail/tooltrail/internal/query"
 	"github.com/tooltrail/tooltrail/internal/query/filter"
+	"github.com/tooltrail/tooltrail/internal/query/index"
 	"github.com/tooltrail/tooltrail/internal/query/names"
+	"github.com/tooltrail/tooltrail/telemetry"
 )
 
 const (
@@ -74,7 +77,7 @@ type File struct {
 
 // Query returns the query for all of a session's steps. Of q it takes the scope and Progress.
 func Query(q query.Query, session *query.Session) query.Query {
-	return query.Query{Filter: query.Filter{Session: names.Exactly(session.ID)}, Scope: q.Scope, Progress: q.Progress, Archives: true, Rows: filter.Turns | filter.Responses, Columns: filter.Marks}
+	return query.Query{Filter: query.Filter{Session: names.Exactly(session.ID)}, Scope: q.Scope, Progress: q.Progress, Archives: true, Rows: filter.Turns | filter.Responses | filter.LateChanges, Columns: filter.Marks}
 }
 
 // Tell reads a session. Of q it takes the scope and Progress.
@@ -91,7 +94,7 @@ func Tell(ctx context.Context, from *query.Trail, q query.Query, session *query.
 	s, files := &Story{Session: session, Findings: report.Attention}, fileList{byPath: map[string]*File{}}
 	var told []telling
 	s.Coverage, err = from.Each(ctx, q, func(e *query.Entry) error {
-		if e.Event() == query.EventCall {
+		if e.Event() == query.EventCall || e.Event() == telemetry.EventFilesChanged {
 			files.add(e)
 		}
 		told = append(told, tellingOf(e))
@@ -141,6 +144,8 @@ func (l *fileList) add(e *query.Entry) {
 		f := l.file(change.Path)
 		f.Changes++
 		switch {
+		case change.How == index.Unsure:
+			f.How = cmp.Or(f.How, string(index.MayHaveChanged))
 		case f.How == "deleted" && change.How != "deleted":
 			f.How = "changed"
 		case f.How != "created" || change.How == "deleted":
@@ -169,7 +174,7 @@ func (l *fileList) changeNotes() (notes []string) {
 		notes = append(notes, "The content of "+english.Plural(l.erased, "call", "")+" was erased, and with it any files and the details of findings.")
 	}
 	if l.cut > 0 {
-		notes = append(notes, english.Plural(l.cut, "call", "")+" changed more files than the trail lists.")
+		notes = append(notes, english.Plural(l.cut, "call", "")+" may have changed more files than the trail lists.")
 	}
 	if l.unwatched > 0 {
 		notes = append(notes, english.Plural(l.unwatched, "call", "")+" may have changed files that are not listed: tooltrail log --changed shows which.")
@@ -178,7 +183,7 @@ func (l *fileList) changeNotes() (notes []string) {
 }
 
 func (l *fileList) notes() []string {
-	return append(l.changeNotes(), "What a program reads by itself, or changes outside the project or in an ignored folder, is not recorded.")
+	return append(l.changeNotes(), "What a program reads by itself is not recorded, nor what it changes outside the project or in an ignored folder unless its call names that.")
 }
 
 // Find returns the call or record whose id starts with id or, if there is none,

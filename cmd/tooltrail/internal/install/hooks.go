@@ -138,6 +138,8 @@ func (s *Installer) announceHooks(titles []string) {
 The hooks of %s will record, in %s and with recognised secrets masked:
   - each command that the agent runs, each file that it reads or writes, and every other tool call, with its result;
   - your prompts, and from the client's transcript what the agent says and the tokens that it uses.
+So that tooltrail restore can undo a call, they also keep encrypted copies of your projects' files there, which never
+leave this machine. The setting max-file-history-bytes is their room: 2 GB, or 0 for none.
 With --no-hooks, only the calls to MCP servers are recorded.
 `, english.WordSeries(titles, "and"), where)
 }

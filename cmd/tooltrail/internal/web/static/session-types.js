@@ -30,7 +30,7 @@
  * @typedef {Row & {action?: string, kind: "prompt" | "subagent" | "call" | "answer", depth: number, agent?: string, text?: string, cut?: boolean, findings?: string[]}} Step
  */
 
-/** @typedef {{path: string, reads: number, changes: number, how?: "created" | "changed" | "deleted" | "written"}} SessionFile */
+/** @typedef {{path: string, reads: number, changes: number, how?: "created" | "changed" | "deleted" | "written" | "may have changed"}} SessionFile */
 
 /**
  * From session?id=ID. With part=files it has a diff in place of its steps, limited to the path if one is given.
