@@ -178,7 +178,7 @@ func (s *Store) forget(fingerprints, spans map[string]bool) error {
 		return nil
 	}
 	return s.update(func() error {
-		return s.replace(slices.DeleteFunc(s.entries, func(e entry) bool { return fingerprints[e.fingerprint] || e.span != "" && spans[e.span] }))
+		return s.replace(slices.DeleteFunc(s.entries, func(e entry) bool { return fingerprints[e.fingerprint] || spans[e.span] }))
 	})
 }
 
@@ -192,5 +192,13 @@ func erase(e *trail.Erasure) error {
 		_, fingerprint, _ := strings.Cut(secret, ":")
 		fingerprints[fingerprint] = true
 	}
-	return (&Store{Dir: e.Trail.Dir}).forget(fingerprints, e.Spans)
+	copies, err := e.Values(telemetry.KeyFilesKept)
+	if err != nil {
+		return err
+	}
+	// What making a diff has taught has no span, and so all of it goes with any call that changed files.
+	spans := map[string]bool{}
+	maps.Copy(spans, e.Spans)
+	spans[""] = len(copies) > 0
+	return (&Store{Dir: e.Trail.Dir}).forget(fingerprints, spans)
 }
