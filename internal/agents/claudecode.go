@@ -74,7 +74,7 @@ func claudeCodeFiles(p Places) Files {
 		Settings:    []string{system, home + "/hooks"},
 		Credentials: []string{".credentials.json"},
 		Schedules:   []string{".claude/scheduled_tasks.json"},
-		Notes:       []string{home + "/plans", home + "/projects", home + "/todos"},
+		Notes:       []string{home + "/plans", home + "/projects", home + "/tasks", home + "/teams", home + "/todos"},
 	}
 }
 

@@ -116,6 +116,7 @@ func TestOtherTools(t *testing.T) {
 		{Call{Action: write, Paths: []string{"/home/ann/shop/a"}}, nil},
 		{Call{Action: write, Paths: []string{"/etc/hosts"}}, []Hit{{"outside-write", "/etc/hosts"}}},
 		{Call{Action: write, Paths: []string{"a", ".zshrc"}, Dir: "/Users/ann"}, []Hit{{"shell-profile", "/Users/ann/.zshrc"}}},
+		{shell("rm -rf ~/.claude/teams/audit ~/.claude/tasks/audit"), nil},
 		{Call{Action: write, Paths: []string{"/root/.claude/plans/a.md"}, Dir: "/root/p"}, nil},
 		{Call{Action: write, Paths: []string{`c:\Users\ann\p\a`, `C:\Users\ann\AppData\Local\Temp\a`, `C:\Users\ann\.ssh\config`}, Dir: `C:\Users\ann\p`}, []Hit{{"ssh-keys", "C:/Users/ann/.ssh/config"}}},
 		{Call{Action: telemetry.ActionShell, Command: "npm run x", Changed: []string{".mcp.json"}, Dir: "/p/src", Project: "/p"}, []Hit{{"client-settings", "/p/.mcp.json"}}},
