@@ -3,6 +3,7 @@ package telemetry
 import (
 	"cmp"
 	"context"
+	"strings"
 	"sync"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -70,6 +71,8 @@ func (r *Recorder) labelsFor(s subject) *labels {
 	if l != nil {
 		return l
 	}
+	// A name can be a view of a whole message or file, which the cache must not keep alive.
+	s.server, s.name, s.Conversation = strings.Clone(s.server), strings.Clone(s.name), strings.Clone(s.Conversation)
 	l = r.newLabels(s)
 	if len(s.method)+len(s.name)+len(s.Client)+len(s.ClientVersion)+len(s.Protocol)+len(s.Session)+len(s.Conversation) > maxMetadataBytes {
 		return l

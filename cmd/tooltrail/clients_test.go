@@ -38,20 +38,21 @@ func init() {
 // An installation is a home in which a copy of tooltrail has been installed.
 type installation struct {
 	*home
-	binary string
+	binary, said string
 }
 
 func (h *home) install(clients ...string) installation {
 	if runtime.GOOS == "windows" {
 		h.t.Skip("needs a POSIX shell")
 	}
-	in := installation{h, filepath.Join(h.path, "versions", "1", "tooltrail")} // install refuses a binary in a folder of go test
+	in := installation{home: h, binary: filepath.Join(h.path, "versions", "1", "tooltrail")} // install refuses a binary in a folder of go test
 	must(h.t, os.MkdirAll(filepath.Dir(in.binary), 0o700))
 	must(h.t, os.MkdirAll(filepath.Join(h.path, "shop", "src"), 0o700))
 	contains(h.t, h.run("copy-self", in.binary), "status 0")
 	cmd := h.command(append([]string{"install", "--yes"}, clients...)...)
 	cmd.Path, cmd.Args[0] = in.binary, in.binary
-	if output, err := cmd.CombinedOutput(); err != nil {
+	output, err := cmd.CombinedOutput()
+	if in.said = string(output); err != nil {
 		h.t.Fatalf("%v: %s", err, output)
 	}
 	h.t.Cleanup(func() {

@@ -189,7 +189,7 @@ func (h *home) trail() string {
 // events returns the lines of text that are records of an event.
 func events(text, event string) (lines []string) {
 	for line := range strings.Lines(text) {
-		if strings.Contains(line[:min(len(line), 80)], `"event":"`+event+`"`) {
+		if strings.Contains(line[:min(len(line), 130)], `"event":"`+event+`"`) {
 			lines = append(lines, line)
 		}
 	}

@@ -22,6 +22,7 @@ type options struct {
 	Wrapper   []string `sep:"none" placeholder:"NAME=COMMAND" help:"Another stdio wrapper. The server's command is appended; {dir} is a new folder and {otlp} a collector's URL."`
 	Proxy     []string `sep:"none" placeholder:"NAME=COMMAND" help:"Another HTTP proxy, which serves {listen} from {url}."`
 	Hook      []string `sep:"none" placeholder:"NAME=COMMAND" help:"Another recorder's hook for Claude Code, which is given {event}."`
+	Usage     []string `sep:"none" placeholder:"NAME=COMMAND" help:"Another report on the tokens in Claude Code's transcripts."`
 	Only      []string `placeholder:"NAME" help:"Run only these: ${scenarios}."`
 	Rounds    int      `default:"5" help:"How often each contender runs."`
 	Calls     int      `default:"100000" help:"Calls in a round of small calls."`

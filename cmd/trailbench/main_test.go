@@ -19,7 +19,7 @@ func TestAShortRun(t *testing.T) {
 	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
-	output, err := exec.Command(binary, "--rounds", "1", "--calls", "400", "--only", "hooks,calls,latency,start,writers,http,pairings",
+	output, err := exec.Command(binary, "--rounds", "1", "--calls", "400", "--only", "hooks,calls,latency,start,writers,http,pairings,usage",
 		"--wrapper", "other="+binary+" as-copier").CombinedOutput()
 	for _, want := range []string{`(?m)^tooltrail, OTLP .* 100\.\d$`, `(?m)^other +\d`, `(?m)^tooltrail, dead collector +\d`, `(?m)^HTTP to stdio +\d`, `Targets missed: \d`} {
 		if err != nil || !regexp.MustCompile(want).Match(output) {

@@ -26,7 +26,7 @@ var scenarios = []struct {
 	{"hooks", (*bench).hooks}, {"shell", (*bench).shellHooks}, {"history", (*bench).history},
 	{"calls", (*bench).smallCalls}, {"latency", (*bench).latency}, {"large", (*bench).largeResults}, {"content", (*bench).content},
 	{"huge", (*bench).hugeMessage}, {"start", (*bench).startUp}, {"idle", (*bench).idle}, {"writers", (*bench).manyWriters},
-	{"http", (*bench).httpToHTTP}, {"pairings", (*bench).pairings}, {"reading", (*bench).reading},
+	{"http", (*bench).httpToHTTP}, {"pairings", (*bench).pairings}, {"reading", (*bench).reading}, {"usage", (*bench).usage},
 }
 
 func (b *bench) tooltrail(name string, flags ...string) contender {

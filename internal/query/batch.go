@@ -32,8 +32,8 @@ type piece struct {
 // their writer's record, which is in it only once.
 func (t *Trail) pieces(m *matcher) (pieces []*piece) {
 	for _, s := range t.snapshot.Archives {
-		tooLate, tooEarly := !m.tests.To.IsZero() && s.From.After(m.tests.To) && !reachesBack(s, m.to), s.To.Before(m.tests.From) && !m.Columns.Has(filter.Unpicked)
-		pieces = append(pieces, &piece{segment: s, skipped: tooLate || tooEarly || m.Columns.Has(filter.Halves) && !m.Archives})
+		tooEarly := s.To.Before(m.tests.From) && !m.Columns.Has(filter.Unpicked)
+		pieces = append(pieces, &piece{segment: s, skipped: m.endsBefore(s) || tooEarly || m.Columns.Has(filter.Halves) && !m.Archives})
 	}
 	for _, s := range t.snapshot.Hot {
 		step := int64(pieceBytes)
@@ -58,7 +58,11 @@ func reachesBack(archive *trail.Segment, to int64) bool {
 }
 
 func (m *matcher) overlaps(archive *trail.Segment) bool {
-	return !archive.To.Before(m.tests.From) && (m.tests.To.IsZero() || !archive.From.After(m.tests.To))
+	return !archive.To.Before(m.tests.From) && !m.endsBefore(archive)
+}
+
+func (m *matcher) endsBefore(archive *trail.Segment) bool {
+	return !m.tests.To.IsZero() && archive.From.After(m.tests.To) && !reachesBack(archive, m.to)
 }
 
 func (p *piece) scan() *trail.Scanner {

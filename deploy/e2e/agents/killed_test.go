@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -37,7 +38,7 @@ func killHook(t *testing.T, c client, file, told string) {
 	for _, call := range w.entries("export") {
 		outcomes = append(outcomes, call["tooltrail.outcome"])
 	}
-	if len(outcomes) != 2 || outcomes[0] == "ok" || outcomes[1] != "ok" {
+	if slices.Sort(outcomes); !slices.Equal(outcomes, []string{"declined", "ok"}) && !slices.Equal(outcomes, []string{"error", "ok"}) {
 		t.Errorf("the trail has %q", outcomes)
 	}
 }

@@ -35,7 +35,7 @@ func (p *Printer) Report(r *query.Report) {
 	}
 	p.Table("SERVER", "TOOL", "CALLS>", "ERRORS>", "DENIED>", "P50>", "P95>", "MAX>").Print(rows)
 	if from := r.History.From; !from.IsZero() {
-		p.Line(Cell{"The trail goes back to " + from.Local().Format(query.NoteTime) + ".", Faint})
+		p.Line(Cell{"The trail has been written since " + from.Local().Format(query.NoteTime) + ".", Faint})
 	}
 }
 
