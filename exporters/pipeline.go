@@ -39,18 +39,21 @@ type Config struct {
 	// Stderr gets records at StderrLevel.
 	Stderr      io.Writer
 	StderrLevel telemetry.Level
+	// Resource is more attributes of the process, such as its team. They win over OTEL_RESOURCE_ATTRIBUTES.
+	Resource []attribute.KeyValue
 }
 
 // A Pipeline takes records from a [telemetry.Recorder] to the destinations.
 type Pipeline struct {
-	writer  string
-	level   telemetry.Level
-	trail   *trail.Trail   // the primary, or nil
-	chain   *stderr.Chain  // the primary otherwise
-	mirror  *stderr.Mirror // nil if stderr is the primary
-	copies  atomic.Pointer[func([]record.Line)]
-	server  attribute.KeyValue
-	dropped struct{ primary, stderr atomic.Int64 } // in all, for metrics
+	writer   string
+	resource []attribute.KeyValue
+	level    telemetry.Level
+	trail    *trail.Trail   // the primary, or nil
+	chain    *stderr.Chain  // the primary otherwise
+	mirror   *stderr.Mirror // nil if stderr is the primary
+	copies   atomic.Pointer[func([]record.Line)]
+	server   attribute.KeyValue
+	dropped  struct{ primary, stderr atomic.Int64 } // in all, for metrics
 
 	queueMu sync.Mutex
 	queue   []*transaction
@@ -68,7 +71,7 @@ type Pipeline struct {
 
 // Open opens the destinations.
 func Open(config Config) (*Pipeline, error) {
-	p := &Pipeline{writer: cmp.Or(config.File.Writer, trail.NewID()), level: config.StderrLevel}
+	p := &Pipeline{writer: cmp.Or(config.File.Writer, trail.NewID()), level: config.StderrLevel, resource: config.Resource}
 	if config.File.Dir == "" {
 		if config.StderrLevel == telemetry.Off {
 			return nil, errors.New("the file and stderr are both off, so records would go nowhere")

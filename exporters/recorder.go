@@ -25,7 +25,7 @@ func (p *Pipeline) NewRecorder(config telemetry.Config, identity ...attribute.Ke
 		return nil, err
 	}
 	server := config.Masker.Text(config.Server, nil)
-	described := ResourceJSON(DescribeProcess(server, p.writer, config.Masker))
+	described := ResourceJSON(p.DescribeProcess(server, p.writer, config.Masker))
 	p.Identify(server, append(slices.Clip(identity), telemetry.KeyResource.String(string(described)), telemetry.KeyOTLPLevel.String(telemetry.Off.String()))...)
 	return telemetry.NewRecorder(p.Connect(config))
 }
@@ -42,14 +42,14 @@ func (p *Pipeline) Masker(config telemetry.Config) (*redact.Masker, error) {
 }
 
 // DescribeProcess returns this process's resource, masked.
-func DescribeProcess(server, instance string, masker *redact.Masker) *resource.Resource {
+func (p *Pipeline) DescribeProcess(server, instance string, masker *redact.Masker) *resource.Resource {
 	host, _ := os.Hostname()
 	// A malformed variable gives what could be read of it, and New has reported it.
 	described, _ := resource.New(context.Background(), resource.WithAttributes(
 		attribute.String("service.name", cmp.Or(server, "tooltrail")),
 		attribute.String("service.instance.id", instance), // or two processes' metrics would be one series
 		attribute.String("host.name", host),
-	), resource.WithFromEnv())
+	), resource.WithFromEnv(), resource.WithAttributes(p.resource...))
 	attrs := described.Attributes()
 	for i, kv := range attrs {
 		attrs[i] = kv.Key.String(telemetry.Cut(masker.Named(string(kv.Key), kv.Value.AsString(), nil), maxResourceValue))

@@ -147,15 +147,10 @@ const (
 	MetricLatestFinding = "tooltrail.findings.latest"
 )
 
-// FindingSeries returns the attributes under which a finding is counted.
-func FindingSeries(server, name string) metric.MeasurementOption {
-	return metric.WithAttributes(KeyServer.String(server), KeyFinding.String(name), KeyFindingSeverity.String(string(SeverityOf(name))))
-}
-
 func (all meters) countFindings(names []string) {
 	for _, m := range all {
 		for _, name := range names {
-			series := FindingSeries(m.server.Value.AsString(), name)
+			series := metric.WithAttributes(m.server, KeyFinding.String(name), KeyFindingSeverity.String(string(SeverityOf(name))))
 			m.findings.Add(context.Background(), 1, series)
 			m.latestFinding.Record(context.Background(), time.Now().Unix(), series)
 		}

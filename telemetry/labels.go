@@ -18,6 +18,7 @@ const MethodCallTool = "tools/call"
 type Peer struct {
 	Session       string // the MCP session
 	Conversation  string // the agent client's own id for its session
+	Repository    string // the name of the one that it works in
 	User          string
 	Client        string
 	ClientVersion string
@@ -113,6 +114,7 @@ func (r *Recorder) newLabels(s subject) *labels {
 	add(KeyWriter, r.config.Writer)
 	add(KeySession, s.Session)
 	add(KeyConversation, s.Conversation)
+	add(KeyRepository, s.Repository)
 	add(KeyUser, s.User)
 	l.client = add(KeyClient, s.Client)
 	add(KeyClientVersion, s.ClientVersion)

@@ -88,7 +88,7 @@ func (b *Batch) addSecrets(l *labels) {
 	if len(b.found)+len(l.found) == 0 {
 		return
 	}
-	b.meters().countSecrets(slices.Concat(l.found, b.found))
+	b.meters().countSecrets(l, slices.Concat(l.found, b.found))
 	var listed []string
 	for _, found := range []redact.Findings{l.found, b.found} {
 		for _, finding := range found[:min(len(found), redact.MaxListed)] {

@@ -201,7 +201,7 @@ func (s nameSet) admit(name string, real bool, limit int) string {
 }
 
 func (m *metrics) callAttributes(s series) []attribute.KeyValue {
-	attrs := []attribute.KeyValue{m.server, KeyTool.String(s.target), KeyOutcome.String(string(s.outcome))}
+	attrs := []attribute.KeyValue{m.server, KeyTool.String(s.target), KeyOutcome.String(string(s.outcome)), SideOf(s.transport)}
 	if s.client != "" {
 		attrs = append(attrs, KeyClient.String(s.client))
 	}
@@ -233,10 +233,10 @@ func (m *metrics) attributes(s series) []attribute.KeyValue {
 	return attrs
 }
 
-func (all meters) countSecrets(found redact.Findings) {
+func (all meters) countSecrets(l *labels, found redact.Findings) {
 	for _, m := range all {
 		for _, finding := range found {
-			m.secrets.Add(context.Background(), 1, metric.WithAttributes(m.server, attribute.String("tooltrail.secret.kind", finding.Kind)))
+			m.secrets.Add(context.Background(), 1, metric.WithAttributes(m.server, SideOf(l.subject.Transport), attribute.String("tooltrail.secret.kind", finding.Kind)))
 		}
 	}
 }

@@ -61,7 +61,11 @@ func (c *doctorCommand) Run(g *globals) error {
 	checkup.Unrecorded(dir)
 
 	checkup.Heading("Collector")
-	checkup.Backlogs(dir, c.tryCollector(checkup))
+	collector := c.tryCollector(checkup)
+	if collector != nil && (c.Record.OTLPEndpoint == "" || g.settings.Origin("otlp-endpoint") != "") { // a flag only tries one out
+		checkup.Check(g.hooksLackCollector(dir))
+	}
+	checkup.Backlogs(dir, collector)
 
 	problems, err := checkup.Finish()
 	if err == nil && problems > 0 {

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"path/filepath"
+	"slices"
 
 	"github.com/alecthomas/kong"
 
@@ -47,3 +48,8 @@ func (g *globals) hookTrail() clients.Trail {
 
 // userName is who this process runs as.
 func userName() string { return settings.Account().Username }
+
+// listens reports whether the command serves HTTP.
+func (g *globals) listens() bool {
+	return slices.ContainsFunc(g.parsed.Flags(), func(flag *kong.Flag) bool { return flag.Name == "listen" && !flag.Target.IsZero() })
+}

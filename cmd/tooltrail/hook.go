@@ -32,6 +32,7 @@ type hookCommand struct {
 	Event   string `placeholder:"NAME" help:"The event's name, for when the event itself does not give it."`
 	Helper  bool   `hidden:""`
 	CatchUp bool   `hidden:""`
+	jobFlags
 
 	Record          recordFlags   `embed:"" group:"record settings"`
 	MaxMessageBytes settings.Size `group:"record settings" default:"128MB" placeholder:"SIZE" help:"Record only this much of a larger event (default: 128MB)."`
@@ -82,7 +83,7 @@ func (c *hookCommand) answer(g *globals, args []string, ignored, mistake error) 
 	ignoreJobControl()
 	arrived := time.Now()
 	event := agents.Parse(readEvent(os.Stdin, int64(c.MaxMessageBytes)), c.Client, c.Event)
-	hook := &hooks.Hook{User: userName(), Via: c.Client, Arrived: arrived, Gate: gate.Gate{RunUnrecorded: c.Record.OnAuditFailure == "continue"}}
+	hook := &hooks.Hook{Traceparent: c.Traceparent, User: userName(), Via: c.Client, Arrived: arrived, Gate: gate.Gate{RunUnrecorded: c.Record.OnAuditFailure == "continue"}}
 	if event.Blocks() {
 		hook.Gate.Policy, hook.PolicyErr = c.loadPolicy()
 	}
@@ -190,6 +191,9 @@ func (c *hookCommand) loadPolicy() (*policy.Policy, error) {
 func (c *hookCommand) open(g *globals, role role) (*recording, error) {
 	silent := telemetry.Off // some clients take a hook's stderr for its answer
 	c.Record.Stderr, c.Record.Name = &silent, ""
+	if c.Job != "" {
+		c.Record.ResourceAttribute = append(c.Record.ResourceAttribute, "cicd.pipeline.run.id="+c.Job)
+	}
 	return c.Record.open(g, role)
 }
 
@@ -197,7 +201,7 @@ func (c *hookCommand) open(g *globals, role role) (*recording, error) {
 func settingsVersion(g *globals) string {
 	hash := fnv.New64a()
 	for _, step := range g.parsed.Path {
-		if flag := step.Flag; flag != nil && !step.Resolved && settings.IsSetting(flag) {
+		if flag := step.Flag; flag != nil && !step.Resolved && (settings.IsSetting(flag) || flag.Name == "job") {
 			fmt.Fprintln(hash, flag.Name, g.parsed.FlagValue(flag))
 		}
 	}
@@ -227,6 +231,11 @@ func (c *hookCommand) help(g *globals) {
 	defer recording.verifyInBackground()()
 	defer history.New(dir, c.Record.historyRoom()).Help()()
 	_ = os.Chdir(os.TempDir()) // so that it does not keep the project's folder in use
-	helper.Run(recording.pipeline.Trail(), c.transcriber(dir, recording), recording.collector.Meter(telemetry.Scope+"/tools/hooks"), func() { recording.collector.Wake(); recording.notifier.Wake() },
-		func(err error) { recording.Diagnose("%v", err) })
+	fleet := recording.newFleetReport(g)
+	defer fleet.keepReporting()()
+	helper.Run(recording.pipeline.Trail(), c.transcriber(dir, recording), func(head uint64) {
+		fleet.count(head)
+		recording.collector.Wake()
+		recording.notifier.Wake()
+	}, func(err error) { recording.Diagnose("%v", err) })
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -11,7 +12,9 @@ import (
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/install"
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/settings"
 	"github.com/tooltrail/tooltrail/internal/trail"
+	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/tools/policy"
+	"go.opentelemetry.io/otel/trace"
 )
 
 // backupsFolder has clients' config files as they were, with any secrets in them.
@@ -25,8 +28,29 @@ type installFlags struct {
 	Managed bool     `xor:"hooks,remote" help:"Change only the hooks, in the clients' administrator files, which hold for all users."`
 }
 
+// jobFlags tie what hooks record to a job in CI.
+type jobFlags struct {
+	Job         string `placeholder:"ID" help:"The id of the CI job that the agent runs in, for every record."`
+	Traceparent string `placeholder:"HEADER" help:"The job's span, as a W3C traceparent. The agent's turns become its children."`
+}
+
+// words are the flags again, for the hooks' command.
+func (f jobFlags) words() (words []string, err error) {
+	if f.Job != "" {
+		words = append(words, "--job="+f.Job)
+	}
+	if f.Traceparent == "" {
+		return words, nil
+	}
+	if !trace.SpanContextFromContext(telemetry.WithTraceparent(context.Background(), f.Traceparent, "")).IsValid() {
+		return nil, usagef("--traceparent %q is none: it looks like 00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01", f.Traceparent)
+	}
+	return append(words, "--traceparent="+f.Traceparent), nil
+}
+
 type installCommand struct {
 	installFlags
+	jobFlags
 	Remote bool `xor:"remote" help:"Wrap remote servers too. For one that needs a login, then run tooltrail login URL."`
 }
 
@@ -56,6 +80,9 @@ func (c *installCommand) Run(g *globals) error {
 	}
 	if !c.Managed { // an administrator's hooks are for every user
 		installer.Setup.Home = settings.OtherHome()
+	}
+	if installer.Setup.HookFlags, err = c.words(); err != nil {
+		return err
 	}
 	file := g.settings.File
 	installer.Setup.Remote, installer.Setup.RunUnrecorded = c.Remote, file.Text("on-audit-failure") == "continue"

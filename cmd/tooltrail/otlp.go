@@ -4,11 +4,13 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"strings"
 
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/settings"
 	"github.com/tooltrail/tooltrail/exporters/otlp"
 	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/telemetry"
+	"go.opentelemetry.io/otel/attribute"
 )
 
 // collectorFlags say where OTLP goes.
@@ -21,6 +23,20 @@ type collectorFlags struct {
 	OTLPCAFile     settings.Path `name:"otlp-ca-file" placeholder:"FILE" help:"The authorities to trust for the collector, in PEM (default: the system's)."`
 	OTLPClientCert settings.Path `name:"otlp-client-cert" placeholder:"FILE" help:"A client certificate for the collector, in PEM."`
 	OTLPClientKey  settings.Path `name:"otlp-client-key" placeholder:"FILE" help:"That certificate's key."`
+
+	ResourceAttribute []string `sep:"none" placeholder:"NAME=VALUE" help:"Say something of this machine in all that it sends, as in team=payments."`
+}
+
+// resource returns the attributes of --resource-attribute.
+func (f *collectorFlags) resource() (attrs []attribute.KeyValue, err error) {
+	for _, text := range f.ResourceAttribute {
+		name, value, _ := strings.Cut(text, "=")
+		if name, value = strings.TrimSpace(name), strings.TrimSpace(value); name == "" || value == "" {
+			return nil, usagef("--resource-attribute %q has no name or no value: write it as team=payments", text)
+		}
+		attrs = append(attrs, attribute.String(name, value))
+	}
+	return attrs, nil
 }
 
 // collector completes config and returns its exporter, which is nil if no collector is set.

@@ -52,6 +52,9 @@ func (f *recordFlags) stderrLevel() telemetry.Level {
 
 func (f *recordFlags) pipelineConfig(g *globals) (config exporters.Config, err error) {
 	config = exporters.Config{Stderr: os.Stderr, StderrLevel: f.stderrLevel()}
+	if config.Resource, err = f.resource(); err != nil {
+		return config, err
+	}
 	switch {
 	case f.File == telemetry.Off && config.StderrLevel == telemetry.Off:
 		return config, usagef("--file and --stderr are both off, so calls could not be recorded: turn one on")
@@ -92,7 +95,9 @@ func (f *recordFlags) open(g *globals, role role) (*recording, error) {
 		}
 	}
 	r := &recording{warnings: otelwarn.Catch()}
-	r.collector, err = role.collector(&f.collectorFlags, config.File.Dir, otlp.Config{Level: f.OTLP, Warn: r.warnings.Handle})
+	// In a fleet, series for each short process would have no bound.
+	counted := g.settings.File.FixesDelivery() && config.File.Dir != "" && !g.listens()
+	r.collector, err = role.collector(&f.collectorFlags, config.File.Dir, otlp.Config{Level: f.OTLP, Warn: r.warnings.Handle, Counted: counted})
 	if err != nil {
 		return nil, err
 	}

@@ -84,6 +84,16 @@ func helperRole(dir string) role {
 	}}
 }
 
+// reporterRole is shipperRole for the hooks' trail. It reports on the machine, in the helper's own series.
+func reporterRole() role {
+	r := commandRole("hooks")
+	r.collector = func(f *collectorFlags, dir string, config otlp.Config) (*otlp.Exporter, error) {
+		config.OnePerTrail = true
+		return onDemand(f, dir, config)
+	}
+	return r
+}
+
 func onDemand(f *collectorFlags, _ string, config otlp.Config) (*otlp.Exporter, error) {
 	config.OnDemand = true
 	return f.collector(config)

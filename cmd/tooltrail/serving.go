@@ -12,6 +12,7 @@ import (
 
 	"github.com/tooltrail/tooltrail/internal/agents"
 	"github.com/tooltrail/tooltrail/internal/history"
+	"github.com/tooltrail/tooltrail/internal/history/gitdir"
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/tools/gate"
 	"github.com/tooltrail/tooltrail/tools/policy"
@@ -120,6 +121,9 @@ func agentConversation() (id string) {
 // serveStdio relays for the client that started this process.
 func serveStdio(r *relay.Relay, recording *recording, auditor bool) error {
 	recording.remember()
+	checkout := func() (telemetry.Checkout, error) { return gitdir.CheckoutOf(r.Directory), nil }
+	first, _ := checkout()
+	r.Checkout = reloading(recording, first, checkout)
 	in, restore := pollableStdin()
 	defer restore()
 	status, err := stdio.Serve(r, stdio.Client{

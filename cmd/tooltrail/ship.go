@@ -8,11 +8,17 @@ import (
 	"os/signal"
 	"slices"
 	"syscall"
+	"time"
 
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/shipping"
 	"github.com/tooltrail/tooltrail/exporters/otlp"
+	"github.com/tooltrail/tooltrail/internal/evidence"
 	"github.com/tooltrail/tooltrail/internal/trail/layout"
+	"github.com/tooltrail/tooltrail/telemetry"
 )
+
+// reportTimeout is how long the status may take, with the round of verifying before it.
+const reportTimeout = time.Minute
 
 type shipCommand struct {
 	Collector collectorFlags `embed:"" group:"record settings"`
@@ -22,6 +28,7 @@ type shipCommand struct {
 
 func (*shipCommand) Help() string {
 	return `Give it the same endpoint and headers as the wrappers had. It exits with 1 if anything remains or is lost.
+It also sends the status of this machine, so run it from a timer where there is a fleet to watch.
 
 Examples:
 
@@ -38,7 +45,15 @@ func (c *shipCommand) Run(g *globals) error {
 	if err != nil {
 		return err
 	}
-	if _, err := os.Stat(dir); err != nil {
+	// A mistake in these settings is for when there is something to ship.
+	collector, _ := c.Collector.collector(otlp.Config{Level: telemetry.Metadata, OnDemand: true, Warn: func(error) {}})
+	if collector != nil {
+		if err := g.hooksLackCollector(dir); err != nil {
+			return err
+		}
+	}
+	reports := collector != nil && g.hookTrail().Usual
+	if _, err := os.Stat(dir); err != nil && !reports {
 		return fmt.Errorf("there is no trail to ship, so check --dir: %w", err)
 	}
 	uncaught := g.catchUp()
@@ -55,6 +70,11 @@ func (c *shipCommand) Run(g *globals) error {
 	}
 	if errors.As(shipErr, new(usageError)) {
 		return shipErr
+	}
+	if reports {
+		if err := c.report(g); err != nil && shipErr == nil {
+			remark(fmt.Sprintf("The status of this machine was not sent: %v.", err))
+		}
 	}
 	clean, err := shipping.ReportRemains(dir, shipErr == nil)
 	if cutOff {
@@ -97,6 +117,26 @@ func (c *shipCommand) ship(g *globals, dir string, backlogs []otlp.Backlog) erro
 	done()
 	fmt.Println(shipping.Progress(collector))
 	return err
+}
+
+// report sends the machine's status and totals. It comes after the backlog, so that it tells of what has remained.
+func (c *shipCommand) report(g *globals) error {
+	recording, err := asideFlags(c.Collector).open(g, reporterRole())
+	if err != nil {
+		return err
+	}
+	defer recording.close()
+	ctx, cancel := context.WithTimeout(context.Background(), reportTimeout)
+	defer cancel()
+	file, fleet, answers := recording.pipeline.Trail(), recording.newFleetReport(g), recording.collector.Probe(ctx)
+	err = evidence.Round(file, systemLogOf(file.Dir))
+	fleet.look()
+	// A record that could not be sent would be a backlog of its own, and one more each hour.
+	if refusal, sendsRecords := answers["logs"]; sendsRecords && refusal == nil {
+		err = errors.Join(err, fleet.beacon.Record())
+	}
+	fleet.countAll()
+	return errors.Join(err, answers["logs"], recording.collector.Shutdown(ctx))
 }
 
 // choose returns the destinations whose backlogs are to be sent.

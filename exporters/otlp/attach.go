@@ -35,7 +35,7 @@ func (e *Exporter) Attach(pipeline *exporters.Pipeline, config telemetry.Config,
 	if e.onePerTrail && pipeline.Trail() != nil {
 		instance, _ = pipeline.Trail().Head()
 	}
-	described := exporters.DescribeProcess(server, instance, config.Masker)
+	described := pipeline.DescribeProcess(server, instance, config.Masker)
 	e.resource = cmp.Or(e.resource, string(exporters.ResourceJSON(described)))
 	from, destination, err := e.openSource(pipeline.Trail())
 	if err != nil {

@@ -58,7 +58,10 @@ type Config struct {
 	OnDemand bool
 	// OnePerTrail is for a process that others of its kind take over from. They
 	// share the trail's id as their service.instance.id, and so their metrics' series.
+	// They have metrics even OnDemand, but none of calls, which they count from the trail.
 	OnePerTrail bool
+	// Counted is for a process whose calls one of those counts. It sends no metrics.
+	Counted bool
 	// Warn is told of variables that are ignored and, until Attach, of outages
 	// and losses. The default is OpenTelemetry's error handler.
 	Warn func(error)

@@ -107,7 +107,7 @@ func New(config Config) (*Exporter, error) {
 	if err := cmp.Or(logsErr, tracesErr, metricsErr); err != nil {
 		return nil, err
 	}
-	if config.OnDemand {
+	if !config.OnePerTrail && (config.OnDemand || config.Counted) {
 		metrics = nil
 	}
 	if cmp.Or(logs, traces, metrics) == nil {

@@ -58,7 +58,10 @@ func (e *Exporter) measure(pipeline *exporters.Pipeline, recorder *telemetry.Rec
 			o.Observe(e.lag().Seconds(), ours)
 			return nil
 		}))
-	return errors.Join(droppedErr, lagErr, e.measureAlarms(meter, server), recorder.Measure(e.meters), pipeline.Measure(e.meters.Meter(telemetry.Scope)))
+	if !e.onePerTrail {
+		err = recorder.Measure(e.meters)
+	}
+	return errors.Join(err, droppedErr, lagErr, e.measureAlarms(meter, server), pipeline.Measure(e.meters.Meter(telemetry.Scope)))
 }
 
 // measureAlarms reports when the trail was last found cut or replaced. It goes
@@ -88,17 +91,21 @@ func (e *Exporter) measureAlarms(meter metric.Meter, server string) error {
 	return err
 }
 
-// continuing sends the count of calls with no start time, since it goes on from
-// an earlier process's. A new start would have back ends count it all again.
+// continuing sends totals and gauges with no start time, since they go on from an earlier
+// process's. Back ends would take a new start for a fall to zero.
 type continuing struct{ sdkmetric.Exporter }
 
 func (c continuing) Export(ctx context.Context, metrics *metricdata.ResourceMetrics) error {
 	for _, scope := range metrics.ScopeMetrics {
 		for _, m := range scope.Metrics {
-			if sum, ok := m.Data.(metricdata.Sum[int64]); ok && m.Name == "tooltrail.calls" {
-				for i := range sum.DataPoints {
-					sum.DataPoints[i].StartTime = time.Time{}
-				}
+			var points []metricdata.DataPoint[int64]
+			if gauge, ok := m.Data.(metricdata.Gauge[int64]); ok {
+				points = gauge.DataPoints
+			} else if sum, ok := m.Data.(metricdata.Sum[int64]); ok && m.Name != "tooltrail.records.dropped" {
+				points = sum.DataPoints
+			}
+			for i := range points {
+				points[i].StartTime = time.Time{}
 			}
 		}
 	}

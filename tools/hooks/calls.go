@@ -5,8 +5,6 @@ import (
 	"math"
 	"time"
 
-	"go.opentelemetry.io/otel/attribute"
-
 	"github.com/tooltrail/tooltrail/internal/agents"
 	"github.com/tooltrail/tooltrail/internal/skim"
 	"github.com/tooltrail/tooltrail/internal/trail"
@@ -40,7 +38,7 @@ func (r *recording) newRequest(open *openCall, c *agents.Call) *telemetry.Reques
 	req.Arguments = wholeJSON(r.event, c.Arguments)
 	directory := describeAction(req, c, r.event.Directory)
 	req.Project = r.session.project(r.event.Directory)
-	req.Attributes = []attribute.KeyValue{telemetry.KeyDirectory.String(directory)}
+	req.Attributes = append(r.checkout.Attributes(), telemetry.KeyDirectory.String(directory))
 	if r.event.Roots != nil {
 		req.Attributes = append(req.Attributes, telemetry.KeyRoots.StringSlice(r.event.Roots))
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tooltrail/tooltrail/internal/agents"
 	"github.com/tooltrail/tooltrail/internal/history"
+	"github.com/tooltrail/tooltrail/internal/history/gitdir"
 	"github.com/tooltrail/tooltrail/internal/skim"
 	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/telemetry"
@@ -26,6 +27,8 @@ type Hook struct {
 	// Settings changes whenever the settings may have. The session then gets a
 	// new writer, since a writer's record says where its records go.
 	Settings string
+	// Traceparent, if set, is the span within which turns lie, such as a CI job's.
+	Traceparent string
 	// Gate has the policy, and says whether a call may run unrecorded.
 	Gate gate.Gate
 	// PolicyErr says, already masked, why the policy did not load. Every call is then denied.
@@ -57,6 +60,9 @@ type recording struct {
 	// tail is the end of the transcript, once a hook has needed it.
 	tail []*agents.Event
 
+	// checkout is the repository as it is now, and so is empty for what a transcript tells of.
+	checkout telemetry.Checkout
+
 	err error // of a commit
 	// afterwards is work that other hooks of the session need not wait for.
 	afterwards func()
@@ -83,7 +89,9 @@ func (h *Hook) OpenSession(e *agents.Event) (*Session, error) {
 // After an error, the event may not be in the trail.
 func (h *Hook) Record(e *agents.Event, verdict Verdict, s *Session, recorder *telemetry.Recorder) error {
 	r := &recording{Hook: h, event: e, verdict: verdict, session: s, earlier: new(earlier), gate: &gate.Gate{Recorder: recorder, RunUnrecorded: h.Gate.RunUnrecorded}}
+	r.checkout = gitdir.CheckoutOf(e.Directory)
 	r.batch, r.peer = r.gate.NewBatch(), h.peerOf(e)
+	r.peer.Repository = r.checkout.Name
 	r.ctx = recorder.WithPeer(context.Background(), r.peer)
 	s.project(e.Directory)
 	r.reportLost()

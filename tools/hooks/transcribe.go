@@ -13,6 +13,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/tooltrail/tooltrail/internal/agents"
+	"github.com/tooltrail/tooltrail/internal/history/gitdir"
 	"github.com/tooltrail/tooltrail/internal/trail/disk"
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/tools/gate"
@@ -125,6 +126,7 @@ func (t *Transcriber) record(f *reading, closing bool) error {
 		r.gate.Recorder = t.Importer
 	}
 	r.batch, r.peer = r.gate.NewBatch(), t.peerOf(first)
+	r.peer.Repository = gitdir.CheckoutOf(first.Directory).Name
 	r.ctx, r.batch.Past = r.gate.Recorder.WithAgent(context.Background(), r.peer), telemetry.Past{Time: first.Time, Imported: imported}
 	taken := 0
 	for _, e := range f.waiting {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/tooltrail/tooltrail/telemetry"
 )
@@ -19,6 +20,10 @@ func (r *recording) newTurn(ctx context.Context, text string, continues bool) *t
 	} else if continues {
 		attrs = append(attrs, telemetry.KeyContinues.Bool(true))
 	}
+	if !trace.SpanContextFromContext(ctx).IsValid() {
+		ctx = telemetry.WithTraceparent(ctx, r.Traceparent, "")
+	}
+	attrs = append(attrs, r.checkout.Attributes()...)
 	r.batch.StartTurn(ctx, turn, append(attrs, nonEmpty(telemetry.KeyProvider.String(cmp.Or(e.Provider, e.Client.Provider)))...)...)
 	return turn
 }

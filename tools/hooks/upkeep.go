@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
-	"go.opentelemetry.io/otel/metric"
 
 	"github.com/tooltrail/tooltrail/internal/environ"
 	"github.com/tooltrail/tooltrail/internal/history"
@@ -72,10 +71,9 @@ func BecomeHelper(dir, settings string) *Helper {
 }
 
 // Run works until the trail has been idle for IdleTime, or no session is left.
-// It calls deliver when there are new records. The meter may be nil.
-func (h *Helper) Run(file *trail.Trail, transcriber *Transcriber, meter metric.Meter, deliver func(), report func(error)) {
+// It calls deliver with the last seq when there are new records.
+func (h *Helper) Run(file *trail.Trail, transcriber *Transcriber, deliver func(head uint64), report func(error)) {
 	h.sweep()
-	counter := newCounter(file, meter, report)
 	interval := pollInterval
 	if file.Sync > 0 {
 		interval = min(interval, max(file.Sync/2, 10*time.Millisecond))
@@ -90,8 +88,7 @@ func (h *Helper) Run(file *trail.Trail, transcriber *Transcriber, meter metric.M
 		}
 		if failure = err; head != seen {
 			seen, active = head, time.Now()
-			counter.countUpTo(head)
-			deliver()
+			deliver(head)
 		}
 	}
 	awaitWriting, stopWatching := watchTrail(h.dir)

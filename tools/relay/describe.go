@@ -10,6 +10,10 @@ import (
 func (r *Relay) describeToolCall(request *telemetry.Request) {
 	request.Action = action.OfMCPTool(request.Name)
 	action.Describe(request, r.Directory)
+	if r.Checkout != nil {
+		checkout := r.Checkout()
+		request.Peer.Repository, request.Attributes = checkout.Name, append(request.Attributes, checkout.Attributes()...)
+	}
 	if r.Trail != nil {
 		r.handoffs.Adopt(r.Trail.Dir, r.Recorder.Server(), r.Recorder.Masker(), request)
 	}

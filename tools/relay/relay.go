@@ -40,6 +40,8 @@ type Relay struct {
 	History *history.Store
 	// Directory is where the relative paths in a tool call's arguments start.
 	Directory string
+	// Checkout, if set, returns the repository in which calls run.
+	Checkout func() telemetry.Checkout
 	// Propagate puts each call's span into params._meta.traceparent.
 	Propagate bool
 	// Timeout, if set, cancels a tool call that takes longer.

@@ -23,6 +23,8 @@ type Setup struct {
 	Binary string // an absolute path
 	// Flags are for every hook and wrapper: pairs of a flag and its value.
 	Flags []string
+	// HookFlags are further words for hooks alone.
+	HookFlags []string
 	// Home is the user's home folder, unless it is the account's, which --ignore-env finds by itself.
 	Home string
 	// Remote has Wrap turn remote entries into commands.

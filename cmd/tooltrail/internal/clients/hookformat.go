@@ -27,7 +27,7 @@ func (h hookFormat) command(setup Setup, event string) []string {
 	if event != "" {
 		words = append(words, "--event", event)
 	}
-	words = append(words, setup.Flags...)
+	words = slices.Concat(words, setup.Flags, setup.HookFlags)
 	if setup.Home == "" {
 		return append(words, "--ignore-env")
 	}

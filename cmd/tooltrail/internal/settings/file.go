@@ -26,10 +26,9 @@ type File struct {
 	Mask   Mask
 	Tokens []Token
 
-	named  bool // by --config, so it must exist
-	known  func(setting string) bool
-	values map[string]entry
-	// fixesDelivery says that an administrator has named a collector.
+	named         bool // by --config, so it must exist
+	known         func(setting string) bool
+	values        map[string]entry
 	fixesDelivery bool
 }
 

@@ -70,6 +70,9 @@ func (f *File) loadWithManaged() error {
 // IsManaged reports whether the administrator has set a key.
 func (f *File) IsManaged(key string) bool { return f.values[key].managed }
 
+// FixesDelivery reports whether an administrator has named a collector for all on this machine.
+func (f *File) FixesDelivery() bool { return f.fixesDelivery }
+
 // hideOverruledVariables keeps OpenTelemetry's own variables from redirecting
 // or switching off what the administrator has set.
 func (f *File) hideOverruledVariables() {
