@@ -4,7 +4,7 @@ global:
 rule_files: [alerts.yaml]
 
 otlp:
-  promote_resource_attributes: [host.name, k8s.namespace.name, k8s.pod.name]
+  promote_resource_attributes: [host.name, tooltrail.sender, team, k8s.namespace.name, k8s.pod.name]
 
 storage:
   tsdb:

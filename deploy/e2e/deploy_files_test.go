@@ -18,7 +18,11 @@ import (
 	"github.com/grafana/grafana-foundation-sdk/go/prometheus"
 )
 
-var dashboardFiles = []string{"../grafana/calls.json", "../grafana/health.json"}
+var (
+	// serverDashboards are tried by TestDeployStack, and the one of agents by TestDeployFleet.
+	serverDashboards = []string{"../grafana/calls.json", "../grafana/health.json"}
+	dashboardFiles   = append([]string{"../grafana/agents.json"}, serverDashboards...)
+)
 
 type classicDashboard = dashboard.Dashboard //nolint:staticcheck // the format that every Grafana imports
 
@@ -41,10 +45,10 @@ func decode[T any](t testing.TB, text string) (value T) {
 }
 
 // dashboardQueries returns the queries to a type of data source, with variables as Grafana would fill them.
-func dashboardQueries(t testing.TB, source string) (queries []string) {
+func dashboardQueries(t testing.TB, source string, files []string) (queries []string) {
 	t.Helper()
-	fill := strings.NewReplacer("$server", ".+", "$service", ".+", "$tool", ".*", "$__range", "1h", "$__rate_interval", "5m")
-	for _, file := range dashboardFiles {
+	fill := strings.NewReplacer("$server", ".+", "$service", ".+", "$tool", ".*", "$team", ".*", "$quiet", "0", "$__range", "1h", "$__rate_interval", "5m")
+	for _, file := range files {
 		board := decode[dashboardFile](t, readText(t, file))
 		for _, panel := range board.Panels {
 			for _, raw := range panel.Targets {
@@ -119,7 +123,7 @@ func TestDeployLogQLParses(t *testing.T) {
 		output(t, exec.Command(node, append([]string{checker(t, "npm"), "install", "--ignore-scripts", "--no-audit", "--prefix", dir}, packages...)...))
 	})
 	const broken = `{service_name="wiki"} | outcome=~`
-	cmd := exec.Command(node, append([]string{"--input-type=module", "-e", printUnparsedLogQL, broken, documentedQuery(t, "logql")}, dashboardQueries(t, "loki")...)...)
+	cmd := exec.Command(node, append([]string{"--input-type=module", "-e", printUnparsedLogQL, broken, documentedQuery(t, "logql")}, dashboardQueries(t, "loki", dashboardFiles)...)...)
 	cmd.Dir = dir
 	if unparsed := output(t, cmd); unparsed != broken+"\n" {
 		t.Errorf("only %s should fail to parse, and these did:\n%s", broken, unparsed)
@@ -131,7 +135,7 @@ func TestDeployAlertRules(t *testing.T) { testRules(t, packagedPromtool(t)) }
 func testRules(t *testing.T, promtool string) {
 	output(t, exec.Command(promtool, "test", "rules", "../grafana/alerts_test.yaml"))
 	tests := readText(t, "../grafana/alerts_test.yaml")
-	for _, rule := range alertRules(t) {
+	for _, rule := range slices.Concat(alertRules(t, "tooltrail"), alertRules(t, "tooltrail-agents")) {
 		if !strings.Contains(tests, "alertname: "+rule.Alert+"\n") {
 			t.Errorf("%s has no test", rule.Alert)
 		}
@@ -140,9 +144,20 @@ func testRules(t *testing.T, promtool string) {
 
 type alertRule struct{ Alert, Expr string }
 
-func alertRules(t testing.TB) []alertRule {
-	type file struct{ Groups []struct{ Rules []alertRule } }
-	return decodeYAML[file](t, readText(t, "../grafana/alerts.yaml"))[0].Groups[0].Rules
+func alertRules(t testing.TB, group string) []alertRule {
+	type file struct {
+		Groups []struct {
+			Name  string
+			Rules []alertRule
+		}
+	}
+	for _, g := range decodeYAML[file](t, readText(t, "../grafana/alerts.yaml"))[0].Groups {
+		if g.Name == group {
+			return g.Rules
+		}
+	}
+	t.Fatal("there is no group", group)
+	return nil
 }
 
 type composeService struct {

@@ -71,8 +71,7 @@ type organisation struct {
 func newOrganisation(t *testing.T, values ...string) *organisation {
 	slow(t)
 	o := &organisation{objects: decodeYAML[object](t, renderExample(t, values...)), logs: freeAddress(t)}
-	bin := fromGoModules(t, "v1.52.2", "", "github.com/VictoriaMetrics/VictoriaLogs/app/victoria-logs")
-	start(t, exec.Command(filepath.Join(bin, "victoria-logs"), "-httpListenAddr="+o.logs, "-storageDataPath="+t.TempDir(), "-retentionPeriod=45d"))
+	start(t, exec.Command(filepath.Join(builtVictoriaLogs(t), "victoria-logs"), "-httpListenAddr="+o.logs, "-storageDataPath="+t.TempDir(), "-retentionPeriod=45d"))
 	waitForListener(t, o.logs)
 	rest := "http://" + startCollector(t).http
 	o.collector = newShippedCollector(t, find(t, o.objects, "ConfigMap", "collector").Data["config.yaml"],
@@ -96,7 +95,7 @@ func (o *organisation) ask(t *testing.T, query string) (rows []string) {
 
 // documentedQuery returns the query in docs/deployment.md that is marked as being in a language.
 func documentedQuery(t testing.TB, language string) string {
-	return regexp.MustCompile("(?s)```" + language + "\n(.+?)\n```").FindStringSubmatch(readText(t, "../../docs/deployment.md"))[1]
+	return regexp.MustCompile("(?s)```" + language + "\n([^`]+C-1042[^`]+)\n```").FindStringSubmatch(readText(t, "../../docs/deployment.md"))[1]
 }
 
 func TestDeployWhoTouchedACustomer(t *testing.T) {
@@ -196,7 +195,7 @@ func laptopSecret(t *testing.T, tokens string) string {
 
 func TestDeployALaptopIsRefusedHoweverItsLineGoes(t *testing.T) {
 	slow(t)
-	ann, bob := strings.Repeat("a", 48), strings.Repeat("b", 48)
+	ann, bob := "ann@example.com:"+strings.Repeat("a", 48), strings.Repeat("b", 48)
 	rest := "http://" + startCollector(t).http
 	c := newShippedCollector(t, readText(t, "../kubernetes/tokens/config.yaml"), "LOGS_URL="+rest, "TRACES_URL="+rest, "METRICS_URL="+rest)
 	c.setSecret(t, "collector/token", collectorToken)
@@ -214,4 +213,14 @@ func TestDeployALaptopIsRefusedHoweverItsLineGoes(t *testing.T) {
 
 	c.setSecret(t, "laptops/tokens", laptopSecret(t, ""))
 	eventually(t, "the last person is refused too", func() bool { return answer(t, c.laptops, ann) == http.StatusUnauthorized })
+}
+
+// The test of a fleet lies with the real clients, which have no network to install anything from.
+func TestDeployFleet(t *testing.T) {
+	slow(t)
+	output(t, commandWith([]string{
+		"FLEET_COLLECTOR=" + collectorPath(t),
+		"FLEET_PROMETHEUS=" + filepath.Join(builtPrometheus(t), "prometheus"),
+		"FLEET_LOGS=" + filepath.Join(builtVictoriaLogs(t), "victoria-logs"),
+	}, "go", "test", "-count=1", "-tags=deploy", "-run=TestAFleet", "./agents"))
 }

@@ -115,6 +115,14 @@ func fromGoModules(t testing.TB, version, tags string, commands ...string) (bin 
 	})
 }
 
+func builtPrometheus(t testing.TB) (bin string) {
+	return fromGoModules(t, "v0.316.0", "remove_all_sd", "github.com/prometheus/prometheus/cmd/prometheus", "github.com/prometheus/prometheus/cmd/promtool")
+}
+
+func builtVictoriaLogs(t testing.TB) (bin string) {
+	return fromGoModules(t, "v1.52.2", "", "github.com/VictoriaMetrics/VictoriaLogs/app/victoria-logs")
+}
+
 // packagedPromtool is older than Compose's Prometheus, but needs no building.
 // It is only unpacked, since installing Debian's package would start a server.
 func packagedPromtool(t testing.TB) string {

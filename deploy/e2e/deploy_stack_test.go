@@ -50,7 +50,7 @@ func startStack(t *testing.T) *stack {
 		t.Fatal("compose.yaml has other releases than the modules below: update both")
 	}
 	jaeger := fromGoModules(t, "v1.75.0", "", "github.com/jaegertracing/jaeger/cmd/jaeger")
-	prometheus := fromGoModules(t, "v0.316.0", "remove_all_sd", "github.com/prometheus/prometheus/cmd/prometheus", "github.com/prometheus/prometheus/cmd/promtool")
+	prometheus := builtPrometheus(t)
 	testRules(t, filepath.Join(prometheus, "promtool"))
 	s := &stack{jaeger: freeAddress(t), prometheus: freeAddress(t), logs: startLogStore(t)}
 	spans := freeAddress(t)
@@ -250,7 +250,7 @@ func (s *stack) findFailedCall(t *testing.T) {
 }
 
 func (s *stack) runQueries(t *testing.T) {
-	queries := dashboardQueries(t, "prometheus")
+	queries := dashboardQueries(t, "prometheus", serverDashboards)
 	calls := queries[0] // the first panel's
 	for _, query := range queries {
 		eventually(t, "there is data for "+query, func() bool {
@@ -261,7 +261,7 @@ func (s *stack) runQueries(t *testing.T) {
 			return false
 		})
 	}
-	if got := s.query(t, calls); !slices.Equal(got, []string{"25"}) {
+	if got := s.query(t, "sort("+calls+")"); !slices.Equal(got, []string{"2", "23"}) {
 		t.Errorf("the dashboard counts %v calls, of 23 at servers and 2 on a laptop", got)
 	}
 	t.Log(len(queries), "queries")
@@ -300,7 +300,7 @@ func (s *stack) awaitAlerts(t *testing.T) {
 	for _, name := range []string{"RefusingCalls", "TrailGap", "FailedLogins", "RecordsRejected", "TrailTampered", "SessionsRunningOut"} {
 		s.awaitAlert(t, "Tooltrail"+name)
 	}
-	for _, rule := range alertRules(t) {
+	for _, rule := range alertRules(t, "tooltrail") {
 		// Less its threshold: some take minutes to cross, and the rule tests cover them.
 		query := rule.Expr[:strings.LastIndexAny(rule.Expr, "<>")]
 		eventually(t, "there is data for "+query, func() bool { return len(s.query(t, query)) > 0 })
@@ -310,7 +310,7 @@ func (s *stack) awaitAlerts(t *testing.T) {
 func (s *logStore) checkLabels(t *testing.T) {
 	s.Lock()
 	defer s.Unlock()
-	for _, m := range regexp.MustCompile(`(\w+)=~|{{\.(\w+)}}|by \(([^)]+)\)`).FindAllStringSubmatch(strings.Join(dashboardQueries(t, "loki"), " "), -1) {
+	for _, m := range regexp.MustCompile(`(\w+)=~|{{\.(\w+)}}|by \(([^)]+)\)`).FindAllStringSubmatch(strings.Join(dashboardQueries(t, "loki", serverDashboards), " "), -1) {
 		for label := range strings.SplitSeq(m[1]+m[2]+m[3], ", ") {
 			if !s.labels[label] {
 				t.Error("no record has", label)

@@ -131,3 +131,59 @@ groups:
         annotations:
           summary: "The log store rejected a batch or more, with {{ $value }} records"
           description: The trails still have them. The Collector's log gives the reason.
+
+  # A laptop reports only while it is awake, so these go by its last word. None is about silence, which can be a holiday.
+  - name: tooltrail-agents
+    interval: 1m
+    rules:
+      # The next two fire for an hour after a finding has arrived, if that is under a week old.
+      - alert: TooltrailSeriousFinding
+        expr: |
+          (
+            max by (tooltrail_sender, host_name, tooltrail_client_name, vcs_repository_name, tooltrail_finding) (max_over_time(tooltrail_findings_latest_seconds{tooltrail_finding_severity="high", tooltrail_finding!="unrecorded"}[1h]))
+            unless
+            max by (tooltrail_sender, host_name, tooltrail_client_name, vcs_repository_name, tooltrail_finding) (max_over_time(tooltrail_findings_latest_seconds{tooltrail_finding_severity="high", tooltrail_finding!="unrecorded"}[1h]))
+              <= max by (tooltrail_sender, host_name, tooltrail_client_name, vcs_repository_name, tooltrail_finding) (max_over_time(tooltrail_findings_latest_seconds{tooltrail_finding_severity="high", tooltrail_finding!="unrecorded"}[7d] offset 1h))
+          ) - time() + 7 * 86400 > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.tooltrail_finding }} on {{ $labels.host_name }}"
+          description: The agents dashboard has the record, with its session.
+
+      - alert: TooltrailSessionUnrecorded
+        expr: |
+          (
+            max by (tooltrail_sender, host_name, tooltrail_client_name, vcs_repository_name, tooltrail_finding) (max_over_time(tooltrail_findings_latest_seconds{tooltrail_finding="unrecorded"}[1h]))
+            unless
+            max by (tooltrail_sender, host_name, tooltrail_client_name, vcs_repository_name, tooltrail_finding) (max_over_time(tooltrail_findings_latest_seconds{tooltrail_finding="unrecorded"}[1h]))
+              <= max by (tooltrail_sender, host_name, tooltrail_client_name, vcs_repository_name, tooltrail_finding) (max_over_time(tooltrail_findings_latest_seconds{tooltrail_finding="unrecorded"}[7d] offset 1h))
+          ) - time() + 7 * 86400 > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.tooltrail_client_name }} ran without its hooks on {{ $labels.host_name }}"
+          description: What is known of that session comes from its transcript, which the agent could edit.
+
+      - alert: TooltrailHooksOff
+        expr: min by (tooltrail_sender, host_name, tooltrail_client_name) (last_over_time(tooltrail_status_hooks[1d])) < 1
+        labels: {severity: warning}
+        annotations:
+          summary: "The hooks of {{ $labels.tooltrail_client_name }} are off on {{ $labels.host_name }}"
+          description: Run tooltrail doctor there.
+
+      - alert: TooltrailTrailBroken
+        expr: max by (tooltrail_sender, host_name) (last_over_time(tooltrail_status_failures[1d])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "The trail on {{ $labels.host_name }} does not verify"
+          description: Run tooltrail verify there, and compare the log store's copy.
+
+      # A laptop that comes back online has a backlog for a moment, so two reports in a row must have one.
+      - alert: TooltrailLaptopBacklog
+        expr: |
+          max by (tooltrail_sender, host_name) (
+            min_over_time(tooltrail_status_backlog[90m]) and count_over_time(tooltrail_status_backlog[90m]) > 1
+          ) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} records are waiting on {{ $labels.host_name }}"
+          description: Its metrics arrive and these do not. tooltrail ship there says why.

@@ -184,3 +184,79 @@ tests:
             exp_annotations:
               summary: notes is using 87.5% of its sessions
               description: Raise --max-sessions, add a replica, or find who holds them in the session.start records.
+
+  - name: a serious finding fires once, also if it is reported again after a sleep
+    interval: 1h
+    input_series:
+      - {series: 'tooltrail_findings_latest_seconds{host_name="a", tooltrail_finding="force-push", tooltrail_finding_severity="high"}', values: _ 3000 _ _ 3000}
+      - {series: 'tooltrail_findings_latest_seconds{host_name="a", tooltrail_finding="privileges", tooltrail_finding_severity="low"}', values: _ 3000}
+    alert_rule_test:
+      - {alertname: TooltrailSeriousFinding, eval_time: 50m}
+      - alertname: TooltrailSeriousFinding
+        eval_time: 70m
+        exp_alerts:
+          - exp_labels: {severity: critical, host_name: a, tooltrail_finding: force-push}
+            exp_annotations:
+              summary: force-push on a
+              description: The agents dashboard has the record, with its session.
+      - {alertname: TooltrailSeriousFinding, eval_time: 250m}
+
+  - name: each further unrecorded session fires again
+    interval: 1h
+    input_series:
+      - {series: 'tooltrail_findings_latest_seconds{host_name="a", tooltrail_client_name="codex", tooltrail_finding="unrecorded"}', values: 1 1 1 9000 9000 9000}
+    alert_rule_test:
+      - {alertname: TooltrailSessionUnrecorded, eval_time: 130m}
+      - alertname: TooltrailSessionUnrecorded
+        eval_time: 190m
+        exp_alerts:
+          - exp_labels: {severity: warning, host_name: a, tooltrail_client_name: codex, tooltrail_finding: unrecorded}
+            exp_annotations:
+              summary: codex ran without its hooks on a
+              description: What is known of that session comes from its transcript, which the agent could edit.
+      - {alertname: TooltrailSessionUnrecorded, eval_time: 310m}
+
+  - name: hooks that are off fire until the laptop says otherwise
+    interval: 1h
+    input_series:
+      - {series: 'tooltrail_status_hooks{host_name="a", tooltrail_client_name="codex"}', values: 1 0 _ _ 1}
+    alert_rule_test:
+      - {alertname: TooltrailHooksOff, eval_time: 30m}
+      - alertname: TooltrailHooksOff
+        eval_time: 200m
+        exp_alerts:
+          - exp_labels: {severity: warning, host_name: a, tooltrail_client_name: codex}
+            exp_annotations:
+              summary: The hooks of codex are off on a
+              description: Run tooltrail doctor there.
+      - {alertname: TooltrailHooksOff, eval_time: 250m}
+
+  - name: a broken trail fires until its failures are accepted
+    interval: 1h
+    input_series:
+      - {series: 'tooltrail_status_failures{host_name="a"}', values: 0 2 _ 0}
+    alert_rule_test:
+      - {alertname: TooltrailTrailBroken, eval_time: 30m}
+      - alertname: TooltrailTrailBroken
+        eval_time: 150m
+        exp_alerts:
+          - exp_labels: {severity: critical, host_name: a}
+            exp_annotations:
+              summary: The trail on a does not verify
+              description: Run tooltrail verify there, and compare the log store's copy.
+      - {alertname: TooltrailTrailBroken, eval_time: 190m}
+
+  - name: a backlog fires when it is reported twice
+    interval: 1h
+    input_series:
+      - {series: 'tooltrail_status_backlog{host_name="a"}', values: 40 40 0}
+    alert_rule_test:
+      - {alertname: TooltrailLaptopBacklog, eval_time: 30m}
+      - alertname: TooltrailLaptopBacklog
+        eval_time: 70m
+        exp_alerts:
+          - exp_labels: {severity: warning, host_name: a}
+            exp_annotations:
+              summary: 40 records are waiting on a
+              description: Its metrics arrive and these do not. tooltrail ship there says why.
+      - {alertname: TooltrailLaptopBacklog, eval_time: 130m}

@@ -3,7 +3,7 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 configMapGenerator:
   - name: tooltrail-dashboards
-    files: [calls.json, health.json]
+    files: [agents.json, calls.json, health.json]
     options:
       disableNameSuffixHash: true
       labels: {grafana_dashboard: "1"}

@@ -5,6 +5,7 @@ package agents
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -15,7 +16,8 @@ import (
 // home the account's, which is the one that an administrator's hooks go by.
 func (w *world) ownEtc() {
 	t := w.T
-	layers := t.TempDir()
+	layers := filepath.Join(os.Getenv(programsVariable), "etc") // a test's own folder can have a comma, which ends an option
+	_ = os.Mkdir(layers, 0o755)                                 // or mounting fails
 	if err := unix.Mount("tmpfs", layers, "tmpfs", 0, ""); err != nil {
 		t.Fatal(err)
 	}

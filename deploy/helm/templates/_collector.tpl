@@ -22,11 +22,23 @@ receivers:
   {{- if .Values.collector.laptops.secret }}
   otlp/laptops:
     protocols:
-      http: {endpoint: "0.0.0.0:4319", auth: {authenticator: bearertokenauth/laptops}}
+      http: {endpoint: "0.0.0.0:4319", auth: {authenticator: bearertokenauth/laptops}, include_metadata: true}
   {{- end }}
 
 processors:
   memory_limiter: {check_interval: 1s, limit_percentage: 80, spike_limit_percentage: 20}
+  {{- if .Values.collector.laptops.secret }}
+  # A laptop's token starts with its person's name, which becomes tooltrail.sender. Nothing that is sent can set that.
+  resource/sender:
+    attributes:
+      - &unclaimed {action: delete, pattern: "(?i)^tooltrail[^a-z0-9]+(sender|token)$"}
+      - {action: insert, key: tooltrail_token, from_context: metadata.authorization}
+      - {action: extract, key: tooltrail_token, pattern: "^Bearer (?P<tooltrail_sender>[^:; ]+):"}
+      - {action: insert, key: tooltrail.sender, from_attribute: tooltrail_sender}
+      - {action: delete, pattern: ^tooltrail_(sender|token)$}
+  attributes/sender:
+    actions: [*unclaimed]
+  {{- end }}
 
 exporters:
   otlp_http/traces:
@@ -66,10 +78,11 @@ extensions:
 service:
   extensions: [health_check, file_storage{{ if .Values.collector.laptops.secret }}, bearertokenauth/laptops{{ end }}{{ if .Values.collector.authenticate }}, bearertokenauth/servers{{ end }}]
   {{- $receivers := ternary "[otlp]" "[otlp, otlp/laptops]" (empty .Values.collector.laptops.secret) }}
+  {{- $processors := ternary "[memory_limiter]" "[memory_limiter, resource/sender, attributes/sender]" (empty .Values.collector.laptops.secret) }}
   pipelines:
-    traces: {receivers: {{ $receivers }}, processors: [memory_limiter], exporters: [otlp_http/traces]}
-    logs: {receivers: {{ $receivers }}, processors: [memory_limiter], exporters: [otlp_http/logs]}
-    metrics: {receivers: {{ $receivers }}, processors: [memory_limiter], exporters: [otlp_http/metrics]}
+    traces: {receivers: {{ $receivers }}, processors: {{ $processors }}, exporters: [otlp_http/traces]}
+    logs: {receivers: {{ $receivers }}, processors: {{ $processors }}, exporters: [otlp_http/logs]}
+    metrics: {receivers: {{ $receivers }}, processors: {{ $processors }}, exporters: [otlp_http/metrics]}
   telemetry:
     # The queues' own metrics, under a name by which the alerts tell this Collector from others.
     resource:

@@ -10,10 +10,20 @@ receivers:
       http: {endpoint: "0.0.0.0:4318", auth: {authenticator: bearertokenauth/servers}}
   otlp/laptops:
     protocols:
-      http: {endpoint: "0.0.0.0:4319", auth: {authenticator: bearertokenauth/laptops}}
+      http: {endpoint: "0.0.0.0:4319", auth: {authenticator: bearertokenauth/laptops}, include_metadata: true}
 
 processors:
   memory_limiter: {check_interval: 1s, limit_percentage: 80, spike_limit_percentage: 20}
+  # A laptop's token starts with its person's name, which becomes tooltrail.sender. Nothing that is sent can set that.
+  resource/sender:
+    attributes:
+      - &unclaimed {action: delete, pattern: "(?i)^tooltrail[^a-z0-9]+(sender|token)$"}
+      - {action: insert, key: tooltrail_token, from_context: metadata.authorization}
+      - {action: extract, key: tooltrail_token, pattern: "^Bearer (?P<tooltrail_sender>[^:; ]+):"}
+      - {action: insert, key: tooltrail.sender, from_attribute: tooltrail_sender}
+      - {action: delete, pattern: ^tooltrail_(sender|token)$}
+  attributes/sender:
+    actions: [*unclaimed]
 
 exporters:
   otlp_http/traces:
@@ -46,9 +56,9 @@ extensions:
 service:
   extensions: [health_check, file_storage, bearertokenauth/laptops, bearertokenauth/servers]
   pipelines:
-    traces: {receivers: [otlp, otlp/laptops], processors: [memory_limiter], exporters: [otlp_http/traces]}
-    logs: {receivers: [otlp, otlp/laptops], processors: [memory_limiter], exporters: [otlp_http/logs]}
-    metrics: {receivers: [otlp, otlp/laptops], processors: [memory_limiter], exporters: [otlp_http/metrics]}
+    traces: {receivers: [otlp, otlp/laptops], processors: [memory_limiter, resource/sender, attributes/sender], exporters: [otlp_http/traces]}
+    logs: {receivers: [otlp, otlp/laptops], processors: [memory_limiter, resource/sender, attributes/sender], exporters: [otlp_http/logs]}
+    metrics: {receivers: [otlp, otlp/laptops], processors: [memory_limiter, resource/sender, attributes/sender], exporters: [otlp_http/metrics]}
   telemetry:
     # The queues' own metrics, under a name by which the alerts tell this Collector from others.
     resource:
