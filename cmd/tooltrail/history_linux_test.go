@@ -24,6 +24,8 @@ type simulation struct {
 	calls []*playedCall
 	// open has each session's call. One whose hook was killed stays until its turn ends.
 	open map[string]*playedCall
+	// signals counts those that the helper got.
+	signals map[syscall.Signal]int
 }
 
 type playedCall struct {
@@ -118,7 +120,11 @@ func (s *simulation) signalHelper(signal syscall.Signal) bool {
 	}
 	pid, _ := strconv.Atoi(string(matches[len(matches)-1][1]))
 	environment, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
-	return strings.Contains(string(environment), "HOME="+s.path+"\x00") && syscall.Kill(pid, signal) == nil
+	if !strings.Contains(string(environment), "HOME="+s.path+"\x00") || syscall.Kill(pid, signal) != nil {
+		return false
+	}
+	s.signals[signal]++
+	return true
 }
 
 func (s *simulation) step(sessions int) {
@@ -217,7 +223,7 @@ func (s *simulation) checkRestore(c *playedCall, r recordedCall) int {
 func TestOverlappingSessionsAreToldApartAndRestoredInSpiteOfKills(t *testing.T) {
 	for seed := range uint64(scaled(3, 40)) {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
-			s := &simulation{project: newProject(t), Rand: rand.New(rand.NewPCG(seed, 35)), open: map[string]*playedCall{}}
+			s := &simulation{project: newProject(t), Rand: rand.New(rand.NewPCG(seed, 35)), open: map[string]*playedCall{}, signals: map[syscall.Signal]int{}}
 			s.put("noise/0", "")
 			s.put("noise/1", "")
 			for range 30 {
@@ -247,7 +253,7 @@ func TestOverlappingSessionsAreToldApartAndRestoredInSpiteOfKills(t *testing.T) 
 					t.Errorf("%s has no record", c.id)
 				}
 			}
-			if t.Logf("%d calls, %d paths restored", len(s.calls), restored); restored == 0 {
+			if t.Logf("%d calls, %d paths restored, signals to the helper: %v", len(s.calls), restored, s.signals); restored == 0 {
 				t.Error("nothing was restored, so this has tested nothing")
 			}
 		})
