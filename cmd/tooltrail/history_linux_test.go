@@ -8,7 +8,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -109,22 +108,21 @@ func (s *simulation) fire(event string, c *playedCall) {
 	c.killed = hook.Wait() != nil
 }
 
-var helperPID = regexp.MustCompile(`"tooltrail.server":"hooks".*"process.pid":(\d+)`)
-
 // signalHelper reports whether this home's helper is there.
 func (s *simulation) signalHelper(signal syscall.Signal) bool {
-	text, _ := os.ReadFile(filepath.Join(s.dir(), "audit.jsonl"))
-	matches := helperPID.FindAllSubmatch(text, -1)
-	if matches == nil {
-		return false
+	processes, _ := filepath.Glob("/proc/[0-9]*")
+	for _, process := range processes {
+		if command, _ := os.ReadFile(process + "/cmdline"); !strings.HasSuffix(string(command), "\x00--helper\x00") {
+			continue
+		}
+		environment, _ := os.ReadFile(process + "/environ")
+		pid, _ := strconv.Atoi(filepath.Base(process))
+		if slices.Contains(strings.Split(string(environment), "\x00"), "HOME="+s.path) && syscall.Kill(pid, signal) == nil {
+			s.signals[signal]++
+			return true
+		}
 	}
-	pid, _ := strconv.Atoi(string(matches[len(matches)-1][1]))
-	environment, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
-	if !strings.Contains(string(environment), "HOME="+s.path+"\x00") || syscall.Kill(pid, signal) != nil {
-		return false
-	}
-	s.signals[signal]++
-	return true
+	return false
 }
 
 func (s *simulation) step(sessions int) {
@@ -132,13 +130,13 @@ func (s *simulation) step(sessions int) {
 	switch c, roll := s.open[session], s.IntN(20); {
 	case roll == 0:
 		s.signalHelper(syscall.SIGKILL)
-	case roll == 1 && c != nil && !c.killed && s.signalHelper(syscall.SIGSTOP):
+	case roll <= 2 && c != nil && !c.killed && s.signalHelper(syscall.SIGSTOP):
 		for i := range 17_000 { // more than the kernel's queue holds, so that the change is not in it
 			must(s.t, os.Chtimes(filepath.Join(s.root, "noise", strconv.Itoa(i%2)), time.Now(), time.Now()))
 		}
 		s.act(c)
 		s.signalHelper(syscall.SIGCONT)
-	case roll <= 4 && !slices.ContainsFunc(slices.Collect(maps.Values(s.open)), func(c *playedCall) bool { return !c.killed }):
+	case roll <= 5 && !slices.ContainsFunc(slices.Collect(maps.Values(s.open)), func(c *playedCall) bool { return !c.killed }):
 		s.change(s.anyPath(), nil) // a person, between calls
 	case c == nil:
 		c = &playedCall{session: session, id: fmt.Sprint("t", len(s.calls)), command: "./script", before: tree{}, after: tree{}}
@@ -253,8 +251,8 @@ func TestOverlappingSessionsAreToldApartAndRestoredInSpiteOfKills(t *testing.T) 
 					t.Errorf("%s has no record", c.id)
 				}
 			}
-			if t.Logf("%d calls, %d paths restored, signals to the helper: %v", len(s.calls), restored, s.signals); restored == 0 {
-				t.Error("nothing was restored, so this has tested nothing")
+			if t.Logf("%d calls, %d paths restored, signals to the helper: %v", len(s.calls), restored, s.signals); restored == 0 || len(s.signals) == 0 {
+				t.Error("this has tested too little")
 			}
 		})
 	}

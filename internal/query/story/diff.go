@@ -54,25 +54,30 @@ func DiffOf(ctx context.Context, from *query.Trail, q query.Query, id string) (*
 // Diff is [DiffOf], and makes from the copies the diffs for which a record had no room.
 func (c Copies) Diff(ctx context.Context, from *query.Trail, q query.Query, id string) (*Diff, error) {
 	d := new(Diff)
-	err := eachChanging(ctx, from, q, id, d, func(e *query.Entry, project string) {
-		for _, change := range c.changesOf(e, project, func(path string) bool { return q.Path == "" || q.MatchesPath(path) }) {
+	err := eachChanging(ctx, from, q, id, d, func(e *query.Entry, project string) bool {
+		kept := c.open(e)
+		for _, change := range c.changesOf(e, kept, project, func(path string) bool { return q.Path == "" || q.MatchesPath(path) }) {
 			change.Call = e.Row(query.Query{})
 			d.Changes = append(d.Changes, change)
 		}
+		return kept != nil
 	})
 	return d, err
 }
 
-// eachChanging visits the entries of a call, a prompt or a session that may have changed files, and fills in d's notes.
-func eachChanging(ctx context.Context, from *query.Trail, q query.Query, id string, d *Diff, visit func(e *query.Entry, project string)) error {
+// eachChanging visits the entries of a call, a prompt or a session that may have changed files, and fills in d's
+// notes. Visit reports whether it had the entry's copies, which list what its record had no room for.
+func eachChanging(ctx context.Context, from *query.Trail, q query.Query, id string, d *Diff, visit func(e *query.Entry, project string) bool) error {
 	detail, session, err := Find(ctx, from, q, id)
 	if err != nil {
 		return err
 	}
 	files, project := fileList{byPath: map[string]*File{}}, ""
 	add := func(e *query.Entry) error {
-		files.add(e)
-		visit(e, project)
+		cut := files.cut
+		if files.add(e); visit(e, project) && keptBy(e).Raw(telemetry.KeyFilesPartial) == "" {
+			files.cut = cut
+		}
 		return nil
 	}
 	steps := Query(q, &query.Session{})
@@ -131,8 +136,8 @@ func changeOf(root string, d history.Diff) Change {
 	return Change{Path: absolute(root, d.Path), From: absolute(root, d.From), How: d.How, With: d.With, Patch: d.Patch, Note: d.Note}
 }
 
-// changesOf takes each file's diff from the record, or else from the copies.
-func (c Copies) changesOf(e *query.Entry, project string, wanted func(path string) bool) (changes []Change) {
+// changesOf takes each file's diff from the record, or else from the copies, which may be nil.
+func (c Copies) changesOf(e *query.Entry, kept *history.Kept, project string, wanted func(path string) bool) (changes []Change) {
 	listed, _, _ := e.FileChanges()
 	r, shown := keptBy(e), map[string]bool{}
 	add := func(change Change) {
@@ -147,7 +152,7 @@ func (c Copies) changesOf(e *query.Entry, project string, wanted func(path strin
 	for _, d := range recorded {
 		add(changeOf(r.Get(telemetry.KeyFilesRoot), d))
 	}
-	if kept := c.open(e); kept != nil && r.Event() != telemetry.EventCallStart {
+	if kept != nil && r.Event() != telemetry.EventCallStart {
 		defer kept.Close()
 		differ := history.Differ{Root: kept.Root, Mask: c.Mask, Content: func(_ *history.Change, v history.Version) ([]byte, history.Reason) { return kept.Content(v) }}
 		for d := range differ.Diffs(slices.DeleteFunc(kept.Changes, func(c history.Change) bool { return shown[c.Path] || !wanted(c.Path) })) {
@@ -196,16 +201,16 @@ func (c Copies) Work(ctx context.Context, from *query.Trail, q query.Query, id s
 	var steps []history.Step
 	w, calls := &Work{recorded: map[string][]Change{}}, map[string]bool{}
 	wanted := func(path string) bool { return q.Path == "" || q.MatchesPath(path) }
-	err := eachChanging(ctx, from, q, id, &d, func(e *query.Entry, project string) {
+	err := eachChanging(ctx, from, q, id, &d, func(e *query.Entry, project string) bool {
 		call, kept := strings.Clone(e.First().SpanID()), c.open(e)
 		if calls[call] = true; kept == nil {
-			for _, change := range (Copies{}).changesOf(e, project, wanted) {
+			for _, change := range c.changesOf(e, nil, project, wanted) {
 				steps, w.recorded[change.Path] = append(steps, history.Step{Change: history.Change{Path: change.Path}}), append(w.recorded[change.Path], change)
 				if change.From != "" {
 					steps = append(steps, history.Step{Change: history.Change{Path: change.From}})
 				}
 			}
-			return
+			return false
 		}
 		w.Root = cmp.Or(w.Root, kept.Root)
 		for _, change := range kept.Changes {
@@ -215,6 +220,7 @@ func (c Copies) Work(ctx context.Context, from *query.Trail, q query.Query, id s
 				w.recorded[change.Path] = append(w.recorded[change.Path], Change{})
 			}
 		}
+		return true
 	})
 	w.Changes, w.Notes, w.Coverage = history.Net(steps, calls), d.Notes, d.Coverage
 	return w, err
