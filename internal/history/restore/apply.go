@@ -22,9 +22,6 @@ import (
 // Client is the client's name in a restore's records.
 const Client = "tooltrail restore"
 
-// halfMade is a folder's mode until what is in it is there.
-const halfMade = 0o700
-
 // maxPaths is how many paths a restore's start names. With more, it names the project.
 const maxPaths = 200
 
@@ -115,8 +112,11 @@ func (p *Plan) write(keeper *history.Keeper) {
 			p.put(it, now, keeper)
 		case it.Want.Kind == history.Folder && now.Kind == history.Absent:
 			p.step(it, now, func(folder *os.Root, name string) error {
-				defer adopt(folder, name, ".")
-				return folder.Mkdir(name, halfMade)
+				if err := folder.Mkdir(name, 0o700); err != nil {
+					return err
+				}
+				adopt(folder, name, ".")
+				return folder.Chmod(name, it.Want.Mode|0o700) // one that is read-only becomes so at the end
 			})
 		}
 	}
@@ -188,7 +188,7 @@ func (p *Plan) put(it *Item, expected history.Version, keeper *history.Keeper) {
 			err = writeWhole(folder, staged, func(file *os.File) error {
 				_, err := file.Write(content)
 				adoptFile(file, folder, owner)
-				if err = cmp.Or(err, file.Chmod(it.Want.Mode)); err == nil && expected.Kind != history.Absent {
+				if err = cmp.Or(err, file.Chmod(safeMode(it.Want.Mode, folder))); err == nil && expected.Kind != history.Absent {
 					err = file.Sync() // or a power loss could leave neither version
 				}
 				return cmp.Or(err, p.check(it.Path, expected))
@@ -257,4 +257,12 @@ func adoptFile(made *os.File, folder *os.Root, like string) {
 	if user, group, ok := ownerOf(folder, like); ok {
 		_ = made.Chown(user, group) // likewise
 	}
+}
+
+// safeMode keeps root from making a program that runs as root out of one that any user could have put there.
+func safeMode(mode fs.FileMode, folder *os.Root) fs.FileMode {
+	if info, err := folder.Stat("."); os.Geteuid() == 0 && (err != nil || info.Mode()&0o022 != 0) {
+		return mode &^ (fs.ModeSetuid | fs.ModeSetgid)
+	}
+	return mode
 }

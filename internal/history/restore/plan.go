@@ -139,8 +139,6 @@ func (p *Plan) objection(c *history.NetChange, it *Item) string {
 		return "it was not kept: " + lacks.String()
 	case it.Want.Kind == history.Special || it.Now.Kind == history.Special:
 		return "it is a pipe, a socket or a device"
-	case it.Now.Kind == history.Folder && it.Want.Kind == history.Folder && c.After.Kind != history.Folder && it.Now.Mode == halfMade:
-		return "" // a restore was killed before it set the mode
 	case !it.Now.Same(c.After) && p.To != "":
 		return "something else is there"
 	case !it.Now.Same(c.After):
