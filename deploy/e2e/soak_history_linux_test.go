@@ -77,7 +77,10 @@ func (s *soak) hookSessions(ended chan<- string) {
 			s.noteAnswer("claude-code", id, told && s.hadRoomSince(disk))
 		}
 		s.hook(random, session, `"Stop","last_assistant_message":"`+mark+`"`)
-		s.hook(random, session, `"SessionEnd"`)
+		// Without its end, a session's open calls would get their spans only after 16 hours.
+		for ended := false; !ended; {
+			ended = s.hook(random, session, `"SessionEnd"`) || s.t.Failed()
+		}
 		if n%3 == 0 {
 			select {
 			case ended <- session:

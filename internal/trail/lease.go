@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/tooltrail/tooltrail/internal/record"
@@ -29,12 +30,16 @@ func leaseHolds(dir, writer string) bool {
 	return err == nil && time.Since(info.ModTime()) < LeaseTime
 }
 
-// EndLease says that a leased writer will write no more.
-func EndLease(dir, writer string) error {
-	if !filepath.IsLocal(writer) {
-		return nil
+// EndLease says that the leased writers whose ids start with prefix will write no more.
+func EndLease(dir, prefix string) error {
+	entries, err := os.ReadDir(filepath.Join(dir, layout.LeasesName))
+	errs := []error{disk.IgnoreMissing(err)}
+	for _, entry := range entries {
+		if prefix != "" && strings.HasPrefix(entry.Name(), prefix) {
+			errs = append(errs, disk.Remove(leasePath(dir, entry.Name())))
+		}
 	}
-	return disk.Remove(leasePath(dir, writer))
+	return errors.Join(errs...)
 }
 
 func (t *Trail) renewLeaseLocked() error {

@@ -77,10 +77,10 @@ func (h *Hook) OpenSession(e *agents.Event) (*Session, error) {
 	}
 	h.noteFired(e)
 	if s.Settings != h.Settings || !trail.Alive(h.Dir, s.Writer) {
-		if s.Writer != "" {
-			s.Former = keepLast(append(s.Former, s.Writer), maxSeen)
-		}
-		s.Writer, s.Settings = trail.NewID(), h.Settings
+		s.Writer, s.Settings = s.newWriter(), h.Settings // the earlier one's lease holds, since its calls may be open
+	}
+	if e.Kind == agents.SessionEnd {
+		s.endsIn = h.Dir
 	}
 	return s, nil
 }
@@ -96,6 +96,7 @@ func (h *Hook) Record(e *agents.Event, verdict Verdict, s *Session, recorder *te
 	s.project(e.Directory)
 	r.reportLost()
 	r.record()
+	s.endLeases()
 	s.Lost += r.batch.Uncommitted()
 	if err := s.save(); err != nil && r.err == nil {
 		recorder.Diagnose("a hook could not save its session, so a call may be listed twice: %v", err)
@@ -113,9 +114,6 @@ func (h *Hook) peerOf(e *agents.Event) telemetry.Peer {
 
 func (r *recording) record() {
 	e, s := r.event, r.session
-	if e.Kind == agents.SessionEnd {
-		defer r.endLeases()
-	}
 	r.announceTranscript()
 	if e.Kind == agents.Redundant || s.isRepeat(r.fingerprintOfEvent(), r.Via) {
 		return
@@ -165,13 +163,6 @@ func (r *recording) reportLost() {
 		telemetry.KeyReason.String("hooks could not write to the trail")) == nil {
 		s.Lost = 0
 	}
-}
-
-func (r *recording) endLeases() {
-	for _, writer := range append(r.session.Former, r.session.Writer) {
-		_ = trail.EndLease(r.Dir, writer) // or it runs out
-	}
-	r.session.Writer, r.session.Former = "", nil
 }
 
 func (r *recording) fingerprint(text string) string {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -37,8 +38,6 @@ const (
 type Session struct {
 	// Writer is the leased writer of its records, under the settings with this fingerprint.
 	Writer, Settings string
-	// Former are its earlier writers. Their leases hold, since calls that they started may be open.
-	Former []string `json:",omitempty"`
 	// These tell the folder that it began in from others, and are too short to give its path away.
 	HomeLength int    `json:",omitzero"`
 	HomeSum    uint16 `json:",omitzero"`
@@ -67,6 +66,9 @@ type Session struct {
 	Announced []string `json:",omitempty"`
 	// Lost counts the records that could not be written, until a record says so.
 	Lost int `json:",omitzero"`
+
+	// endsIn is the trail's folder if the event at hand ends the session.
+	endsIn string
 
 	file *os.File
 	lock *flock.Flock
@@ -165,10 +167,33 @@ func (s *Session) isDamaged() bool {
 		slices.ContainsFunc(slices.Concat(s.Open, s.Late, s.Background), func(c *openCall) bool { return c == nil || !filepath.IsLocal(c.SpanID) })
 }
 
-// save writes over the file in place, which as a rule works on a full disk too.
+// writerPrefix opens the id of each of the session's writers. So its end finds
+// them all, also those that a full disk or a kill has kept out of its file.
+func (s *Session) writerPrefix() string { return filepath.Base(s.file.Name())[:8] }
+
+func (s *Session) newWriter() string { return s.writerPrefix() + trail.NewID()[8:] }
+
+// endLeases lets readers and the collector give up on the calls of a session that has
+// ended. It needs no room on the disk, so it works even if the end cannot be recorded.
+func (s *Session) endLeases() {
+	if s.endsIn != "" {
+		_ = errors.Join(trail.EndLease(s.endsIn, s.Writer), trail.EndLease(s.endsIn, s.writerPrefix())) // or they run out
+		s.Writer = ""
+	}
+}
+
+// save writes over the file in place, which works on a full disk unless it must grow.
+// It grows first, so that a failure leaves what was there.
 func (s *Session) save() error {
 	s.trim()
 	data, err := json.Marshal(s, jsontext.AllowInvalidUTF8(true))
+	if err != nil {
+		return err
+	}
+	size, err := s.file.Seek(0, io.SeekEnd)
+	if err == nil && size < int64(len(data)) {
+		_, err = s.file.WriteAt(data[size:], size)
+	}
 	if err != nil {
 		return err
 	}
@@ -188,6 +213,7 @@ func (s *Session) unlocked(do func()) error {
 	do()
 	fresh, err := lockSession(strings.TrimSuffix(s.lock.Path(), ".lock"))
 	if err == nil {
+		fresh.endsIn = s.endsIn
 		*s = *fresh
 	}
 	return err
@@ -197,6 +223,7 @@ func (s *Session) unlocked(do func()) error {
 // The next hook that can write says so.
 func (s *Session) Lose() {
 	s.Lost++
+	s.endLeases()
 	_ = s.save() // there is nowhere to report this failure as well
 	s.close()
 }
