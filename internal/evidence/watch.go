@@ -4,16 +4,18 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"time"
 
 	"github.com/tooltrail/tooltrail/internal/trail"
+	"github.com/tooltrail/tooltrail/internal/trail/layout"
 	"github.com/tooltrail/tooltrail/internal/trail/verify"
 )
 
 const (
 	watchState = "verified.json"
-	// firstRest keeps a round from the start of a process, and from one that soon ends.
+	// firstRest spares the start of a process, and one that soon ends.
 	firstRest = 5 * time.Second
 	// A round is followed by a rest of restFactor times as long, within these bounds.
 	restFactor       = 100
@@ -32,94 +34,101 @@ type Result struct {
 	Failures int `json:"failures"`
 }
 
-// progress is shared by all processes that watch one trail, since each may be short.
-type progress struct {
-	Result `json:",inline"`
-	// Next is when a round is due, and Archived the last seq of the archive that was read last.
-	Next     time.Time `json:"next,omitzero"`
-	Archived uint64    `json:"archived"`
-	// Known stands for the failures that need no further record.
-	Known []string `json:"known,omitempty"`
-}
-
-func readProgress(dir string) (p progress) {
-	if trail.ReadState(dir, watchState, &p) != nil {
-		return progress{}
+// Last returns the result of the last round, of any process.
+func Last(dir string) (last Result) {
+	if trail.ReadState(dir, watchState, &last) != nil {
+		return Result{}
 	}
-	return p
+	return last
 }
 
-// Last returns the result of the last round.
-func Last(dir string) Result { return readProgress(dir).Result }
+// A watcher keeps its progress in memory. In the trail's folder, whoever changes the
+// trail could also set it so that no round comes, or none finds the change.
+type watcher struct {
+	file *trail.Trail
+	log  *SystemLog
+	// rounds chooses the archive to read. It starts at random, since a process may be short.
+	rounds uint
+	// known names the failures that need no further record.
+	known []string
+}
 
-// Watch verifies a little at a time until ctx ends, and records each new failure. A
+func newWatcher(file *trail.Trail, log *SystemLog) *watcher {
+	return &watcher{file: file, log: log, rounds: uint(rand.Uint32())}
+}
+
+// Watch verifies a little at a time until ctx ends, and records that it fails. A
 // round reads the hot log and one archive. The log may be nil.
 func Watch(ctx context.Context, file *trail.Trail, log *SystemLog, report func(error)) {
-	failed := false
-	for rest := firstRest; ; rest = minRest {
+	w, rest, failed := newWatcher(file, log), firstRest, false
+	if time.Since(Last(file.Dir).Checked) < maxRest { // so that not every short session pays for a round
+		rest = minRest
+	}
+	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-time.After(rest):
 		}
-		if wait := time.Until(readProgress(file.Dir).Next); wait > 0 && wait <= maxRest {
-			continue
-		}
-		err := Round(file, log)
+		began := time.Now()
+		err := w.round()
 		if err != nil && !failed && ctx.Err() == nil {
 			report(fmt.Errorf("the trail could not be verified in the background: %w", err))
 		}
-		failed = err != nil
+		failed, rest = err != nil, min(max(restFactor*time.Since(began), minRest), maxRest)
 	}
 }
 
-// Round is one round of Watch.
-func Round(file *trail.Trail, log *SystemLog) error {
-	p, began := readProgress(file.Dir), time.Now()
-	snapshot, err := trail.Take(file.Dir)
+// Round is one round of Watch, for a process that does not stay.
+func Round(file *trail.Trail, log *SystemLog) error { return newWatcher(file, log).round() }
+
+func (w *watcher) round() error {
+	dir := w.file.Dir
+	archives, err := layout.ListArchives(dir)
 	if err != nil {
 		return err
 	}
-	snapshot.Close()
-	if archives := snapshot.Archives; len(archives) > 0 {
-		p.Archived = archives[max(slices.IndexFunc(archives, func(a *trail.Segment) bool { return a.Last > p.Archived }), 0)].Last
-	}
-	found, err := Verify(file.Dir, log, verify.Options{Repeated: true, Only: func(s *trail.Segment) bool { return !s.Archived || s.Last == p.Archived }})
+	w.rounds++
+	found, err := Verify(dir, w.log, verify.Options{Repeated: true, Only: func(s *trail.Segment) bool {
+		return !s.Archived || len(archives) > 0 && s.Last == archives[w.rounds%uint(len(archives))].Last
+	}})
 	if err != nil {
 		return err
 	}
-	if suspects := p.unknown(found); len(suspects) > 0 {
-		// A record fails the trail for good, so it rests on a second check, and of all.
-		whole, err := Verify(file.Dir, log, verify.Options{Repeated: true})
-		if err != nil {
+	if suspects := w.unknown(found); len(suspects) > 0 {
+		// A record of a failure fails the trail for good, so the whole trail is checked first.
+		if found, err = Verify(dir, w.log, verify.Options{Repeated: true}); err != nil {
 			return err
 		}
-		fresh := p.unknown(whole)
-		if len(fresh) > 0 {
-			if err := file.Raise(len(fresh), fresh[0].String()); err != nil {
+		fresh := w.unknown(found)
+		if len(fresh) > 0 && !isRaised(found) {
+			if err := w.file.Raise(len(fresh), fresh[0].String()); err != nil {
 				return err
 			}
 		}
 		for _, f := range slices.Concat(suspects, fresh) {
-			if name := nameOf(f, whole); !slices.Contains(p.Known, name) {
-				p.Known = append(p.Known, name)
+			if name := nameOf(f, found); !slices.Contains(w.known, name) {
+				w.known = append(w.known, name)
 			}
 		}
-		p.Known, found = p.Known[max(len(p.Known)-maxKnown, 0):], whole
+		w.known = w.known[max(len(w.known)-maxKnown, 0):]
 	}
-	p.Result = Result{Checked: time.Now(), Failures: len(found.Findings)}
-	p.Next = p.Checked.Add(min(max(restFactor*time.Since(began), minRest), maxRest))
-	return file.WriteState(watchState, p)
+	return w.file.WriteState(watchState, Result{Checked: time.Now(), Failures: len(found.Findings)})
 }
 
-// unknown returns the first failures that have no record yet.
-func (p *progress) unknown(report *verify.Report) (findings []verify.Finding) {
+// unknown returns the first failures that this watcher has not met before.
+func (w *watcher) unknown(report *verify.Report) (findings []verify.Finding) {
 	for _, f := range report.Findings[:min(len(report.Findings), maxKnown/4)] {
-		if !f.IsRecord && !slices.Contains(p.Known, nameOf(f, report)) {
+		if f.Change == "" && !slices.Contains(w.known, nameOf(f, report)) {
 			findings = append(findings, f)
 		}
 	}
 	return findings
+}
+
+// isRaised reports whether a watcher has already recorded that the trail fails, and nobody has accepted that.
+func isRaised(report *verify.Report) bool {
+	return slices.ContainsFunc(report.Findings, func(f verify.Finding) bool { return f.Change == trail.ChangeAltered })
 }
 
 // nameOf changes with each acceptance, after which the same failure is a new one.

@@ -1,6 +1,7 @@
 package evidence
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,6 +11,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/tooltrail/tooltrail/internal/record"
 	"github.com/tooltrail/tooltrail/internal/trail"
@@ -26,8 +29,9 @@ func TestRoundsReachEveryFileAndRecordAFailureOnce(t *testing.T) {
 		copyTrail(t, source, f.dir)
 		file := get(trail.Open(trail.Config{Dir: f.dir}))
 		alarms := func() int {
+			w := newWatcher(file, nil) // as in a new process
 			for range count {
-				must(t, Round(file, nil))
+				must(t, w.round())
 			}
 			return strings.Count(string(get(os.ReadFile(f.path("audit.jsonl")))), `"tooltrail.change":"altered"`)
 		}
@@ -45,6 +49,27 @@ func TestRoundsReachEveryFileAndRecordAFailureOnce(t *testing.T) {
 			t.Fatalf("once it is accepted, there are %d records and the result %+v", got, Last(f.dir))
 		}
 		must(t, file.Shutdown(t.Context()))
+	}
+}
+
+func TestNoStateFileKeepsARoundFromComing(t *testing.T) {
+	f, _ := takeOver(t)
+	f.edit()
+	f.rewrite(0, nil)
+	synctest.Test(t, func(t *testing.T) {
+		file := get(trail.Open(trail.Config{Dir: f.dir}))
+		ctx, stop := context.WithCancel(t.Context())
+		go Watch(ctx, file, nil, func(err error) { t.Error(err) })
+		for range 70 {
+			must(t, file.WriteState(watchState, map[string]time.Time{"checked": time.Now(), "next": time.Now().Add(time.Hour / 2)}))
+			time.Sleep(time.Second)
+		}
+		stop()
+		synctest.Wait()
+		must(t, file.Shutdown(t.Context()))
+	})
+	if !strings.Contains(string(get(os.ReadFile(f.segment.Path))), `"tooltrail.change":"altered"`) {
+		t.Error("the change has no record")
 	}
 }
 

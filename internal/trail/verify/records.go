@@ -106,13 +106,13 @@ func (c *checker) read(r *record.Record) {
 	case telemetry.EventTrailRepaired:
 		c.repaired++
 	case telemetry.EventTrailGap:
-		f := Finding{File: c.file, Seq: r.Seq, IsRecord: true, about: "record " + r.Hash()}
-		switch change := r.Get(telemetry.KeyChange); change {
+		f := Finding{File: c.file, Seq: r.Seq, Change: r.Get(telemetry.KeyChange), about: "record " + r.Hash()}
+		switch f.Change {
 		case "":
 			c.gaps++
 		case trail.ChangeAccepted: // the ledger has it
 		default:
-			if change == trail.ChangeLost {
+			if f.Change == trail.ChangeLost {
 				f.Kind = Missing
 			}
 			c.add(f, "at %s a writer found that %s", r.Time().Format(noteTime), r.Get(telemetry.KeyReason))

@@ -59,8 +59,8 @@ type Finding struct {
 	Seq     uint64
 	Problem string
 	Kind    Kind
-	// IsRecord says that it is a record of what was found earlier.
-	IsRecord bool
+	// Change is set if it is a writer's record of what was found earlier, and is its tooltrail.change.
+	Change string
 	// IDs are what an acceptance must list. It has none if it cannot be accepted.
 	IDs []string
 
