@@ -37,6 +37,9 @@ var Genesis = Link{Hash: [64]byte(bytes.Repeat([]byte("0"), 64))}
 
 // A Chainer salts and hashes records. It is not safe for concurrent use.
 type Chainer struct {
+	// Format1 has it append records of that format, which it cannot seal.
+	Format1 bool
+
 	digest hash.Hash
 	random *rand.ChaCha8
 	// Scratch space, here so that it does not escape on every record.
@@ -62,6 +65,9 @@ func (c *Chainer) Append(out []byte, head *Link, l *Line, level telemetry.Level)
 func (c *Chainer) AppendSealed(out []byte, head *Link, l *Line, level telemetry.Level, sign func(*Link) string) []byte {
 	_, _ = c.random.Read(c.fresh[:]) // never fails
 	base64.RawURLEncoding.Encode(c.salt[:], c.fresh[:])
+	if c.Format1 {
+		return c.appendFormat1(out, head, l, level)
+	}
 	p := parts{facts: l.text[:l.facts], salt: c.salt[:], who: part{text: l.text[l.facts:l.who]}, content: part{text: l.text[l.who:l.ends[level]]}}
 	l.Link = Link{Seq: head.Seq + 1, Hash: c.hash(head, head.Seq+1, &p)}
 	out = p.append(out)

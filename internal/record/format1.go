@@ -3,16 +3,25 @@ package record
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
 	"strings"
 
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
 // In format 1 a record's hash is of its whole line, so it cannot be computed once the
-// record is erased. Seals vouch for a few facts apart from that. None is written any more.
+// record is erased. Seals vouch for a few facts apart from that.
 
 // format1Erased takes the salt's place in an erased record.
 const format1Erased = saltMember + `","digest":"`
+
+func (c *Chainer) appendFormat1(out []byte, head *Link, l *Line, level telemetry.Level) []byte {
+	body := fmt.Appendf(nil, `%s%s%s"`, l.text[:l.ends[level]], saltMember, c.salt[:])
+	link := Link{Seq: head.Seq + 1}
+	hex.Encode(link.Hash[:], c.sha256(head.Hash[:], fmt.Append(body, seqMember, link.Seq)))
+	l.Link = link
+	return appendLink(append(out, body...), &l.Link)
+}
 
 // IsFormat1 reports whether the record is hashed by the rule of format 1.
 func (r *Record) IsFormat1() bool {

@@ -45,7 +45,7 @@ func (t *Trail) catchUpLocked() error {
 	s := &t.segment
 	size, same := disk.SizeIfSame(s.path, s.info)
 	same = same && s.file != nil
-	if same && size == s.size {
+	if same && size == s.size && !t.upgradeWaits {
 		return nil
 	}
 	replaced, lockErr := t.lock.Refresh()
@@ -238,7 +238,7 @@ func (t *Trail) rotateIfFullLocked() error {
 // gives it its checkpoint.
 func (t *Trail) rotateLocked() error {
 	s := &t.segment
-	if s.head.Seq < s.first || time.Since(s.blocked) < blockedRetry {
+	if s.head.Seq < s.first || t.upgradeWaits || time.Since(s.blocked) < blockedRetry {
 		return nil
 	}
 	closed, err := layout.ListClosed(t.Dir)

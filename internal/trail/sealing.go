@@ -87,7 +87,7 @@ func (t *Trail) sealPending() error {
 
 // sealLocked seals the segment to its end, whoever wrote it.
 func (t *Trail) sealLocked() error {
-	if sealed, err := t.segment.endsInSeal(); sealed || err != nil {
+	if sealed, err := t.segment.endsInSeal(); sealed || t.upgradeWaits || err != nil {
 		return err
 	}
 	return t.writeLocked([]record.Line{t.note(telemetry.EventTrailSealed)}, t.Level)
@@ -119,6 +119,9 @@ func (k *openKeys) save(slots ...*seal.Keys) error {
 // withKeysLocked runs do with keys that fit the end of the trail. If those in the folder
 // do not, it starts a new stretch with a record that says so. The break shows for good.
 func (t *Trail) withKeysLocked(do func(*openKeys) error) (err error) {
+	if t.upgradeWaits {
+		return errUpgradeWaits
+	}
 	s, k, path := &t.segment, new(openKeys), seal.Path(t.Dir, seal.KeysName)
 	if k.file, err = disk.Open(path, os.O_RDWR); errors.Is(err, fs.ErrNotExist) && disk.MakeDir(filepath.Dir(path)) == nil {
 		k.file, err = disk.Create(path)

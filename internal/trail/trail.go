@@ -90,6 +90,9 @@ type Trail struct {
 	alarmed   bool    // what is being written already says that the trail was changed
 	former    *former // nil unless audit.jsonl has just become another file
 
+	// upgradeWaits says that the trail stays in format 1 for now. See upgrade.go.
+	upgradeWaits bool
+
 	unsynced   unsynced
 	upkeep     upkeep
 	maintained maintained

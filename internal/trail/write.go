@@ -12,7 +12,7 @@ import (
 
 // writeLocked writes lines at the end of the segment, and seals them if the pace allows.
 func (t *Trail) writeLocked(lines []record.Line, level telemetry.Level) error {
-	if !t.pace.allows(lines, time.Now()) && t.segment.size > 0 && t.hasRoom(len(lines)) || len(lines) == 0 {
+	if t.upgradeWaits || !t.pace.allows(lines, time.Now()) && t.segment.size > 0 && t.hasRoom(len(lines)) || len(lines) == 0 {
 		return t.putLocked(nil, lines, level, t.observer)
 	}
 	return t.chainLocked(lines, level, t.observer)
@@ -35,6 +35,7 @@ func (t *Trail) chainLocked(lines []record.Line, level telemetry.Level, observer
 func (t *Trail) putLocked(k *openKeys, lines []record.Line, level telemetry.Level, observer func([]record.Line)) error {
 	s := &t.segment
 	out, head := t.buf[:0], &s.head
+	t.chainer.Format1 = t.upgradeWaits
 	var own []record.Line
 	if t.announced != s.first && t.identity != nil {
 		own = append(own, t.note(telemetry.EventWriter, append(slices.Clip(t.identity), telemetry.KeyTrail.String(t.id))...))
