@@ -277,6 +277,11 @@ var withKeys = map[string]move{
 				telemetry.KeyParentSpan.String(f.spanAt(len(f.lines)-1)), telemetry.KeyArguments.String(`{"command":"fake"}`))
 		}
 	},
+	"end a call as if it were a command": func(f *forger, _ *rand.Rand, _ int) {
+		if f.openActive(); len(f.lines) > 0 {
+			f.append(telemetry.EventCommandEnd, f.spanAt(len(f.lines)-1))
+		}
+	},
 	"start a call again": func(f *forger, _ *rand.Rand, i int) {
 		f.append(telemetry.EventCallStart, f.spanAt(i), telemetry.KeyArguments.String(`{"command":"fake"}`))
 	},

@@ -219,7 +219,7 @@ func TestACallThatAHookAndAWrapperSawCountsOnce(t *testing.T) {
 				rotate(hook)
 			}
 		}
-		hooked := hook.Start(telemetry.Request{Name: "read"})
+		hooked := hook.StartInHook(telemetry.Request{Name: "read"})
 		step(0)
 		relayed := wrapper.Start(telemetry.Request{Name: "read", Traceparent: hooked.Traceparent(), Attributes: []attribute.KeyValue{telemetry.KeyHooked.Bool(true)}})
 		step(1)

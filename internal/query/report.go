@@ -10,6 +10,7 @@ import (
 	"github.com/tooltrail/tooltrail/internal/query/findings"
 	"github.com/tooltrail/tooltrail/internal/query/stats"
 	"github.com/tooltrail/tooltrail/internal/trail"
+	"github.com/tooltrail/tooltrail/internal/trail/layout"
 )
 
 type (
@@ -74,6 +75,7 @@ func (t *Trail) Report(ctx context.Context, q Query, options ReportOptions) (*Re
 		options.Findings = slices.Concat(options.Findings, t.historyFindings(report.History))
 	}
 	report.Coverage = w.coverage(true, 0)
+	report.Coverage.PrunedPayloads = report.Coverage.PrunedPayloads || q.Scope == nil && layout.PayloadsPruned(t.snapshot.Dir) != nil
 	report.Attention = watch.List(slices.Concat(options.Findings, report.Coverage.findings()))
 	report.Summary = calls.Sum(m.tests.From, m.tests.To, options.Buckets) // last, when the watch's memory is free
 	return report, ctx.Err()

@@ -113,6 +113,9 @@ func (t *Trail) find(ctx context.Context, q Query, id string) (*Entry, error) {
 			break
 		}
 	}
+	found[true] = slices.DeleteFunc(found[true], func(call item) bool {
+		return slices.ContainsFunc(found[false], func(older item) bool { return older.ID == call.ID && older.Seq < call.Seq })
+	})
 	candidates := found[len(found[true]) > 0]
 	if len(candidates) == 1 {
 		if entries := candidates[0].entries([]int{candidates[0].place()}); len(entries) > 0 {

@@ -31,7 +31,8 @@ type walk struct {
 	// takes only an end after it, and of those the first. joined has the seq of each such start.
 	loneEnds map[uint64]*batch
 	joined   map[uint64]uint64
-	relayed  map[uint64]bool // wrappers' claims to hooks' calls in earlier tables
+	// relayed has wrappers' start records, by the id of the hook's call that they name in an earlier table.
+	relayed map[uint64][]record.Record
 
 	// late has the states of the tool.call.late records, by the id of their call in an earlier table.
 	late map[uint64][]lateState
@@ -51,7 +52,7 @@ type walk struct {
 func (t *Trail) newWalk(ctx context.Context, m *matcher) *walk {
 	t.learnSources(ctx, m)
 	t.misses, t.prunedPayloads = nil, false
-	return &walk{matcher: m, trail: t, ctx: ctx, pieces: t.pieces(m), loneEnds: map[uint64]*batch{}, late: map[uint64][]lateState{}, joined: map[uint64]uint64{}, relayed: map[uint64]bool{}}
+	return &walk{matcher: m, trail: t, ctx: ctx, pieces: t.pieces(m), loneEnds: map[uint64]*batch{}, late: map[uint64][]lateState{}, joined: map[uint64]uint64{}, relayed: map[uint64][]record.Record{}}
 }
 
 // newestFirst ends with the calls whose start is nowhere, a batch each.
@@ -166,7 +167,8 @@ func (w *walk) stitch(i int, b *batch) {
 			continue
 		}
 		w.readOnFor(it.ID, i+1)
-		b.complete(it, w.takeEnd(it), w.isRelayed(it))
+		end := w.takeEnd(it)
+		b.complete(it, end, w.isRelayed(it, end))
 		if w.amend(it, i+1); w.wants(it) {
 			picked = append(picked, place)
 		}
@@ -196,13 +198,12 @@ func (w *walk) takeEnd(start item) *batch {
 	return end
 }
 
-// isRelayed takes an open call, whose start its table has kept.
-func (w *walk) isRelayed(it item) bool {
-	if len(w.relayed) == 0 {
-		return false
-	}
-	start, _ := record.Parse(skim.ReadOnly(it.Mark(it.Row, index.Kept).Text))
-	return record.IsClaimed(&start, func(claim uint64) bool { return w.relayed[claim] })
+// isRelayed takes an open call, whose start its table has kept, and its end if it has one.
+func (w *walk) isRelayed(it item, end *batch) bool {
+	return slices.ContainsFunc(w.relayed[it.ID], func(wrapper record.Record) bool {
+		hook, _ := record.Parse(skim.ReadOnly(it.Mark(it.Row, index.Kept).Text))
+		return (end == nil || wrapper.Seq < end.Rows[0].Seq) && record.StandsFor(&wrapper, &hook)
+	})
 }
 
 type lateState struct {
@@ -290,8 +291,10 @@ func (w *walk) collect(p *piece, b *batch) {
 			w.late[id] = append(w.late[id], lateState{it.Seq, told})
 		}
 	}
-	for _, id := range b.Relayed {
-		w.relayed[id] = true
+	for _, text := range b.Relayed {
+		wrapper, _ := record.Parse([]byte(text))
+		id := index.ParseID(record.HookedSpan(&wrapper))
+		w.relayed[id] = append(w.relayed[id], wrapper)
 	}
 	for _, place := range b.unfinished {
 		it := b.item(place)

@@ -106,18 +106,21 @@ func (a *Assembler) start(r *Record) *Call {
 	}
 	if len(a.open) > 0 {
 		if hook := a.open[HookedSpan(r)]; hook != nil {
-			claim := Claim(r)
-			hook.Relayed = hook.Relayed || IsClaimed(&hook.Start, func(holding uint64) bool { return holding == claim })
+			hook.Relayed = hook.Relayed || StandsFor(r, &hook.Start)
 		}
 	}
 	a.open[call.Start.SpanID()] = call
 	return call
 }
 
+// end returns nil for the end of another kind of span, such as a command's that has a
+// call's id. Readers would take the call for that command, and leave it out of their lists.
 func (a *Assembler) end(r *Record) *Call {
 	call := a.open[r.SpanID()]
 	if call == nil {
 		call = a.newCall(r)
+	} else if strings.TrimSuffix(call.Start.Event(), "start") != strings.TrimSuffix(r.Event(), "end") {
+		return nil
 	}
 	delete(a.open, r.SpanID())
 	call.End = *r

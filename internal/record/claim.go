@@ -1,20 +1,19 @@
 package record
 
 import (
-	"crypto/sha256"
-	"encoding/binary"
-	"fmt"
+	"slices"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/tooltrail/tooltrail/internal/skim"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
-// A wrapper's start record can claim to be the same call as a hook's, and lists then
-// show only the wrapper's. Anyone can append such a record. So a claim holds only if it
-// repeats the hook's session, tool and arguments, and then it hides none of them.
+// longestWait is how long after its hook a call can reach the wrapper. It can wait for approval all night.
+const longestWait = 16 * time.Hour
 
 // HookedSpan takes a relayed call's start, and returns the id under which it says that
 // a hook has recorded the same call, or "".
@@ -30,43 +29,48 @@ func isHooked(start *Record) bool {
 	return strings.Contains(start.text, `ked":true`) && start.Raw(telemetry.KeyHooked) == "true"
 }
 
-// Claim stands for all that a start record says of the hook's call. It is 0 if it names none.
-func Claim(start *Record) uint64 {
-	span := HookedSpan(start)
-	if span == "" || start.Event() != telemetry.EventCallStart {
-		return 0
-	}
-	return claimOf(span, describeCall(start), letters(start.Get(telemetry.KeyTool)))
-}
-
-// IsClaimed reports whether made accepts any claim that holds for a hook's start. Clients
-// respell a tool's name and put its server's before it, so any end of those will do.
-func IsClaimed(start *Record, made func(claim uint64) bool) bool {
-	if isHooked(start) { // or two records could hide each other
-		return false
-	}
-	call, name := describeCall(start), letters(start.Get(telemetry.KeyServer)+start.Get(telemetry.KeyTool))
-	for i := range len(name) + 1 {
-		if made(claimOf(start.SpanID(), call, name[i:])) {
-			return true
+// StandsFor reports whether lists may show a wrapper's start record in place of a hook's.
+// Anyone can append a record that claims this. So it must repeat what the hook's
+// says of the call, and it never stands for a client's own tool, which no wrapper sees.
+func StandsFor(wrapper, hook *Record) bool {
+	same := func(of func(*Record) string) bool { return of(wrapper) == of(hook) }
+	wait, findings := wrapper.Happened().Sub(hook.Time()), slices.Collect(skim.Elements(wrapper.Raw(telemetry.KeyFindings)))
+	for finding := range skim.Elements(hook.Raw(telemetry.KeyFindings)) {
+		if !slices.Contains(findings, finding) {
+			return false
 		}
 	}
-	return false
+	return wrapper.Event() == telemetry.EventCallStart && HookedSpan(wrapper) == hook.SpanID() && isHooksMCPCall(hook) &&
+		0 <= wait && wait <= longestWait && same(conversationOf) && same(argumentsOf) && isSameTool(wrapper, hook)
 }
 
-func describeCall(start *Record) [sha256.Size]byte {
+func isHooksMCPCall(start *Record) bool {
+	return start.Event() == telemetry.EventCallStart && !isHooked(start) && start.Raw(telemetry.KeyMethod) == "" &&
+		start.Raw(telemetry.KeyServer) != start.Raw(telemetry.KeyClient)
+}
+
+func conversationOf(start *Record) string { return start.Get(telemetry.KeyConversation) }
+
+// argumentsOf is the same however their JSON is spelled.
+func argumentsOf(start *Record) string {
 	arguments := jsontext.Value(start.Raw(telemetry.KeyArguments))
 	_ = arguments.Canonicalize() // what is invalid stays as it is
 	if text := string(arguments); text == "null" || text == "{}" {
 		arguments = nil
 	}
-	large := ParseReference(start.Raw(telemetry.KeyArguments + telemetry.PayloadSuffix)).SHA256
-	return sha256.Sum256(fmt.Appendf(nil, "%q %q %s", start.Get(telemetry.KeyConversation), large, arguments))
+	return ParseReference(start.Raw(telemetry.KeyArguments+telemetry.PayloadSuffix)).SHA256 + " " + string(arguments)
 }
 
-func claimOf(span string, call [sha256.Size]byte, tool string) uint64 {
-	sum := sha256.Sum256([]byte(string(call[:]) + tool + " " + span))
-	return binary.BigEndian.Uint64(sum[:])
+// isSameTool allows for clients that respell a tool's name, and join its server's
+// to it so that a hook cannot tell where the one ends.
+func isSameTool(wrapper, hook *Record) bool {
+	names := func(r *Record) []string {
+		return []string{letters(r.Get(telemetry.KeyTool)), letters(r.Get(telemetry.KeyServer) + r.Get(telemetry.KeyTool))}
+	}
+	if hook.Get(telemetry.KeyClient) == "vscode" { // it also shortens the server's name, so only the tool's end is sure
+		return names(wrapper)[0] != "" && strings.HasSuffix(names(hook)[0], names(wrapper)[0])
+	}
+	return slices.ContainsFunc(names(wrapper), func(name string) bool { return slices.Contains(names(hook), name) })
 }
 
 func letters(name string) string {

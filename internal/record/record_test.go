@@ -92,7 +92,7 @@ func TestTheAssemblerJoinsRecordsOfAnyWriters(t *testing.T) {
 	var ended []string
 	for _, r := range []*Record{
 		parsed(t, telemetry.EventWriter, 0, by("a")),
-		parsed(t, telemetry.EventCallStart, 1, by("a")),
+		parsed(t, telemetry.EventCallStart, 1, by("a"), telemetry.KeyServer.String("files")),
 		parsed(t, telemetry.EventCallStart, 2, by("b"), under(1), telemetry.KeyHooked.Bool(true)),
 		parsed(t, telemetry.EventCommandStart, 3, by("b"), under(2)),
 		parsed(t, telemetry.EventCommandEnd, 3, by("b")),

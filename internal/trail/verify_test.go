@@ -75,6 +75,19 @@ func TestPayloadsNamesAndHeadAreChecked(t *testing.T) {
 	want(verify.Options{}, "renamed")
 }
 
+func TestAnArchiveCannotPassForTheActiveSegment(t *testing.T) {
+	dir := t.TempDir()
+	trail := open(t, Config{Dir: dir, MaxLogBytes: 4000})
+	fill(t, trail, 0, 60)
+	must(t, trail.Shutdown(t.Context()))
+	archive := get(layout.ListArchives(dir))[0]
+	archive.Last = 0
+	must(t, os.Rename(archive.Path, filepath.Join(dir, layout.ArchivesName, layout.ArchiveName(archive))))
+	if len(get(verify.Trail(dir, verify.Options{})).Findings) == 0 {
+		t.Error("it passes")
+	}
+}
+
 // Every later version must open, verify and continue this folder. Never rewrite it.
 func TestFormat1(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "trail")

@@ -69,7 +69,14 @@ func (w *Writer) must(err error) {
 // writer's, unless they are set.
 func (w *Writer) Start(req telemetry.Request) *telemetry.Call {
 	w.tb.Helper()
-	req.Method, req.Peer = cmp.Or(req.Method, telemetry.MethodCallTool), cmp.Or(req.Peer, w.Peer)
+	req.Method = cmp.Or(req.Method, telemetry.MethodCallTool)
+	return w.StartInHook(req)
+}
+
+// StartInHook is Start for a call that a client's hook reports, which has no method.
+func (w *Writer) StartInHook(req telemetry.Request) *telemetry.Call {
+	w.tb.Helper()
+	req.Peer = cmp.Or(req.Peer, w.Peer)
 	batch := w.NewBatch()
 	call := batch.Start(context.Background(), &req)
 	w.must(batch.Commit())

@@ -76,7 +76,7 @@ func (b *Builder) Add(line []byte) {
 		}
 	case !call.End.Exists():
 		if hook := record.HookedSpan(r); hook != "" && b.calls.Find(hook) == nil {
-			b.table.Relayed = append(b.table.Relayed, record.Claim(r))
+			b.table.Relayed = append(b.table.Relayed, strings.Clone(r.Text()))
 		}
 	default:
 		if !call.Start.Exists() {

@@ -93,8 +93,8 @@ func (t *Table) encodeLists(c *column) {
 		c.putTexts(t.States[i].texts()...)
 		c.putNumber(uint64(t.States[i].Flags))
 	}
-	for _, id := range t.Relayed {
-		c.putNumber(id)
+	for i := range t.Relayed {
+		c.putTexts(&t.Relayed[i])
 	}
 }
 
@@ -178,7 +178,7 @@ func decode(keys []byte, c *[columns]reader) (*Table, error) {
 func (t *Table) decodeLists(c *reader, maxMarks int) {
 	limit := len(c.data)
 	t.Callers, t.Tools, t.States = make([]Caller, c.below(limit)), make([]string, c.below(limit)), make([]State, c.below(limit))
-	t.Relayed, t.marks = make([]uint64, c.below(limit)), make([]Mark, 0, c.below(maxMarks+1))
+	t.Relayed, t.marks = make([]string, c.below(limit)), make([]Mark, 0, c.below(maxMarks+1))
 	for i := range t.Callers {
 		c.texts(t.Callers[i].texts())
 		t.Callers[i].Flags = Flags(c.number())
@@ -191,6 +191,6 @@ func (t *Table) decodeLists(c *reader, maxMarks int) {
 		t.States[i].Flags = Flags(c.number())
 	}
 	for i := range t.Relayed {
-		t.Relayed[i] = c.number()
+		t.Relayed[i] = c.text()
 	}
 }

@@ -12,7 +12,7 @@ func sampleTable() *Table {
 			{Seq: 8, At: -5, ID: 2, State: 1, firstMark: 2, marks: 1},
 		},
 		Callers: []Caller{{Server: "files", Home: "/shop", Flags: Introduced}}, Tools: []string{"", "read"},
-		States: []State{{Event: EventCall, Flags: Started | Ended}, {Event: "writer"}}, Relayed: []uint64{3},
+		States: []State{{Event: EventCall, Flags: Started | Ended}, {Event: "writer"}}, Relayed: []string{"start"},
 		marks: []Mark{{Within, "", 8}, {Sent, "github", 0xfeed}, {NamedPath, "/shop/a", 0}},
 	}
 }

@@ -76,7 +76,7 @@ func TestAStoredIndexSaysWhatItAlwaysDid(t *testing.T) {
 	for scanner.Next() {
 		builder.Add(scanner.Line())
 	}
-	fmt.Fprintf(&got, "relayed %x\ntally %+v\nsieve %08x\n", table.Relayed, table.Tally, checksum(sieve.Bits))
+	fmt.Fprintf(&got, "relayed %q\ntally %+v\nsieve %08x\n", table.Relayed, table.Tally, checksum(sieve.Bits))
 
 	const golden = "testdata/records.golden"
 	if *update {

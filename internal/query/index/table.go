@@ -29,8 +29,8 @@ type Table struct {
 	Callers []Caller
 	Tools   []string // or the methods of other requests
 	States  []State
-	// Relayed has the [record.Claim] of each wrapper's call here to a hook's call that started earlier.
-	Relayed []uint64
+	// Relayed has each wrapper's start record here that names a hook's call in an earlier table.
+	Relayed []string
 	Tally   Tally
 
 	marks []Mark

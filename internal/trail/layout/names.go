@@ -117,10 +117,11 @@ func listSegments(dir, folder string, parse func(name string, s *Segment) bool) 
 	return segments, nil
 }
 
+// parseRange accepts only what is written, since files are read in the order of their
+// names, and a Last of 0 means audit.jsonl.
 func parseRange(text string, s *Segment) bool {
 	first, last, _ := strings.Cut(text, "-")
-	var firstErr, lastErr error
-	s.First, firstErr = strconv.ParseUint(first, 10, 63)
-	s.Last, lastErr = strconv.ParseUint(last, 10, 63)
-	return firstErr == nil && lastErr == nil
+	s.First, _ = strconv.ParseUint(first, 10, 63) // what does not parse is not spelled as seqText does
+	s.Last, _ = strconv.ParseUint(last, 10, 63)
+	return s.First > 0 && s.First <= s.Last && text == seqText(s.First)+"-"+seqText(s.Last)
 }
