@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/telemetry/redact"
@@ -369,9 +370,11 @@ func TestTheStoreIsBoundedAndKeepsWhatIsStillSeen(t *testing.T) {
 		writers[round%2].Keep(batch, "b")
 	}
 	writers[0].Keep([]string{"last"}, "c")
-	if known := writers[1].Fingerprints(); len(known) > Capacity || len(known) < Capacity/2-10 || known["once"] || !known["often"] || !known["last"] {
+	if known := (&Store{Dir: dir}).Fingerprints(); len(known) > Capacity || len(known) < Capacity/2-10 || known["once"] || !known["often"] || !known["last"] {
 		t.Errorf("it has %d, with %v, %v and %v", len(known), known["once"], known["often"], known["last"])
 	}
+	writers[1].Fingerprints()
+	time.Sleep(2 * freshFor)
 	if err := writers[0].forget(map[string]bool{"last": true}, map[string]bool{"b": true}); err != nil || len(writers[1].Fingerprints()) > 0 {
 		t.Errorf("%d are left: %v", len(writers[1].Fingerprints()), err)
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/tooltrail/tooltrail/internal/atomicfile"
 	"github.com/tooltrail/tooltrail/internal/skim"
@@ -19,6 +20,9 @@ import (
 
 // Capacity is how many fingerprints a Store has at most. Past that, the older half goes.
 const Capacity = 4096
+
+// freshFor spares a busy wrapper a look at the file for each text. An agent takes longer to use what another process has seen.
+const freshFor = time.Millisecond
 
 // part has one file, with a line for each secret, oldest first: its fingerprint and the span that showed it.
 var part *trail.Part
@@ -39,6 +43,7 @@ type Store struct {
 	entries []entry
 	known   map[string]bool
 	warned  bool
+	looked  time.Time // when Fingerprints last looked at the file
 }
 
 type entry struct{ fingerprint, span string }
@@ -49,7 +54,10 @@ func (s *Store) path() string { return part.Path(s.Dir, "fingerprints") }
 func (s *Store) Fingerprints() map[string]bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.refresh()
+	if now := time.Now(); now.Sub(s.looked) > freshFor {
+		s.refresh()
+		s.looked = now
+	}
 	if s.known == nil {
 		s.known = make(map[string]bool, len(s.entries))
 		for _, e := range s.entries {

@@ -77,23 +77,17 @@ func (m *Memory) hold(secrets []string) (fresh []string) {
 
 // recall returns the parts of a text, plain or JSON, whose fingerprints are in the store.
 func (m *Memory) recall(text string) (secrets []string) {
-	var (
-		known   map[string]bool
-		markers *markers
-	)
-	hasAny := func() bool {
-		if known == nil {
-			known, markers = m.store.Fingerprints(), m.masker.newMarkers(nil)
-		}
-		return len(known) > 0
-	}
-	// Most short texts have no candidate, and need no look at the store.
-	if len(text) > 4<<10 && !hasAny() {
+	known := m.store.Fingerprints()
+	if len(known) == 0 {
 		return nil
 	}
+	var markers *markers // most short texts have no candidate
 	candidates(text, func(candidate string) {
+		if markers == nil {
+			markers = m.masker.newMarkers(nil)
+		}
 		// An agent can write to the store, so what is in it must still look like a secret.
-		if hasAny() && known[chars.String(markers.fingerprint(candidate))] && judge.LooksLikeSecret(candidate) {
+		if known[chars.String(markers.fingerprint(candidate))] && judge.LooksLikeSecret(candidate) {
 			secrets = append(secrets, candidate)
 		}
 	})
