@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"os"
 	"os/exec"
@@ -15,6 +16,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -223,4 +225,24 @@ func TestDeployFleet(t *testing.T) {
 		"FLEET_PROMETHEUS=" + filepath.Join(builtPrometheus(t), "prometheus"),
 		"FLEET_LOGS=" + filepath.Join(builtVictoriaLogs(t), "victoria-logs"),
 	}, "go", "test", "-count=1", "-tags=deploy", "-run=TestAFleet", "./agents"))
+}
+
+func TestDeployTheCollectorSendsEachBackEndsHeaders(t *testing.T) {
+	slow(t)
+	var got sync.Map
+	backEnd := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		got.Store(r.URL.Path, r.Header.Get("X-Scope-OrgID")+"|"+r.Header.Get("Authorization"))
+	}))
+	defer backEnd.Close()
+	objects := decodeYAML[object](t, output(t, renderCommand(t, chart, placedPods, "--set="+withLaptops)))
+	c := newShippedCollector(t, find(t, objects, "ConfigMap", "collector").Data["config.yaml"],
+		"LOGS_URL="+backEnd.URL, "TRACES_URL="+backEnd.URL, "METRICS_URL="+backEnd.URL, "LOGS_HEADER_0=007", "METRICS_HEADER_0=Basic YTpi")
+	token := "ann:" + rand.Text()
+	c.setSecret(t, "collector/token", collectorToken)
+	c.setSecret(t, "laptops/tokens", token)
+	c.start(t)
+	newLaptop(t, c.laptops, token).work(t, "today")
+	for path, want := range map[string]string{"/v1/logs": "007|", "/v1/metrics": "|Basic YTpi", "/v1/traces": "|"} {
+		eventually(t, path+" has "+want, func() bool { headers, _ := got.Load(path); return headers == want })
+	}
 }
