@@ -32,7 +32,7 @@ func eachWay(t *testing.T, test func(*rig)) {
 			r := newRig(t, DefaultRoom)
 			if helped {
 				t.Cleanup(r.Help())
-				for r.open(); runtime.GOOS == "linux" && r.since(r.root, "", nil).Token == ""; {
+				for r.must(r.open()); runtime.GOOS == "linux" && r.since(r.root, "", nil).Token == ""; {
 					time.Sleep(time.Millisecond)
 				}
 			}

@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/klauspost/compress/s2"
+	"github.com/klauspost/compress/snappy"
 
 	"github.com/tooltrail/tooltrail/internal/trail/disk"
 )
@@ -56,7 +56,7 @@ func (p *pack) open() (err error) {
 }
 
 func (s *Store) seal(hash Hash, content []byte) []byte {
-	frame := s.aead.Seal(append(make([]byte, 4), hash[:]...), nil, s2.Encode(nil, content), hash[:])
+	frame := s.aead.Seal(append(make([]byte, 4), hash[:]...), nil, snappy.Encode(nil, content), hash[:])
 	binary.BigEndian.PutUint32(frame, uint32(len(frame)))
 	return frame
 }
@@ -68,7 +68,7 @@ func (s *Store) unseal(hash Hash, frame []byte) ([]byte, bool) {
 	}
 	content, err := s.aead.Open(nil, nil, frame[frameHeaderBytes:], hash[:])
 	if err == nil {
-		content, err = s2.Decode(nil, content)
+		content, err = snappy.Decode(nil, content)
 	}
 	return content, err == nil
 }

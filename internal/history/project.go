@@ -111,7 +111,7 @@ func (list entries) find(name string) *entry {
 func (all *entries) code(c *coder) {
 	list(c, (*[]entry)(all), func(e *entry, c *coder) {
 		c.text(&e.name)
-		e.Version.code(c)
+		e.code(c)
 	})
 }
 
