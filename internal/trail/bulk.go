@@ -53,7 +53,7 @@ func (t *Trail) prunePayloads() error {
 	return errors.Join(errs...)
 }
 
-// dropPayloads says so first.
+// dropPayloads declares that an archive's payloads go, and then rewrites it without them.
 func (t *Trail) dropPayloads(archive *Segment) error {
 	if !layout.PayloadsPruned(t.Dir).Overlap(archive.Last, archive.Last) { // or it was declared before a crash
 		text, _ := json.Marshal([]Range{{First: archive.First, Last: archive.Last}}) // cannot fail

@@ -51,8 +51,8 @@ func (t *Trail) ExportEvidence(to string) error {
 	})
 }
 
-// freeze returns the trail as it is now, and a ledger that ends there. The keys that
-// sign its last line are replaced at once, so it tells nothing about those in force.
+// freeze returns the trail as it is now, and a copy of its ledger with a final checkpoint.
+// The live trail gets new keys at once, so the copy gives away nothing about those.
 func (t *Trail) freeze() (snapshot *Snapshot, ledger []byte, err error) {
 	err = t.locked(func() error {
 		return t.withKeysLocked(func(k *openKeys) error {

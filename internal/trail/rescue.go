@@ -55,8 +55,8 @@ func (t *Trail) Accept(failures int, first string, ids []string) error {
 	return t.declare(seal.Checkpoint{Accepted: ids}, t.alarm(ChangeAccepted, uint64(failures), "failures were accepted, of which the first was: %s", first))
 }
 
-// A former is the file that was audit.jsonl when this writer last looked. It
-// stays open until the writer knows that it was rotated, and not taken away.
+// A former is the file that was audit.jsonl when this writer last looked. It stays open
+// until the writer knows whether it was rotated or deleted, so that its records can be rescued.
 type former struct {
 	file       *os.File
 	id, origin string

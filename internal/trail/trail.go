@@ -75,7 +75,7 @@ type Trail struct {
 	id        string
 	origin    string          // of the seals, if this writer has read it
 	found     layout.Identity // what trail.json says
-	reach     uint64          // the open stretch may go at least this far
+	reach     uint64          // the seq up to which the open stretch has room
 	presence  *flock.Flock
 	segment   activeSegment
 	chainer   *record.Chainer
@@ -86,7 +86,7 @@ type Trail struct {
 	closed    bool
 	ageTimer  *time.Timer
 	pace      sealPace
-	keyKept   bool    // the last seal's key could not be overwritten
+	keyKept   bool    // the key of the last seal could not be overwritten
 	alarmed   bool    // what is being written already says that the trail was changed
 	former    *former // nil unless audit.jsonl has just become another file
 

@@ -65,7 +65,7 @@ func (c *chainCheck) take(line []byte) {
 	c.previous = link
 }
 
-// linkAt is zero unless a checkpoint gives it, as one does at the end of each segment.
+// linkAt returns the link at seq if a checkpoint has it, as one does at the end of each segment. Otherwise it is zero.
 func (s *Snapshot) linkAt(seq uint64) record.Link {
 	if seq == 0 {
 		return record.Genesis

@@ -27,8 +27,8 @@ type History struct {
 // PrunedYoung reports whether records are gone that would be recent.
 func (h History) PrunedYoung() bool { return time.Since(h.PrunedTo) < YoungHistory }
 
-// History dates what is gone by the checkpoints before it. Whoever prunes cannot
-// change those, as they could the times of all that comes after.
+// History takes the time of pruned records from the checkpoints before them. Whoever
+// prunes can give later records any time, but cannot change those checkpoints.
 func (s *Snapshot) History() (h History) {
 	var gone uint64
 	declared, _ := seal.ReadCheckpoints(s.Dir, `"pruned":`) // verifying reports a failure

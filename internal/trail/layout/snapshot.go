@@ -81,8 +81,8 @@ func Take(dir string) (*Snapshot, error) {
 	}
 }
 
-// list goes from new to old, the way that records move, so it misses none. It is
-// not settled if audit.jsonl was rotated or rewritten meanwhile, and is left out.
+// list looks at audit.jsonl, the closed segments and then the archives. Records move in that order,
+// so it misses none. If audit.jsonl was replaced meanwhile, it is left out and settled is false.
 func (s *Snapshot) list() (settled bool, err error) {
 	active := &Segment{Path: filepath.Join(s.Dir, ActiveName), Dir: s.Dir}
 	if err := s.addHot(active); err != nil {

@@ -31,7 +31,7 @@ const runID = "%d-%d"
 
 func hashID(about string) string { return fmt.Sprintf("%.16x", sha256.Sum256([]byte(about))) }
 
-// idsOf goes by what the finding says that it is about, and otherwise by the records of its stretch.
+// idsOf hashes the finding's about, or without one, each piece of its stretch.
 func (c *checker) idsOf(f *Finding) (ids []string) {
 	if f.about != "" {
 		return []string{hashID(f.about)}

@@ -92,7 +92,7 @@ func newAnchors(options Options) anchors {
 
 func (a *anchors) loseTrack(really bool) { a.lostTrack = a.lostTrack || really }
 
-// meet takes each record's link, and whether its hash had to be taken on trust.
+// meet looks for each record among the anchors. trusted says that its hash could not be recomputed.
 func (a *anchors) meet(link record.Link, trusted bool) {
 	a.loseTrack(trusted)
 	for _, w := range a.byHash[[minDigits]byte(link.Hash[:])] {
@@ -102,7 +102,7 @@ func (a *anchors) meet(link record.Link, trusted bool) {
 	}
 }
 
-// wasPruned does not take retention's word for a record that is still there.
+// wasPruned is false for a record that is declared as pruned but still there, whose hash must then match.
 func (c *checker) wasPruned(seq uint64) bool {
 	return c.declared.pruned.Overlap(seq, seq) && !c.present.Overlap(seq, seq)
 }

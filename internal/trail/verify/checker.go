@@ -34,10 +34,12 @@ type checker struct {
 	junk     junk // of this file
 
 	head record.Link
-	// tied says that head's hash is known, and key must make the next seal, unless it is empty.
+	// tied says that the next record must follow from head. It is false after a hole.
 	tied bool
-	key  seal.Public
-	// present and erased are the seqs that were met, and resumed has the file after each hole.
+	// key must make the next seal. It is empty if it is not known.
+	key seal.Public
+	// present are the seqs that were read, and erased those of them without content.
+	// resumed names the file of each record that follows a hole.
 	present, erased seal.Runs
 	resumed         map[uint64]string
 
@@ -61,7 +63,7 @@ func (c *checker) add(f Finding, format string, args ...any) {
 	c.Findings = append(c.Findings, f)
 }
 
-// maxFindings is how many of a stretch's records are named. Each of those findings is about all of it.
+// maxFindings bounds the findings for one stretch. To accept one is to accept the whole stretch, so more would add nothing.
 const maxFindings = 20
 
 // fail is for what is wrong with the record at seq, in the file that is being read.

@@ -16,12 +16,13 @@ import (
 type format1 struct {
 	span  seal.Span
 	seals int
-	// last made the seal before. blind says that the next covers records that are not there.
-	last  seal.Public
+	// last is the key that made the previous seal.
+	last seal.Public
+	// blind says that the next seal cannot be checked, since it covers records that are gone.
 	blind bool
-	// adrift is the seq from which records have led to no checkpoint, or 0.
+	// adrift is the first seq after a hole, until a checkpoint ties the records to a key again.
 	adrift uint64
-	// pruned is by the newest trail.pruned record, and resumed are the records after holes.
+	// pruned is what the newest trail.pruned record lists, and resumed has the first record after each hole.
 	pruned  []trail.Range
 	resumed []record.Record
 	// afterHole and erased are the newest seqs that the format cannot prove, or 0.
@@ -105,7 +106,7 @@ func (c *checker) firstOfFormat2() *seal.Checkpoint {
 func (c *checker) checkFormat1Seal(found seal.Seal, digest seal.Digest, seq uint64) {
 	f, by := &c.old, c.key
 	if found.Next() == c.key && f.last != "" {
-		by = f.last // a kill kept that key, and the seal that it had made was in a closed segment
+		by = f.last // a writer was killed before it replaced that key, so the key signed twice
 	}
 	switch {
 	case len(c.ledger) > 0 && !c.ledger[0].IsFormat1():

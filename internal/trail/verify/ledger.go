@@ -67,7 +67,7 @@ func (c *checker) checkCheckpoint(i int) {
 	}
 }
 
-// A stretch is the records after one checkpoint, up to the next that is further on.
+// A stretch is the records between one checkpoint and the next with a higher seq.
 type stretch struct {
 	from, to *seal.Checkpoint // to is nil while it is open
 	line     int              // from's place in the ledger, or -1 before the first
@@ -111,7 +111,8 @@ func (c *checker) isBoundary(seq uint64) bool {
 	return from.Seq == seq || from.IsFormat1()
 }
 
-// end is what shows that nothing was cut off: the keys that exist, as they were before the snapshot.
+// end has the private keys as they were before the snapshot. If records were cut off,
+// these are not the keys that the last seal and the last checkpoint name.
 type end struct {
 	lines              int // of the ledger at that moment
 	record, checkpoint seal.Key
@@ -183,14 +184,14 @@ func (c *checker) judgeEnd(expected bool) {
 		c.add(inSeals, "a key cannot be read (%v), so records after seq %d may have been cut off", e.err, min(c.SealedTo, c.head.Seq))
 	case !e.checkpoint.Leads(last.Seal.Next()):
 		c.add(inSeals, "checkpoints were cut off or replaced: the key that exists is not the one that the last checkpoint names")
-	case open.line < e.lines && c.key != "" && !e.record.Leads(c.key): // a later checkpoint has its counter instead
+	case open.line < e.lines && c.key != "" && !e.record.Leads(c.key): // if a checkpoint came after the keys were read, its counter proves this
 		at.Seq = min(c.SealedTo, c.head.Seq) + 1
 		c.add(at, "sealed records were cut off or replaced from here on: the key that exists is not the one that the last seal names")
 	}
 }
 
-// wasPrunedMeanwhile is for a writer that has pruned even the newest closed segment
-// between the listings of a snapshot.
+// wasPrunedMeanwhile reports whether seq was pruned since the keys were read. Under a tiny
+// limit, even the newest records can go while a snapshot is taken.
 func (c *checker) wasPrunedMeanwhile(seq uint64) bool {
 	return slices.ContainsFunc(c.ledger[c.end.lines:], func(later seal.Checkpoint) bool { return later.Pruned.Overlap(seq, seq) })
 }

@@ -30,7 +30,7 @@ func (c *checker) checkRecord(line []byte) (r record.Record, ok bool) {
 		c.fail(link.Seq, "the record was changed or inserted: its hash does not match")
 	}
 	content, started := c.pieceOf(s)
-	if started { // so that its id does not depend on the file before, which can be pruned
+	if started { // an acceptance's id must not depend on the file before, which can be pruned
 		computed, _ = c.chainer.Hash(&record.Genesis, line)
 	}
 	switch {
@@ -73,7 +73,7 @@ func (c *checker) arriveAt(seq uint64, s *stretch) {
 	} else if seq == s.from.Seq+1 {
 		c.head, c.tied, c.key, c.SealedTo = s.from.Link(), true, cmp.Or(s.from.Key, noKey), s.from.Seq
 	} else if !c.tied {
-		c.key, c.SealedTo = "", seq-1 // the hole is a failure, so nothing rests on the next seal
+		c.key, c.SealedTo = "", seq-1 // the key is unknown, and the hole is reported anyway
 	}
 }
 
@@ -82,7 +82,7 @@ func (c *checker) checkSeal(r *record.Record, s *stretch, link record.Link, foun
 		c.fail(link.Seq, "the record was changed or inserted: it is not of the trail's format")
 	}
 	if !sealed {
-		if s.to != nil && s.to.Seq == link.Seq { // or the checkpoint's key could stand in for a record key that is destroyed
+		if s.to != nil && s.to.Seq == link.Seq { // otherwise the checkpoint's key, which still exists, could vouch for rewritten records
 			c.fail(c.SealedTo+1, "the seals were removed from here to seq %d", link.Seq)
 		}
 		return
@@ -120,7 +120,7 @@ func (c *checker) read(r *record.Record) {
 	}
 }
 
-// skip takes a segment that is not read for whole.
+// skip passes over a segment, and assumes that it has all its records.
 func (c *checker) skip(s *trail.Segment) {
 	c.present = c.present.Add(s.First, s.Last)
 	c.head, c.tied, c.key = record.Link{Seq: s.Last}, false, ""

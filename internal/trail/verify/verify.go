@@ -23,7 +23,7 @@ type Options struct {
 	// Repeated is for a process that checks one trail again and again. It then
 	// remembers which signatures were true, since those are most of the work.
 	Repeated bool
-	// Only, if set, chooses the segments to read. The others are taken at their names' word.
+	// Only, if set, chooses the segments to read. The others are assumed to hold the seqs in their names.
 	Only func(*trail.Segment) bool
 	// Progress is called after each file, with the bytes on disk done and in all.
 	Progress func(done, total int64)
@@ -65,10 +65,11 @@ type Finding struct {
 	IDs []string
 
 	through uint64 // the last seq that it is about, if that is another
-	// isHole says that those seqs are gone. Otherwise about names the very thing that is
-	// wrong, in a form that never changes, unless that is the records themselves.
+	// isHole says that the records from Seq to through are missing.
 	isHole bool
-	about  string
+	// about identifies what is wrong, in words that stay the same as the trail grows, for
+	// the finding's id. If it is empty, the id is a hash of the stretch's records.
+	about string
 }
 
 // A Kind says how sure a finding is. Each fails the trail, since whatever has an
@@ -105,17 +106,17 @@ var takeSnapshot = trail.Take
 // Trail checks the trail in dir as it is now, whatever writers do meanwhile.
 func Trail(dir string, options Options) (*Report, error) {
 	for attempt := 1; ; attempt++ {
-		before := unfollowed(dir)
+		before := generation(dir)
 		report, err := checkTrail(dir, options)
-		if err != nil || len(report.Findings) == 0 || attempt == 3 || unfollowed(dir) == before {
+		if err != nil || len(report.Findings) == 0 || attempt == 3 || generation(dir) == before {
 			return report, err
 		}
 	}
 }
 
-// unfollowed changes with the rare steps that a check cannot follow once it has begun:
-// the start of the seals, an upgrade, and pruning that renames an archive.
-func unfollowed(dir string) string {
+// generation changes when a writer does something that can fail a check which is under way:
+// it starts the seals, upgrades the format, or prunes and so renames an archive. The check is then repeated.
+func generation(dir string) string {
 	id, _ := layout.ReadIdentity(dir) // the check itself reports a failure
 	return fmt.Sprint(id, seal.OriginOf(dir), layout.Pruned(dir))
 }
