@@ -30,6 +30,7 @@ require (
 require (
 	charm.land/catwalk v0.52.1
 	github.com/sergi/go-diff v1.4.5
+	github.com/yuin/goldmark/v2 v2.1.17
 )
 
 require github.com/charmbracelet/x/etag v0.2.0 // indirect

@@ -135,7 +135,7 @@ func TestChangedNamesTheFilesInEveryFormat(t *testing.T) {
 	h.run("call", "--workspace", h.path, "run_shell", "command=echo x > half && exit 3")
 	contains(t, h.run("log", "--changed"), "half (created)", "exit code 3")
 	contains(t, h.run("log", "--changed", "--json"), `"change":"changed","tooltrail.files.changed":{"created":["half"]`)
-	contains(t, h.run("export", "--changed", "--format", "csv"), ",change,files\n", `,changed,"{""created"":[""half""]`)
+	contains(t, h.run("export", "--changed", "--format", "csv"), ",change,files,text\n", `,changed,"{""created"":[""half""]`)
 }
 
 func TestFileToolsRefuseFilesThatHoldTokens(t *testing.T) {

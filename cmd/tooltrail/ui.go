@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -13,6 +14,7 @@ import (
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/clients"
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/web"
 	"github.com/tooltrail/tooltrail/internal/query/index"
+	"github.com/tooltrail/tooltrail/internal/query/story"
 	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/telemetry/redact"
 	"github.com/tooltrail/tooltrail/tools/auth"
@@ -32,8 +34,11 @@ func (f *pageFlags) check() error {
 	return nil
 }
 
+// usualPagePort lets a link to a step outlast one run of the command.
+const usualPagePort = 7717
+
 type uiCommand struct {
-	Port uint16    `placeholder:"PORT" help:"The port to listen on, at 127.0.0.1 (default: any free one)."`
+	Port uint16    `placeholder:"PORT" help:"The port to listen on, at 127.0.0.1 (default: 7717, or any other if that is taken)."`
 	Page pageFlags `embed:"" group:"trail settings"`
 }
 
@@ -55,7 +60,10 @@ func (c *uiCommand) Run(g *globals) error {
 		return err
 	}
 	tuneForReading()
-	socket, err := net.Listen("tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(int(c.Port))))
+	socket, err := net.Listen("tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(int(cmp.Or(c.Port, usualPagePort)))))
+	if err != nil && c.Port == 0 {
+		socket, err = net.Listen("tcp", "127.0.0.1:0")
+	}
 	if err != nil {
 		return fmt.Errorf("--port needs a free port: %w", err)
 	}
@@ -68,7 +76,8 @@ func (c *uiCommand) Run(g *globals) error {
 	mux := http.NewServeMux()
 	mux.Handle("/{$}", http.RedirectHandler("ui/", http.StatusFound))
 	unrecorded := func() []string { return clients.UnrecordedNotes(g.hookTrail()) }
-	(&web.Page{Dir: dir, SystemLog: systemLogOf(dir), Local: true, TraceURL: c.Page.TraceURL, Authenticate: guard.Authenticate, Unrecorded: unrecorded}).Mount(mux)
+	copies := func() (story.Copies, error) { return g.copies(dir) }
+	(&web.Page{Dir: dir, Copies: copies, SystemLog: systemLogOf(dir), Local: true, TraceURL: c.Page.TraceURL, Authenticate: guard.Authenticate, Unrecorded: unrecorded}).Mount(mux)
 	server := listener.NewHTTPServer(guard.Screen(mux))
 	go func() {
 		// No writer may be at work here, and archives without an index make each answer slow.

@@ -92,7 +92,7 @@ func TestEveryNumberOnThePageLeadsToExactlyItsCalls(t *testing.T) {
 	// The time range begins and ends within a bar.
 	for _, filters := range []string{"", "outcome=timeout", "outcome=denied,ok", "outcome=failed&server=server1", "changed=true", "since=" + times[1] + "&until=" + times[3],
 		"view=sessions&outcome=denied", "view=sessions&tool=echo"} {
-		b.open(address + "?" + filters)
+		b.open(address + "?open=tools&" + filters)
 		b.await(`document.querySelector(".tools tbody tr, a.tally")`)
 		b.await(fmt.Sprintf("(globalThis.TOKEN = %q, %s, true)", token, checkNumbers))
 		b.await(`globalThis.wrong !== undefined`)
@@ -110,12 +110,31 @@ func TestPageSaysWhatIsInTheArchivesAndSearchesThem(t *testing.T) {
 	b.open(link)
 	b.sees("#chain", "Chain intact at")
 	b.open(address + "?view=activity&server=server0")
-	b.sees(".reach", "0 calls in the hot log, and 130 more in the archives")
+	b.sees(".reach", "0 calls among the recent ones, and 130 more in the archives")
 	b.await(`!document.querySelector("#view .notice")`)
 	b.click(".reach a")
 	b.rows(130)
 	b.click("a.row")
 	b.sees("#detail", "Arguments", "server0")
+
+	// A click on a number has asked for its calls, and the next filter keeps them.
+	b.open(address + "?server=server0")
+	b.click(".figure a")
+	b.rows(130)
+	b.click(`#ranges [data-key="24h"]`)
+	b.await(`location.search.includes("since=24h")`)
+	b.rows(130)
+
+	// The filter that a click on Errors adds ends with its list.
+	b.open(address)
+	b.click(".chart:nth-child(2) .figure a")
+	b.sees("#chips", "Tool calls only")
+	b.click("#views [data-key=Overview]")
+	b.await(`document.querySelector(".chart") && !location.search.includes("calls=")`)
+
+	b.open(address + "?view=sessions&grep=tool54")
+	b.click(".reach a")
+	b.sees(".toolbar", "4 sessions")
 
 	b.open(address + "?view=activity&grep=tool54")
 	b.sees(".reach", "The search has not covered")
@@ -123,6 +142,16 @@ func TestPageSaysWhatIsInTheArchivesAndSearchesThem(t *testing.T) {
 	b.click(".reach a")
 	b.rows(4)
 	b.sees(".reach", "has covered the archives")
+
+	// A list from the archives is live too.
+	b.open(address + "?view=activity&server=server0&tool=tool54&archives=true")
+	b.click("a.row")
+	b.sees("a.row code", ".")
+	if out, err := tooltrail(t, "erase", "--dir", dir, "--server", "server0", "--tool", "tool54", "--yes").CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+	b.sees("a.row", "(erased)")
+	b.sees("#detail", "later erased")
 
 	// Only the activity lists single records, so that filter leads there and stays there.
 	b.open(address)
@@ -136,7 +165,7 @@ func TestPageSaysWhatIsInTheArchivesAndSearchesThem(t *testing.T) {
 	// A search that takes long is made of slices. This one never gets further.
 	b.open(address + "?view=activity&grep=tool54")
 	b.await(`(globalThis.real = fetch, globalThis.fetch = async (url, options) => {
-		if (!String(url).includes("archives=true")) return real(url, options);
+		if (!/entries.*archives=true/.test(url)) return real(url, options);
 		await new Promise((done) => setTimeout(done, 100));
 		return Response.json({ rows: [], next: "zz", progress: 0.4, reach: { archived: 0, unsearched: 0 }, notes: [] });
 	})`)

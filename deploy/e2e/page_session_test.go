@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/chromedp/chromedp/kb"
 )
 
 func TestPageTellsASession(t *testing.T) { inEachBrowser(t, tellsASession) }
@@ -20,7 +22,7 @@ func tellsASession(b *browser) {
 	a.event("PreToolUse", inner)
 	a.finish(inner, "cart.js")
 	a.event("SubagentStop", fields{"agent_id": "a1", "agent_type": "Explore", "last_assistant_message": "It is in cart.js."})
-	a.call("Edit", fields{"file_path": cart, "old_string": "let total = 1;", "new_string": "let total = 2;"}, "done")
+	a.write("cart.js", "let total = 2;\n")
 	build := a.begin("Bash", fields{"command": "make"})
 	b.must(os.WriteFile(filepath.Join(a.project, "out.js"), nil, 0o600))
 	a.finish(build, fields{"stdout": ""})
@@ -31,29 +33,38 @@ func tellsASession(b *browser) {
 	b.click("#views [data-key=Sessions]")
 	b.sees(".session", "Fix the <b>cart</b>", "claude-code", a.project)
 	b.click(".session .headline")
-	b.sees(".found", "Read a file of credentials")
-	b.sees(".files li", ".envread", "cart.jschanged", "out.jscreated")
+	b.sees(".found", "Read a file of credentials", "prompt 1")
+	b.sees(".leaf", "cart.js+1−1", "out.jscreated")
+	b.click(`[data-key="part steps"]`)
 	b.sees(".subagent", "Explore")
-	b.await(`(([outer, inner]) => inner.textContent.includes("Grep") && inner.offsetLeft > outer.offsetLeft)(document.querySelectorAll(".step"))`)
+	b.await(`(([outer, inner]) => inner.textContent.includes("Grep") && inner.offsetLeft > outer.offsetLeft)(document.querySelectorAll(".item.call"))`)
 
 	// It follows live.
-	a.event("PostToolBatch", fields{"tool_calls": []fields{a.begin("Bash", fields{"command": "git push --force"})}})
-	a.event("Stop", fields{"last_assistant_message": "I could not push."})
-	b.sees(".step", "declined", "Force-pushed")
-	b.sees(".answer", "I could not push.")
-	if file := b.save("Save JSON lines"); strings.Count(file, "\n") != 9 || !strings.Contains(file, "I could not push.") {
-		b.Errorf("the file is %s", file)
+	a.begin("Bash", fields{"command": "git push --force"})
+	b.sees(".step", "running", "force-push")
+	a.event("Stop", fields{"last_assistant_message": "I could **not** push. <img src=x> ![pixel](http://127.0.0.1:9/p.png) [click](javascript:alert(1))"})
+	b.sees(".answer strong", "not")
+	b.sees(".answer .prose", "<img src=x>", "pixel (http://127.0.0.1:9/p.png)", "click (javascript:alert(1))")
+	b.await(`!document.querySelector(".prose :is(a, img)")`)
+	for label, want := range map[string]string{"Save JSON lines": "I could **not** push.", "Save CSV": "I could **not** push.", "Save HTML": "<strong>not</strong>", "Save Markdown": "+let total = 2;"} {
+		b.click(`[data-key="hand over"]`)
+		if file := b.save(label); !strings.Contains(file, want) {
+			b.Errorf("%s gave %s", label, file)
+		}
 	}
 
+	// A session that is found by its prompt keeps its numbers.
 	b.click("#views [data-key=Sessions]")
-	b.sees(".toolbar", "1 session")
+	b.fill("[name=grep]", "Fix the"+kb.Enter)
+	b.await(`location.search.includes("search=") && document.querySelector("#view").ariaBusy === "false"`)
+	b.sees(".tally", "5 calls", "2 with findings")
 	if file := b.save("Save CSV"); !strings.Contains(file, ",Fix the <b>cart</b>,5,") {
 		b.Errorf("the file is %s", file)
 	}
+	b.fill("[name=grep]", kb.Backspace+kb.Enter)
 	b.click(".tally.cool")
 	b.sees(".patch del", "-let total = 1;")
 	b.sees(".patch ins", "+let total = 2;")
-	b.sees(".change", "No diff: a command did this")
 
 	b.click("#views [data-key=Activity]")
 	b.rows(5)
@@ -83,10 +94,16 @@ func TestPageFoldsALongSession(t *testing.T) {
 	b.click(".session .headline")
 	b.sees(".session-title", "5,000 calls")
 	b.sees(".step", "hang", "running")
-	b.rows(21)
-	b.click(".fold")
-	b.rows(221)
+	b.rows(9)
+	b.click(".main .fold")
+	b.rows(209)
 	b.picture("long-session")
+
+	// A fold far down opens where it is.
+	b.await(`(window.fold = document.querySelectorAll(".main .fold")[1], fold.scrollIntoView({ block: "center" }), fold.focus(), window.y = scrollY, y > 1000)`)
+	b.press(kb.Enter)
+	b.rows(409)
+	b.await(`scrollY === y && document.activeElement === fold`)
 
 	// Whoever is at the end stays there.
 	b.await(`(scrollTo(0, document.documentElement.scrollHeight), true)`)

@@ -91,6 +91,21 @@ func TestPageLeavesNothingOfOneVisitorToTheNext(t *testing.T) {
 		b.sees("#sign-in", "needs a token")
 		b.lacks(auditorsToken)
 
+		// So is a tab that was on another site at the time.
+		b.open(page + "#token=" + auditorsToken)
+		b.rows(2)
+		b.open("http://" + strings.Replace(l.address, "127.0.0.1", "localhost", 1) + "/ui/")
+		other = b.newTab()
+		other.open(page + "#token=" + auditorsToken)
+		other.click("#account")
+		other.click("#sign-out")
+		other.sees("#sign-in", "needs a token")
+		other.close()
+		b.await(`(setTimeout(() => history.back()), true)`)
+		b.await(`location.hostname === "127.0.0.1" && document.querySelector("#sign-in").checkVisibility()`)
+		b.lacks("confidential")
+		b.lacks(auditorsToken)
+
 		b.open(page + "#token=" + auditorsToken)
 		b.fill("[name=grep]", "confidential"+kb.Enter)
 		b.rows(1)

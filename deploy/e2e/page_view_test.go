@@ -73,6 +73,17 @@ func (a *agent) call(tool string, arguments fields, result any) {
 	a.finish(a.begin(tool, arguments), result)
 }
 
+// write has a call write a file of the project.
+func (a *agent) write(name, content string) {
+	a.Helper()
+	path := filepath.Join(a.project, name)
+	call := a.begin("Write", fields{"file_path": path, "content": content})
+	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+		a.Fatal(err)
+	}
+	a.finish(call, "done")
+}
+
 func withView(link, query string) string { return strings.Replace(link, "#", "?"+query+"#", 1) }
 
 func TestPageDrawsAwkwardValues(t *testing.T) {

@@ -2,6 +2,7 @@ package query
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/dustin/go-humanize/english"
 
@@ -19,6 +20,14 @@ func (t *Trail) erasures() []seal.Checkpoint {
 		t.miss(fmt.Errorf("it cannot be told what was erased: %w", err))
 	}
 	return erasures
+}
+
+// LastErasure is when content was last erased, or zero.
+func (t *Trail) LastErasure() (last time.Time) {
+	for _, erasure := range t.erasures() {
+		last = erasure.Time
+	}
+	return last
 }
 
 // addRemovedContent tells a query what content it had no way to look at. Beside

@@ -35,8 +35,9 @@ func (b *batch) search(ctx context.Context, m *matcher, p *piece, sieve *text.Si
 	if !candidates {
 		return
 	}
-	// The sieve knows what Grep looks at, and that is the first search.
-	ruledOut := m.Grep != "" && !sieve.MayHold(m.searches[0])
+	// The sieve knows what Grep looks at, and that is the first search. It is of everyone's text,
+	// so under a scope it must not decide whether an archive counts as unsearched.
+	ruledOut := m.Grep != "" && (m.Scope == nil || !m.isCold(b)) && !sieve.MayHold(m.searches[0])
 	if ruledOut && len(m.searches) == 1 {
 		b.hits = make([]map[uint64]bool, 1)
 		return

@@ -181,6 +181,9 @@ func gapConcern(s *index.State) Concern {
 	c := Concern{Kind: Tampering, Detail: s.Reason}
 	switch s.Subject {
 	case "":
+		if s.Destination == "stderr" { // a copy that many clients never read, of what the trail has
+			return Concern{}
+		}
 		c.Kind, c.Title = Gap, "Records did not reach "+s.Destination
 	case trail.ChangeLost:
 		c.Kind, c.Title = Gap, "Records were missing after a restart"

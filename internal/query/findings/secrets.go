@@ -189,6 +189,8 @@ func (w *Secrets) Passings() (list []Passing, more int) {
 		fingerprint, verb := index.FormatFingerprint(passed[at]), "was sent to"
 		if u.denied {
 			verb = "was in a refused call to"
+		} else if u.sends { // a query has picked only its source
+			verb = "was sent to the network by"
 		}
 		list = append(list, Passing{
 			Time: time.UnixMicro(u.at).UTC(), ID: index.FormatID(u.id), Fingerprint: fingerprint,

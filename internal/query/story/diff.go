@@ -193,21 +193,23 @@ type Work struct {
 	Coverage query.Coverage
 	// recorded has the diff of each file that just one record tells of, for when the copies are gone.
 	recorded map[string][]Change
+	steps    []history.Step
 }
 
 // Work finds a call, a prompt or a session as [Find] does. Of q it also takes the path.
 func (c Copies) Work(ctx context.Context, from *query.Trail, q query.Query, id string) (*Work, error) {
 	var d Diff
-	var steps []history.Step
 	w, calls := &Work{recorded: map[string][]Change{}}, map[string]bool{}
 	wanted := func(path string) bool { return q.Path == "" || q.MatchesPath(path) }
 	err := eachChanging(ctx, from, q, id, &d, func(e *query.Entry, project string) bool {
 		call, kept := strings.Clone(e.First().SpanID()), c.open(e)
 		if calls[call] = true; kept == nil {
 			for _, change := range c.changesOf(e, nil, project, wanted) {
-				steps, w.recorded[change.Path] = append(steps, history.Step{Change: history.Change{Path: change.Path}}), append(w.recorded[change.Path], change)
+				change.Call = e.Row(query.Query{})
+				w.recorded[change.Path] = append(w.recorded[change.Path], change)
+				w.steps = append(w.steps, history.Step{Change: history.Change{Path: change.Path, At: e.Time().UnixNano()}, Call: call})
 				if change.From != "" {
-					steps = append(steps, history.Step{Change: history.Change{Path: change.From}})
+					w.steps = append(w.steps, history.Step{Change: history.Change{Path: change.From, At: e.Time().UnixNano()}, Call: call})
 				}
 			}
 			return false
@@ -216,13 +218,13 @@ func (c Copies) Work(ctx context.Context, from *query.Trail, q query.Query, id s
 		for _, change := range kept.Changes {
 			// The folders on the way to a path may have to be made again for it.
 			if wanted(change.Path) || change.Before.Kind == history.Folder && history.IsUnder(q.RealPath, change.Path) {
-				steps = append(steps, history.Step{Change: change, Call: call, Kept: kept})
-				w.recorded[change.Path] = append(w.recorded[change.Path], Change{})
+				w.steps = append(w.steps, history.Step{Change: change, Call: call, Kept: kept})
+				w.recorded[change.Path] = append(w.recorded[change.Path], Change{Call: query.Row{ID: call}, Note: "the call itself shows it"})
 			}
 		}
 		return true
 	})
-	w.Changes, w.Notes, w.Coverage = history.Net(steps, calls), d.Notes, d.Coverage
+	w.Changes, w.Notes, w.Coverage = history.Net(w.steps, calls), d.Notes, d.Coverage
 	return w, err
 }
 
@@ -233,6 +235,10 @@ func (c Copies) Net(ctx context.Context, from *query.Trail, q query.Query, id st
 	if err != nil {
 		return nil, err
 	}
+	return c.netOf(w), nil
+}
+
+func (c Copies) netOf(w *Work) *Diff {
 	d, byPath := &Diff{Notes: w.Notes, Coverage: w.Coverage}, map[string]*history.NetChange{}
 	var changes []history.Change
 	for i, n := range w.Changes {
@@ -241,7 +247,9 @@ func (c Copies) Net(ctx context.Context, from *query.Trail, q query.Query, id st
 		case n.First != nil:
 			changes = append(changes, n.Change)
 		case len(recorded) == 1:
-			d.Changes = append(d.Changes, recorded[0])
+			change := recorded[0]
+			change.Call = query.Row{}
+			d.Changes = append(d.Changes, change)
 		case len(recorded) > 1:
 			d.Changes = append(d.Changes, Change{Path: n.Path, How: "changed", Note: "its copies are not at hand, so its changes can only be shown one by one"})
 		}
@@ -262,5 +270,5 @@ func (c Copies) Net(ctx context.Context, from *query.Trail, q query.Query, id st
 		d.Changes = append(d.Changes, change)
 	}
 	slices.SortStableFunc(d.Changes, func(a, b Change) int { return strings.Compare(a.Path, b.Path) })
-	return d, nil
+	return d
 }

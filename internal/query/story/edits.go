@@ -16,6 +16,8 @@ import (
 // no diffs of its own. It is read once, since one call can change many files.
 type account struct {
 	project string
+	// directory is where the call ran.
+	directory string
 	// alone says that the call changed only one file.
 	isWrite, alone    bool
 	arguments, result string
@@ -23,7 +25,7 @@ type account struct {
 }
 
 func accountOf(e *query.Entry, alone bool, project string) *account {
-	a := &account{project: cmp.Or(e.Get(telemetry.KeyFilesRoot), project), isWrite: e.Action() == telemetry.ActionWrite, alone: alone}
+	a := &account{project: cmp.Or(e.Get(telemetry.KeyFilesRoot), project), directory: e.Directory(), isWrite: e.Action() == telemetry.ActionWrite, alone: alone}
 	if !a.isWrite {
 		return a
 	}
@@ -88,7 +90,7 @@ func (a *account) hunks(change query.FileChange) (hunks, note string) {
 		return hunks, ""
 	}
 	if a.patch != nil {
-		return a.patch.hunks(change.Path)
+		return a.patch.hunks(change.Path, a.directory)
 	}
 	if hunks := editHunks(arguments, change.Path, alone); hunks != "" {
 		return hunks, unplaced
@@ -196,22 +198,34 @@ func canMean(given, file string) bool {
 	return file == given || strings.HasSuffix(file, string(filepath.Separator)+given)
 }
 
-// hunks returns one file's part.
-func (p appliedPatch) hunks(file string) (hunks, note string) {
+// partFor returns the part that names the file from dir. Where none does, as when a link leads
+// there, it is the one that has the most of the file's path.
+func (p appliedPatch) partFor(file, dir string) (best *patchPart) {
 	for _, part := range p[filepath.Base(file)] {
-		if len(part.lines) == 0 || !canMean(part.path, file) {
-			continue
+		if absolute(dir, part.path) == file {
+			return part
 		}
-		hunks = strings.Join(part.lines, "")
-		switch {
-		case part.added:
-			return fmt.Sprintf("@@ -0,0 +1,%d @@\n%s", len(part.lines), hunks), ""
-		case !strings.HasPrefix(hunks, "@@"):
-			hunks = "@@\n" + hunks
+		if canMean(part.path, file) && (best == nil || len(part.path) > len(best.path)) {
+			best = part
 		}
-		return hunks, unplaced
 	}
-	return "", ""
+	return best
+}
+
+// hunks returns one file's part.
+func (p appliedPatch) hunks(file, dir string) (hunks, note string) {
+	part := p.partFor(file, dir)
+	if part == nil || len(part.lines) == 0 {
+		return "", ""
+	}
+	hunks = strings.Join(part.lines, "")
+	switch {
+	case part.added:
+		return fmt.Sprintf("@@ -0,0 +1,%d @@\n%s", len(part.lines), hunks), ""
+	case !strings.HasPrefix(hunks, "@@"):
+		hunks = "@@\n" + hunks
+	}
+	return hunks, unplaced
 }
 
 // editHunks writes replacements of text as hunks without line numbers.

@@ -14,7 +14,7 @@ func FuzzHunks(f *testing.F) {
 	f.Add(`{"metadata":{"diff":"--- a\n@@ -1 +1 @@\n-x\n+y"},"content":[{"text":"diff\n@@ -1 +1 @@\n-x"}]}`)
 	f.Add(`{"edits":[{"file_path":"a","old_string":"x\n","new_string":"y"}]}`)
 	f.Fuzz(func(t *testing.T, value string) {
-		patched, _ := patchIn(value).hunks("a")
+		patched, _ := patchIn(value).hunks("a", "")
 		for _, hunks := range []string{patched, reportedHunks(value), editHunks(value, "a", false), structuredHunks(skim.Member(value, "structuredPatch"))} {
 			if hunks != "" && (!strings.HasPrefix(hunks, "@@") || !strings.HasSuffix(hunks, "\n")) {
 				t.Errorf("%q gave %q", value, hunks)

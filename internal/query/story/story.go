@@ -77,10 +77,10 @@ type File struct {
 
 // Query returns the query for all of a session's steps. Of q it takes the scope and Progress.
 func Query(q query.Query, session *query.Session) query.Query {
-	return query.Query{Filter: query.Filter{Session: names.Exactly(session.ID)}, Scope: q.Scope, Progress: q.Progress, Archives: true, Rows: filter.Turns | filter.Responses | filter.LateChanges, Columns: filter.Marks}
+	return query.Query{Filter: query.Filter{Session: names.Exactly(session.ID)}, Scope: q.Scope, Progress: q.Progress, Archives: true, Rows: filter.Turns | filter.Responses | filter.Requests | filter.LateChanges, Columns: filter.Marks}
 }
 
-// Tell reads a session. Of q it takes the scope and Progress.
+// Tell reads a session, and moves its End to that of its last step. Of q it takes the scope and Progress.
 func Tell(ctx context.Context, from *query.Trail, q query.Query, session *query.Session) (*Story, error) {
 	if session.Calls > maxCalls {
 		return nil, query.Usagef("the session has %s calls, and one of more than %s is too long to show whole: list or export its calls with the session filter",
@@ -109,6 +109,9 @@ func Tell(ctx context.Context, from *query.Trail, q query.Query, session *query.
 	}
 	for _, t := range told {
 		s.teller.add(t)
+		if end := t.end(); end.After(session.End) { // which a list of sessions does not wait for
+			session.End = end
+		}
 	}
 	s.Steps, s.Files, s.FileNotes = s.teller.top.flatten(make([]Step, 0, len(told))), files.sorted(), files.notes()
 	return s, err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tooltrail/tooltrail/internal/query"
 	"github.com/tooltrail/tooltrail/internal/skim"
@@ -44,6 +45,20 @@ func (s *Step) setWords(kind string, e *query.Entry) {
 	text, _ := e.Whole(telemetry.KeyText) // the story's Coverage tells of a failure
 	text = skim.Text(text)
 	s.Kind, s.Agent, s.Text, s.Cut, s.Summary = kind, e.Get(telemetry.KeyAgentName), telemetry.Cut(text, maxText), len(text) > maxText, ""
+}
+
+// end is when the step was over. The record of a turn's end is made then, and has all of the turn's duration.
+func (t telling) end() time.Time {
+	if t.Kind != KindCall || t.DurationMS == nil {
+		return t.Time
+	}
+	return t.Time.Add(time.Duration(*t.DurationMS * float64(time.Millisecond)))
+}
+
+// isUpkeep reports whether it is a request by which a client gets to know a server.
+func (t telling) isUpkeep() bool {
+	return t.Event == query.EventRequest && !t.Outcome.Failed() &&
+		(strings.HasSuffix(t.Tool, "/list") || slices.Contains([]string{"initialize", "server/discover", "logging/setLevel", "subscriptions/listen"}, t.Tool))
 }
 
 // A teller finds the turn that each entry belongs to.
@@ -116,7 +131,7 @@ func (t *teller) place(s telling) (Step, *turn) {
 	default:
 		within = cmp.Or(t.byAgent[s.agentID], within)
 	}
-	if s.Depth = within.depth; s.Text == "" && (s.Kind == KindRemark || s.Kind == KindNotice && within != &t.top) {
+	if s.Depth = within.depth; s.isUpkeep() || s.Text == "" && (s.Kind == KindRemark || s.Kind == KindNotice && within != &t.top) {
 		return s.Step, nil
 	}
 	return s.Step, within

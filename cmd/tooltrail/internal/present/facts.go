@@ -8,6 +8,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/tooltrail/tooltrail/internal/query"
+	"github.com/tooltrail/tooltrail/internal/query/names"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
@@ -28,10 +29,10 @@ func Facts(d *query.Detail) (facts []Fact) {
 	}
 	user, client, address := d.Get(telemetry.KeyUser), d.Get(telemetry.KeyClient), d.Get(telemetry.KeyAddress)
 	session, machine := d.Session(), d.Get(telemetry.KeyMachine)
-	add("User", user, query.Filter{User: user})
-	add("Client", client+" "+d.Get(telemetry.KeyClientVersion), query.Filter{Client: client})
+	add("User", user, query.Filter{User: names.Exactly(user)})
+	add("Client", client+" "+d.Get(telemetry.KeyClientVersion), query.Filter{Client: names.Exactly(client)})
 	add("Address", address, query.Filter{Address: address})
-	add("Machine", machine, query.Filter{Machine: machine})
+	add("Machine", machine, query.Filter{Machine: names.Exactly(machine)})
 	add("Directory", d.Directory(), query.Filter{Cwd: d.Directory()})
 	add("Decision", decision(d), query.Filter{})
 	add("Session", session, query.Filter{Session: session})

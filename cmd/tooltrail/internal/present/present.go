@@ -65,7 +65,7 @@ func Sections(content []query.Field, budget int) []Section {
 func title(name string) string {
 	base, unread := strings.CutSuffix(name, telemetry.PayloadSuffix)
 	if unread {
-		return title(base) + " (its payload cannot be read)"
+		return title(base) + " (only its size and first bytes)"
 	}
 	return cmp.Or(map[attribute.Key]string{
 		telemetry.KeyArguments: "Arguments", telemetry.KeyParams: "Parameters", telemetry.KeyInputResponses: "Answers",

@@ -37,6 +37,7 @@ var sheetColumns = [...]struct {
 	{"result", []attribute.Key{telemetry.KeyResult, telemetry.KeyRequestResult, telemetry.KeyErrorContent}},
 	{"change", []attribute.Key{query.ChangeName}},
 	{"files", []attribute.Key{telemetry.KeyFilesChanged}},
+	{"text", []attribute.Key{telemetry.KeyText}},
 }
 
 // Fields appends an entry's fields, as [query.Entry.Fields] does.

@@ -1,7 +1,9 @@
 package web
 
 import (
+	"cmp"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
@@ -9,6 +11,7 @@ import (
 
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/present"
 	"github.com/tooltrail/tooltrail/internal/query"
+	"github.com/tooltrail/tooltrail/internal/query/filter"
 	"github.com/tooltrail/tooltrail/internal/query/story"
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/tools/auth"
@@ -23,7 +26,7 @@ const (
 	searchSlice = 500 * time.Millisecond
 	// shortestID is the least of an id that the search box takes for one.
 	shortestID = 6
-	// maxListed bounds the tools and each kind of finding in a report.
+	// maxListed bounds the tools, the projects and the findings of each rule in a report.
 	maxListed = 200
 	// The most that is drawn of one value of a call, and of one of its events.
 	sectionBytes      = 1 << 20
@@ -80,7 +83,25 @@ func reachOf(c query.Coverage, q query.Query, empty bool) (reach, []string) {
 		r.Unsearched = c.Archives
 	}
 	c.Archived, c.Unsearched = 0, false
-	return r, c.Notes(q, empty)
+	notes := c.Notes(q, empty)
+	if tests, err := q.Compile(q.Place); err == nil && !empty { // what a filter can never find matters when it has found nothing
+		notes = slices.DeleteFunc(notes, func(note string) bool { return slices.Contains(tests.Caveats, note) })
+	}
+	return r, notes
+}
+
+// revision changes whenever an answer from the archives could, and opens none to tell.
+func revision(v *visit) (any, error) {
+	q := v.query
+	q.Archives, q.Count = false, true
+	if v.FormValue("event") == "" {
+		q.Rows = filter.Turns
+	}
+	page, err := v.trail.Latest(v.Context(), q, pageRows, "")
+	if err != nil {
+		return nil, err
+	}
+	return []any{page.Rows(q), page.Matches, page.Coverage, v.trail.LastErasure()}, nil
 }
 
 func (p *Page) unrecorded(empty bool) []string {
@@ -110,10 +131,10 @@ func (p *Page) report(v *visit) (any, error) {
 	}{Report: report, ServerCount: len(toolsByServer(report)), ToolCount: len(report.Tools), FindingCount: len(report.Attention)}
 	answer.Reach, answer.Notes = reachOf(report.Coverage, v.query, report.Total.Calls == 0)
 	answer.Notes = append(answer.Notes, p.unrecorded(report.Total.Calls == 0 || len(report.Attention) == 0)...)
-	listed, kinds := report.Attention[:0], map[query.Kind]int{}
+	listed, alike := report.Attention[:0], map[string]int{}
 	for _, f := range report.Attention {
-		kinds[f.Kind]++
-		if kinds[f.Kind] <= maxListed {
+		name := cmp.Or(f.Rule, string(f.Kind))
+		if alike[name]++; alike[name] <= maxListed {
 			listed = append(listed, f)
 		}
 	}
@@ -129,13 +150,23 @@ func toolsByServer(report *query.Report) map[string][]string {
 	return tools
 }
 
-// menus lists every server and tool that has ever been called.
+// menus lists every project, server and tool that a call has ever had.
 func (p *Page) menus(v *visit) (any, error) {
 	report, err := v.trail.Report(v.Context(), query.Query{Scope: v.query.Scope}, query.ReportOptions{})
 	if err != nil {
 		return nil, err
 	}
-	return toolsByServer(report), nil
+	list, err := v.trail.Sessions(v.Context(), query.Query{Scope: v.query.Scope}, 0)
+	if err != nil {
+		return nil, err
+	}
+	var folders []string
+	for _, project := range projectsOf(list.Sessions) {
+		if project.Path != "" {
+			folders = append(folders, project.Path)
+		}
+	}
+	return map[string]any{"tools": toolsByServer(report), "projects": folders}, nil
 }
 
 func (p *Page) entries(v *visit) (any, error) {
@@ -196,31 +227,33 @@ func (p *Page) detail(v *visit) (any, error) {
 		return nil, err
 	}
 	var answer struct {
-		Record     record             `json:"record"`
-		Facts      []present.Fact     `json:"facts"`
-		Difference []query.Difference `json:"difference"`
-		Events     []record           `json:"events"`
-		MoreEvents int                `json:"more_events"`
-		Spans      []query.Span       `json:"spans"`
-		TraceURL   string             `json:"trace_url,omitempty"`
-		Session    string             `json:"session,omitempty"`
-		Directory  string             `json:"directory,omitempty"`
-		Changes    []story.Change     `json:"changes"`
+		Record     record              `json:"record"`
+		Facts      []present.Fact      `json:"facts"`
+		Difference []query.Difference  `json:"difference"`
+		Events     []record            `json:"events"`
+		MoreEvents int                 `json:"more_events"`
+		Spans      []query.Span        `json:"spans"`
+		TraceURL   string              `json:"trace_url,omitempty"`
+		Session    string              `json:"session,omitempty"`
+		Directory  string              `json:"directory,omitempty"`
+		Changes    []*story.FileReview `json:"changes"`
+		Notes      []string            `json:"notes"`
+		Erased     bool                `json:"erased,omitzero"`
 	}
 	attributes, content := d.Parts()
+	answer.Erased = d.Start.Erased() || d.End.Erased()
 	answer.Record = newRecord(d.Entry, attributes, content, sectionBytes)
 	answer.Facts, answer.Difference, answer.Spans, answer.MoreEvents = present.Facts(d), d.Difference(), d.Spans, d.MoreEvents
 	for _, e := range d.Events {
 		attributes, content := e.Parts()
 		answer.Events = append(answer.Events, newRecord(e, present.Particulars(attributes, d.Entry), content, eventSectionBytes))
 	}
+	answer.Notes = d.Coverage().Notes(query.Query{}, false)
 	answer.Session, answer.Directory = d.Session(), d.Directory()
-	if d.Action() == telemetry.ActionWrite { // of a command's changes, its record says all there is
-		changed, err := diffOf(v, d.ID())
-		if err != nil {
+	if _, files := d.KnownChange(); d.Event() == query.EventCall && (files != "" || d.Action() == telemetry.ActionWrite) {
+		if answer.Changes, err = p.changesOf(v, d.ID()); err != nil {
 			return nil, err
 		}
-		answer.Changes = changed.Changes
 	}
 	if d.Trace() != "" {
 		answer.TraceURL = strings.ReplaceAll(p.TraceURL, TracePlaceholder, d.Trace())

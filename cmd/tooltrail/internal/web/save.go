@@ -13,7 +13,7 @@ import (
 
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/terminal"
 	"github.com/tooltrail/tooltrail/internal/query"
-	"github.com/tooltrail/tooltrail/internal/query/filter"
+	"github.com/tooltrail/tooltrail/internal/query/story"
 )
 
 // saveStall is how long a browser may leave a file's next part unread.
@@ -70,7 +70,7 @@ func (w steadyWriter) Write(data []byte) (int, error) {
 	return w.Writer.Write(data)
 }
 
-// saveEntries writes what tooltrail export would, and with turns=true also prompts and last words.
+// saveEntries writes what tooltrail export would, and with turns=true also prompts, what the agent said and other requests.
 func saveEntries(v *visit) (content, error) {
 	return func(file io.Writer) ([]string, error) { return writeEntries(v, file) }, v.query.Check()
 }
@@ -79,7 +79,7 @@ func writeEntries(v *visit, file io.Writer) ([]string, error) {
 	q, out := v.query, terminal.NewPrinter(file)
 	q.Archives = true
 	if v.FormValue("turns") == "true" {
-		q.Rows = filter.Turns
+		q.Rows = story.Query(q, new(query.Session)).Rows
 	}
 	fields := func(e *query.Entry, to []query.Field) []query.Field {
 		if q.Changed {
@@ -114,7 +114,7 @@ func saveEntry(v *visit) (content, error) {
 func saveSessions(v *visit) (content, error) {
 	q := v.query
 	q.Archives = true
-	list, err := v.trail.Sessions(v.Context(), q, 0)
+	list, err := findSessions(v, q, 0)
 	if err != nil {
 		return nil, err
 	}

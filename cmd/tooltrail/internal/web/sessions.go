@@ -6,16 +6,38 @@ import (
 	"strconv"
 
 	"github.com/tooltrail/tooltrail/internal/query"
-	"github.com/tooltrail/tooltrail/internal/query/story"
+	"github.com/tooltrail/tooltrail/internal/query/usage"
 )
 
-const (
-	// maxSessions bounds the limit that a list of sessions can be given.
-	maxSessions = 5000
-	// The most changes that are drawn at once, and the most bytes of their patches.
-	maxChanges    = 500
-	maxPatchBytes = 4 << 20
-)
+// maxSessions bounds the limit that a list of sessions can be given.
+const maxSessions = 5000
+
+// findSessions lets a text choose the sessions, and not the calls that they count. A
+// session that is found by its prompt would otherwise seem to have none, and no findings.
+func findSessions(v *visit, q query.Query, limit int) (*query.SessionList, error) {
+	list, err := v.trail.Sessions(v.Context(), q, limit)
+	if err != nil || q.Grep == "" || list.Matches == 0 {
+		return list, err
+	}
+	q.Grep, q.Archives = "", false
+	all, err := v.trail.Sessions(v.Context(), q, 0)
+	if err != nil {
+		return nil, err
+	}
+	whole := map[string]*query.Session{}
+	for _, s := range all.Sessions {
+		whole[s.ID] = s
+	}
+	for i, s := range list.Sessions {
+		list.Sessions[i] = cmp.Or(whole[s.ID], s)
+	}
+	return list, nil
+}
+
+type listedSession struct {
+	*query.Session
+	Spent *spent `json:"spent,omitempty"`
+}
 
 // sessions takes the filters, a limit and an order.
 func (p *Page) sessions(v *visit) (any, error) {
@@ -25,58 +47,61 @@ func (p *Page) sessions(v *visit) (any, error) {
 	if oldestFirst {
 		gathered = 0 // all, since they come latest first
 	}
-	list, err := v.trail.Sessions(v.Context(), v.query, gathered)
+	list, err := findSessions(v, v.query, gathered)
 	if err != nil {
 		return nil, err
 	}
 	if oldestFirst {
 		slices.Reverse(list.Sessions)
-		list.Sessions = list.Sessions[:min(len(list.Sessions), limit)]
+	}
+	var listed []listedSession
+	for _, s := range list.Sessions[:min(len(list.Sessions), limit)] {
+		listed = append(listed, listedSession{s, spentOf(s.Usage)})
 	}
 	left, notes := reachOf(list.Coverage, v.query, list.Matches == 0)
 	notes = append(notes, p.unrecorded(list.Matches == 0)...)
-	return map[string]any{"sessions": list.Sessions, "matches": list.Matches, "reach": left, "notes": notes}, nil
+	return map[string]any{"sessions": listed, "matches": list.Matches, "reach": left, "notes": notes}, nil
 }
 
-// session takes an id. With part=files it gives changes in place of steps, and takes a path for those.
-func (p *Page) session(v *visit) (any, error) {
-	session, err := v.trail.FindSession(v.Context(), v.query, v.FormValue("id"))
+// A project sums up the sessions that began in one folder.
+type project struct {
+	Path     string `json:"path"`
+	Sessions int    `json:"sessions"`
+	Calls    int    `json:"calls"`
+	Spent    *spent `json:"spent,omitempty"`
+
+	usage usage.Sum
+}
+
+// projectsOf lists the one that was last worked in first.
+func projectsOf(sessions []*query.Session) (projects []*project) {
+	byPath := map[string]*project{}
+	for _, s := range sessions {
+		p := byPath[s.Project]
+		if p == nil {
+			p = &project{Path: s.Project}
+			byPath[s.Project], projects = p, append(projects, p)
+		}
+		p.Sessions, p.Calls = p.Sessions+1, p.Calls+s.Calls
+		p.usage.Add(s.Usage)
+		p.Spent = spentOf(p.usage)
+	}
+	return projects
+}
+
+// projects is the overview's part that sessions make: usage by project, and the sessions that have findings.
+func (p *Page) projects(v *visit) (any, error) {
+	list, err := v.trail.Sessions(v.Context(), v.query, 0)
 	if err != nil {
 		return nil, err
 	}
-	told, err := story.Tell(v.Context(), v.trail, v.query, session)
-	if err != nil {
-		return nil, err
+	var total usage.Sum
+	found := map[string]*query.Session{}
+	for _, s := range list.Sessions {
+		if total.Add(s.Usage); s.Findings > 0 && len(found) < maxSessions {
+			found[s.ID] = s
+		}
 	}
-	answer := struct {
-		*story.Story
-		Diff  *diff    `json:"diff,omitempty"`
-		Notes []string `json:"notes"`
-	}{Story: told, Notes: told.Coverage.Notes(query.Query{}, false)}
-	if v.FormValue("part") == "files" {
-		told.Steps = nil
-		answer.Diff, err = diffOf(v, session.ID)
-	}
-	return answer, err
-}
-
-// A diff is as much of a session's or a call's as the page draws.
-type diff struct {
-	Changes []story.Change `json:"changes"`
-	// More counts the changes that are left out.
-	More  int      `json:"more"`
-	Notes []string `json:"notes"`
-}
-
-func diffOf(v *visit, id string) (*diff, error) {
-	whole, err := story.DiffOf(v.Context(), v.trail, v.query, id)
-	if err != nil {
-		return nil, err
-	}
-	kept := 0
-	for size := 0; kept < min(len(whole.Changes), maxChanges) && size < maxPatchBytes; kept++ {
-		size += len(whole.Changes[kept].Patch)
-	}
-	notes := append(whole.Notes, whole.Coverage.Notes(query.Query{}, false)...)
-	return &diff{Changes: whole.Changes[:kept], More: len(whole.Changes) - kept, Notes: notes}, nil
+	projects := projectsOf(list.Sessions)
+	return map[string]any{"projects": projects[:min(len(projects), maxListed)], "count": len(projects), "spent": spentOf(total), "sessions": found}, nil
 }

@@ -20,13 +20,14 @@ func TestAVisitorSeesOnlyTheirOwnPartOfASession(t *testing.T) {
 		}), telemetry.OK, `{}`)
 	}
 	get := serve(t, dir)
-	for _, path := range []string{"sessions", "sessions?action=write", "sessions?order=oldest", "sessions/export", "sessions/export?format=csv", "session?id=shared", "session?id=shared&part=files", "export?session=shared&turns=true"} {
+	for _, path := range []string{"sessions", "sessions?action=write", "sessions?order=oldest", "sessions/export", "sessions/export?format=csv", "session?id=shared", "session?id=shared&part=files", "export?session=shared&turns=true",
+		"session/export?id=shared&format=html", "session/export?id=shared&format=markdown", "session?id=shared&part=steps&grep=string", "revision", "menus"} {
 		all, own := get("audit", "/ui/api/"+path).Body.String(), get("dev", "/ui/api/"+path).Body.String()
 		if !strings.Contains(all, "theirs") || strings.Contains(own, "theirs") || !strings.Contains(own, "mine") {
 			t.Errorf("%s gave an auditor %s\nand a user %s", path, all, own)
 		}
 	}
-	for _, path := range []string{"session?id=theirs", "session?id=theirs&part=files"} {
+	for _, path := range []string{"session?id=theirs", "session?id=theirs&part=files", "session/export?id=theirs"} {
 		if all, own := get("audit", "/ui/api/"+path).Code, get("dev", "/ui/api/"+path).Code; all != http.StatusOK || own != http.StatusNotFound {
 			t.Errorf("%s gave an auditor %d and a user %d", path, all, own)
 		}

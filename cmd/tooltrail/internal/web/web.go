@@ -22,6 +22,7 @@ import (
 	"github.com/tooltrail/tooltrail/internal/evidence"
 	"github.com/tooltrail/tooltrail/internal/query"
 	"github.com/tooltrail/tooltrail/internal/query/filter"
+	"github.com/tooltrail/tooltrail/internal/query/story"
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/tools/auth"
 )
@@ -57,6 +58,8 @@ type Page struct {
 
 	// Local says that the page has one visitor, whose tabs may share their token.
 	Local bool
+	// Copies, if set, opens file history for that visitor.
+	Copies func() (story.Copies, error)
 
 	turns, saveTurns chan struct{}
 	checker          checker
@@ -73,11 +76,11 @@ func (p *Page) Mount(mux *http.ServeMux) {
 	mux.Handle("GET /ui/", secured(http.HandlerFunc(serveFile)))
 	for pattern, answer := range map[string]func(*visit) (any, error){
 		"visitor": p.visitor, "menus": p.menus, "report": p.report, "entries": p.entries, "entries/{id}": p.detail, "named": p.named, "chain": p.chain,
-		"sessions": p.sessions, "session": p.session,
+		"sessions": p.sessions, "session": p.session, "projects": p.projects, "revision": revision,
 	} {
 		mux.Handle("GET /ui/api/"+pattern, secured(p.Authenticate(p.serve(answer))))
 	}
-	for pattern, save := range map[string]saver{"export": saveEntries, "sessions/export": saveSessions, "entries/{id}/json": saveEntry} {
+	for pattern, save := range map[string]saver{"export": saveEntries, "sessions/export": saveSessions, "session/export": p.saveSession, "entries/{id}/json": saveEntry} {
 		mux.Handle("GET /ui/api/"+pattern, secured(p.Authenticate(p.serveSaved(save))))
 	}
 }

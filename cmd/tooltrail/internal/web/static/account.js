@@ -19,7 +19,7 @@ export let visitor = { user: "", auditor: false, local: false };
  */
 export function withFolder(text) {
   const flag = visitor.dir_flag;
-  return flag ? text.replace(/\btooltrail (diff|erase|export|install|link revoke|log|report|sessions|show|verify|wrap)\b/g, (command) => `${command} ${flag}`) : text;
+  return flag ? text.replace(/\btooltrail (diff|erase|export|install|link revoke|log|report|restore|sessions|show|verify|wrap)\b/g, (command) => `${command} ${flag}`) : text;
 }
 
 /**
@@ -45,7 +45,11 @@ export function expire() {
   if (token()) restart("", here(), "The token has expired, or was withdrawn. Enter a new one.");
 }
 
+/** What marks a user's latest signing out. A tab that was on another site at the time hears of it from this. */
+const signedOut = () => localStorage.getItem(`signed out ${visitor.user}`) ?? "";
+
 function signOut() {
+  localStorage.setItem(`signed out ${visitor.user}`, String(Math.random()));
   tabs.postMessage({ signedOut: visitor.user });
   restart("", location.pathname);
 }
@@ -109,10 +113,12 @@ export async function signIn(waiting) {
   form.addEventListener("submit", submit);
   tabs.addEventListener("message", hearOtherTab);
   addEventListener("hashchange", () => tokenIn(location.hash) && restart(tokenIn(location.hash), here()));
+  addEventListener("pagehide", () => (document.body.hidden = true)); // Back would show it before the reload
   addEventListener("pageshow", (event) => event.persisted && location.reload());
   if (tokenIn(location.hash)) {
     if (tokenIn(location.hash) !== token()) sessionStorage.clear();
     setToken(tokenIn(location.hash));
+    sessionStorage.removeItem("signed out");
     history.replaceState(null, "", here());
   }
   let problem = sessionStorage.getItem("problem") ?? "";
@@ -122,10 +128,13 @@ export async function signIn(waiting) {
   while (token()) {
     try {
       visitor = await (await request("visitor")).json();
+      if ((sessionStorage.getItem("signed out") ?? signedOut()) !== signedOut()) return await new Promise(() => restart("", location.pathname));
+      sessionStorage.setItem("signed out", signedOut());
       return showAccount();
     } catch (error) {
       if (error instanceof Refusal && error.status < 500) {
         setToken("");
+        sessionStorage.removeItem("signed out");
         problem = `That token is not accepted: ${error.message.replace(/^tooltrail: |; send .*/g, "")}.`;
       } else {
         waiting(error instanceof Refusal ? error.message : "It may have been stopped. This page keeps trying.");

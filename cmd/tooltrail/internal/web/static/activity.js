@@ -1,7 +1,7 @@
 import { listHeading } from "./archives.js";
 import { h } from "./dom.js";
 import { clock, duration, fullDay } from "./format.js";
-import { emptyState, isCall, listTools, nameOf, namesUsers, notes, outcomeBadge, recorded } from "./parts.js";
+import { emptyState, isCall, listTools, marginalia, nameOf, namesUsers, notes, outcomeBadge, recorded } from "./parts.js";
 import { changed, param } from "./route.js";
 
 /** @import {Entries, Row} from "./types.js" */
@@ -26,7 +26,7 @@ export function activity(entries, stop) {
   });
   const titles = ["Time", withUsers ? "User and server" : "Server", "Tool", "Arguments", "Outcome", "Took"];
   const head = h("div", { class: "row head", "aria-hidden": "true", "data-key": "head" }, titles.map((title) => h("span", {}, title)));
-  return [tools, h("div", { class: "card rows", "data-key": "rows", "data-list": true }, head, items), paging, notes(remarks)];
+  return [tools, h("div", { class: "card rows", "data-key": "rows" }, head, items), paging, notes(remarks)];
 }
 
 /** @param {Row} row @param {boolean} withUser */
@@ -37,7 +37,7 @@ function rowLink(row, withUser) {
     h("span", isCall(row) ? "tool" : "tool event", nameOf(row)),
     h("span", "summary",
       h("code", {}, recorded(row.summary ?? "")),
-      row.error && h("small", row.outcome === "denied" ? "warn" : "bad", recorded(row.error)),
+      marginalia(row),
       row.change && h("small", row.files ? "warn" : "", row.change, row.files && `: ${row.files}`)),
     outcomeBadge(row.outcome),
     h("span", "took", duration(row.duration_ms)));

@@ -61,7 +61,7 @@ export class Feed {
    */
   follow(path) {
     if (path === this.#path) {
-      if (this.answer) this.draw(this.answer);
+      this.redraw();
       return false;
     }
     this.#running.abort();
@@ -70,11 +70,33 @@ export class Feed {
     return true;
   }
 
+  redraw() {
+    if (this.answer) this.draw(this.answer);
+  }
+
   /**
    * Resolves to the answer as JSON.
    * @param {string} path @param {AbortSignal} signal
    */
   async load(path, signal) {
+    if (!path.includes("archives=true")) return this.#fetch(path, signal);
+    // Archives are opened again only when something has happened that could change the answer.
+    const last = this.#last;
+    const revision = await (await request(path.replace(/^\w+/, "revision"), signal)).text();
+    if (revision !== last.tag) Object.assign(last, { text: await this.search(path, signal), tag: revision });
+    return last.text;
+  }
+
+  /**
+   * Resolves to an answer that includes the archives, as JSON.
+   * @param {string} path @param {AbortSignal} signal
+   */
+  async search(path, signal) {
+    return (await request(path, signal)).text();
+  }
+
+  /** @param {string} path @param {AbortSignal} signal */
+  async #fetch(path, signal) {
     const last = this.#last;
     const response = await request(path, signal, last.tag);
     if (response.status !== 304) Object.assign(last, { text: await response.text(), tag: response.headers.get("ETag") ?? "" });

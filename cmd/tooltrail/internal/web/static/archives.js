@@ -24,13 +24,15 @@ export class ArchiveFeed extends Feed {
   }
 
   /** @override @param {string} path @param {AbortSignal} signal */
-  async load(path, signal) {
+  async search(path, signal) {
     const [name, params] = [path.split("?")[0], new URLSearchParams(path.split("?")[1])];
     /** @type {Entries} */
     let found = { rows: [], progress: 0, next: params.get("cursor") ?? "", reach: { archived: 0, unsearched: 0 }, notes: [] };
+    // A list that is only being brought up to date stays until the new one is whole.
+    const shown = !this.answer && (params.get("grep") || params.get("event"));
     this.#stopped = false;
     while (found.progress !== undefined && found.rows.length < enough) {
-      this.draw((this.answer = found));
+      if (shown) this.draw((this.answer = found));
       params.set("cursor", found.next ?? "");
       /** @type {Entries} */
       const slice = await (await request(`${name}?${params}`, signal)).json();
@@ -60,21 +62,21 @@ export function listHeading({ matches, progress, stopped, next, reach }, stop) {
   if (matches === undefined) return banner(h("span", {}, next ? `These are the ${param("order") || "newest"} matches, archives included.` : "The search has covered the archives too."));
   const { archived, unsearched } = reach;
   const found = h("strong", {}, count(matches, thing));
-  if (unsearched > 0) return banner(h("span", {}, found, ` in the hot log. The search has not covered ${count(unsearched, "archive")}.`), archivesLink("Search the archives"));
-  if (archived > 0) return banner(h("span", {}, found, " in the hot log, and ", h("strong", {}, `${number(archived)} more`), " in the archives."), archivesLink("List those too"));
+  if (unsearched > 0) return banner(h("span", {}, found, ` among the recent ones. The search has not covered ${count(unsearched, "archive")}.`), archivesLink("Search the archives"));
+  if (archived > 0) return banner(h("span", {}, found, " among the recent ones, and ", h("strong", {}, `${number(archived)} more`), " in the archives."), archivesLink("List those too"));
   return matches > 0 && h("p", { class: "reach plain", "data-key": "matches" }, found);
 }
 
 /**
- * What heads the overview while its figures lack the archives' text.
+ * What heads the overview or the sessions while they lack the archives' text.
  * @param {Reach} reach
  */
 export function overviewHeading({ unsearched }) {
-  return unsearched > 0 && banner(h("span", {}, `The search has not covered ${count(unsearched, "archive")}, so these figures leave out what is there.`), archivesLink("Search the archives"));
+  return unsearched > 0 && banner(h("span", {}, `The search has not covered ${count(unsearched, "archive")}, so this leaves out what is there.`), archivesLink("Search the archives"));
 }
 
 /** @param {string} label */
-const archivesLink = (label) => h("a", { class: "button", href: changed({ view: "activity", archives: "true" }), "data-key": "archives" }, label);
+const archivesLink = (label) => h("a", { class: "button", href: changed({ archives: "true" }), "data-key": "archives" }, label);
 
 /** @param {...Element} children */
-const banner = (...children) => h("div", { class: "card reach", role: "status", "data-key": "reach", "data-list": true }, children);
+const banner = (...children) => h("div", { class: "card reach", role: "status", "data-key": "reach" }, children);

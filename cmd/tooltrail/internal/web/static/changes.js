@@ -1,29 +1,40 @@
-// What calls did to files, as diffs.
+// Draws what was done to a file.
 
-import { withFolder } from "./account.js";
 import { h } from "./dom.js";
-import { clock, count } from "./format.js";
+import { number } from "./format.js";
 import { recorded, shortPath } from "./parts.js";
-import { changed } from "./route.js";
 
-/** @import {Change} from "./session-types.js" */
+/** @import {DiffLine, FileReview} from "./session-types.js" */
 
-const mostLines = 1000;
+/** @param {{added: number, removed: number}} lines */
+export const counts = ({ added, removed }) =>
+  h("span", "counts", added > 0 && h("span", "ok", `+${number(added)}`), removed > 0 && h("span", "bad", `−${number(removed)}`));
 
-/** @param {Change[]} changes @param {string | undefined} project @param {boolean} linked  Let each lead to its call. */
-export function changeList(changes, project, linked) {
-  return changes.map(({ call, path, how, patch, note }) => h("div", { class: "change", "data-key": `${call.id} ${path}` },
-    h("p", {}, h("b", {}, shortPath(path, project)), ` ${how}`,
-      linked && [" by ", h("a", { href: changed({ id: call.id }), "data-key": `by ${call.id} ${path}` }, `${call.tool} at ${clock(call.time)}`)]),
-    patch && hunks(patch, call.id),
-    note && h("p", "none", patch ? `Note: ${note}.` : `No diff: ${note}.`)));
+/** @param {FileReview} f */
+export function remarkOn({ note, lines, cut, with: others }) {
+  const remarks = [
+    note && (lines.length > 0 || cut ? `Note: ${note}.` : `No diff: ${note}.`),
+    others && `${others.includes("outside") ? "A person or another program" : "Another call"} may have made this change.`,
+  ].filter(Boolean);
+  return remarks.length > 0 && h("p", "none", remarks.join(" "));
 }
 
-/** @param {string} patch  With its two header lines. @param {string} id  Its call's. */
-function hunks(patch, id) {
-  const lines = patch.replace(/\n$/, "").split(/\r?\n/).slice(2);
-  /** @type {Record<string, "ins" | "del" | "small" | undefined>} */
-  const tags = { "+": "ins", "-": "del", "@": "small" };
-  return h("div", "patch", lines.slice(0, mostLines).map((line) => h(tags[line[0]] ?? "span", {}, recorded(line))),
-    lines.length > mostLines && h("small", {}, `${count(lines.length - mostLines, "more line")}: see ${withFolder("tooltrail diff")} ${id}`));
+/**
+ * @param {DiffLine[]} lines
+ * @param {(line: DiffLine, first: boolean) => [label: Node | false, card: Node | false]} [gutter]  Says who wrote a line.
+ */
+export function diff(lines, gutter) {
+  const tags = /** @type {const} */ ({ "+": "ins", "-": "del", "@": "small", " ": "span" });
+  return lines.length > 0 && h("div", gutter ? "patch attributed" : "patch", lines.flatMap((line, i) => {
+    const [label, card] = (line.by && gutter?.(line, lines[i - 1]?.by !== line.by)) || [];
+    const place = (/** @type {number | undefined} */ n) => h("span", "place", n !== undefined && String(n));
+    return [h(tags[line.mark], {}, place(line.old), place(line.new), gutter && h("span", "by", label), h("code", {}, line.mark !== "@" && line.mark, recorded(line.text))), card];
+  }));
 }
+
+/**
+ * One call's changes.
+ * @param {FileReview[]} files @param {string | undefined} project
+ */
+export const changeList = (files, project) => files.map((f) => h("div", "change",
+  h("p", {}, h("b", {}, f.from && `${shortPath(f.from, project)} → `, shortPath(f.path, project)), ` ${f.how}`), diff(f.lines), remarkOn(f)));

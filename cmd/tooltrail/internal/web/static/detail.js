@@ -1,32 +1,34 @@
 import { changeList } from "./changes.js";
 import { h } from "./dom.js";
 import { duration, moment, size } from "./format.js";
-import { differences, isCall, nameOf, outcomeBadge, recorded, toneOf } from "./parts.js";
-import { activityOf, changed, param, sessionOf } from "./route.js";
+import { differences, isCall, marginalia, nameOf, outcomeBadge, recorded, restoreButton, toneOf } from "./parts.js";
+import { activityOf, changed, leaving, param } from "./route.js";
 import { saveButton } from "./save.js";
 
 /** @import {Child} from "./dom.js" */
 /** @import {Detail, FullRecord, Line, Section, Span} from "./types.js" */
 
 /** @param {Detail} detail */
-export function detailView({ record, facts, difference, events, more_events: more, spans, trace_url: traceURL, session, directory, changes }) {
+export function detailView({ record, facts, difference, events, more_events: more, spans, trace_url: traceURL, session, directory, changes, erased, notes }) {
   return [
     h("header", { "data-key": "header" },
       h("div", {},
         h("h2", {}, h("span", "server", record.server), " ", nameOf(record)),
         h("p", {}, outcomeBadge(record.outcome), record.duration_ms !== undefined && h("span", {}, duration(record.duration_ms)),
           h("time", { datetime: record.time, title: record.time }, moment(record.time, true)), h("code", {}, record.id),
-          session && param("of") !== session && h("a", { href: sessionOf(session), "data-key": "session" }, "Open its session"))),
+          session && param("of") !== session && h("a", { href: changed({ ...leaving, view: "session", of: session, part: "steps", step: record.id }), "data-key": "session" }, "Show in its session")),
+        marginalia({ ...record, error: "" })),
       saveButton("Save JSON", `entries/${record.id}/json`, `${record.id}.json`), closeLink()),
     !isCall(record) && record.sections.length === 0 && part("Summary", "", h("div", "value", recorded(record.summary ?? "", true))),
+    notes.length > 0 && h("section", "none", notes.join(" ")),
     difference.length > 0 && part("What changed", "", differences(difference)),
-    changes.length > 0 && part("Changes", "", h("div", {}, changeList(changes, directory, false))),
+    changes.length > 0 && part("Changes", changes.some((f) => f.kept) && restoreButton(record.id), h("div", {}, changeList(changes, directory))),
     ...record.sections.map((section) => part(section.title, size(section.size), value(section))),
-    isCall(record) && record.sections.length === 0 && part("Content", "", h("p", "none", "None was recorded.")),
+    (erased || (isCall(record) && record.sections.length === 0)) && part("Content", "", h("p", "none", erased ? "It was recorded, and later erased with tooltrail erase." : "None was recorded.")),
     spans.length > 0 && part("Trace", traceURL && h("a", { href: traceURL, target: "_blank", rel: "noreferrer" }, `Open in ${new URL(traceURL).host} ↗`), waterfall(spans, record.id)),
     events.length > 0 && part("Events", more > 0 && `the first ${events.length} of ${events.length + more}`, h("ol", "events", events.map((event) => nestedEvent(event, record.time)))),
     facts.length > 0 && part("About", "", pairs(facts.map(({ label, value, filter }) => [label, filter ? h("a", { href: activityOf(filter) }, value) : value]))),
-    h("details", { class: "attributes", "data-key": "attributes", "data-list": true }, h("summary", { "data-key": "summary" }, "All attributes"), pairs(record.attributes)),
+    h("details", { class: "attributes", "data-key": "attributes" }, h("summary", { "data-key": "summary" }, "All attributes"), pairs(record.attributes)),
   ];
 }
 

@@ -66,42 +66,51 @@ export function find(selector, type) {
 }
 
 /**
- * Gives parent these children. Those that have not changed stay as they are, so
- * that a live update takes neither the focus nor a selection away.
+ * Gives parent these children, by changing those that it has. So a live update takes
+ * away neither the focus, nor a selection, nor the place that the reader has scrolled to.
  * @param {Element} parent
  * @param {Child[]} children
  */
-export function update(parent, children) {
-  const focused = document.activeElement;
-  const hadFocus = parent.contains(focused);
-  patch(parent, [...h("div", {}, children).childNodes]);
-  const key = hadFocus && !focused?.isConnected && focused?.getAttribute("data-key");
-  const successor = key && parent.querySelector(`[data-key="${CSS.escape(key)}"]`);
-  if (successor instanceof HTMLElement) successor.focus({ preventScroll: true });
-}
+export const update = (parent, children) => patch(parent, [...h("div", {}, children).childNodes]);
+
+/** @param {Node} node */
+const identity = (node) => `${node.nodeName} ${node instanceof Element ? (node.getAttribute("data-key") ?? "") : ""}`;
 
 /**
- * Elements with the same data-key are taken to be the same thing. If they also
- * have data-list, their children are patched in turn.
+ * Nodes with the same name and data-key are taken to be the same thing, in their order.
  * @param {Element} parent
  * @param {ChildNode[]} wanted
  */
 function patch(parent, wanted) {
-  const present = new Map([...parent.children].map((child) => [child.getAttribute("data-key"), child]));
+  /** @type {Map<string, ChildNode[]>} */
+  const present = new Map();
+  for (const child of [...parent.childNodes].reverse()) {
+    if (!present.get(identity(child))?.push(child)) present.set(identity(child), [child]);
+  }
   const nodes = wanted.map((node) => {
-    const key = node instanceof Element && node.getAttribute("data-key");
-    const old = key && present.get(key);
-    if (!old) return node;
-    present.delete(key);
-    if (!old.hasAttribute("data-list")) return old.isEqualNode(node) ? old : node;
-    patch(old, [...node.childNodes]);
-    return old;
+    const old = present.get(identity(node))?.pop();
+    if (old && !old.isEqualNode(node)) reshape(old, node);
+    return old ?? node;
   });
-  const kept = new Set(nodes);
-  for (const child of [...parent.childNodes]) if (!kept.has(child)) child.remove();
+  // What goes is removed last, since a page that gets shorter for a moment loses its place.
+  const gone = new Set([...present.values()].flat());
   let next = parent.firstChild;
   for (const node of nodes) {
+    while (next && gone.has(next)) next = next.nextSibling;
     if (node === next) next = next.nextSibling;
     else parent.insertBefore(node, next);
   }
+  for (const node of gone) node.remove();
+}
+
+/** @param {ChildNode} old @param {ChildNode} node */
+function reshape(old, node) {
+  if (!(old instanceof Element && node instanceof Element)) return void (old.nodeValue = node.nodeValue);
+  for (const { name } of [...old.attributes]) if (name !== "open" && !node.hasAttribute(name)) old.removeAttribute(name); // the reader opens details
+  for (const { name, value } of node.attributes) {
+    if (old.getAttribute(name) === value) continue;
+    if (name === "style" && old instanceof HTMLElement) old.style.cssText = value; // the security policy forbids the attribute
+    else old.setAttribute(name, value);
+  }
+  patch(old, [...node.childNodes]);
 }

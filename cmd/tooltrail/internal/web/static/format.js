@@ -1,6 +1,7 @@
 // Numbers and times as people read them.
 
 const numbers = new Intl.NumberFormat();
+const brief = new Intl.NumberFormat(undefined, { notation: "compact", maximumFractionDigits: 1 });
 const clocks = new Intl.DateTimeFormat(undefined, { hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23" });
 const minutes = new Intl.DateTimeFormat(undefined, { hour: "2-digit", minute: "2-digit", hourCycle: "h23" });
 const days = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric" });
@@ -10,6 +11,9 @@ const fullDays = new Intl.DateTimeFormat(undefined, { dateStyle: "full" });
 
 /** @param {number} n */
 export const number = (n) => numbers.format(n);
+
+/** @param {number} n */
+export const tokens = (n) => brief.format(n);
 
 /** @param {number} n @param {string} thing */
 export const count = (n, thing) => `${number(n)} ${thing}${n === 1 ? "" : "s"}`;

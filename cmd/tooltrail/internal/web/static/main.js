@@ -7,16 +7,17 @@ import { ArchiveFeed } from "./archives.js";
 import { showChain, uncheckable } from "./chain.js";
 import { find, h, update } from "./dom.js";
 import { feed, isRecent, problemOf, rarely } from "./feeds.js";
-import { focusSearch, offerTools, showFilters, showNamed, wireFilters } from "./filters.js";
+import { focusSearch, offerMenus, showFilters, showNamed, wireFilters } from "./filters.js";
 import { overview } from "./overview.js";
 import { showPanel } from "./panel.js";
+import { arrive, settle, watchSteps } from "./place.js";
 import { changed, filters, go, interceptLinks, leaving, param, watchRoute } from "./route.js";
 import { wireSaving } from "./save.js";
 import { sessionView } from "./session.js";
 import { sessionList } from "./sessions.js";
 
 /** @import {Child} from "./dom.js" */
-/** @import {Sessions, Story} from "./session-types.js" */
+/** @import {Projects, Sessions, Story} from "./session-types.js" */
 /** @import {Chain, Entries, Menus, Named, Report} from "./types.js" */
 
 const view = find("#view", HTMLElement);
@@ -25,6 +26,7 @@ const view = find("#view", HTMLElement);
 function show(children, again) {
   view.ariaBusy = "false";
   update(view, children);
+  settle();
   return again;
 }
 
@@ -36,21 +38,30 @@ const showError = (error) => void show([notice("That cannot be answered", proble
 
 /** The feeds of the main view, of which one runs at a time. */
 const viewFeeds = {
-  report: feed((/** @type {Report} */ report) => show(overview(report), 3000), showError),
+  report: feed((/** @type {Report} */ report) => show(overview(report, projectsFeed.answer), 3000), showError),
   entries: feed((/** @type {Entries} */ entries) => show(activity(entries, () => {}), 1000), showError),
-  archives: feed((/** @type {Entries} */ entries) => show(activity(entries, stopSearch)), showError, ArchiveFeed),
+  archives: feed((/** @type {Entries} */ entries) => show(activity(entries, stopSearch), 2000), showError, ArchiveFeed),
   sessions: feed((/** @type {Sessions} */ sessions) => show(sessionList(sessions), 2000), showError),
   session: feed(showSession, showError),
 };
+
+/** @type {import("./api.js").Feed<Projects>} */
+const projectsFeed = feed((/** @type {Projects} */ projects) => {
+  if (viewFeeds.report.answer) show(overview(viewFeeds.report.answer, projects));
+  return 5000;
+});
 
 /** @param {Story} story */
 function showSession(story) {
   // A reader who has scrolled to the end stays there as steps are added.
   const page = document.documentElement;
-  const following = !story.diff && view.ariaBusy === "false" && scrollY > 0 && scrollY + innerHeight >= page.scrollHeight - 4 && story !== drawnStory;
+  const following = !story.review && view.ariaBusy === "false" && scrollY > 0 && scrollY + innerHeight >= page.scrollHeight - 4 && story !== drawnStory;
   drawnStory = story;
   show(sessionView(story));
+  const box = document.querySelector("#find");
+  if (box instanceof HTMLInputElement && box !== document.activeElement) box.value = param("find");
   if (following) scrollTo(0, page.scrollHeight);
+  watchSteps(story);
   return story.session.running > 0 || isRecent(story.session.end) ? 1000 : rarely;
 }
 
@@ -65,16 +76,17 @@ function stopSearch() {
 /** @returns {[feed: keyof typeof viewFeeds, path: string]} */
 function question() {
   const asked = filters();
-  if (param("view") === "session") return ["session", `session?${new URLSearchParams({ id: param("of"), part: param("part"), path: param("file") })}`];
+  if (param("view") === "session") return ["session", `session?${new URLSearchParams({ id: param("of"), part: param("part"), path: param("only"), grep: param("find") })}`];
+  asked.set("archives", param("archives"));
   if (param("view") === "sessions") return ["sessions", `sessions?${asked}&${new URLSearchParams({ limit: param("limit"), order: param("order") })}`];
   if (param("view") !== "activity") return ["report", `report?${asked}`];
-  for (const name of ["cursor", "order", "archives"]) asked.set(name, param(name));
+  for (const name of ["cursor", "order"]) asked.set(name, param(name));
   return [param("archives") ? "archives" : "entries", `entries?${asked}`];
 }
 
 const menusFeed = feed((/** @type {Menus} */ menus) => {
-  offerTools(menus);
-  return Object.keys(menus).length > 0 ? 30_000 : 3000;
+  offerMenus(menus);
+  return Object.keys(menus.tools).length > 0 ? 30_000 : 3000;
 });
 
 const namedFeed = feed((/** @type {Named} */ named) => void showNamed(named));
@@ -96,13 +108,12 @@ function showTabs() {
   const chosen = param("view") === "session" ? "sessions" : param("view");
   const current = Object.hasOwn(tabs, chosen) ? chosen : "";
   update(find("#views", HTMLElement), Object.entries(tabs).map(([name, label]) =>
-    h("a", { href: changed({ ...leaving, view: name, ...(name !== "activity" && param("event") && { event: "" }) }), "data-key": label, "aria-current": name === current && "page" }, label)));
+    h("a", { href: changed({ ...leaving, view: name, archives: param("grep") && param("archives"), ...(name !== "activity" && param("event") && { event: "" }) }), "data-key": label, "aria-current": name === current && "page" }, label)));
   document.title = `${tabs[/** @type {keyof typeof tabs} */ (current)]} · tooltrail`;
 }
 
-let place = "";
-
 function render() {
+  arrive(history.state);
   showTabs();
   showFilters();
   const [running, path] = question();
@@ -110,11 +121,20 @@ function render() {
   for (const [name, each] of Object.entries(viewFeeds)) if (name !== running) each.follow("");
   // Until the answer comes, what is on the screen is marked as the answer to another question.
   if (viewFeeds[running].follow(path) && !viewFeeds[running].answer) view.ariaBusy = "true";
+  projectsFeed.follow(running === "report" ? path.replace("report", "projects") : "");
   if (namedFeed.follow(param("grep") && `named?${new URLSearchParams({ grep: param("grep") })}`)) showNamed({});
   showPanel(param("id"));
-  const newPlace = [running, ...["cursor", "of", "part", "file"].map(param)].join();
-  if (newPlace !== place) scrollTo(0, 0);
-  place = newPlace;
+}
+
+/** A time of today has no date, so all are drawn again when the day ends. */
+function watchMidnight() {
+  let today = new Date().toDateString();
+  setInterval(() => {
+    if (today === (today = new Date().toDateString())) return;
+    for (const each of [...Object.values(viewFeeds), chainFeed]) each.redraw();
+    showFilters();
+    showPanel(param("id"));
+  }, 1000);
 }
 
 /** @param {KeyboardEvent} event */
@@ -152,5 +172,6 @@ wireSaving();
 interceptLinks();
 document.addEventListener("keydown", onKey);
 watchRoute(render);
+watchMidnight();
 menusFeed.follow("menus");
 if (visitor.auditor) chainFeed.follow("chain");

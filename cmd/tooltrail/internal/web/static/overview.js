@@ -1,16 +1,20 @@
 import { overviewHeading } from "./archives.js";
+import { attention, usage } from "./attention.js";
 import { chartCard } from "./charts.js";
 import { h } from "./dom.js";
-import { findingList } from "./findings.js";
 import { count, duration, moment, number } from "./format.js";
-import { emptyState, notes } from "./parts.js";
-import { callsOf, errors, exactly, failures, filters } from "./route.js";
+import { emptyState, listSize, notes } from "./parts.js";
+import { callsOf, errors, exactly, failures, isOpen, toggled } from "./route.js";
 
 /** @import {Chart} from "./charts.js" */
+/** @import {Projects} from "./session-types.js" */
 /** @import {Report, Stats, ToolStats} from "./types.js" */
 
-/** @param {Report} report */
-export function overview(report) {
+/** So many tools are listed before the reader asks for all. */
+const fewTools = 10;
+
+/** @param {Report} report @param {Projects | undefined} projects  It comes apart, and less often. */
+export function overview(report, projects) {
   const { timeline, total, coverage } = report;
   const heading = overviewHeading(report.reach);
   const nothing = !heading && emptyState();
@@ -18,8 +22,8 @@ export function overview(report) {
   const reach = coverage.from && !coverage.pruned && !heading ? [`The trail goes back to ${moment(coverage.from)}.`] : [];
   return [
     heading,
-    timeline ? h("div", { class: "charts", "data-key": "charts", "data-list": true }, charts(report).map((chart) => chartCard(chart, timeline))) : nothing,
-    h("div", { class: "columns", "data-key": "columns", "data-list": true }, attention(report), total.calls > 0 && tools(report)),
+    h("div", { class: "columns", "data-key": "columns" }, attention(report, projects), h("div", { class: "stack", "data-key": "stack" }, usage(projects), total.calls > 0 && tools(report))),
+    timeline ? h("div", { class: "charts", "data-key": "charts" }, charts(report).map((chart) => chartCard(chart, timeline))) : nothing,
     notes([...report.notes, ...reach]),
   ];
 }
@@ -52,29 +56,15 @@ function charts({ total, server_count: serverCount }) {
 /** @param {Stats} stats @param {number} ms */
 const latency = (stats, ms) => (stats.max_ms > 0 ? duration(ms) : "–");
 
-/**
- * A list's size, and how much of it is shown if not all.
- * @param {number} shown @param {number} all
- */
-const size = (shown, all) => all > 0 && h("span", "count", shown < all ? `${number(shown)} of ${number(all)}` : number(all));
-
-/** @param {Report} report */
-function attention({ attention: findings, finding_count: all }) {
-  const where = filters().size > 0 ? "in the records that match these filters" : "in the trail";
-  return h("section", { class: "card", "data-key": "attention", "data-list": true },
-    h("h2", "title", "Needs attention", size(findings.length, all)),
-    findings.length === 0 && h("p", "calm", `There are no calls that a rule finds risky, secrets sent to the network or passed between servers, changed definitions, live links, failed logins, denials or gaps ${where}.`),
-    findingList(findings));
-}
-
 /** @param {Report} report */
 function tools({ tools: list, tool_count: all }) {
   const titles = ["Tool", "Calls", "Failed", "Median", "p95"];
-  return h("section", { class: "card", "data-key": "tools", "data-list": true },
-    h("h2", "title", "Tools", size(list.length, all)),
-    h("table", { class: "tools", "data-key": "table", "data-list": true },
+  return h("section", { class: "card", "data-key": "tools" },
+    h("h2", "title", "Tools", listSize(list.length, all)),
+    h("table", { class: "tools", "data-key": "table" },
       h("thead", {}, h("tr", {}, titles.map((title) => h("th", { scope: "col" }, title)))),
-      h("tbody", { "data-key": "body", "data-list": true }, list.map((tool) => toolRow(tool, list[0].calls)))));
+      h("tbody", { "data-key": "body" }, (isOpen("tools") ? list : list.slice(0, fewTools)).map((tool) => toolRow(tool, list[0].calls)))),
+    list.length > fewTools && h("a", { class: "fold", href: toggled("tools"), "aria-expanded": String(isOpen("tools")), "data-key": "all tools" }, `All ${count(list.length, "tool")}`));
 }
 
 /** @param {ToolStats} tool @param {number} most */

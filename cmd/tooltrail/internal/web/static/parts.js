@@ -3,10 +3,12 @@
 import { visitor, withFolder } from "./account.js";
 import { coloured } from "./colours.js";
 import { h } from "./dom.js";
+import { number, tokens } from "./format.js";
 import { activityOf, changed, filters, param } from "./route.js";
 import { saveButtons } from "./save.js";
 
 /** @import {Child} from "./dom.js" */
+/** @import {Spent} from "./session-types.js" */
 /** @import {Difference, Row} from "./types.js" */
 
 /** @param {Row} row */
@@ -31,7 +33,7 @@ export const shortPath = (text, project) => (project && text.startsWith(project)
 export function toneOf(outcome) {
   if (outcome === "ok" || outcome === "running") return outcome;
   if (outcome === "error" || outcome === "timeout" || outcome === "interrupted") return "bad";
-  return outcome === "denied" || outcome === "declined" ? "warn" : "neutral";
+  return outcome === "denied" || outcome === "declined" || outcome === "waiting" ? "warn" : "neutral";
 }
 
 /** @param {string | undefined} outcome */
@@ -57,6 +59,37 @@ function withMarks(text, linked) {
   });
 }
 
+/**
+ * What is said of a call under its summary.
+ * @param {Row} row
+ */
+export const marginalia = ({ error, outcome, note, source }) => [
+  error && h("small", outcome === "denied" ? "warn" : "bad", recorded(error)),
+  (note || source) && h("small", "neutral", [note, source && "known only from its client's transcript"].filter(Boolean).join("; ")),
+];
+
+/** @param {Spent} spent */
+export const costOf = ({ cost, estimated, unpriced }) =>
+  h("span", { title: [estimated && "An estimate from list prices.", unpriced && `No price is known for ${unpriced.join(", ")}.`].filter(Boolean).join(" ") }, cost);
+
+/** @param {Spent} spent */
+export const spending = (spent) => h("span", {}, `${tokens(spent.input)} tokens in (${tokens(spent.cached)} cached), ${tokens(spent.output)} out, `, costOf(spent), spent.estimated && " (an estimate)");
+
+/** @param {string} label @param {string} text */
+export const copyButton = (label, text) => h("button", { type: "button", class: "copy", "data-copy": text, title: text }, label);
+
+/**
+ * Offers a command, which only works on the machine that has the copies.
+ * @param {string} operands @param {string} [label]
+ */
+export const restoreButton = (operands, label = "Copy restore") => visitor.local && copyButton(label, `${withFolder("tooltrail restore")} ${operands}`);
+
+/**
+ * A list's size, and how much of it is shown if not all.
+ * @param {number} shown @param {number} all
+ */
+export const listSize = (shown, all) => all > 0 && h("span", "count", shown < all ? `${number(shown)} of ${number(all)}` : number(all));
+
 /** @param {Difference[]} list */
 export function differences(list) {
   const side = (/** @type {"del" | "ins"} */ tag, /** @type {string | undefined} */ value) => value && h(tag, {}, recorded(value));
@@ -73,7 +106,7 @@ export const notes = (list) => h("div", { class: "notes", "data-key": "notes" },
 export function listTools(heading, path, name) {
   const order = (/** @type {string} */ value, /** @type {string} */ label) =>
     h("a", { href: changed({ order: value }), "data-key": label, "aria-current": (param("order") === "oldest") === (value !== "") && "true" }, label);
-  return h("div", { class: "toolbar", "data-key": "toolbar", "data-list": true }, heading,
+  return h("div", { class: "toolbar", "data-key": "toolbar" }, heading,
     h("nav", { class: "segments", "aria-label": "Order", "data-key": "order" }, order("", "Newest first"), order("oldest", "Oldest first")),
     saveButtons(`${path}?${filters()}`, name));
 }

@@ -1,10 +1,12 @@
-// The shapes of what ../sessions.go answers. This file holds only types, and is never loaded.
+// The shapes of what ../session.go and ../sessions.go answer. This file holds only types, and is never loaded.
 
 /** @import {Finding, Reach, Row} from "./types.js" */
 
+/** @typedef {{input: number, cached: number, output: number, cost: string, estimated?: boolean, unpriced?: string[]}} Spent  Tokens, and what they cost. */
+
 /**
- * Its counts are of the calls that match. They are listed by the filter session="ID", in its
- * quotes, with calls=true and with outcome=failed or finding=*.
+ * Its counts are of the calls that match all filters but the text. They are listed by the filter
+ * session="ID", in its quotes, with calls=true and with outcome=failed or finding=*.
  * @typedef {object} Session
  * @property {string} id
  * @property {boolean} [stateless]  Its id is made up, for one caller's UTC day on one listener.
@@ -20,31 +22,63 @@
  * @property {number} files_changed
  * @property {boolean} [files_cut]  It changed more files than the trail lists.
  * @property {number} findings  How many of its calls have one.
+ * @property {number} high_findings
+ * @property {Spent} [spent]  In a list.
  */
 
 /** @typedef {{sessions: Session[], matches: number, reach: Reach, notes: string[]}} Sessions  From sessions?FILTERS&limit=N, the latest first. */
 
+/** @typedef {{path: string, sessions: number, calls: number, spent?: Spent}} Project */
+/** @typedef {{projects: Project[], count: number, spent: Spent | null, sessions: Record<string, Session | undefined>}} Projects  Its sessions are those with findings. */
+
+/** @typedef {{tag?: keyof HTMLElementTagNameMap, text?: string, start?: number, children?: Prose[]}} Prose  A text, or an element. */
+
 /**
- * A prompt has depth 0, and what is within a turn one more than the turn's start. The id opens
- * the call or the record. Only a call has findings, as titles, and only the others an agent and a text.
- * @typedef {Row & {action?: string, kind: "prompt" | "subagent" | "call" | "answer", depth: number, agent?: string, text?: string, cut?: boolean, findings?: string[]}} Step
+ * @typedef {object} StepParts
+ * @property {"prompt" | "subagent" | "call" | "remark" | "notice" | "answer"} kind
+ * @property {number} depth  0 for a prompt, and for what is within a turn one more than for the turn's start.
+ * @property {number} [prompt]  The number of the prompt that it is, or followed from.
+ * @property {string} [action]
+ * @property {string} [agent]
+ * @property {string} [text]
+ * @property {Prose[]} [prose]  In place of the text, for what the agent said.
+ * @property {boolean} [cut]
+ * @property {string[]} [findings]  A call's, as titles.
+ * @property {boolean} [match]  It has the text that was searched for.
  */
 
-/** @typedef {{path: string, reads: number, changes: number, how?: "created" | "changed" | "deleted" | "written" | "may have changed"}} SessionFile */
+/** @typedef {Row & StepParts} Step */
+
+/** @typedef {{mark: "+" | "-" | " " | "@", text: string, old?: number, new?: number, by?: string, unsure?: boolean}} DiffLine  By is a call's id, or "outside". */
 
 /**
- * From session?id=ID. With part=files it has a diff in place of its steps, limited to the path if one is given.
+ * @typedef {object} FileReview
+ * @property {string} path
+ * @property {string} [from]
+ * @property {string} how
+ * @property {string[]} [with]  Who else may have made the change.
+ * @property {string} [note]  Why there is no diff, or what it lacks.
+ * @property {string[]} calls
+ * @property {number} added
+ * @property {number} removed
+ * @property {DiffLine[]} lines
+ * @property {boolean} [kept]  Its copies are at hand, so it can be restored.
+ * @property {boolean} [cut]  Its lines did not all fit into the answer.
+ * @property {string} [path_flag]
+ */
+
+/** @typedef {{root?: string, files: FileReview[], undone: string[], more: number, notes: string[]}} Review */
+
+/**
+ * From session?id=ID.
  * @typedef {object} Story
  * @property {Session} session
+ * @property {Spent} [spent]
  * @property {Step[]} steps
- * @property {SessionFile[]} files
- * @property {string[]} file_notes
+ * @property {string[]} read  The files that its tools read.
  * @property {Finding[]} findings
- * @property {Diff} [diff]
+ * @property {Review} [review]
  * @property {string[]} notes
  */
-
-/** @typedef {{call: Row, path: string, how: string, patch?: string, note?: string}} Change  The note says why there is no patch, or what it lacks. */
-/** @typedef {{changes: Change[], more: number, notes: string[]}} Diff  More counts the changes that were left out. */
 
 export {};

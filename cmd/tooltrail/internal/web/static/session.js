@@ -1,80 +1,71 @@
-// One session: what was asked and done, what it read and changed, and what was risky.
+// One session: its heading and findings, above either its net change or its steps.
 
-import { withFolder } from "./account.js";
-import { changeList } from "./changes.js";
 import { h } from "./dom.js";
-import { findingList } from "./findings.js";
+import { findingList, foremost } from "./findings.js";
 import { count, duration, moment, number } from "./format.js";
-import { namesUsers, notes, recorded, shortPath } from "./parts.js";
-import { activityOf, changed, exactly, param } from "./route.js";
-import { saveButtons } from "./save.js";
+import { namesUsers, notes, recorded, spending } from "./parts.js";
+import { reviewView } from "./review.js";
+import { activityOf, changed, exactly, inSession, isOpen, stepOf, toggled } from "./route.js";
+import { saveButton, saveButtons } from "./save.js";
 import { untitled } from "./sessions.js";
-import { stepList } from "./steps.js";
+import { stepsView } from "./steps.js";
 
-/** @import {Diff, Session, SessionFile, Story} from "./session-types.js" */
+/** @import {Story} from "./session-types.js" */
 
-/** The most files that stand beside the steps. The files' own part lists all. */
-const filesBeside = 30;
+/** So many findings, and one of each other rule, stand above the work before the reader asks for all. */
+const fewFindings = 4;
 
 /** @param {Story} story */
-export function sessionView({ session, steps, files, file_notes: fileNotes, findings, diff, notes: remarks }) {
+export function sessionView(story) {
+  const { session, review } = story;
   const part = (/** @type {string} */ name, /** @type {string} */ label) =>
-    h("a", { href: changed({ part: name, file: "" }), "data-key": `part ${name}`, "aria-current": (name === "files") === Boolean(diff) && "true" }, label);
-  const own = new URLSearchParams({ session: exactly(session.id), turns: "true" });
+    h("a", { href: changed({ ...inSession, part: name }), "data-key": `part ${name}`, "aria-current": (name === "files") === Boolean(review) && "true" }, label);
   return [
-    heading(session),
-    h("div", { class: "toolbar", "data-key": "session toolbar", "data-list": true },
-      h("nav", { class: "segments", "aria-label": "Parts", "data-key": "parts" }, part("", "Steps"), part("files", "Changes")),
-      h("a", { class: "button", href: activityOf({ session: exactly(session.id) }), "data-key": "filter" }, "Filter its calls"),
-      saveButtons(`export?${own}`, `session-${session.id.slice(0, 8)}`)),
-    h("div", { class: "story", "data-key": "story", "data-list": true },
-      h("section", { class: "card found", "data-key": "found", "data-list": true },
-        h("h2", "title", "Findings", findings.length > 0 && h("span", "count", number(findings.length))),
-        findings.length === 0 && h("p", "calm", "No rule matches its recorded calls. The rules do not see what a script or a program does by itself, nor calls whose arguments were not recorded."),
-        findingList(findings)),
-      diff ? changes(diff, session) : stepList(steps, session.project),
-      fileList(files, fileNotes, session, diff ? files.length : filesBeside)),
-    notes(remarks),
+    heading(story),
+    found(story),
+    h("div", { class: "toolbar parts", "data-key": "session toolbar" },
+      h("nav", { class: "segments", "aria-label": "Parts", "data-key": "parts" }, part("files", "Changes"), part("steps", "Steps")),
+      h("a", { class: "button", href: activityOf({ session: exactly(session.id), archives: true }), "data-key": "filter" }, "Filter its calls"),
+      h("button", { type: "button", popovertarget: "hand-over", "data-key": "hand over" }, "Hand over"),
+      handOver(session.id)),
+    review ? reviewView(story, review) : stepsView(story),
+    notes(story.notes),
   ];
 }
 
-/** @param {Session} s */
-function heading(s) {
+/** @param {Story} story */
+function heading({ session: s, spent, steps }) {
+  const prompts = steps.filter((step) => step.kind === "prompt").length;
   const facts = [
     namesUsers([s]) && s.user, s.client, s.project, `${moment(s.start)}, for ${duration(Date.parse(s.end) - Date.parse(s.start))}`,
-    count(s.calls, "call") + (s.failures > 0 ? `, ${number(s.failures)} failed` : ""),
+    prompts > 0 && count(prompts, "prompt"), count(s.calls, "call") + (s.failures > 0 ? `, ${number(s.failures)} failed` : ""), spent && spending(spent),
   ];
   return h("header", { class: "session-title", "data-key": "title" },
     h("h1", {}, s.prompt ? recorded(s.prompt) : untitled(s)),
     h("p", {}, s.running > 0 && h("span", "outcome running", "running"), facts.map((fact) => fact && h("span", {}, fact)), h("code", {}, s.id)));
 }
 
-/** @param {Diff} diff @param {Session} session */
-function changes({ changes: list, more, notes: remarks }, session) {
-  const file = param("file");
-  return h("section", { class: "card main", "data-key": "changes", "data-list": true },
-    h("h2", "title", file ? `Changes to ${shortPath(file, session.project)}` : "Changes, first to last",
-      file && h("a", { class: "count", href: changed({ file: "" }) }, "Show all")),
-    list.length === 0 && h("p", "calm", "The trail has no change to show."),
-    changeList(list, session.project, true),
-    h("div", { class: "remarks", "data-key": "remarks" }, remarks.map((note) => h("p", {}, withFolder(note))),
-      more > 0 && h("p", "error", `${count(more, "later change")} did not fit here. Choose a file, or run `, h("code", {}, withFolder("tooltrail diff"), ` ${session.id}`), ".")));
+/** @param {Story} story */
+function found({ findings, steps }) {
+  if (findings.length === 0) return h("p", { class: "found none", "data-key": "none found" }, "No rule matches its recorded calls. The rules do not see what a script or a program does by itself.");
+  const byID = new Map(steps.map((step) => [step.id, step]));
+  const few = foremost(findings, fewFindings);
+  return h("section", { class: "card found", "aria-label": "Findings", "data-key": "found" },
+    findingList(isOpen("findings") ? findings : few, (f) => {
+      const step = (f.entries ?? 1) === 1 ? byID.get(f.id ?? "") : undefined;
+      return { href: step && stepOf(step.id), prompt: byID.get(f.id ?? "")?.prompt };
+    }),
+    few.length < findings.length && h("a", { class: "fold", href: toggled("findings"), "aria-expanded": String(isOpen("findings")), "data-key": "all findings" }, `All ${count(findings.length, "finding")}`));
 }
 
-/** @param {SessionFile[]} files @param {string[]} remarks @param {Session} session @param {number} limit */
-function fileList(files, remarks, session, limit) {
-  const tones = { created: "ok", deleted: "bad", changed: "cool", written: "cool" };
-  const listed = [...files.filter((f) => f.how), ...files.filter((f) => !f.how)].slice(0, limit);
-  return h("section", { class: "card touched", "data-key": "touched", "data-list": true },
-    h("h2", "title", "Files", files.length > 0 && h("span", "count", number(files.length))),
-    h("ul", { class: "files", "data-key": "files", "data-list": true }, listed.map((f) => {
-      const reads = activityOf({ session: exactly(session.id), path: f.path, order: "oldest" });
-      return h("li", { "data-key": f.path },
-        h("a", { href: f.how ? changed({ part: "files", file: f.path }) : reads, title: f.path, "data-key": `file ${f.path}` }, shortPath(f.path, session.project)),
-        f.reads > 0 && h("a", { class: "tag neutral", href: reads }, "read"),
-        f.how && h("span", `tag ${tones[f.how]}`, f.how));
-    })),
-    h("div", { class: "remarks", "data-key": "remarks" },
-      listed.length < files.length && h("a", { href: changed({ part: "files" }) }, `List all ${count(files.length, "file")}`),
-      remarks.map((note) => h("p", {}, note))));
+/** @param {string} id */
+function handOver(id) {
+  const name = `session-${id.slice(0, 8)}`;
+  const file = (/** @type {string} */ format) => `session/export?${new URLSearchParams({ id, format })}`;
+  return h("div", { id: "hand-over", class: "popover", popover: true, "data-key": "hand-over" },
+    h("h2", {}, "Hand this session over"),
+    h("p", {}, "Its prompts, steps, findings, net change and usage. A file that is ignored, holds credentials or lies outside the project is only named."),
+    h("div", "inline", saveButton("Save HTML", file("html"), `${name}.html`), saveButton("Save Markdown", file("markdown"), `${name}.md`), saveButton("Copy Markdown", file("markdown"), "")),
+    h("p", {}, "Its records, with all that was recorded of every file:"),
+    h("div", "inline", saveButtons(`export?${new URLSearchParams({ session: exactly(id), turns: "true" })}`, name)));
 }

@@ -15,6 +15,8 @@
  * @property {number} [duration_ms]
  * @property {string} [summary]
  * @property {string} [error]
+ * @property {string} [note]  Why it has no outcome, or is still open.
+ * @property {string} [source]  "transcript", if no hook or wrapper saw it.
  * @property {string} [change]
  * @property {string} [files]
  */
@@ -32,7 +34,7 @@
  * @property {string[]} notes
  */
 
-/** @typedef {Record<string, string[]>} Menus  The tools of each server. */
+/** @typedef {{tools: Record<string, string[]>, projects: string[]}} Menus  The tools of each server, and the folders of the projects. */
 
 /** @typedef {{calls: number, errors: number, denied: number, running: number, p50_ms: number, p95_ms: number, max_ms: number}} Stats */
 /** @typedef {Stats & {server: string, tool: string}} ToolStats */
@@ -42,6 +44,10 @@
 /**
  * @typedef {object} Finding
  * @property {string} kind
+ * @property {string} [rule]
+ * @property {"high" | "low"} severity
+ * @property {string} [session]
+ * @property {string} [project]
  * @property {string} title
  * @property {string} [detail]
  * @property {boolean} [observed]
@@ -83,7 +89,9 @@
  * @property {string} [trace_url]
  * @property {string} [session]
  * @property {string} [directory]
- * @property {import("./session-types.js").Change[]} changes
+ * @property {import("./session-types.js").FileReview[]} changes
+ * @property {boolean} [erased]
+ * @property {string[]} notes
  */
 
 /** @typedef {{user: string, auditor: boolean, local: boolean, dir?: string, dir_flag?: string}} Visitor */

@@ -1,0 +1,67 @@
+//go:build unix
+
+package main_test
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+func (p *project) prompt(text string) {
+	p.send("s1", "UserPromptSubmit", fmt.Sprintf(`,"prompt":%q`, text))
+}
+
+var attributedLine = regexp.MustCompile(`<tr class="(?:ins|del)"><td>\d*<td>\d*<td>(?:<a href="#step-\w+">)?([^<]*)(?:</a>)?<td>([^<]*)</td>`)
+
+func TestEachLineOfAHandedOverSessionNamesItsPrompt(t *testing.T) {
+	p := newProject(t)
+	key := "-----BEGIN PRIVATE KEY-----\n" + strings.Repeat("MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7VJTUt9Us8cKj\n", 4) + "-----END PRIVATE KEY-----\n"
+	p.put("keyed.txt", key+"old\n")
+	p.put("moved.txt", "a\nb\nc\nd\ngoes\n")
+	p.prompt("First")
+	p.call("make", "echo first >> keyed.txt; echo early >> moved.txt; echo draft > made.txt; echo other > README.md")
+	p.prompt("Second")
+	p.call("make", "mv moved.txt there.txt; mv made.txt final.txt; echo shop > README.md")
+	p.sh("echo mine >> keyed.txt")
+	p.prompt("Third")
+	p.call("make", "grep -v old keyed.txt > t; cat t > keyed.txt; grep -v goes there.txt > t; cat t > there.txt; rm t; echo third >> keyed.txt")
+	page := strings.ReplaceAll(p.run("show", "last", "--format", "html"), "&#43;", "+")
+	var got []string
+	for _, line := range attributedLine.FindAllStringSubmatch(page, -1) {
+		got = append(got, line[2]+" by "+line[1])
+	}
+	want := "+draft by prompt 1, -old by prompt 3, +first by prompt 1, +mine by no call, +third by prompt 3, -goes by prompt 3, +early by prompt 1"
+	if strings.Join(got, ", ") != want {
+		t.Errorf("the lines are %q", got)
+	}
+	contains(t, page, "Changed and put back: <code>README.md</code>", "moved.txt → there.txt")
+	if strings.Contains(page, "MIIE") {
+		t.Error("the key shows")
+	}
+}
+
+func TestAHandedOverSessionOnlyNamesPrivateFiles(t *testing.T) {
+	p := newProject(t)
+	p.sh(`git init -q; printf '*.local\n' > .gitignore; echo 1 > kept.local; git add -Af; git commit -qm first; mkdir sub; echo /deep > sub/.gitignore`)
+	p.prompt("Go")
+	private := []string{"echo hushA > notes.local", "echo hushB > sub/deep", "echo PORT=hushC > .env", "echo hushD > ../outside.txt", "echo hushE > gone.local", "echo hushF > was.local"}
+	for _, command := range append(private, "rm gone.local", "mv was.local is.txt", "printf 'kept %s\\n' on >> kept.local") {
+		p.do(command)
+	}
+	for _, format := range []string{"markdown", "html"} {
+		contains(t, p.run("show", "last", "--format", format, "--all-files"), "hushA", "hushB", "hushC", "hushD", "hushE", "hushF")
+		shared := p.run("show", "last", "--format", format)
+		contains(t, shared, "status 0", "kept on", "rm gone.local", "notes.local", "it is ignored", "it holds credentials", "it lies outside the project")
+		if strings.Contains(shared, "hush") {
+			t.Errorf("a private file shows in\n%s", shared)
+		}
+	}
+	must(t, os.RemoveAll(p.root))
+	if shared := p.run("show", "last", "--format", "html"); strings.Contains(shared, "hush") || !strings.Contains(shared, "the project is not here") {
+		t.Errorf("without the project, it is\n%s", shared)
+	}
+	contains(t, p.run("show", p.idOf("c1"), "--format", "html"), "status 2", "--format is for a session")
+}
