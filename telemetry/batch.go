@@ -39,6 +39,7 @@ func (r *Recorder) NewBatch() *Batch {
 
 // Commit stores the batch's records in the journal, if there is one.
 func (b *Batch) Commit() error {
+	b.secrets.Refresh()
 	if b.transaction == nil {
 		return nil
 	}

@@ -9,7 +9,6 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/telemetry/redact"
@@ -269,7 +268,7 @@ func TestASecretIsRememberedByItsFingerprintAlone(t *testing.T) {
 			r.recorded.Reset()
 			r.recorder().NewBatch().EndTurn(context.Background(), new(telemetry.Turn), telemetry.OK, telemetry.KeyText.String("It was `"+secret+"`."))
 			kept, err := os.ReadFile((&Store{Dir: r.dir}).path())
-			if !regexp.MustCompile(`^([0-9a-f]{12} [0-9a-f]{16}\n)+$`).Match(kept) {
+			if !regexp.MustCompile(`^([0-9a-f]{12} \d+ [0-9a-f]{16}\n)+$`).Match(kept) {
 				t.Errorf("the store has %q: %v", kept, err)
 			}
 			r.expect(r.recorded.String(), []string{"It was"}, secret)
@@ -291,7 +290,7 @@ func TestAnAgentCannotBlankWhatItDoesLater(t *testing.T) {
 		r.write(".env", line)
 		r.expect(r.shell("cat .env; run "+text, line), []string{"command_line=cat .env; run " + text})
 		r.expect(r.shell("run "+text, "ran "+text), []string{"command_line=run " + text, "ran " + text})
-		(&Store{Dir: r.dir}).Keep([]string{r.recorder().Masker().Fingerprint(text)}, "") // the store is within its reach too
+		(&Store{Dir: r.dir}).Keep([]redact.Print{r.recorder().Masker().Print(text)}, "") // the store is within its reach too
 		r.expect(r.shell("run "+text, ""), []string{"command_line=run " + text})
 	}
 	r := newRig(t)
@@ -361,21 +360,20 @@ func TestAListenersCallerMasksNothingInTheCallsOfOthers(t *testing.T) {
 func TestTheStoreIsBoundedAndKeepsWhatIsStillSeen(t *testing.T) {
 	dir := t.TempDir()
 	writers := []*Store{{Dir: dir}, {Dir: dir}}
-	writers[0].Keep([]string{"once"}, "a")
+	writers[0].Keep([]redact.Print{{Fingerprint: "once"}}, "a")
 	for round := range 3 * Capacity / 100 {
-		batch := []string{"often"}
+		batch := []redact.Print{{Fingerprint: "often"}}
 		for i := range 100 {
-			batch = append(batch, fmt.Sprint(round, "-", i))
+			batch = append(batch, redact.Print{Fingerprint: fmt.Sprint(round, "-", i)})
 		}
 		writers[round%2].Keep(batch, "b")
 	}
-	writers[0].Keep([]string{"last"}, "c")
-	if known := (&Store{Dir: dir}).Fingerprints(); len(known) > Capacity || len(known) < Capacity/2-10 || known["once"] || !known["often"] || !known["last"] {
-		t.Errorf("it has %d, with %v, %v and %v", len(known), known["once"], known["often"], known["last"])
+	writers[0].Keep([]redact.Print{{Fingerprint: "last"}}, "c")
+	known := writers[1].Prints()
+	if count := len(writers[1].entries); count > Capacity || count < Capacity/2-10 || known.Has("once") || !known.Has("often") || !known.Has("last") {
+		t.Errorf("it has %d, with %v, %v and %v", count, known.Has("once"), known.Has("often"), known.Has("last"))
 	}
-	writers[1].Fingerprints()
-	time.Sleep(2 * freshFor)
-	if err := writers[0].forget(map[string]bool{"last": true}, map[string]bool{"b": true}); err != nil || len(writers[1].Fingerprints()) > 0 {
-		t.Errorf("%d are left: %v", len(writers[1].Fingerprints()), err)
+	if err := writers[0].forget(map[string]bool{"last": true}, map[string]bool{"b": true}); err != nil || writers[1].Prints().Has("last") || len(writers[1].entries) > 0 {
+		t.Errorf("%d are left: %v", len(writers[1].entries), err)
 	}
 }

@@ -3,12 +3,13 @@
 package secrets
 
 import (
+	"fmt"
 	"maps"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/tooltrail/tooltrail/internal/atomicfile"
 	"github.com/tooltrail/tooltrail/internal/skim"
@@ -16,15 +17,13 @@ import (
 	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/internal/trail/disk"
 	"github.com/tooltrail/tooltrail/telemetry"
+	"github.com/tooltrail/tooltrail/telemetry/redact"
 )
 
 // Capacity is how many fingerprints a Store has at most. Past that, the older half goes.
 const Capacity = 4096
 
-// freshFor spares a busy wrapper a look at the file for each text. An agent takes longer to use what another process has seen.
-const freshFor = time.Millisecond
-
-// part has one file, with a line for each secret, oldest first: its fingerprint and the span that showed it.
+// part has one file, with a line for each secret, oldest first: its fingerprint, its form and the span that showed it.
 var part *trail.Part
 
 func init() { // Erase refers to the part
@@ -41,27 +40,26 @@ type Store struct {
 	mu      sync.Mutex
 	read    os.FileInfo // the file, as entries has it
 	entries []entry
-	known   map[string]bool
+	known   *redact.Prints
 	warned  bool
-	looked  time.Time // when Fingerprints last looked at the file
 }
 
-type entry struct{ fingerprint, span string }
+type entry struct {
+	redact.Print
+	span string
+}
 
 func (s *Store) path() string { return part.Path(s.Dir, "fingerprints") }
 
-// Fingerprints returns those that any process has kept.
-func (s *Store) Fingerprints() map[string]bool {
+// Prints returns those that any process has kept.
+func (s *Store) Prints() *redact.Prints {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if now := time.Now(); now.Sub(s.looked) > freshFor {
-		s.refresh()
-		s.looked = now
-	}
+	s.refresh()
 	if s.known == nil {
-		s.known = make(map[string]bool, len(s.entries))
+		s.known = new(redact.Prints)
 		for _, e := range s.entries {
-			s.known[e.fingerprint] = true
+			s.known.Add(e.Print)
 		}
 	}
 	return s.known
@@ -84,24 +82,28 @@ func (s *Store) refresh() {
 	}
 	s.read, s.entries, s.known = info, nil, nil
 	for line := range strings.Lines(skim.View(smallfile.Regular(s.path(), smallfile.Limit))) {
-		fingerprint, span, _ := strings.Cut(strings.TrimSpace(line), " ")
-		s.entries = append(s.entries, entry{fingerprint, span})
+		fingerprint, rest, _ := strings.Cut(strings.TrimSpace(line), " ")
+		digits, span, _ := strings.Cut(rest, " ")
+		form, _ := strconv.ParseUint(digits, 10, 16) // a damaged line can still be erased
+		s.entries = append(s.entries, entry{redact.Print{Fingerprint: fingerprint, Form: redact.Form(form)}, span})
 	}
 }
 
 // Keep adds fingerprints. One that is among the oldest becomes the newest, so a secret that is still seen stays.
-func (s *Store) Keep(fingerprints []string, span string) {
+func (s *Store) Keep(prints []redact.Print, span string) {
 	s.mu.Lock()
 	added := func() (entries []entry) {
-		wanted := map[string]bool{}
-		for _, fingerprint := range fingerprints {
-			wanted[fingerprint] = true
+		wanted := map[string]redact.Print{}
+		for _, p := range prints {
+			wanted[p.Fingerprint] = p
 		}
 		for _, e := range s.entries[max(len(s.entries)-Capacity/4, 0):] {
-			delete(wanted, e.fingerprint)
+			if wanted[e.Fingerprint] == e.Print {
+				delete(wanted, e.Fingerprint)
+			}
 		}
 		for _, fingerprint := range slices.Sorted(maps.Keys(wanted)) {
-			entries = append(entries, entry{fingerprint, span})
+			entries = append(entries, entry{wanted[fingerprint], span})
 		}
 		return entries
 	}
@@ -132,7 +134,10 @@ func (s *Store) update(change func() error) error {
 }
 
 func (s *Store) add(added []entry) error {
-	s.entries, s.known = append(s.entries, added...), nil
+	s.entries = append(s.entries, added...)
+	for i := 0; s.known != nil && i < len(added); i++ {
+		s.known.Add(added[i].Print)
+	}
 	if len(s.entries) > Capacity {
 		return s.replace(s.entries[len(s.entries)-Capacity/2:])
 	}
@@ -161,7 +166,7 @@ func (s *Store) replace(entries []entry) error {
 func format(entries []entry) string {
 	var text strings.Builder
 	for _, e := range entries {
-		text.WriteString(e.fingerprint + " " + e.span + "\n")
+		fmt.Fprintln(&text, e.Fingerprint, e.Form, e.span)
 	}
 	return text.String()
 }
@@ -186,7 +191,7 @@ func (s *Store) forget(fingerprints, spans map[string]bool) error {
 		return nil
 	}
 	return s.update(func() error {
-		return s.replace(slices.DeleteFunc(s.entries, func(e entry) bool { return fingerprints[e.fingerprint] || spans[e.span] }))
+		return s.replace(slices.DeleteFunc(s.entries, func(e entry) bool { return fingerprints[e.Fingerprint] || spans[e.span] }))
 	})
 }
 

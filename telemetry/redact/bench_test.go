@@ -52,10 +52,14 @@ func shortSecrets(count int) string {
 	return text.String()
 }
 
-type fixedStore map[string]bool
-
-func (s fixedStore) Fingerprints() map[string]bool { return s }
-func (fixedStore) Keep([]string, string)           {}
+// remembered are secrets of many lengths, a third of them with punctuation.
+func remembered() (secrets []string) {
+	for i := range 100 {
+		class := []chars.Class{chars.Alnum, chars.HexDigit, chars.Alnum.With("!@#$^&*.")}[i%3]
+		secrets = append(secrets, generate(uint64(i), class, []int{10, 12, 14, 16, 20, 24, 32, 40, 44, 64}[i%10]))
+	}
+	return secrets
+}
 
 func BenchmarkJSON(b *testing.B) {
 	image := make([]byte, mebibyte*3/4)
@@ -95,7 +99,7 @@ func BenchmarkJSON(b *testing.B) {
 		})
 		b.Run(c.name+"/remembering", func(b *testing.B) {
 			m := newMasker(b, Config{})
-			scope := Scope{Masker: m, Memory: m.NewMemory(fixedStore{"0123456789ab": true})}
+			scope := Scope{Masker: m, Memory: m.NewMemory(storeOf(m, remembered()...))}
 			b.SetBytes(int64(len(c.src)))
 			b.ReportAllocs()
 			for b.Loop() {

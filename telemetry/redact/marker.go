@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"hash"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/tooltrail/tooltrail/telemetry/redact/internal/chars"
@@ -16,7 +17,16 @@ import (
 // Fingerprint returns a short keyed hash of secret. JSON escapes, percent
 // escapes, surrounding space and a leading "Bearer " make no difference to it.
 func (m *Masker) Fingerprint(secret string) string {
-	return string(m.newMarkers(nil).fingerprint(secret))
+	h := m.hasher()
+	defer h.release()
+	return string(h.fingerprint(secret))
+}
+
+// Print returns what a [Store] keeps of secret.
+func (m *Masker) Print(secret string) Print {
+	h := m.hasher()
+	defer h.release()
+	return Print{string(h.fingerprint(secret)), formOf(chars.String(h.plain(secret)))}
 }
 
 // FingerprintInUTF16 returns the fingerprint that secret has in a UTF-16 file that was taken
@@ -32,17 +42,14 @@ func (m *Masker) FingerprintInUTF16(secret string) string {
 
 // markers writes the markers of one text, and collects its findings.
 type markers struct {
-	mac    hash.Hash
-	buf    []byte
-	last   string // the secret whose fingerprint is in digits
-	digits []byte
+	*hasher
 	found  *Findings
 	seen   map[Finding]bool
 	within map[string]bool // the fingerprints that appendUnlisted has written
 }
 
 func (m *Masker) newMarkers(found *Findings) *markers {
-	w := &markers{mac: hmac.New(sha256.New, m.key), found: found}
+	w := &markers{hasher: m.hasher(), found: found}
 	if found != nil {
 		w.seen = make(map[Finding]bool, len(*found))
 		for _, f := range *found {
@@ -83,23 +90,49 @@ func (w *markers) append(out []byte, kind, secret string) []byte {
 	return append(out, ']')
 }
 
+// A hasher makes fingerprints. Keying one costs as much as several of those, so they are used again.
+type hasher struct {
+	pool   *sync.Pool
+	mac    hash.Hash
+	buf    []byte
+	last   string // the secret whose fingerprint is in digits
+	digits []byte
+}
+
+func (m *Masker) hasher() *hasher {
+	if h, ok := m.hashers.Get().(*hasher); ok {
+		return h
+	}
+	return &hasher{pool: &m.hashers, mac: hmac.New(sha256.New, m.key)}
+}
+
+func (h *hasher) release() {
+	h.last = "" // it is a part of a text that may change
+	h.pool.Put(h)
+}
+
 // fingerprint's result is valid until the next call.
-func (w *markers) fingerprint(secret string) []byte {
-	if w.digits != nil && secret == w.last {
-		return w.digits
+func (h *hasher) fingerprint(secret string) []byte {
+	if secret != "" && secret == h.last {
+		return h.digits
 	}
-	w.buf = chars.AppendUnescaped(w.buf[:0], secret, chars.MaxDepth)
-	if bytes.IndexByte(w.buf, '%') >= 0 {
+	h.mac.Reset()
+	h.mac.Write(h.plain(secret))
+	h.buf = h.mac.Sum(h.buf[:0])
+	h.last, h.digits = secret, hex.AppendEncode(h.digits[:0], h.buf[:judge.FingerprintLen/2])
+	return h.digits
+}
+
+// plain returns what counts of a secret. The result is valid until the next call.
+func (h *hasher) plain(secret string) []byte {
+	h.buf = chars.AppendUnescaped(h.buf[:0], secret, chars.MaxDepth)
+	if bytes.IndexByte(h.buf, '%') >= 0 {
 		// Twice, since the secret itself may look escaped.
-		w.buf = chars.AppendUnescaped(w.buf[:0], chars.PercentDecoded(chars.PercentDecoded(string(w.buf))), chars.MaxDepth)
+		h.buf = chars.AppendUnescaped(h.buf[:0], chars.PercentDecoded(chars.PercentDecoded(string(h.buf))), chars.MaxDepth)
 	}
-	plain := bytes.TrimSpace(w.buf)
+	plain := bytes.TrimSpace(h.buf)
 	if chars.HasPrefixFold(chars.String(plain), "Bearer ") {
 		plain = bytes.TrimSpace(plain[len("Bearer "):])
 	}
-	w.mac.Reset()
-	w.mac.Write(plain)
-	w.buf = w.mac.Sum(w.buf[:0])
-	w.last, w.digits = secret, hex.AppendEncode(w.digits[:0], w.buf[:judge.FingerprintLen/2])
-	return w.digits
+	return plain
 }

@@ -7,14 +7,23 @@ import (
 	"testing"
 )
 
-type growingStore map[string]bool
+type growingStore struct{ prints Prints }
 
-func (s growingStore) Fingerprints() map[string]bool { return s }
+func (s *growingStore) Prints() *Prints { return &s.prints }
 
-func (s growingStore) Keep(fingerprints []string, _ string) {
-	for _, fingerprint := range fingerprints {
-		s[fingerprint] = true
+func (s *growingStore) Keep(prints []Print, _ string) {
+	for _, p := range prints {
+		s.prints.Add(p)
 	}
+}
+
+// storeOf returns a store in which another process has left the secrets.
+func storeOf(m *Masker, secrets ...string) *growingStore {
+	store := new(growingStore)
+	for _, secret := range secrets {
+		store.prints.Add(m.Print(secret))
+	}
+	return store
 }
 
 // A few that are generated do read as words or paths, and stay where nothing says what they are.
@@ -38,7 +47,7 @@ func TestGeneratedSecretsAreRecalledInAnotherProcess(t *testing.T) {
 			for range kind.length {
 				secret.WriteByte(kind.alphabet[random.IntN(len(kind.alphabet))])
 			}
-			m, store := newMasker(t, Config{}), growingStore{}
+			m, store := newMasker(t, Config{}), storeOf(nil)
 			first := Scope{Masker: m, Memory: m.NewMemory(store)}
 			first.Learn(Source{Text: fmt.Sprintf("VENDOR='%s'\n", &secret)})
 			first.Finish(func() string { return "" })
@@ -62,11 +71,35 @@ func FuzzCredentialsFile(f *testing.F) {
 	m := newMasker(f, Config{})
 	f.Fuzz(func(t *testing.T, rest string) {
 		for _, kind := range []SourceKind{CredentialsFile, CredentialsExcerpt, CredentialsOutput} {
-			scope := Scope{Masker: m, Memory: m.NewMemory(growingStore{"a": true})}
+			scope := Scope{Masker: m, Memory: m.NewMemory(storeOf(m, "Backup2024"))}
 			scope.Learn(Source{rest, kind}, Source{"VENDOR=" + secret + "\n" + strings.ReplaceAll(rest, "\x00", ""), kind})
 			if got := scope.Text(secret+"\n"+rest, Content, nil); strings.HasPrefix(got, secret) {
 				t.Errorf("what follows a secret has hidden it: %q", got)
 			}
 		}
 	})
+}
+
+func TestARememberedSecretIsFoundHoweverItIsWritten(t *testing.T) {
+	m := newMasker(t, Config{})
+	for secret, spellings := range map[string][]string{
+		"pX9vK2mN":                 {"pX9vK2mN", `\n\tpX9vK2mN\n`, `\u0070X9vK2mN`, "-ppX9vK2mN", "a(b,c=pX9vK2mN).d", `\\\"pX9vK2mN\\\"`},
+		"qwrtzpsdfghk":             {"qwrtzpsdfghk", `x.y(qwrtzpsdfghk)\n`},
+		"k3<Z/w9&Qp.x":             {"k3<Z/w9&Qp.x", `k3\u003cZ\/w9\u0026Qp.x`, "k3%3CZ%2Fw9%26Qp.x", "a=k3<Z/w9&Qp.x;b"},
+		"a1.B.c.d2.E.f.g3.H.I":     {"a1.B.c.d2.E.f.g3.H.I", "v=a1.B.c.d2.E.f.g3.H.I"},
+		"K9!x <Zq^2 Lm;4(Tr]w8-Pa": {`\"K9!x <Zq^2 Lm;4(Tr]w8-Pa\"`, `\n\tK9!x \u003cZq^2 Lm;4(Tr]w8-Pa\r\n`},
+		"qwrt zpsd fghk lxcv":      {"qwrt zpsd fghk lxcv"},
+	} {
+		store := storeOf(m, secret)
+		for _, spelling := range spellings {
+			for _, before := range []int{0, 1, 2, 3, 4, 5, 6, 7, minSharedText} {
+				for _, after := range []string{"", " and so on"} {
+					scope := Scope{Masker: m, Memory: m.NewMemory(store)}
+					if got := scope.Text(strings.Repeat(" ", before)+spelling+after, Content, nil); !strings.Contains(got, m.Fingerprint(secret)) {
+						t.Fatalf("after %d bytes, %s became %s", before, spelling, got[before:])
+					}
+				}
+			}
+		}
+	}
 }

@@ -75,7 +75,8 @@ const MaxListed = 100
 
 // A Masker masks secrets. It is safe for concurrent use.
 type Masker struct {
-	key []byte
+	key     []byte
+	hashers sync.Pool
 	// base leaves out the learned values. Learning scans with it, or each secret
 	// in an environment would have the index built again.
 	base    *rules.Set

@@ -35,6 +35,7 @@ func (w *rewriter) rewrite(found *Findings) []byte {
 	}
 	out, done := make([]byte, 0, max(size, 0)), 0
 	markers := w.masker.newMarkers(found)
+	defer markers.release()
 	for sp, isNumber := range w.fitted {
 		out = w.appendKept(out, w.source[done:sp.Start], damaged)
 		if isNumber {

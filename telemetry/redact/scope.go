@@ -45,7 +45,8 @@ type Scope struct {
 	// inContent is looked for where a file's own text may be shown, and inCommands elsewhere.
 	inContent, inCommands []rules.Known
 	operands              []string
-	toKeep                []string // fingerprints
+	toKeep                []Print
+	stored                *Prints // the Memory's, when they were first needed
 }
 
 const (
@@ -53,6 +54,8 @@ const (
 	maxKnown = 5000
 	// minPiece is the length from which a part of a secret gives too much of it away.
 	minPiece = 12
+	// minSharedText is the size of text that is worth searching on two cores.
+	minSharedText = 64 << 10
 )
 
 // Learn takes the secrets of the sources.
@@ -70,7 +73,7 @@ func (s *Scope) Learn(sources ...Source) {
 			secrets = credentials.InOutput(source.Text, base.Names())
 		case CommandLine:
 			if s.Memory != nil {
-				s.Memory.hold(s.Memory.recall(source.Text))
+				s.Memory.hold(s.prints().in(source.Text, s.Masker))
 			}
 			continue
 		case Operand:
@@ -135,12 +138,8 @@ func (s *Scope) remember(secrets []string) (fresh []string) {
 		return nil
 	}
 	secrets = slices.DeleteFunc(secrets, func(secret string) bool { return len(secret) > judge.MaxBare })
-	if len(secrets) == 0 {
-		return nil
-	}
-	markers := s.Masker.newMarkers(nil)
 	for _, secret := range secrets {
-		s.toKeep = append(s.toKeep, string(markers.fingerprint(secret)))
+		s.toKeep = append(s.toKeep, s.Masker.Print(secret))
 	}
 	return s.Memory.hold(secrets)
 }
@@ -149,8 +148,20 @@ func (s *Scope) remember(secrets []string) (fresh []string) {
 func (s *Scope) Finish(span func() string) {
 	if s.toKeep != nil {
 		s.Memory.store.Keep(s.toKeep, span())
+		s.Refresh()
 	}
 	s.inContent, s.inCommands, s.operands, s.toKeep = nil, nil, nil, nil
+}
+
+// Refresh has s ask the Store again for what other processes have learned. Texts that arrived
+// together need no more than one answer, and asking costs as much as masking a small one.
+func (s *Scope) Refresh() { s.stored = nil }
+
+func (s *Scope) prints() *Prints {
+	if s.stored == nil {
+		s.stored = s.Memory.store.Prints()
+	}
+	return s.stored
 }
 
 // A Use says what a text is to its call.
@@ -194,13 +205,20 @@ func (s *Scope) search(text string, use Use, isJSON bool) scan.Result {
 		find = (*rules.Set).InJSON
 	}
 	set = set.Knowing(known)
-	r := find(set, text)
 	if s.Memory == nil {
-		return r
+		return find(set, text)
+	}
+	var r scan.Result
+	var recalled []string
+	if prints := s.prints(); len(text) < minSharedText {
+		r, recalled = find(set, text), prints.in(text, s.Masker)
+	} else {
+		done := make(chan []string)
+		go func(masker *Masker) { done <- prints.in(text, masker) }(s.Masker)
+		r, recalled = find(set, text), <-done
 	}
 	placed := s.remember(s.placedSecrets(r, isJSON))
-	recalled := s.Memory.hold(s.Memory.recall(text))
-	if fresh := append(placed, recalled...); len(fresh) > 0 {
+	if fresh := append(placed, s.Memory.hold(recalled)...); len(fresh) > 0 {
 		r = find(set.Knowing(allBare(fresh[:min(len(fresh), maxKnown)], spared)), text)
 	}
 	return r

@@ -87,9 +87,12 @@ func IsCloudID(v string) bool {
 
 func isSeparator(r rune) bool { return r < 0x80 && !chars.Alnum.Has(r) }
 
+// MinNoise is the length from which a value can be told to be noise.
+const MinNoise = 20
+
 // IsNoise reports whether v was drawn from all printable characters, as WordPress's salts are.
 func IsNoise(v string) bool {
-	if len(v) < 20 || !chars.Upper.Any(v) || !chars.Lower.Any(v) || chars.LineBreak.Any(v) {
+	if len(v) < MinNoise || !chars.Upper.Any(v) || !chars.Lower.Any(v) || chars.LineBreak.Any(v) {
 		return false
 	}
 	var symbols [128]bool
