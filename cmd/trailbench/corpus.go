@@ -54,6 +54,22 @@ func quote(text string) []byte {
 	return quoted
 }
 
+// settings is a file of 100 secrets of many lengths. A third are hex, and a third have punctuation.
+func settings() string {
+	const alphanumeric = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+	random := rand.New(rand.NewPCG(1, 2))
+	var text strings.Builder
+	for i := range 100 {
+		alphabet := []string{alphanumeric, "0123456789abcdef", alphanumeric + "!@#^&*./"}[i%3]
+		secret := make([]byte, []int{10, 12, 14, 16, 20, 24, 32, 40, 44, 64}[i%10])
+		for j := range secret {
+			secret[j] = alphabet[random.IntN(len(alphabet))]
+		}
+		fmt.Fprintf(&text, "SERVICE_%d_PASSWORD='%s'\n", i, secret)
+	}
+	return text.String()
+}
+
 // contentKinds are what large results are made of.
 var contentKinds = []string{"code", "prose", "deep JSON", "base64 image", "secret-dense", "non-Latin"}
 

@@ -25,7 +25,7 @@ var scenarios = []struct {
 }{
 	{"hooks", (*bench).hooks}, {"shell", (*bench).shellHooks}, {"history", (*bench).history},
 	{"calls", (*bench).smallCalls}, {"latency", (*bench).latency}, {"large", (*bench).largeResults}, {"content", (*bench).content},
-	{"huge", (*bench).hugeMessage}, {"start", (*bench).startUp}, {"idle", (*bench).idle}, {"writers", (*bench).manyWriters},
+	{"secrets", (*bench).secrets}, {"huge", (*bench).hugeMessage}, {"start", (*bench).startUp}, {"idle", (*bench).idle}, {"writers", (*bench).manyWriters},
 	{"http", (*bench).httpToHTTP}, {"pairings", (*bench).pairings}, {"reading", (*bench).reading}, {"usage", (*bench).usage},
 }
 
@@ -40,6 +40,27 @@ func (b *bench) stdioContenders(variants ...contender) []contender {
 
 // connect starts a wrapper around the server, and shakes hands through it.
 func (b *bench) connect(c contender, dir string, serverArgs ...string) (*child, error) {
+	if c.args[0] == b.Tooltrail {
+		if err := b.rememberSecrets(dir); err != nil {
+			return nil, err
+		}
+	}
+	return b.launch(c, dir, serverArgs...)
+}
+
+// rememberSecrets has another process show secrets to the trail in dir. A trail that is
+// in use has some, and every text is then searched for them.
+func (b *bench) rememberSecrets(dir string) error {
+	child, err := b.launch(b.tooltrail(standard, "--"), dir)
+	if err != nil {
+		return err
+	}
+	_, err = child.call("echo", [][]byte{quote(settings())}, 1, 1)
+	_, finishErr := child.finish(false)
+	return errors.Join(err, finishErr)
+}
+
+func (b *bench) launch(c contender, dir string, serverArgs ...string) (*child, error) {
 	child, err := start(c.command(append([]string{b.self, "as-server"}, serverArgs...), "{dir}", dir, "{otlp}", b.collector.URL), dir)
 	if err != nil {
 		return nil, err
@@ -133,7 +154,15 @@ func (b *bench) compareResults(contenders []contender, kind string, size, calls 
 func (b *bench) largeResults() error {
 	t, err := b.compareResults(b.stdioContenders(), "code", 1<<20, 200)
 	if err == nil {
-		b.targetOfPeer("round trip", t, standard, 1.0/3)
+		b.targetOfPeer("round trip", t, standard, 0.4)
+	}
+	return err
+}
+
+func (b *bench) secrets() error {
+	t, err := b.compareResults(b.stdioContenders(), "secret-dense", 1<<20, 40)
+	if err == nil {
+		b.targetOfPeer("round trip", t, standard, 1)
 	}
 	return err
 }
