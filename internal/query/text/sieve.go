@@ -79,17 +79,27 @@ func plainEscape(text []byte, from int) int {
 
 func (s *Sieve) addGrams(text []byte) {
 	set, mask := s.Bits, uint64(len(s.Bits)-1)
-	for ; len(text) >= gramBytes; text = text[1:] {
-		h := hashGram(text)
-		set[h>>3&mask] |= 1 << (h & 7)
+	if len(text) < gramBytes || len(set) == 0 {
+		return
+	}
+	_ = set[mask]
+	gram := uint64(binary.LittleEndian.Uint32(text)) << 8
+	for _, c := range text[gramBytes-1:] {
+		gram = gram>>8 | uint64(c)<<32
+		h := hashOf(gram)
+		set[h>>3&mask] |= bitOf[h&7]
 	}
 }
 
+// bitOf is quicker than a shift by a variable.
+var bitOf = [8]byte{1, 2, 4, 8, 16, 32, 64, 128}
+
 // hashGram hashes the first gramBytes of text, in either case.
 func hashGram(text []byte) uint64 {
-	gram := uint64(binary.LittleEndian.Uint32(text)) | uint64(text[4])<<32
-	return (gram | caseBits) * 0x9e3779b97f4a7c15 >> 36
+	return hashOf(uint64(binary.LittleEndian.Uint32(text)) | uint64(text[4])<<32)
 }
+
+func hashOf(gram uint64) uint64 { return (gram | caseBits) * 0x9e3779b97f4a7c15 >> 36 }
 
 // MayHold is false only if the text that was added does not satisfy the search.
 func (s *Sieve) MayHold(search Search) bool {
