@@ -51,9 +51,9 @@ func (b *bench) hooks() error {
 		return err
 	}
 	for _, c := range ours {
-		b.target(c.name+", as a share of "+t.floor, t.ratio(c.name, 0), 0.5)
+		b.target(c.name+", as a share of "+t.floor, t.ratio(c.name, 0), 0.4)
 	}
-	b.target("the same, ten at once", t.ratio(standard, 1), 0.5)
+	b.target("the same, ten at once", t.ratio(standard, 1), 0.4)
 	return nil
 }
 
@@ -73,7 +73,13 @@ func (b *bench) measureHooks(c contender, home string, calls int) (figures []flo
 		return time.Since(began).Seconds() * 1000
 	}
 	result := `,"tool_response":` + string(b.corpus.result("code", 2000))
-	failure = session.send("UserPromptSubmit", `,"prompt":"Read the sources."`)
+	if c.args[0] == b.Tooltrail {
+		starter := exec.Command(b.Tooltrail, "policy", "init")
+		starter.Env = []string{"HOME=" + home, "USERPROFILE=" + home}
+		failure = starter.Run()
+	}
+	// The password is remembered, so that each later text is searched for it.
+	failure = errors.Join(failure, session.send("UserPromptSubmit", `,"prompt":"Read the sources. DB_PASSWORD=Tr0ub4dor-x9Qz"`))
 	for _, parallel := range []int{1, 10} {
 		var times []float64
 		for first := 0; first < calls; first += parallel {

@@ -7,10 +7,11 @@ import (
 	"github.com/tooltrail/tooltrail/internal/glob"
 )
 
-// A pattern is one of those in files.go and credentials.go, divided at its slashes.
+// A pattern is one of those in files.go and credentials.go.
 type pattern struct {
-	names []glob.Pattern
-	// literal is its longest text without a wildcard, which rules most paths out quickly.
+	text string
+	// literal is its longest text without a wildcard. That rules nearly all paths out,
+	// so a hook need not prepare the pattern itself.
 	literal string
 }
 
@@ -18,11 +19,11 @@ type patterns []pattern
 
 func compile(list string) (compiled patterns) {
 	for text := range strings.FieldsSeq(list) {
-		literals := strings.FieldsFunc(text, func(r rune) bool { return r == '*' || r == '?' })
-		longest := slices.MaxFunc(literals, func(a, b string) int { return len(a) - len(b) })
-		p := pattern{literal: longest}
-		for name := range strings.SplitSeq(text, "/") {
-			p.names = append(p.names, glob.New(name))
+		p := pattern{text: text}
+		for literal := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '*' || r == '?' }) {
+			if len(literal) > len(p.literal) {
+				p.literal = literal
+			}
 		}
 		compiled = append(compiled, p)
 	}
@@ -39,8 +40,12 @@ func (list patterns) match(name string) bool {
 // match reports whether the pattern's names come in a row among a path's. The
 // empty name before a leading slash is only found at the start.
 func (p pattern) match(names []string) bool {
-	for ; len(names) >= len(p.names); names = names[1:] {
-		if slices.EqualFunc(p.names, names[:len(p.names)], glob.Pattern.Match) {
+	var globs []glob.Pattern
+	for name := range strings.SplitSeq(p.text, "/") {
+		globs = append(globs, glob.New(name))
+	}
+	for ; len(names) >= len(globs); names = names[1:] {
+		if slices.EqualFunc(globs, names[:len(globs)], glob.Pattern.Match) {
 			return true
 		}
 	}

@@ -131,7 +131,7 @@ func TestEveryCallOfATaskIsInTheTrailOnce(t *testing.T) {
 			}
 			twin := want[slices.IndexFunc(want, func(text string) bool { return strings.HasPrefix(text, "shell ok") && !strings.Contains(text, "{") })]
 			if want = append(want, twin, twin); !slices.Equal(got, want) {
-				t.Errorf("the trail has\n%s\nwant\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
+				t.Errorf("the trail has\n%s\nwant\n%s\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"), w.tooltrail("log"))
 			}
 
 			turns := w.entries("export", "--event", "turn")

@@ -158,6 +158,25 @@ func TestTokensAndCallsCountOnceWithHooksAndByImport(t *testing.T) {
 	}
 }
 
+func TestACollectorGetsATurnAsTheGenAIConventionsHaveIt(t *testing.T) {
+	c := claudeCode
+	w := setUp(t, c, func(*world) map[string]script { return map[string]script{"Say hello": {{c.shell("echo hello")}}} })
+	w.write(".tooltrail/config.yaml", "otlp: full\notlp-endpoint: "+w.startCollector()+"\n")
+	if _, err := c.start(w, "Say hello", true); err != nil {
+		t.Fatal(err)
+	}
+	wants := []string{
+		`"name":"invoke_agent claude-code"`, `"name":"chat claude-`, `"key":"gen_ai.provider.name","value":{"stringValue":"anthropic"}`,
+		`"key":"gen_ai.response.model"`, `"key":"gen_ai.usage.input_tokens"`, `"key":"gen_ai.usage.output_tokens"`,
+		`[{\"role\":\"user\",\"parts\":[{\"type\":\"text\",\"content\":\"Say hello\"}]}]`, `"key":"gen_ai.output.messages"`, lastWord,
+	}
+	w.eventually(func() bool {
+		traces := w.text("traces")
+		wants = slices.DeleteFunc(wants, func(want string) bool { return strings.Contains(traces, want) })
+		return len(wants) == 0
+	}, func() string { return fmt.Sprintf("the spans lack %q:\n%s", wants, w.text("traces")) })
+}
+
 func TestATurnThatFailsOnAnAPIErrorIsNotOK(t *testing.T) {
 	for _, c := range clients {
 		t.Run(c.name, func(t *testing.T) {
