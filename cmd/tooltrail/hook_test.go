@@ -200,3 +200,14 @@ func TestACallThatAHookAndAWrapperSawIsOneCall(t *testing.T) {
 		t.Errorf("all calls:\n%s\nand the session's:\n%s", all, own)
 	}
 }
+
+func TestAFolderOrPathOfAnyLengthIsRecorded(t *testing.T) {
+	h, deep := newHome(t), strings.Repeat("/a", 500_000) // minutes of work, if each step up were taken
+	for id, members := range []string{`"Bash","tool_input":{"command":"rm x"},"cwd":%q`, `"Write","tool_input":{"file_path":%q}`} {
+		for _, event := range []string{"PreToolUse", "PostToolUse"} {
+			h.neutral(event, fmt.Sprintf(`,"tool_use_id":"t%d","tool_name":`+members, id, deep))
+		}
+	}
+	h.endSession()
+	contains(t, h.run("log"), "Bash", "Write")
+}

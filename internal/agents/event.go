@@ -10,6 +10,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/tooltrail/tooltrail/internal/folders"
 	"github.com/tooltrail/tooltrail/internal/skim"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
@@ -199,15 +200,12 @@ func (e *Event) serverFiles() []string {
 }
 
 // projectsAround lists a folder and those above it, up to the root of its git work tree.
-func projectsAround(dir string) (folders []string) {
-	for ; dir != filepath.Dir(dir) && len(dir) <= maxPathBytes; dir = filepath.Dir(dir) {
-		folders = append(folders, dir)
+func projectsAround(dir string) (found []string) {
+	for dir := range folders.Upward(dir) {
+		found = append(found, dir)
 		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
 			break
 		}
 	}
-	return folders
+	return found
 }
-
-// maxPathBytes is the longest path that Linux opens.
-const maxPathBytes = 4096

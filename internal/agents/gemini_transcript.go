@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tooltrail/tooltrail/internal/folders"
 	"github.com/tooltrail/tooltrail/internal/skim"
 	"github.com/tooltrail/tooltrail/internal/smallfile"
 	"github.com/tooltrail/tooltrail/telemetry"
@@ -37,7 +38,7 @@ func newGeminiReader(base *Reader) func(string) {
 		r.session, r.agentID = filepath.Base(chats), strings.TrimSuffix(filepath.Base(r.path), ".jsonl")
 		chats = filepath.Dir(chats)
 	}
-	r.directory = strings.TrimSpace(string(smallfile.Regular(filepath.Join(filepath.Dir(chats), ".project_root"), maxPathBytes)))
+	r.directory = strings.TrimSpace(string(smallfile.Regular(filepath.Join(filepath.Dir(chats), ".project_root"), folders.MaxPathBytes)))
 	return r.take
 }
 

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/tooltrail/tooltrail/internal/folders"
 )
 
 // A Kind says what is at a path.
@@ -160,7 +162,7 @@ func RealPath(path string) string {
 	switch parent := filepath.Dir(path); {
 	case err == nil:
 		return resolved
-	case parent == path:
+	case parent == path || len(path) > folders.MaxPathBytes:
 		return path
 	default:
 		return filepath.Join(RealPath(parent), filepath.Base(path))

@@ -218,10 +218,13 @@ func (r *recording) match(list []*openCall, c *agents.Call) (found *openCall) {
 			return 1
 		}
 		c.Fingerprint = cmp.Or(c.Fingerprint, r.fingerprint(c.Arguments))
-		if open.Arguments == c.Fingerprint {
+		switch {
+		case open.Arguments == c.Fingerprint:
 			return 2
+		case c.Outcome == telemetry.Error || open.Started.After(r.event.Time): // the client may have rejected it before any hook
+			return 0
 		}
-		return 1
+		return 1 // the client has filled in or changed an argument
 	}
 	best := 0
 	for _, open := range list {

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/tooltrail/tooltrail/internal/effects"
+	"github.com/tooltrail/tooltrail/internal/folders"
 	"github.com/tooltrail/tooltrail/internal/risk"
 	"github.com/tooltrail/tooltrail/internal/skim"
 	"github.com/tooltrail/tooltrail/telemetry"
@@ -56,7 +57,10 @@ func assess(call risk.Call) risk.Assessment {
 	if assessed.Hits == nil || call.Changed != nil || !filepath.IsAbs(call.Dir) {
 		return assessed
 	}
-	for dir := cmp.Or(call.Project, call.Dir); dir != call.Home && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+	for dir := range folders.Upward(cmp.Or(call.Project, call.Dir)) {
+		if dir == call.Home {
+			break
+		}
 		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
 			call.Project = dir
 			return risk.Assess(call)

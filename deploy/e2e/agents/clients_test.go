@@ -23,6 +23,7 @@ type world struct {
 	model         string        // the scripted model's URL
 	heard         func() string // the conversation as the model last got it
 	tokens        func() tokens // what the model has reported
+	allTokens     func() tokens // with side requests
 }
 
 const password = "Tr0ub4dor-x9Qz"

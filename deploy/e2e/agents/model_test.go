@@ -46,8 +46,8 @@ type model struct {
 
 	mu           sync.Mutex
 	conversation string // the newest, as JSON
-	// used sums up the responses, but for those to side requests, as for a title.
-	used tokens
+	// used sums up the responses, and aside those to side requests, as for a title.
+	used, aside tokens
 }
 
 func startModel(t testing.TB, scripts map[string]script) *model {
@@ -70,6 +70,16 @@ func (m *model) tokens() tokens {
 	return m.used
 }
 
+func (m *model) allTokens() tokens {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.used.plus(m.aside)
+}
+
+func (t tokens) plus(more tokens) tokens {
+	return tokens{t.input + more.input, t.cached + more.cached, t.output + more.output, t.reasoning + more.reasoning}
+}
+
 // A reply is one response of the model.
 type reply struct {
 	id, model, text string
@@ -81,11 +91,12 @@ type reply struct {
 func (m *model) next(request object, history, resultMark string) reply {
 	n := int(m.ids.Add(1))
 	r := reply{id: fmt.Sprintf("response_%04d", n), model: fmt.Sprint(request["model"]), text: lastWord, tokens: tokens{1000 + n, 300 + n, 50 + n, 7}}
-	if tools, _ := request["tools"].([]any); len(tools) == 0 {
-		return r
-	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	if tools, _ := request["tools"].([]any); len(tools) == 0 {
+		m.aside = m.aside.plus(r.tokens)
+		return r
+	}
 	m.conversation = asJSON(request[history])
 	steps, since := m.scriptFor(m.conversation)
 	results := strings.Count(since, resultMark)
@@ -97,7 +108,7 @@ func (m *model) next(request object, history, resultMark string) reply {
 		results -= len(step)
 	}
 	if !r.fails() {
-		m.used = tokens{m.used.input + r.input, m.used.cached + r.cached, m.used.output + r.output, m.used.reasoning + r.reasoning}
+		m.used = m.used.plus(r.tokens)
 	}
 	return r
 }

@@ -36,7 +36,7 @@ func (w *world) entries(args ...string) (list []map[string]string) {
 func setUp(t *testing.T, c client, scripts func(w *world) map[string]script, installFlags ...string) *world {
 	w, all := newWorld(t), map[string]script{}
 	m := startModel(t, all)
-	w.model, w.heard, w.tokens = m.url, m.heard, m.tokens
+	w.model, w.heard, w.tokens, w.allTokens = m.url, m.heard, m.tokens, m.allTokens
 	for prompt, steps := range scripts(w) {
 		all[prompt] = steps
 	}

@@ -168,13 +168,16 @@ func TestACollectorGetsATurnAsTheGenAIConventionsHaveIt(t *testing.T) {
 	wants := []string{
 		`"name":"invoke_agent claude-code"`, `"name":"chat claude-`, `"key":"gen_ai.provider.name","value":{"stringValue":"anthropic"}`,
 		`"key":"gen_ai.response.model"`, `"key":"gen_ai.usage.input_tokens"`, `"key":"gen_ai.usage.output_tokens"`,
-		`[{\"role\":\"user\",\"parts\":[{\"type\":\"text\",\"content\":\"Say hello\"}]}]`, `"key":"gen_ai.output.messages"`, lastWord,
+		`[{\"role\":\"user\",\"parts\":[{\"type\":\"text\",\"content\":\"Say hello`, `"key":"gen_ai.output.messages"`, lastWord,
 	}
 	w.eventually(func() bool {
 		traces := w.text("traces")
 		wants = slices.DeleteFunc(wants, func(want string) bool { return strings.Contains(traces, want) })
 		return len(wants) == 0
 	}, func() string { return fmt.Sprintf("the spans lack %q:\n%s", wants, w.text("traces")) })
+	if strings.Contains(w.text("traces"), `"stringValue":"hooks"`) {
+		t.Error("some spans are not under the client's service")
+	}
 }
 
 func TestATurnThatFailsOnAnAPIErrorIsNotOK(t *testing.T) {
@@ -261,6 +264,7 @@ func TestAnInteractiveSessionOfClaudeCode(t *testing.T) {
 	if len(traces) != 3 {
 		t.Errorf("three prompts have %d traces", len(traces))
 	}
+	w.tokens = w.allTokens // its totals have the titles
 	w.awaitTokens()
 }
 

@@ -18,6 +18,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tooltrail/tooltrail/internal/folders"
 	"github.com/tooltrail/tooltrail/internal/smallfile"
 )
 
@@ -37,7 +38,10 @@ type Repository struct {
 // counts as none, even if its dot files are in git.
 func Find(dir string) *Repository {
 	home, _ := os.UserHomeDir()
-	for ; dir != home && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+	for dir := range folders.Upward(dir) {
+		if dir == home {
+			break
+		}
 		if r := Open(dir); r != nil {
 			return r
 		}

@@ -22,6 +22,27 @@ type Route struct {
 	Writer   string          `json:"writer"`
 	Level    telemetry.Level `json:"level"`
 	Resource []byte          `json:"resource"` // from Resource
+	// Shared has the resource's attributes but for its service's name, unless the user has chosen that.
+	Shared map[string]string `json:"shared,omitempty"`
+
+	clients map[string]*Route
+}
+
+// of returns the route for a record. What was read from a transcript belongs
+// to its client's service, like what that client's hooks recorded, whichever process read it.
+func (to *Route) of(r *record.Record) *Route {
+	if to.Shared == nil || r.Raw(telemetry.KeySource) == "" {
+		return to
+	}
+	client := r.Get(telemetry.KeyClient)
+	if to.clients[client] == nil {
+		if to.clients == nil {
+			to.clients = map[string]*Route{}
+		}
+		shared, _ := json.Marshal(to.Shared) // strings always marshal
+		to.clients[strings.Clone(client)] = &Route{Writer: to.Writer, Level: to.Level, Resource: Resource(shared, client)}
+	}
+	return to.clients[client]
 }
 
 // Resource encodes the JSON object that a writer record holds.
@@ -101,6 +122,7 @@ func (e *Encoder) Add(line []byte) (ok bool) {
 	if to == nil {
 		return true
 	}
+	to = to.of(&r)
 	var call *record.Call
 	if e.Traced {
 		call, _ = e.calls.Add(&r)
@@ -141,6 +163,11 @@ func (e *Encoder) RouteOf(r *record.Record) *Route {
 	}
 	to := &Route{Writer: strings.Clone(writer), Level: telemetry.Metadata, Resource: Resource([]byte(r.Raw(telemetry.KeyResource)), r.Get(telemetry.KeyServer))}
 	_ = to.Level.UnmarshalText([]byte(r.Get(telemetry.KeyOTLPLevel))) // or it stays at the lowest
+	var attrs map[string]string
+	if json.Unmarshal([]byte(r.Raw(telemetry.KeyResource)), &attrs) == nil && attrs["service.name"] == r.Get(telemetry.KeyServer) {
+		delete(attrs, "service.name")
+		to.Shared = attrs
+	}
 	e.routes[to.Writer] = to
 	return to
 }
