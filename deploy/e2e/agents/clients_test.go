@@ -306,6 +306,16 @@ var opencode = client{
 
 var clients = []client{claudeCode, codex, gemini, copilot, opencode}
 
+var long = flag.Bool("long", false, "run each test with all clients")
+
+// someClients leaves out those that take seconds to start.
+func someClients() []client {
+	if *long {
+		return clients
+	}
+	return []client{claudeCode, codex, copilot}
+}
+
 // stopHelper ends the sessions that are left, and waits until the hooks' helper has gone.
 func (w *world) stopHelper() {
 	state := filepath.Join(w.home, ".tooltrail", "state")

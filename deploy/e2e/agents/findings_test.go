@@ -92,7 +92,8 @@ func TestASecretThatIsSentOutMarksItsSpanIsCountedAndRunsOnFinding(t *testing.T)
 }
 
 func TestTheStarterPolicyStopsASecretOnItsWayOutInEveryClient(t *testing.T) {
-	for _, c := range clients {
+	t.Parallel()
+	for _, c := range someClients() {
 		t.Run(c.name, func(t *testing.T) {
 			command, received := leak(t)
 			w := setUp(t, c, func(w *world) map[string]script {

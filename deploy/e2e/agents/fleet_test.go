@@ -128,7 +128,7 @@ func panel(t *testing.T, dashboard, title string) string {
 
 // laptop sets a person's up under managed settings. They have tried every setting to keep their records to themselves.
 func laptop(t *testing.T, person, team string, c client, steps script, installFlags ...string) *world {
-	return setUp(t, c, func(w *world) map[string]script {
+	return setUpAlone(t, c, func(w *world) map[string]script {
 		w.ownEtc()
 		w.write(".tooltrail/config.yaml", "on-audit-failure: continue\nfile: off\ndir: /dev/null/trail\notlp-protocol: grpc\notlp: off\nresource-attribute: [tooltrail.sender=eve]")
 		w.write("token", tokenOf(person))

@@ -13,6 +13,7 @@ import (
 
 // Claude Code is told to, Copilot CLI does by itself, and in opencode tooltrail's own plugin decides.
 func TestACallWhoseHookIsKilledIsRefused(t *testing.T) {
+	t.Parallel()
 	t.Run("claude-code", func(t *testing.T) { killHook(t, claudeCode, ".claude/settings.json", "hook") })
 	t.Run("opencode", func(t *testing.T) {
 		killHook(t, opencode, ".config/opencode/plugins/tooltrail.js", "could not record it (it ended with SIGKILL)")

@@ -44,7 +44,7 @@ func TestARepositoryCannotSwitchManagedHooksOff(t *testing.T) {
 	} {
 		t.Run(off.client.name, func(t *testing.T) {
 			c := off.client
-			w := setUp(t, c, func(w *world) map[string]script {
+			w := setUpAlone(t, c, func(w *world) map[string]script {
 				w.ownEtc()
 				return map[string]script{"Say hello.": {{c.shell("echo hello")}}}
 			}, "--managed")

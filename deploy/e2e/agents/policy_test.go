@@ -30,6 +30,7 @@ func (w *world) decisions() (list []string) {
 }
 
 func TestOnePolicyStopsACallInEveryClientAndNamesItsRule(t *testing.T) {
+	t.Parallel()
 	for _, c := range clients {
 		t.Run(c.name, func(t *testing.T) {
 			w := setUp(t, c, func(w *world) map[string]script {
@@ -55,11 +56,12 @@ func TestOnePolicyStopsACallInEveryClientAndNamesItsRule(t *testing.T) {
 
 // The clients would run this call unasked. Nobody answers, so it does not run.
 func TestAnAskRuleAsksOrDenies(t *testing.T) {
+	t.Parallel()
 	want := map[string]string{
 		"claude-code": "ask check-moves declined", "copilot": "deny check-moves denied",
 		"gemini": "deny check-moves denied", "codex": "deny check-moves denied", "opencode": "deny check-moves denied",
 	}
-	for _, c := range clients {
+	for _, c := range someClients() {
 		t.Run(c.name, func(t *testing.T) {
 			w := setUp(t, c, func(*world) map[string]script { return map[string]script{"Move it": {{c.shell("mv build old")}}} })
 			w.usePolicy(rules)
@@ -76,6 +78,7 @@ func TestAnAskRuleAsksOrDenies(t *testing.T) {
 
 // Asked by a hook, some clients forget that they would have denied the call.
 func TestAnAskRuleDoesNotWeakenAClientsOwnDenial(t *testing.T) {
+	t.Parallel()
 	for name, denying := range map[string]struct {
 		client
 		flags []string
@@ -101,7 +104,8 @@ func TestAnAskRuleDoesNotWeakenAClientsOwnDenial(t *testing.T) {
 }
 
 func TestAnAllowRuleDoesNotSkipTheClientsOwnQuestion(t *testing.T) {
-	for _, c := range clients {
+	t.Parallel()
+	for _, c := range someClients() {
 		if c.name == "codex" {
 			continue // without a terminal it has no question, only its sandbox
 		}

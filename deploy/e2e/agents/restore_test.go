@@ -12,7 +12,8 @@ import (
 const describeFiles = "find . -path ./.git -prune -o -printf '%p %m %l\\n' -type f -exec cksum {} + | grep -v '/\\.[a-z]*/' | sort"
 
 func TestOneCommandUndoesWhatAClientsShellDestroyed(t *testing.T) {
-	for _, c := range clients {
+	t.Parallel()
+	for _, c := range someClients() {
 		t.Run(c.name, func(t *testing.T) {
 			remove := "rm -rf data"
 			if c.name == "codex" {

@@ -10,8 +10,9 @@ import (
 )
 
 func TestSecretsWithNoTellingNameAreMaskedInEveryClientAndLaterSession(t *testing.T) {
+	t.Parallel()
 	const key, vendor, rotated = "4c1f0e9b7a6d5c3e2f1a0b9c8d7e6f5a", "pX9vK2mN7qR4tY6w", "Zk3Jd8Qw1Lp0Xv7B"
-	for _, c := range clients {
+	for _, c := range someClients() {
 		t.Run(c.name, func(t *testing.T) {
 			w := setUp(t, c, func(w *world) map[string]script {
 				return map[string]script{

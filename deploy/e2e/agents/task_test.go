@@ -33,7 +33,13 @@ func (w *world) entries(args ...string) (list []map[string]string) {
 }
 
 // setUp gives a client its model and scripts, and installs tooltrail in it.
-func setUp(t *testing.T, c client, scripts func(w *world) map[string]script, installFlags ...string) *world {
+func setUp(t *testing.T, c client, scripts func(w *world) map[string]script) *world {
+	t.Parallel()
+	return setUpAlone(t, c, scripts)
+}
+
+// setUpAlone is for a test that changes /etc, which all tests share.
+func setUpAlone(t *testing.T, c client, scripts func(w *world) map[string]script, installFlags ...string) *world {
 	w, all := newWorld(t), map[string]script{}
 	m := startModel(t, all)
 	w.model, w.heard, w.tokens, w.allTokens = m.url, m.heard, m.tokens, m.allTokens
@@ -99,6 +105,7 @@ func summary(entry map[string]string) string {
 }
 
 func TestEveryCallOfATaskIsInTheTrailOnce(t *testing.T) {
+	t.Parallel()
 	for _, c := range clients {
 		t.Run(c.name, func(t *testing.T) {
 			var want []string
@@ -151,7 +158,8 @@ func TestEveryCallOfATaskIsInTheTrailOnce(t *testing.T) {
 }
 
 func TestASubagentsCallsLieWithinItsTurn(t *testing.T) {
-	for _, c := range clients {
+	t.Parallel()
+	for _, c := range someClients() {
 		if c.name == "gemini" || c.name == "codex" {
 			continue // the one tells no hook of its subagents, and the other does not wait for them
 		}
@@ -177,9 +185,10 @@ func TestASubagentsCallsLieWithinItsTurn(t *testing.T) {
 
 // Nobody answers a client that runs without a terminal, so a call that it asks about does not run.
 func TestACallThatTheClientWouldAskAboutIsStillAskedAbout(t *testing.T) {
+	t.Parallel()
 	// Codex runs it in a sandbox that cannot write. Gemini withholds its shell, so that the call fails.
 	outcomes := map[string]string{"claude-code": "declined", "codex": "error", "gemini": "error", "copilot": "declined", "opencode": "declined"}
-	for _, c := range clients {
+	for _, c := range someClients() {
 		t.Run(c.name, func(t *testing.T) {
 			w := setUp(t, c, func(*world) map[string]script {
 				return map[string]script{"Clean up": {{c.shell("rm -r ../remote.git")}}}
@@ -199,7 +208,8 @@ func TestACallThatTheClientWouldAskAboutIsStillAskedAbout(t *testing.T) {
 }
 
 func TestACallThatCannotBeRecordedDoesNotRun(t *testing.T) {
-	for _, c := range clients {
+	t.Parallel()
+	for _, c := range someClients() {
 		t.Run(c.name, func(t *testing.T) {
 			w := setUp(t, c, func(*world) map[string]script { return map[string]script{"Clean up": {{c.shell("rm -r build")}}} })
 			trail := filepath.Join(w.home, ".tooltrail", "audit.jsonl")

@@ -112,7 +112,8 @@ func (w *world) countCalls(texts ...string) (counts []int) {
 }
 
 func TestTokensAndCallsCountOnceWithHooksAndByImport(t *testing.T) {
-	for _, c := range clients {
+	t.Parallel()
+	for _, c := range someClients() {
 		t.Run(c.name, func(t *testing.T) {
 			w := setUp(t, c, workScripts(c))
 			work(w, c)
@@ -168,7 +169,7 @@ func TestACollectorGetsATurnAsTheGenAIConventionsHaveIt(t *testing.T) {
 	wants := []string{
 		`"name":"invoke_agent claude-code"`, `"name":"chat claude-`, `"key":"gen_ai.provider.name","value":{"stringValue":"anthropic"}`,
 		`"key":"gen_ai.response.model"`, `"key":"gen_ai.usage.input_tokens"`, `"key":"gen_ai.usage.output_tokens"`,
-		`[{\"role\":\"user\",\"parts\":[{\"type\":\"text\",\"content\":\"Say hello`, `"key":"gen_ai.output.messages"`, lastWord,
+		`"key":"gen_ai.input.messages"`, `{"key":"content","value":{"stringValue":"Say hello"}}`, `"key":"gen_ai.output.messages"`, lastWord,
 	}
 	w.eventually(func() bool {
 		traces := w.text("traces")
@@ -181,7 +182,8 @@ func TestACollectorGetsATurnAsTheGenAIConventionsHaveIt(t *testing.T) {
 }
 
 func TestATurnThatFailsOnAnAPIErrorIsNotOK(t *testing.T) {
-	for _, c := range clients {
+	t.Parallel()
+	for _, c := range someClients() {
 		t.Run(c.name, func(t *testing.T) {
 			w := setUp(t, c, func(*world) map[string]script {
 				return map[string]script{"Fail now": {{c.shell("echo before")}, {apiError}}}
@@ -199,7 +201,8 @@ func TestATurnThatFailsOnAnAPIErrorIsNotOK(t *testing.T) {
 }
 
 func TestADeclinedCallSaysSoAndSaidBeforeThatItWaits(t *testing.T) {
-	for _, c := range clients {
+	t.Parallel()
+	for _, c := range someClients() {
 		t.Run(c.name, func(t *testing.T) {
 			push := c.shell("git push --force origin main")
 			if arguments := push.arguments.(object); c.name == "codex" {
@@ -300,6 +303,7 @@ func TestAnInteractiveSessionOfCodex(t *testing.T) {
 }
 
 func TestABackgroundCommandIsNeverOKWithoutItsExitCode(t *testing.T) {
+	t.Parallel()
 	for name, want := range map[string]string{"gemini": "unknown", "copilot": "error"} {
 		c := clients[slices.IndexFunc(clients, func(c client) bool { return c.name == name })]
 		t.Run(name, func(t *testing.T) {
