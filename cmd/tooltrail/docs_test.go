@@ -27,7 +27,7 @@ func readText(t *testing.T, pattern string) (text string) {
 }
 
 func TestDocsNameEveryFlag(t *testing.T) {
-	all, page := readText(t, "docs/*.md"), readText(t, "docs/settings.md")
+	all, page := readText(t, "docs/*/*.md"), readText(t, "docs/operating/settings.md")
 	known := map[string]bool{}
 	_ = kong.Visit(newParser(new(commands), "").Model, func(node kong.Visitable, next kong.Next) error {
 		if flag, ok := node.(*kong.Flag); ok && !flag.Hidden && flag.Name != "help" && !known[flag.Name] {
@@ -40,7 +40,7 @@ func TestDocsNameEveryFlag(t *testing.T) {
 	})
 	for _, match := range regexp.MustCompile("`--([a-z-]+)").FindAllStringSubmatch(page, -1) {
 		if !known[match[1]] {
-			t.Errorf("docs/settings.md names --%s, which does not exist", match[1])
+			t.Errorf("docs/operating/settings.md names --%s, which does not exist", match[1])
 		}
 	}
 }
@@ -53,24 +53,24 @@ func TestDocsNameEveryEventAndAttribute(t *testing.T) {
 	if len(names) < len(telemetry.Keys())+30 {
 		t.Fatal("the events were not found")
 	}
-	records := readText(t, "docs/records.md")
+	records := readText(t, "docs/building/records.md")
 	for _, name := range names {
 		if !strings.Contains(records, "`"+name+"`") {
-			t.Errorf("docs/records.md lacks %s", name)
+			t.Errorf("docs/building/records.md lacks %s", name)
 		}
 	}
 	for _, key := range telemetry.Keys() {
 		want := map[telemetry.Level]string{telemetry.Arguments: "` (A)", telemetry.Full: "` (F)"}[telemetry.Describe(attribute.Key(key)).Level]
 		if !strings.Contains(records, "`"+key+want) {
-			t.Errorf("docs/records.md does not give the level of %s", key)
+			t.Errorf("docs/building/records.md does not give the level of %s", key)
 		}
 	}
 }
 
 func TestLinksBetweenDocsLeadSomewhere(t *testing.T) {
 	pages, _ := filepath.Glob("../../docs/*.md")
-	guides, _ := filepath.Glob("../../docs/guides/*.md")
-	for _, page := range append(append(pages, guides...), "../../README.md", "../../CHANGELOG.md") {
+	nested, _ := filepath.Glob("../../docs/*/*.md")
+	for _, page := range append(append(pages, nested...), "../../README.md", "../../CHANGELOG.md") {
 		content, _ := os.ReadFile(page)
 		for _, link := range regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`).FindAllStringSubmatch(string(content), -1) {
 			target := page

@@ -13,7 +13,7 @@ import (
 
 // useStarterPolicy puts the first policy of the docs in force, and returns its path.
 func (h *home) useStarterPolicy(prefix string) string {
-	page, err := os.ReadFile("../../docs/policy.md")
+	page, err := os.ReadFile("../../docs/operating/policy.md")
 	must(h.t, err)
 	_, rules, _ := strings.Cut(strings.ReplaceAll(string(page), "\r", ""), "```yaml\n")
 	rules, _, _ = strings.Cut(rules, "```")

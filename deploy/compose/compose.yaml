@@ -1,5 +1,5 @@
 # tooltrail and everything that stores and shows its calls, on one machine.
-# docs/deployment.md has the steps. Every port is published on loopback only.
+# docs/operating/deployment.md has the steps. Every port is published on loopback only.
 name: tooltrail
 
 x-confined: &confined
@@ -16,7 +16,7 @@ services:
     # The audit tools, or your own server: TOOLTRAIL_ARGS="wrap --url https://wiki.example/mcp"
     command: ${TOOLTRAIL_ARGS:-serve}
     environment:
-      TOOLTRAIL_TOKEN: ${TOOLTRAIL_TOKEN:?put a token in .env, as docs/deployment.md shows}
+      TOOLTRAIL_TOKEN: ${TOOLTRAIL_TOKEN:?put a token in .env, as docs/operating/deployment.md shows}
       TOOLTRAIL_LISTEN: ":8080"
       TOOLTRAIL_ALLOWED_HOST: tooltrail
       TOOLTRAIL_FILE: full
@@ -85,7 +85,7 @@ services:
     <<: *confined
     image: grafana/grafana:12.4.15
     environment:
-      GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:?put a password in .env, as docs/deployment.md shows}
+      GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:?put a password in .env, as docs/operating/deployment.md shows}
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/calls.json
       GF_ANALYTICS_REPORTING_ENABLED: "false"
     volumes:

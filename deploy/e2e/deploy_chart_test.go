@@ -190,7 +190,7 @@ var plainFiles = map[string]string{
 
 func TestDeployPlainManifestsComeFromTheChart(t *testing.T) {
 	const (
-		header = "# Made from ../../helm/templates: see docs/deployment.md before changing it for everyone.\n"
+		header = "# Made from ../../helm/templates: see docs/operating/deployment.md before changing it for everyone.\n"
 		// Each file becomes a string, so that Helm leaves its text alone.
 		asString = `text: {{ include %q (dict "Values" .Values "server" dict "plain" true) | quote }}`
 	)

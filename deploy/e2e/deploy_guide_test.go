@@ -10,7 +10,7 @@ import (
 )
 
 func TestDeployGuideGivesWhatItSays(t *testing.T) {
-	guide := readText(t, "../../docs/guides/kubernetes.md")
+	guide := readText(t, "../../docs/operating/kubernetes.md")
 	rendered := output(t, renderCommand(t, chart, regexp.MustCompile("(?s)```yaml\n(.+?)```").FindStringSubmatch(guide)[1]))
 	objects := decodeYAML[object](t, rendered)
 	services := regexp.MustCompile(`http://([\w-]+)\.mcp\.svc`).FindAllStringSubmatch(guide, -1)

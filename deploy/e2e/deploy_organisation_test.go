@@ -95,9 +95,9 @@ func (o *organisation) ask(t *testing.T, query string) (rows []string) {
 	return rows
 }
 
-// documentedQuery returns the query in docs/deployment.md that is marked as being in a language.
+// documentedQuery returns the query in docs/operating/deployment.md that is marked as being in a language.
 func documentedQuery(t testing.TB, language string) string {
-	return regexp.MustCompile("(?s)```" + language + "\n([^`]+C-1042[^`]+)\n```").FindStringSubmatch(readText(t, "../../docs/deployment.md"))[1]
+	return regexp.MustCompile("(?s)```" + language + "\n([^`]+C-1042[^`]+)\n```").FindStringSubmatch(readText(t, "../../docs/operating/deployment.md"))[1]
 }
 
 func TestDeployWhoTouchedACustomer(t *testing.T) {
@@ -187,9 +187,9 @@ func TestDeployLaptopsGetInWithATokenAlsoAfterADayOffline(t *testing.T) {
 	eventually(t, "someone who has left is refused", func() bool { return answer(t, c.laptops, bob) == http.StatusUnauthorized })
 }
 
-// laptopSecret returns what the command in docs/deployment.md gives kubectl for a file of tokens.
+// laptopSecret returns what the command in docs/operating/deployment.md gives kubectl for a file of tokens.
 func laptopSecret(t *testing.T, tokens string) string {
-	documented := regexp.MustCompile("(?s)```sh\n([^`]+generic laptop-tokens[^`]+)```").FindStringSubmatch(readText(t, "../../docs/deployment.md"))[1]
+	documented := regexp.MustCompile("(?s)```sh\n([^`]+generic laptop-tokens[^`]+)```").FindStringSubmatch(readText(t, "../../docs/operating/deployment.md"))[1]
 	cmd := exec.Command("sh", "-c", "kubectl() { cat; }\n"+documented)
 	cmd.Dir = filepath.Dir(writeText(t, filepath.Join(t.TempDir(), "tokens"), tokens))
 	return output(t, cmd)

@@ -1,4 +1,4 @@
-# docs/deployment.md has the steps. Install one release in a namespace.
+# docs/operating/deployment.md has the steps. Install one release in a namespace.
 
 # tooltrail's image, from deploy/image, where your cluster can pull it.
 image: tooltrail:local
@@ -22,12 +22,12 @@ imagePullSecrets: []
 #   tokenSecret      in place of authentication.secret
 servers: []
 
-# For all servers. A rule can name a server: see docs/policy.md.
+# For all servers. A rule can name a server: see docs/operating/policy.md.
 policy:
   default: allow
   rules: []
 
-# Keys of tooltrail's config file, for all servers: see docs/settings.md. They win over the chart's choices,
+# Keys of tooltrail's config file, for all servers: see docs/operating/settings.md. They win over the chart's choices,
 # and allowed-host adds to the Service's names. The chart sets name, url, listen, dir, policy and tokens itself.
 settings: {}
 
@@ -94,7 +94,7 @@ collector:
   # Keys in place of those in pod, above.
   pod: {}
   laptops:
-    # Your Secret with the people's tokens. Make it with the command in docs/deployment.md, which keeps
+    # Your Secret with the people's tokens. Make it with the command in docs/operating/deployment.md, which keeps
     # the Collector from taking a comment for a token.
     # Naming it opens the port 4319 for them.
     secret: ""

@@ -1,4 +1,4 @@
-# docs/deployment.md has the steps.
+# docs/operating/deployment.md has the steps.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: mcp

@@ -121,8 +121,9 @@ func (r *release) contents(p platform) ([]file, error) {
 	}
 	files := []file{binary, {"THIRD-PARTY-LICENSES", 0o644, licences}}
 	for _, set := range [][2]string{
-		{"*.md", ""}, {"LICENSE*", ""}, {"docs/*.*", "docs/"}, {"docs/guides/*", "docs/guides/"},
-		{"docs/images/*", "docs/images/"}, {program + "/internal/completion/scripts/*", "completions/"},
+		{"*.md", ""}, {"LICENSE*", ""}, {"docs/*.*", "docs/"}, {"docs/images/*", "docs/images/"},
+		{"docs/using/*", "docs/using/"}, {"docs/operating/*", "docs/operating/"}, {"docs/building/*", "docs/building/"},
+		{program + "/internal/completion/scripts/*", "completions/"},
 	} {
 		paths, _ := filepath.Glob(set[0]) // the patterns are valid
 		if paths == nil && set[0] != "LICENSE*" {

@@ -1,5 +1,5 @@
 // Package jsonl is the trail on disk as a destination: one hash chain of JSON
-// lines, in a folder that any number of processes share. docs/trail.md
+// lines, in a folder that any number of processes share. docs/operating/trail.md
 // specifies the format, and package internal/trail implements it.
 package jsonl
 

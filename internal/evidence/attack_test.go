@@ -185,7 +185,7 @@ func TestAnAcceptedRecordCannotBeChangedAgain(t *testing.T) {
 	}
 }
 
-// These are on the list in docs/security.md. Each passes by itself, and shows
+// These are on the list in docs/operating/security.md. Each passes by itself, and shows
 // either in the report or against what was kept elsewhere.
 func TestWhatSealsAloneDoNotStop(t *testing.T) {
 	for name, c := range map[string]struct {

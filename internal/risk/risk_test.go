@@ -159,7 +159,7 @@ func TestSends(t *testing.T) {
 }
 
 func TestEveryRuleHasExamplesAndIsDocumented(t *testing.T) {
-	doc, err := os.ReadFile("../../docs/findings.md")
+	doc, err := os.ReadFile("../../docs/using/findings.md")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -171,7 +171,7 @@ func TestEveryRuleHasExamplesAndIsDocumented(t *testing.T) {
 	}
 	for _, f := range telemetry.Findings {
 		if row := "`" + f.Name + "` | " + string(f.Severity) + " |"; !strings.Contains(string(doc), row) {
-			t.Errorf("docs/findings.md has no row with %s", row)
+			t.Errorf("docs/using/findings.md has no row with %s", row)
 		}
 	}
 }

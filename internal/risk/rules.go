@@ -20,7 +20,7 @@ type rule struct {
 }
 
 // rules are those about commands and files. To add one, add a row here and in
-// [telemetry.Findings], its examples to the test, and a line to docs/findings.md.
+// [telemetry.Findings], its examples to the test, and a line to docs/using/findings.md.
 var rules = sync.OnceValue(func() []rule {
 	return []rule{
 		{name: "tooltrail-changed", match: either(changes(tooltrailFiles), runsOneOf(stopsTooltrail))},

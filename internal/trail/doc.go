@@ -1,5 +1,5 @@
 // Package trail keeps the trail on disk: one hash chain of JSON lines in a
-// folder that any number of processes share. docs/format.md specifies the format.
+// folder that any number of processes share. docs/building/format.md specifies the format.
 //
 // [Open] returns a [Trail] to write to. [Take] returns a [Snapshot] to read,
 // and [Follow] reads on as the trail grows. Readers take no lock that a writer

@@ -29,7 +29,7 @@ const (
 	keyOrigin     = attribute.Key("tooltrail.server.origin")
 )
 
-// docs/deployment.md adds these limits up for a fleet.
+// docs/operating/deployment.md adds these limits up for a fleet.
 var (
 	calls = &counter{"tooltrail.calls", "{call}", "Tool calls that have ended, by outcome.",
 		[]attribute.Key{telemetry.KeyServer, telemetry.KeyTool, telemetry.KeyOutcome, telemetry.KeyClient, telemetry.KeyAction}, 2, 200}

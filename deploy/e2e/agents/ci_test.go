@@ -26,7 +26,7 @@ func readText(t testing.TB, path string) string {
 // The guide's own commands run here, around a real client.
 func TestTheGuideForCI(t *testing.T) {
 	const trace, job = "4bf92f3577b34da6a3ce929d0e0e4736", "8812345"
-	before, after, _ := strings.Cut(readText(t, "../../../docs/guides/ci.md"), "## After the agent")
+	before, after, _ := strings.Cut(readText(t, "../../../docs/operating/ci.md"), "## After the agent")
 	for name, c := range map[string]struct {
 		command string
 		flags   []string

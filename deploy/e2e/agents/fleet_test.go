@@ -240,7 +240,7 @@ func TestAFleetIsSeenFromItsBackEnds(t *testing.T) {
 	}, "ann 1; bob 1; cy 1; dee 1; eli 1")
 	t.Log("series:", promQL(`count by (tooltrail_sender) ({tooltrail_sender!=""})`, sender, "value"))
 
-	documented := regexp.MustCompile("(?s)```logsql\n(_time:7d.+?)```").FindStringSubmatch(readText(t, "../../../docs/deployment.md"))[1]
+	documented := regexp.MustCompile("(?s)```logsql\n(_time:7d.+?)```").FindStringSubmatch(readText(t, "../../../docs/operating/deployment.md"))[1]
 	for query, want := range map[string]string{
 		documented + ` | filter tooltrail.findings:"force-push" | fields tooltrail.sender, vcs.repository.name, times`: `{"tooltrail.sender":"ann","vcs.repository.name":"shop","times":"1"}`,
 		`_msg:=status tooltrail.hooks.off:gemini | uniq by (tooltrail.sender)`:                                         `{"tooltrail.sender":"dee"}`,

@@ -1,4 +1,4 @@
-# Made from ../../helm/templates: see docs/deployment.md before changing it for everyone.
+# Made from ../../helm/templates: see docs/operating/deployment.md before changing it for everyone.
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:

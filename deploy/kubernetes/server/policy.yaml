@@ -1,3 +1,3 @@
-# Every call is allowed and recorded. For rules, see docs/policy.md.
+# Every call is allowed and recorded. For rules, see docs/operating/policy.md.
 default: allow
 rules: []

@@ -1,4 +1,4 @@
-# Made from ../../helm/templates: see docs/deployment.md before changing it for everyone.
+# Made from ../../helm/templates: see docs/operating/deployment.md before changing it for everyone.
 # A StatefulSet, so that a replaced pod finds its trail and ships what is left in it.
 apiVersion: apps/v1
 kind: StatefulSet

@@ -1,5 +1,5 @@
 # Makes the Collector ask the servers for a token, and opens its route for laptops.
-# It needs the Secrets collector-token and laptop-tokens: see docs/deployment.md.
+# It needs the Secrets collector-token and laptop-tokens: see docs/operating/deployment.md.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 configMapGenerator:

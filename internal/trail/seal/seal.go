@@ -1,5 +1,5 @@
 // Package seal is the construction that ties a trail to keys which are destroyed
-// as it grows. docs/format.md specifies it.
+// as it grows. docs/building/format.md specifies it.
 //
 // Each [Key] signs once, names its successor in that [Seal], and is replaced by it:
 // Holt's Logcrypt (2006) in its public-key form. Whoever takes the current key can

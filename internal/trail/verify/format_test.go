@@ -58,7 +58,7 @@ func hashAsDocumented(previous string, seq uint64, line, proof string) string {
 	return fmt.Sprintf("%x", sum("tooltrail 2\n", previous, string(binary.BigEndian.AppendUint64(nil, seq)), who, content, text))
 }
 
-// The rules in docs/format.md, written without the help of the packages that follow them.
+// The rules in docs/building/format.md, written without the help of the packages that follow them.
 func TestTheFormatIsAsDocumented(t *testing.T) {
 	dir := t.TempDir()
 	record100(t, trail.Config{Dir: dir})

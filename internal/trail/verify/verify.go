@@ -1,4 +1,4 @@
-// Package verify checks a trail by the rules of docs/format.md: its ledger (ledger.go), its
+// Package verify checks a trail by the rules of docs/building/format.md: its ledger (ledger.go), its
 // records (records.go), their files and payloads (files.go), records of format 1
 // (format1.go), and what was kept elsewhere (anchor.go). It reads through the same
 // code as every reader, changes nothing, and can run while writers do.
