@@ -62,7 +62,7 @@ const checkNumbers = `(async () => {
 			...[...chart.querySelectorAll(".figure a[href]")].map((a) => [a, first(a.textContent)]),
 			...[...chart.querySelectorAll(".targets a")].map((a) => [a, sum(a.querySelector(".tip").lastChild.textContent)]),
 		]),
-		...[...document.querySelectorAll(".tools tbody tr")].slice(0, 25).flatMap((row) => [
+		...[...document.querySelectorAll(".tools:has(.share) tbody tr")].slice(0, 25).flatMap((row) => [
 			[row.querySelector("th a"), first(row.cells[1].textContent)],
 			...[...row.cells[2].querySelectorAll("a")].map((a) => [a, first(a.textContent)]),
 		]),

@@ -54,7 +54,8 @@ func leadsFromALineToItsPrompt(b *browser) {
 
 	// The search covers results, and its text stays out of the address.
 	b.press("/")
-	b.press("needle of add")
+	b.await(`document.activeElement.id === "find"`)
+	b.fill("#find", "needle of add")
 	b.sees(".find", "1 step")
 	b.rows(1)
 	b.await(`!location.href.includes("needle") && document.activeElement.id === "find" && document.querySelectorAll(".turn").length === 1`)

@@ -3,7 +3,9 @@ package web
 import (
 	"cmp"
 	"io"
+	"runtime"
 	"slices"
+	"strings"
 
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/handover"
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/present"
@@ -30,9 +32,21 @@ type step struct {
 // A reviewedFile has no Lines if it is Cut, and is then to be asked for by its path.
 type reviewedFile struct {
 	*story.FileReview
-	Cut bool `json:"cut,omitzero"`
-	// PathFlag is for a command about it.
-	PathFlag string `json:"path_flag"`
+	Cut       bool     `json:"cut,omitzero"`
+	PathFlags []string `json:"path_flags"`
+}
+
+// pathFlags returns a flag for each of a file's names, or none if a shell could take one for more than a name.
+func pathFlags(f *story.FileReview) (flags []string) {
+	for _, path := range []string{f.From, f.Path} {
+		if runtime.GOOS == "windows" && strings.ContainsAny(path, "$`%!\"“”„") { // no quoting suits both of its shells
+			return nil
+		}
+		if path != "" {
+			flags = append(flags, "--path "+shellWord(path))
+		}
+	}
+	return flags
 }
 
 type review struct {
@@ -134,7 +148,7 @@ func (p *Page) reviewOf(v *visit, session *query.Session) (*review, error) {
 	whole.Root = cmp.Or(whole.Root, session.Project)
 	r, room := &review{Review: whole, More: max(len(whole.Files)-maxFiles, 0)}, maxLines
 	for _, f := range whole.Files[:len(whole.Files)-r.More] {
-		file := reviewedFile{FileReview: f, PathFlag: "--path " + shellWord(f.Path), Cut: len(f.Lines) > room}
+		file := reviewedFile{FileReview: f, PathFlags: pathFlags(f), Cut: len(f.Lines) > room}
 		switch {
 		case !file.Cut:
 		case len(whole.Files) == 1:

@@ -4,7 +4,7 @@ import { h } from "./dom.js";
 import { findingList, foremost } from "./findings.js";
 import { count, moment, number, tokens } from "./format.js";
 import { costOf, listSize, recorded } from "./parts.js";
-import { changed, filters, isOpen, sessionOf, toggled } from "./route.js";
+import { changed, filters, isOpen, leaving, sessionOf, toggled } from "./route.js";
 
 /** @import {Projects, Spent} from "./session-types.js" */
 /** @import {Finding, Report} from "./types.js" */
@@ -72,7 +72,7 @@ export function usage(answer) {
     h("table", "tools",
       h("thead", {}, h("tr", {}, ["Project", "Sessions", "Calls", "Tokens", "Cost"].map((title) => h("th", { scope: "col" }, title)))),
       h("tbody", {}, projects.map((p) => h("tr", {},
-        h("th", { scope: "row" }, p.path ? h("a", { href: changed({ view: "sessions", cwd: p.path }), title: p.path, "data-key": `sessions ${p.path}` }, projectName(p.path)) : h("span", "none", "No project")),
+        h("th", { scope: "row" }, p.path ? h("a", { href: changed({ ...leaving, view: "sessions", cwd: p.path }), title: p.path, "data-key": `sessions ${p.path}` }, projectName(p.path)) : h("span", "none", "No project")),
         h("td", {}, number(p.sessions)), h("td", {}, number(p.calls)), cells(p.spent)))),
       spent && projects.length > 1 && h("tfoot", {}, h("tr", {}, h("th", { scope: "row", colspan: 3 }, "Total"), cells(spent)))),
     h("div", "remarks", spent?.estimated && h("p", {}, "~ marks an estimate from list prices."), spent?.unpriced && h("p", {}, `No price is known for ${spent.unpriced.join(", ")}.`)));

@@ -79,10 +79,12 @@ export const spending = (spent) => h("span", {}, `${tokens(spent.input)} tokens 
 export const copyButton = (label, text) => h("button", { type: "button", class: "copy", "data-copy": text, title: text }, label);
 
 /**
- * Offers a command, which only works on the machine that has the copies.
- * @param {string} operands @param {string} [label]
+ * Offers a command, which only works on the machine that has the copies. A client chooses a session's id, and a shell must not run it.
+ * @param {string} id @param {string} [label]
+ * @param {string[]} [flags]  One command is made of each.
  */
-export const restoreButton = (operands, label = "Copy restore") => visitor.local && copyButton(label, `${withFolder("tooltrail restore")} ${operands}`);
+export const restoreButton = (id, label = "Copy restore", flags = [""]) => visitor.local && /^\w[\w.:-]*$/.test(id) && flags.length > 0
+  && copyButton(label, flags.map((more) => `${withFolder("tooltrail restore")} ${id} ${more}`.trim()).join(" && "));
 
 /**
  * A list's size, and how much of it is shown if not all.

@@ -33,7 +33,7 @@ export function reviewView({ session, steps }, { root, files, undone, more, note
   const remarks = h("div", { class: "remarks", "data-key": "remarks" },
     undone.length > 0 && h("p", {}, "Changed and put back: ", undone.slice(0, 20).map(nameOf).join(", "), undone.length > 20 && ` and ${count(undone.length - 20, "other")}`),
     notes.map((note) => h("p", {}, withFolder(note))),
-    more > 0 && h("p", "error", withFolder(`${count(more, "more file")} did not fit here. tooltrail diff --net ${session.id} has them all.`)));
+    more > 0 && h("p", "error", withFolder(`${count(more, "more file")} did not fit here. tooltrail diff --net has them all.`)));
   if (files.length === 0) return h("section", { class: "card", "data-key": "no change" }, h("h2", "title", "No net change to a file is recorded"), remarks);
   return h("div", { class: "story", "data-key": "review" },
     h("nav", { class: "card side", "aria-label": "Files", "data-key": "tree" },
@@ -84,10 +84,10 @@ function fileCard(f, fits, context) {
       h("h3", {}, h("a", { class: "fold", href: toggle, "aria-expanded": String(open), "data-key": `fold ${f.path}` }, f.from && `${nameOf(f.from)} → `, nameOf(f.path))),
       f.how !== "changed" && h("span", `tag ${tones[f.how] ?? "neutral"}`, f.how), counts(f),
       h("small", {}, numbers.length > 0 && `${numbers.length > 1 ? "prompts" : "prompt"} ${numbers.join(", ")}`),
-      f.kept && restoreButton(`${session} ${f.path_flag}${f.with ? " --unsure" : ""}`)),
+      f.kept && restoreButton(session, "Copy restore", (f.path_flags ?? []).map((flag) => (f.with ? `${flag} --unsure` : flag)))),
     remarkOn(f),
     open && diff(f.lines, (line, first) => gutter(f, line, first, context)),
-    f.cut && h("p", "none", param("only") ? withFolder(`The rest is too long to draw. tooltrail diff --net ${session} ${f.path_flag} has it.`)
+    f.cut && h("p", "none", param("only") ? withFolder("The rest is too long to draw. tooltrail diff --net has it.")
       : h("a", { href: changed({ only: f.path }) }, "Its diff did not fit beside the others. Show it alone.")));
 }
 

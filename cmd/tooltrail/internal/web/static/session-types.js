@@ -64,7 +64,7 @@
  * @property {DiffLine[]} lines
  * @property {boolean} [kept]  Its copies are at hand, so it can be restored.
  * @property {boolean} [cut]  Its lines did not all fit into the answer.
- * @property {string} [path_flag]
+ * @property {string[]} [path_flags]  For commands about it: one, or two if it was renamed.
  */
 
 /** @typedef {{root?: string, files: FileReview[], undone: string[], more: number, notes: string[]}} Review */
