@@ -61,7 +61,8 @@ func tellsASession(b *browser) {
 	if file := b.save("Save CSV"); !strings.Contains(file, ",Fix the <b>cart</b>,5,") {
 		b.Errorf("the file is %s", file)
 	}
-	b.fill("[name=grep]", kb.Backspace+kb.Enter)
+	b.clean()
+	b.open(strings.Split(link, "#")[0] + "?view=sessions")
 	b.click(".tally.cool")
 	b.sees(".patch del", "-let total = 1;")
 	b.sees(".patch ins", "+let total = 2;")

@@ -97,7 +97,7 @@ func (c Copies) Review(ctx context.Context, from *query.Trail, q query.Query, id
 		f.Calls, f.Kept = slices.Compact(f.Calls), !slices.ContainsFunc(edits, func(e edit) bool { return e.Kept == nil })
 		if f.Kept {
 			f.addLines(change.Patch, "", false)
-			c.attribute(f, edits)
+			c.attribute(f, edits, !strings.Contains(change.Patch, "\nindex ")) // which a masked patch lacks
 		} else {
 			f.addRecorded(w.recorded[change.Path])
 		}
@@ -215,7 +215,7 @@ type trackedLine struct {
 }
 
 // attribute replays a file's edits, and names the call behind each line that its diff adds or removes.
-func (c Copies) attribute(f *FileReview, edits []edit) {
+func (c Copies) attribute(f *FileReview, edits []edit, isMasked bool) {
 	if f.Added+f.Removed == 0 || len(edits) == 0 {
 		return
 	}
@@ -230,7 +230,7 @@ func (c Copies) attribute(f *FileReview, edits []edit) {
 	// The diff numbers the masked text, in which a key takes fewer lines. Only then is every version masked.
 	masked := func(text string) []string { return patch.Lines(c.Mask(f.Path, c.Mask(cmp.Or(f.From, f.Path), text))) }
 	linesOf := patch.Lines
-	if len(masked(before)) != len(linesOf(before)) || len(masked(after)) != len(linesOf(after)) {
+	if isMasked && (len(masked(before)) != len(linesOf(before)) || len(masked(after)) != len(linesOf(after))) {
 		linesOf = masked
 	}
 	start, version := linesOf(before), first.source.Before

@@ -17,7 +17,7 @@ export function sessionList({ sessions, matches, reach, notes: remarks }) {
   const heading = overviewHeading(reach);
   if (sessions.length === 0) return [heading || emptyState(), notes(remarks)];
   const withUsers = namesUsers(sessions);
-  const titles = ["Started", withUsers ? "User and client" : "Client", "First prompt and project", "Calls", "Failed", "Changed", "Findings", "Cost"];
+  const titles = ["Started", withUsers ? "User and client" : "Client", "First prompt and project", "Calls", "Failed", "Files", "Findings", "Cost"];
   const more = sessions.length < matches;
   return [
     heading,
@@ -48,7 +48,7 @@ function sessionRow(s, withUser) {
       h("small", {}, s.running > 0 && h("span", "outcome running", "running "), s.project)),
     figure(s.calls, "calls", "", counted()),
     figure(s.failures, "failed", "bad", callsOf({ session, grep: "" }, failures)),
-    figure(s.files_changed, "files changed", "cool", sessionOf(s.id, "files"), s.files_cut ? "+" : ""),
+    figure(s.files_changed, "files touched", "cool", sessionOf(s.id, "files"), s.files_cut ? "+" : ""),
     figure(s.findings, "with findings", s.high_findings > 0 ? "bad" : "warn", counted({ finding: param("finding") || "*" })),
     s.spent ? h("span", "cost", costOf(s.spent)) : h("span", "tally none", "–"));
 }
