@@ -54,7 +54,7 @@ func TestAHandedOverSessionOnlyNamesPrivateFiles(t *testing.T) {
 	for _, format := range []string{"markdown", "html"} {
 		contains(t, p.run("show", "last", "--format", format, "--all-files"), "hushA", "hushB", "hushC", "hushD", "hushE", "hushF")
 		shared := p.run("show", "last", "--format", format)
-		contains(t, shared, "status 0", "kept on", "rm gone.local", "notes.local", "it is ignored", "it holds credentials", "it lies outside the project")
+		contains(t, shared, "status 0", strings.TrimSpace(p.sh("git rev-parse HEAD")), "kept on", "rm gone.local", "notes.local", "it is ignored", "it holds credentials", "it lies outside the project")
 		if strings.Contains(shared, "hush") {
 			t.Errorf("a private file shows in\n%s", shared)
 		}

@@ -66,6 +66,7 @@ func tellsASession(b *browser) {
 	b.click(".tally.cool")
 	b.sees(".patch del", "-let total = 1;")
 	b.sees(".patch ins", "+let total = 2;")
+	b.await(`[...document.querySelectorAll(".patch mark")].map((mark) => mark.textContent).join() === "1,2"`)
 
 	b.click("#views [data-key=Activity]")
 	b.rows(5)

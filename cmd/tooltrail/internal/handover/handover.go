@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/dustin/go-humanize/english"
 
@@ -16,6 +15,7 @@ import (
 	"github.com/tooltrail/tooltrail/internal/history"
 	"github.com/tooltrail/tooltrail/internal/query"
 	"github.com/tooltrail/tooltrail/internal/query/story"
+	"github.com/tooltrail/tooltrail/internal/query/summary"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
@@ -42,10 +42,11 @@ type Fact struct {
 	Recorded     bool
 }
 
-// A Finding has the number of the prompt that it last came under, or 0.
+// A Finding has the number of the prompt that it last came under, or 0, and the outcome of that call.
 type Finding struct {
 	query.Finding
-	Prompt int
+	Prompt  int
+	Outcome telemetry.Outcome
 }
 
 // A File is one of the net change.
@@ -87,31 +88,25 @@ func Read(ctx context.Context, from *query.Trail, q query.Query, copies story.Co
 	if allFiles {
 		privacy = func(string) string { return "" }
 	}
-	d := &Document{Title: cmp.Or(session.Prompt, "Session "+session.ID), Facts: factsOf(session), turnOf: map[string]int{}}
+	d := &Document{Title: titleOf(told), turnOf: map[string]int{}}
+	if d.Facts, err = factsOf(ctx, from, q, told); err != nil {
+		return nil, query.Coverage{}, err
+	}
 	d.Notes = slices.Concat(review.Notes, told.Coverage.Notes(query.Query{}, false))
 	for _, path := range review.Undone {
 		d.Undone = append(d.Undone, project.name(path))
 	}
 	d.addTurns(told.Steps, project)
 	d.addFiles(review, project, privacy)
+	outcomes := map[string]telemetry.Outcome{}
+	for _, step := range told.Steps {
+		outcomes[step.ID] = step.Outcome
+	}
 	for _, f := range told.Findings {
-		d.Findings = append(d.Findings, Finding{f, d.turnOf[f.ID]})
+		d.Findings = append(d.Findings, Finding{Finding: f, Prompt: d.turnOf[f.ID], Outcome: outcomes[f.ID]})
 	}
 	d.withholdArguments(review, project, privacy)
 	return d, told.Coverage, nil
-}
-
-func factsOf(s *query.Session) []Fact {
-	calls := english.Plural(s.Calls, "call", "")
-	if s.Failures > 0 {
-		calls += fmt.Sprintf(", %d failed", s.Failures)
-	}
-	if s.Running > 0 {
-		calls += fmt.Sprintf(", %d still running", s.Running)
-	}
-	when := fmt.Sprintf("%s, for %s", s.Start.UTC().Format(query.NoteTime), s.End.Sub(s.Start).Round(time.Second))
-	facts := []Fact{{"Client", s.Client, true}, {"Project", s.Project, true}, {"When", when, false}, {"Work", calls, false}, {"Usage", terminal.TellUsage(s.Usage), false}, {"Session", s.ID, true}}
-	return slices.DeleteFunc(facts, func(f Fact) bool { return f.Value == "" })
 }
 
 func (d *Document) addTurns(steps []story.Step, p *project) {
@@ -127,6 +122,9 @@ func (d *Document) addTurns(steps []story.Step, p *project) {
 			step.Text += " …"
 		}
 		switch {
+		case step.Kind == story.KindNotice: // which is written for a model
+			step.Text = summary.Brief(step.Text, summary.Bytes)
+			turn.Steps = append(turn.Steps, step)
 		case step.Kind == story.KindPrompt:
 			turn.Prompt = step
 		case step.Kind == story.KindAnswer && step.Depth <= 1:
@@ -253,5 +251,5 @@ const noFindings = "No rule matches its recorded calls. The rules do not see wha
 func clean(text string) string { return strings.Join(terminal.CleanLines(text), "\n") }
 
 func label(step story.Step) string {
-	return map[string]string{story.KindSubagent: "Subagent", story.KindRemark: "Said", story.KindNotice: "Notice", story.KindAnswer: "Answered"}[step.Kind]
+	return map[string]string{story.KindSubagent: "Subagent", story.KindRemark: "Said", story.KindNotice: "The client told the model", story.KindAnswer: "Answered"}[step.Kind]
 }

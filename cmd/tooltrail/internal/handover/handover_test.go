@@ -20,7 +20,7 @@ func documentOf(text string) *Document {
 	file := &File{Name: text, FileReview: story.FileReview{How: "changed", Note: text, Lines: []story.DiffLine{{Mark: "+", Text: text}}}}
 	call := story.Step{Kind: story.KindCall, Row: query.Row{ID: text, Tool: text, Summary: text, Outcome: "error", Error: text, Files: text}, Findings: []string{text}}
 	return &Document{
-		Title: text, Facts: []Fact{{"Client", text, true}}, Findings: []Finding{{query.Finding{Title: text, Detail: text}, 0}}, Files: []*File{file}, Undone: []string{text}, Notes: []string{text},
+		Title: text, Facts: []Fact{{"Client", text, true}}, Findings: []Finding{{Finding: query.Finding{Title: text, Detail: text}}}, Files: []*File{file}, Undone: []string{text}, Notes: []string{text},
 		Turns: []*Turn{{Number: 1, Prompt: story.Step{Text: text}, Answer: story.Step{Text: text}, Steps: []story.Step{call, {Kind: story.KindRemark, Agent: text, Text: text}}}},
 	}
 }

@@ -83,7 +83,7 @@ export const copyButton = (label, text) => h("button", { type: "button", class: 
  * @param {string} id @param {string} [label]
  * @param {string[]} [flags]  One command is made of each.
  */
-export const restoreButton = (id, label = "Copy restore", flags = [""]) => visitor.local && /^\w[\w.:-]*$/.test(id) && flags.length > 0
+export const restoreButton = (id, label = "Copy undo command", flags = [""]) => visitor.local && /^\w[\w.:-]*$/.test(id) && flags.length > 0
   && copyButton(label, flags.map((more) => `${withFolder("tooltrail restore")} ${id} ${more}`.trim()).join(" && "));
 
 /**

@@ -48,7 +48,9 @@ function goToTarget(isNew) {
   if (!element || (!isNew && document.activeElement?.closest(".patch"))) return;
   const [side, current] = [document.querySelector(".scrolls"), document.querySelector(".scrolls [aria-current]")];
   if (side && current instanceof HTMLElement && isNew) side.scrollTop = current.offsetTop - side.clientHeight / 2;
-  element.scrollIntoView({ block: line || element.matches(".call") ? "center" : "start" });
+  // A prompt stays in view over its steps, so it is they that are scrolled to.
+  if (element.matches(".prompt")) element.parentElement?.scrollIntoView();
+  else element.scrollIntoView({ block: line || element.matches(".item") ? "center" : "start" });
   (element instanceof HTMLAnchorElement ? element : element.querySelector("a"))?.focus({ preventScroll: true });
 }
 
@@ -60,7 +62,9 @@ let unseen = [];
 /** @param {Step} step */
 function isAbove(step) {
   const element = keyed(`step ${step.id}`) ?? document.querySelector(`[data-holds~="${CSS.escape(step.id)}"]`) ?? (step.findings && keyed("found"));
-  return Boolean(element && element.getBoundingClientRect().bottom < find(".top", HTMLElement).offsetHeight);
+  const prompt = element && !element.matches(".prompt") && element.parentElement?.querySelector(".prompt"); // which stays over its steps
+  const covered = Math.max(find(".top", HTMLElement).offsetHeight, (prompt && prompt.getBoundingClientRect().bottom) || 0);
+  return Boolean(element && element.getBoundingClientRect().bottom <= covered);
 }
 
 /** @param {Step} step */

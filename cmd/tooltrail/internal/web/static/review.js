@@ -41,7 +41,7 @@ export function reviewView({ session, steps }, { root, files, undone, more, note
       param("only") && h("a", { class: "fold", href: changed({ only: "" }) }, "Show all files"),
       h("div", "scrolls", tree(entries, 0)),
       remarks,
-      !param("only") && files.some((f) => f.kept) && h("div", "remarks", restoreButton(session.id, "Copy restore for the session"))),
+      !param("only") && files.some((f) => f.kept) && h("div", "remarks", restoreButton(session.id, "Copy command to undo all"))),
     h("div", { class: "main", "data-key": "files" }, cards));
 }
 
@@ -84,7 +84,7 @@ function fileCard(f, fits, context) {
       h("h3", {}, h("a", { class: "fold", href: toggle, "aria-expanded": String(open), "data-key": `fold ${f.path}` }, f.from && `${nameOf(f.from)} → `, nameOf(f.path))),
       f.how !== "changed" && h("span", `tag ${tones[f.how] ?? "neutral"}`, f.how), counts(f),
       h("small", {}, numbers.length > 0 && `${numbers.length > 1 ? "prompts" : "prompt"} ${numbers.join(", ")}`),
-      f.kept && restoreButton(session, "Copy restore", (f.path_flags ?? []).map((flag) => (f.with ? `${flag} --unsure` : flag)))),
+      f.kept && restoreButton(session, undefined, (f.path_flags ?? []).map((flag) => (f.with ? `${flag} --unsure` : flag)))),
     remarkOn(f),
     open && diff(f.lines, (line, first) => gutter(f, line, first, context)),
     f.cut && h("p", "none", param("only") ? withFolder("The rest is too long to draw. tooltrail diff --net has it.")
@@ -114,5 +114,5 @@ function gutter(f, line, first, { calls, prompts }) {
     h("div", "actions",
       h("a", { class: "button", href: changed({ id: call.id }), "data-key": "open call" }, "Open the call"),
       h("a", { class: "button", href: stepOf(call.id), "data-key": "to step" }, "Show among the steps"),
-      f.kept && restoreButton(call.id, "Copy restore for the call")))];
+      f.kept && restoreButton(call.id, "Copy command to undo the call")))];
 }

@@ -37,13 +37,31 @@ export function stepsView({ session, steps, read }) {
       h("div", "scrolls", outline(steps).filter((_, i) => !sought || hit.has(i + 1)), filesRead(read, session))),
     h("section", { class: "card rows main", "aria-label": "Steps", "data-key": "steps" },
       shown.length === 0 && h("p", "calm", "No step has this text. Masked secrets are not found."),
-      runsOf(shown).flatMap((run) => {
+      turnsOf(shown).map((turn) => h("div", { "data-key": `from ${turn[0].id}` }, runsOf(turn).flatMap((run) => {
         if (run.length <= (sought ? stepsInFold : longRun)) return run.flatMap(draw);
         const drawn = run.slice(0, keptAtEnds).flatMap(draw);
         for (let i = keptAtEnds; i < run.length - keptAtEnds; i += stepsInFold) drawn.push(...fold(run.slice(i, Math.min(i + stepsInFold, run.length - keptAtEnds)), draw));
         return [...drawn, ...run.slice(-keptAtEnds).flatMap(draw)];
-      })));
+      })))));
 }
+
+/**
+ * Groups the steps that follow one another and belong together.
+ * @param {Step[]} steps @param {(first: Step, next: Step) => boolean} together
+ */
+function stretches(steps, together) {
+  /** @type {Step[][]} */
+  const groups = [];
+  for (const step of steps) {
+    const group = groups.at(-1);
+    if (group && together(group[0], step)) group.push(step);
+    else groups.push([step]);
+  }
+  return groups;
+}
+
+/** @param {Step[]} steps */
+const turnsOf = (steps) => stretches(steps, (first, next) => first.prompt === next.prompt);
 
 /** @param {string} of @param {string} step */
 const linkTo = (of, step) => new URL(`?${new URLSearchParams({ view: "session", of, part: "steps", step })}`, location.href).href;
@@ -79,16 +97,7 @@ const isRoutine = (step) => step.kind === "call" && !step.findings && toneOf(ste
  * Groups routine calls that follow one another. Any other step is a run by itself.
  * @param {Step[]} steps
  */
-function runsOf(steps) {
-  /** @type {Step[][]} */
-  const runs = [];
-  for (const step of steps) {
-    const run = runs.at(-1);
-    if (run && isRoutine(step) && isRoutine(run[0]) && step.depth === run[0].depth) run.push(step);
-    else runs.push([step]);
-  }
-  return runs;
-}
+const runsOf = (steps) => stretches(steps, (first, next) => isRoutine(first) && isRoutine(next) && first.depth === next.depth);
 
 /** @param {Step[]} calls @param {(step: Step) => Child[]} draw */
 function fold(calls, draw) {
