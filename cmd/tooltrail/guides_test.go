@@ -50,7 +50,7 @@ func TestTheReadmeAndTheGuidesShowWhatTheCommandsPrint(t *testing.T) {
 	playSession(h)
 	varying := regexp.MustCompile(`\b[0-9a-f]{10,12}\b|\d{4}-\d\d-\d\d|\d\d:\d\d(:\d\d)?`)
 	plain := func(text string) string { return strings.Join(strings.Fields(varying.ReplaceAllString(text, "")), " ") }
-	for _, page := range []string{"README.md", "docs/using/coding-agent.md", "docs/operating/incident.md"} {
+	for _, page := range []string{"README.md", "docs/using/reading.md", "docs/operating/incident.md"} {
 		text, err := os.ReadFile(filepath.Join("../..", page))
 		must(t, err)
 		blocks := regexp.MustCompile("(?s)```console\n(.*?)```").FindAllStringSubmatch(string(text), -1)

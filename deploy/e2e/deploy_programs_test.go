@@ -1,7 +1,7 @@
 //go:build deploy && linux
 
 // The TestDeploy tests check what deploy/ ships, and install what they need for it.
-// docs/operating/deployment.md lists them.
+// docs/building/testing.md lists them.
 //
 //	go test -tags deploy -run Deploy -short .          the quick checks
 //	go test -tags deploy -run Deploy -timeout 90m .    all

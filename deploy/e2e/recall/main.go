@@ -1,4 +1,4 @@
-// Recall measures the masker beside gitleaks, for docs/operating/masking.md.
+// Recall measures the masker beside gitleaks, for docs/building/accuracy.md.
 //
 //	go run . [-v]            how many made-up secrets each catches
 //	go run . [-v] DIR...     how often each fires on the source code in DIR
