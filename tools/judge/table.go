@@ -18,7 +18,7 @@ type table string
 const (
 	// sources has, for a secret's fingerprint, which server returned it.
 	sources table = "sources"
-	// created has, for a path's hash, when a call made that file.
+	// created has, for the hash of a path or an edit, when a call made that file or edit.
 	created table = "created"
 
 	slots, slotBytes = 1 << 15, 16
