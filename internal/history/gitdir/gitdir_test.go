@@ -93,3 +93,10 @@ func FuzzRules(f *testing.F) {
 		}
 	})
 }
+
+func TestASplitIndexIsReadWhole(t *testing.T) {
+	r, _ := inGit(t, "git init -q; touch early late; git add early; git update-index --split-index; git -c splitIndex.maxPercentChange=100 add late")
+	if index := r.Index(); !index.Tracks("early") || !index.Tracks("late") || index.Tracks("other") {
+		t.Errorf("got %v", index)
+	}
+}

@@ -3,6 +3,7 @@ package gitdir
 import (
 	"bytes"
 	"encoding/binary"
+	"encoding/hex"
 	"fmt"
 	"hash/crc32"
 	"os"
@@ -36,7 +37,18 @@ func (r *Repository) IndexStamp() string {
 
 // Index reads the index. Of a damaged one it returns the start.
 func (r *Repository) Index() Index {
-	return parseIndex(smallfile.Regular(filepath.Join(r.own, "index"), maxIndexBytes), r.newHash().Size())
+	idBytes := r.newHash().Size()
+	data := smallfile.Regular(filepath.Join(r.own, "index"), maxIndexBytes)
+	index := parseIndex(data, idBytes)
+	// A split index has only the latest entries, and the id of the file with the others. Those that it deletes are kept here.
+	files, _ := os.ReadDir(r.own) // none, if it has gone
+	for _, file := range files {
+		if id, err := hex.DecodeString(strings.TrimPrefix(file.Name(), "sharedindex.")); err == nil && len(id) == idBytes && bytes.Contains(data, id) {
+			index = append(index, parseIndex(smallfile.Regular(filepath.Join(r.own, file.Name()), maxIndexBytes), idBytes)...)
+			slices.SortStableFunc(index, func(a, b tracked) int { return strings.Compare(a.path, b.path) })
+		}
+	}
+	return index
 }
 
 // parseIndex reads versions 2 to 4 of gitformat-index(5).
