@@ -90,7 +90,30 @@ func (r *reading) resolveLast(id *string) error {
 	if *id != "last" {
 		return nil
 	}
-	here, _ := os.Getwd() // without one, all sessions count
+	session, _, err := r.lastSession()
+	if err == nil {
+		*id = session.ID
+	}
+	return err
+}
+
+// resolveLastHere is resolveLast for a command that writes, which must not stray into another project.
+func (r *reading) resolveLastHere(id *string) error {
+	if *id != "last" {
+		return nil
+	}
+	session, isHere, err := r.lastSession()
+	if err != nil {
+		return err
+	} else if !isHere {
+		return fmt.Errorf("no session is recorded in this project: the latest of all is %q, in %q, so go there or give that id", session.ID, session.Project)
+	}
+	*id = session.ID
+	return nil
+}
+
+func (r *reading) lastSession() (session *query.Session, isHere bool, err error) {
+	here, _ := os.Getwd() // without one, as when the project has been deleted, all sessions count
 	var projects []query.Query
 	if here != "" {
 		project := query.Query{Filter: query.Filter{Cwd: here}}
@@ -100,18 +123,17 @@ func (r *reading) resolveLast(id *string) error {
 		projects = append(projects, project)
 	}
 	const enough = 100
-	for _, q := range append(projects, query.Query{}) {
+	for i, q := range append(projects, query.Query{}) {
 		list, err := r.Sessions(context.Background(), q, enough)
 		if err != nil {
-			return err
+			return nil, false, err
 		}
 		// If a restore counted, a second `restore last` would undo the first.
 		if at := slices.IndexFunc(list.Sessions, func(s *query.Session) bool { return s.Client != restore.Client }); at >= 0 {
-			*id = list.Sessions[at].ID
-			return nil
+			return list.Sessions[at], i == 0, nil
 		}
 	}
-	return fmt.Errorf("there is no last session, since none is recorded in %s", r.dir)
+	return nil, false, fmt.Errorf("there is no last session, since none is recorded in %s", r.dir)
 }
 
 // eraseInCopies finds the copies of files that hold the text which erase is asked for, and with apply overwrites them.

@@ -38,6 +38,17 @@ func newProject(t *testing.T) *project {
 	return p
 }
 
+// run runs a command in the project, or beside it while it is gone.
+func (p *project) run(args ...string) string {
+	cmd := p.command(args...)
+	cmd.Dir = p.root
+	if _, err := os.Stat(p.root); err != nil {
+		cmd.Dir = p.path
+	}
+	output, _ := cmd.CombinedOutput()
+	return fmt.Sprintf("status %d: %s", cmd.ProcessState.ExitCode(), output)
+}
+
 func (p *project) put(name, text string) { p.write(filepath.Join("shop", name), text) }
 
 func (p *project) event(session, name, members string) string {
@@ -133,11 +144,12 @@ func TestWhatACallNamesComesBackWhereverItLay(t *testing.T) {
 	for _, command := range []string{
 		"rm -rf data", "cd ../other && rm README.md", "git clean -fdxq", "rm -rf ../shop", "rm -rf .git", "rm -r data/*", "mv data/dev.sqlite ../other/README.md",
 		"echo > data/dev.sqlite", "echo > link", "rm large.bin", "cp -r src ../other/copy", "mkdir x && echo 2 > x/README.md && cp -r x/. ../other", "rm -r src && ln -s ../other src", "rm .env && mkdir -p .env/in && touch .env/in/it",
+		"rm -rf data && sh -c 'mkdir data; cd data; seq 2 | split -l 1'", "rm -rf .git && git init -q -b other && git add -A", "rm -rf away/ || :",
 	} {
 		t.Run(command, func(t *testing.T) {
 			p := newProject(t)
 			other := filepath.Dir(p.write("other/README.md", "other\n"))
-			p.sh(`git init -q; mkdir -p src data/empty; printf 'data\n.env\n' > .gitignore; echo a > src/README.md; ln -s ../other/README.md link; git add -A; git commit -qm first
+			p.sh(`git init -q; mkdir -p src data/empty; printf 'data\n.env\n' > .gitignore; echo a > src/README.md; ln -s ../other/README.md link; ln -s ../other away; git add -A; git commit -qm first
 				echo rows > data/dev.sqlite; chmod 600 data/dev.sqlite; chmod 750 data; echo A=1 > .env; echo draft > "src/n$(printf '\n')ew"`)
 			if strings.Contains(command, "large") {
 				p.put("large.bin", strings.Repeat("x", 11_000_000))
@@ -310,6 +322,7 @@ func TestCopiesShowNoSecretAndEraseReachesThem(t *testing.T) {
 	const secret = "Tr0ub4dor-x9Qz"
 	p := newProject(t)
 	p.put("settings.yaml", "- name: DB_PASSWORD\n  value: "+secret+"\n"+strings.Repeat("line\n", 20))
+	p.sh("head -c 50000 /dev/urandom > noise") // doctor names only what takes a hundredth of the folder
 	far := p.call("./script", "echo end >> settings.yaml")
 	near := p.call("./script", "sed -i.bak 3d settings.yaml; rm settings.yaml.bak")
 	other := p.do("echo more >> README.md")
@@ -354,6 +367,7 @@ func TestTheBuiltInToolsAndWrappedWritesCanBeRestored(t *testing.T) {
 	}
 	const server = `while read -r line; do case $line in *write_file*) echo gone > "$0";; esac; echo '{"jsonrpc":"2.0","id":1,"result":{}}'; done`
 	wrap := p.command("wrap", "--", "sh", "-c", server, filepath.Join(p.root, "README.md"))
+	wrap.Dir = p.root
 	wrap.Stdin = strings.NewReader(request(1, "write_file", args{"path": filepath.Join(p.root, "README.md")}))
 	must(t, wrap.Run())
 	contains(t, p.run("restore", "last", "--yes"), "status 0", "put back")

@@ -36,16 +36,26 @@ Examples:
 }
 
 func (c *restoreCommand) Run(g *globals) error {
-	r, copies, err := readChanges(g, &c.ID, c.Path)
+	if c.Path != "" { // as a filter, a relative one would match in any folder
+		path, err := filepath.Abs(string(c.Path))
+		if err != nil {
+			return err
+		}
+		c.Path = settings.Path(path)
+	}
+	r, copies, err := readChanges(g, new(string), c.Path)
 	if err != nil {
 		return err
 	}
 	defer r.Close()
+	if err := r.resolveLastHere(&c.ID); err != nil {
+		return err
+	}
 	work, err := copies.Work(context.Background(), r.Trail, r.query, c.ID)
 	if err != nil {
 		return r.failToFind(err)
 	}
-	options := restore.Options{Root: work.Root, Unsure: c.Unsure}
+	options := restore.Options{Root: work.Root, Unsure: c.Unsure, Began: work.Began, Elsewhere: work.Elsewhere}
 	if c.To != "" {
 		if options.To, err = filepath.Abs(string(c.To)); err != nil {
 			return err

@@ -77,13 +77,34 @@ func (s *Store) announce(c Call) (runningCall, error) {
 	}
 	call := runningCall{scope: scope{id: c.ID, named: s.resolve(c.Named)}, project: c.Project, writer: c.Writer, started: time.Now().UnixNano()}
 	if c.Anywhere {
-		call.root = c.Project
+		call.root, call.listed = c.Project, true
 	}
 	if c.Patience != 0 {
 		call.expires = call.started + int64(c.Patience)
 	}
 	s.lookAround(&call.scope)
 	return call, nil
+}
+
+// Waits notes that a call has been put to the user, who may edit its files before answering.
+// If the helper watches the project, its looks then keep such edits apart from a write's own.
+func (s *Store) Waits(id string) {
+	if s.open() != nil {
+		return
+	}
+	call := s.running().find(id)
+	if call == nil {
+		return
+	}
+	if !call.listed && call.namesAround(call.project) {
+		_, _ = s.withProject(call.project, func(p *project) { // or its snapshot has to do
+			if call.listed = p.token != ""; call.listed {
+				p.look(s.live(s.running()), nil, time.Now().Add(firstLookTime))
+				p.accounts = append(p.accounts, account{id: id})
+			}
+		})
+	}
+	_ = s.updateCall(id, func(c *runningCall) { c.waits, c.listed = true, call.listed }) // likewise
 }
 
 // During runs do as a call that knows its own changes, so that they are put down to no other.
@@ -138,6 +159,8 @@ type Ending struct {
 type Report struct {
 	// Root is the call's project.
 	Root string
+	// Began is when the call did, in Unix nanoseconds.
+	Began int64
 	// Changes are sorted by path.
 	Changes []Change
 	Gaps
@@ -168,13 +191,16 @@ func (s *Store) End(id string, e Ending) *Report {
 }
 
 func (s *Store) end(call *runningCall, e Ending) *Report {
-	report, arrived := &Report{Root: call.project, Unfinished: e.GoesOn}, e.reported.UnixNano()
+	report, arrived := &Report{Root: call.project, Began: call.started, Unfinished: e.GoesOn}, e.reported.UnixNano()
+	if call.waits && !e.Declined && !e.Unseen {
+		_ = s.updateCall(call.id, func(c *runningCall) { c.waits = false }) // or others may have made its changes
+	}
 	looked := s.lookAround(&call.scope)
 	var list *project
-	if call.root != "" {
+	if call.listed {
 		found := account{Gaps: Gaps{Partial: true}}
 		var err error
-		list, err = s.withProject(call.root, func(p *project) {
+		list, err = s.withProject(call.project, func(p *project) {
 			if p.looked < arrived { // or another's look has served this call too
 				calls := running{calls: s.live(s.running())}
 				if own := calls.find(call.id); own != nil && !e.Unseen {
@@ -188,7 +214,9 @@ func (s *Store) end(call *runningCall, e Ending) *Report {
 			if !e.GoesOn {
 				p.accounts = slices.DeleteFunc(p.accounts, func(a account) bool { return a.id == call.id })
 			}
-			found.Partial = found.Partial || p.shallow
+			if found.Partial = found.Partial || p.shallow; call.root == "" {
+				found.Gaps = Gaps{} // its snapshot has all that it names
+			}
 			p.afterCommit = func() { s.leave(call, e, looked) }
 		})
 		if report.Changes, report.Gaps = found.changes, found.Gaps; err != nil {
@@ -201,11 +229,11 @@ func (s *Store) end(call *runningCall, e Ending) *Report {
 	if !e.Declined {
 		s.addNamed(call, k, report, e)
 	}
-	if call.root == "" {
+	if !call.listed {
 		s.leave(call, e, looked)
 	}
 	if !e.Declined {
-		k.keep(report, list, call.started)
+		k.keep(report, list)
 	}
 	if !e.GoesOn {
 		_ = disk.Remove(k.named.path) // or it is evicted
@@ -238,8 +266,15 @@ const answeringTime = time.Second
 // settle drops the changes that came before a call really began, and marks those that someone else may have made.
 func (e *Ending) settle(call *runningCall, changes []Change) (settled []Change) {
 	waited := !e.Began.IsZero() && e.Began.Add(-usualDelay).UnixNano() > call.started
+	latest := map[string]int64{}
 	for _, c := range changes {
-		at, named := time.Unix(0, c.At), call.names(&c)
+		if call.root == "" {
+			latest[c.Path] = max(latest[c.Path], c.At)
+		}
+	}
+	for _, c := range changes {
+		// A write takes no time, so it vouches only for the last change to its file.
+		at, named := time.Unix(0, c.At), call.names(&c) && c.At >= latest[c.Path]
 		if waited && at.Before(e.Began.Add(-longestDelay)) {
 			continue
 		}

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"iter"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/tooltrail/tooltrail/internal/history/patch"
+	"github.com/tooltrail/tooltrail/internal/smallfile"
 )
 
 // A Diff shows a change to a file.
@@ -31,6 +33,36 @@ type Differ struct {
 	Content func(c *Change, v Version) ([]byte, Reason)
 	// Mask masks the whole text of the file at path.
 	Mask func(path, text string) string
+
+	// dotenvs has the text of each .env file in Root, by its path. It is nil until it is needed.
+	dotenvs map[string]string
+}
+
+// maxDotenvBytes is far more than a .env file has.
+const maxDotenvBytes = 64 << 10
+
+// mask also covers what a script has copied from the project's .env files, which no call need have named.
+func (d *Differ) mask(path, text string) string {
+	if d.dotenvs == nil {
+		d.dotenvs = map[string]string{}
+		files, _ := os.ReadDir(d.Root) // none, if it has gone
+		for _, file := range files {
+			if !strings.HasPrefix(file.Name(), ".env") {
+				continue
+			}
+			dotenv := filepath.Join(d.Root, file.Name())
+			secrets := strings.TrimSpace(string(smallfile.Regular(dotenv, maxDotenvBytes)))
+			if d.Mask(dotenv, secrets) != secrets { // which makes them known
+				d.dotenvs[dotenv] = secrets
+			}
+		}
+	}
+	for dotenv, secrets := range d.dotenvs {
+		if dotenv != path && strings.Contains(text, secrets) {
+			text = d.Mask(dotenv, text)
+		}
+	}
+	return d.Mask(path, text)
 }
 
 // These bound the search for files that were both renamed and changed.
@@ -134,7 +166,7 @@ func (d *Differ) diff(from, to *Change) Diff {
 				if from != to { // a file can be masked by its name
 					text = d.Mask(from.Path, text)
 				}
-				return d.Mask(to.Path, text)
+				return d.mask(to.Path, text)
 			})
 		switch {
 		case diff.Patch == "":

@@ -246,7 +246,7 @@ func (h *Helper) follow(ctx context.Context, w *watched) {
 		case <-calm:
 			changed = w.changed
 			if slices.ContainsFunc(h.store.live(h.store.running()), func(c runningCall) bool {
-				return c.root == w.root && !c.overdue && time.Since(time.Unix(0, c.started)) > calmTime
+				return c.listed && c.project == w.root && !c.overdue && time.Since(time.Unix(0, c.started)) > calmTime
 			}) {
 				h.tend(ctx, w.root)
 			}

@@ -65,16 +65,18 @@ func (k *Keeper) Add(content []byte) {
 type manifest struct {
 	root    string
 	changes []Change
+	began   int64
 }
 
 func (m *manifest) code(c *coder) {
 	c.text(&m.root)
 	list(c, &m.changes, (*Change).code)
+	number(c, &m.began)
 }
 
 // List adds a report's changes to the packs, and sets its Kept.
 func (k *Keeper) List(r *Report) error {
-	data := encode(&manifest{r.Root, r.Changes})
+	data := encode(&manifest{r.Root, r.Changes, r.Began})
 	hash := k.store.hash(data)
 	k.own.add(k.store.seal(hash, data))
 	_ = k.spare.close() // what it lacks is found missing when it is read
@@ -92,7 +94,7 @@ func (k *Keeper) List(r *Report) error {
 func (k *Keeper) Sync() error { return disk.SyncPath(k.own.path) }
 
 // keep moves the copies of a call's changes into its packs, and finds what it has destroyed.
-func (k *Keeper) keep(r *Report, list *project, started int64) {
+func (k *Keeper) keep(r *Report, list *project) {
 	defer k.named.close()
 	if len(r.Changes) == 0 || k.store.room == 0 {
 		if k.spare.size > 0 && k.own.size == 0 {
@@ -101,7 +103,7 @@ func (k *Keeper) keep(r *Report, list *project, started int64) {
 		return
 	}
 	m := mover{Keeper: k, report: r, sources: map[uint32]*pack{namedID: k.named, spareID: k.spare}, moved: map[Hash]bool{}, repositories: map[string]*gitdir.Repository{},
-		started: time.Unix(0, started), began: time.Now()}
+		started: time.Unix(0, r.Began), began: time.Now()}
 	if list != nil && list.pack != nil {
 		m.sources[list.packID] = list.pack
 		defer list.pack.close()
@@ -223,6 +225,7 @@ func (m *mover) tracks(name string) bool {
 type Kept struct {
 	Root    string
 	Changes []Change
+	Began   int64
 
 	store  *Store
 	packs  []*pack
@@ -255,7 +258,7 @@ func (s *Store) Open(kept string) (*Kept, error) {
 	}
 	var m manifest
 	decode(data, &m)
-	k.Root, k.Changes = m.root, m.changes
+	k.Root, k.Changes, k.Began = m.root, m.changes, m.began
 	return k, nil
 }
 

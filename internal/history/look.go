@@ -368,7 +368,7 @@ func (l *look) found(v *visit, c Change) {
 		}
 		c.With = nil
 		for _, other := range authors {
-			if other != author {
+			if other != author && (other.names(&c) || !author.names(&c)) {
 				c.With = append(c.With, other.id)
 			}
 		}

@@ -169,11 +169,7 @@ func (s *Store) saveSnapshot(id string, to *pack, n *snapshot) error {
 	frame := Version{Hash: s.hash(data)}
 	frame.copy = to.add(s.seal(frame.Hash, data))
 	_ = to.close()
-	return s.updateRunning(func(r *running) {
-		if call := r.find(id); call != nil {
-			call.snapshot = frame
-		}
-	})
+	return s.updateCall(id, func(call *runningCall) { call.snapshot = frame })
 }
 
 // add lists a path, and as far as its reach goes what is in it.
@@ -219,6 +215,17 @@ func (l *lister) add(path string, v Version, reach Reach) {
 	}
 }
 
+// addNew lists what a folder holds that has not been seen.
+func (l *lister) addNew(dir string, withGit bool) {
+	_, inside, err := readFolder(dir, l.deadline)
+	l.cut = l.cut || err != nil
+	for _, e := range inside {
+		if withGit || e.name != ".git" {
+			l.add(filepath.Join(dir, e.name), e.Version, Written)
+		}
+	}
+}
+
 // lookUp reports whether the project's list would show a change at a path, and what it has there.
 func (l *lister) lookUp(file string) (listed Version, watched bool) {
 	if l.list == nil || file == l.list.root || !IsUnder(file, l.list.root) || filepath.Base(file) == ".git" {
@@ -254,8 +261,8 @@ func (s *Store) addNamed(call *runningCall, k *Keeper, report *Report, e Ending)
 	for i, c := range slices.Backward(report.Changes) {
 		listed[c.Path] = &report.Changes[i]
 	}
-	for _, lent := range n.lent {
-		if c := listed[lent.Path]; c != nil && (c.Before.Stat == lent.Before.Stat || c.Before.Kind == Folder && lent.Before.Kind == Folder) {
+	for _, lent := range slices.Concat(n.lent, n.own) { // a write that waited is listed too
+		if c := listed[lent.Path]; c != nil && lent.Before.Kind != Absent && (c.Before.Stat == lent.Before.Stat || c.Before.Kind == Folder && lent.Before.Kind == Folder) {
 			c.Before = lent.Before
 		}
 	}
@@ -297,6 +304,13 @@ func (s *Store) addNamed(call *runningCall, k *Keeper, report *Report, e Ending)
 			created.add(c.Path, Version{Stat: stat}, Written)
 		}
 	}
+	for _, c := range slices.Concat(n.own, n.lent) {
+		// The project's list has what is in its top. A call that goes on has a snapshot of only what is unchanged.
+		if c.Before.Kind == Folder && c.Before.Unkept == 0 && c.Path != call.root && !e.GoesOn && !e.Unseen && (call.names(&c) || call.reaches(Into, c.Path)) {
+			created.addNew(c.Path, call.names(&c))
+		}
+	}
+	report.Partial = report.Partial || created.cut
 	for _, c := range created.own {
 		if !slices.Contains(call.named, Name{c.Path, Written}) {
 			compare(Change{Path: c.Path})

@@ -35,6 +35,10 @@ func NamedBy(req *telemetry.Request) (names []Name) {
 			names = append(names, Name{path, Written}, Name{path, Into})
 		case f.Is(effects.Deleted | effects.Moved):
 			names = append(names, Name{path, Deleted})
+			// With a final slash, a link stands for the folder that it leads to.
+			if stat, _ := Lstat(path); stat.Kind == Link && strings.Contains(req.Command, filepath.Base(path)+"/") {
+				names = append(names, Name{path, Within})
+			}
 		default:
 			names = append(names, Name{path, Written})
 		}

@@ -33,6 +33,10 @@ type runningCall struct {
 	rivals []scope
 	// missed are calls that ended without a look, whose changes may be among those found later.
 	missed []string
+	// waits says that it has been put to the user, and is not known to run yet.
+	waits bool
+	// listed says that the project's list keeps an account for it.
+	listed bool
 	// overdue is set by live for a call that is past expires.
 	overdue bool
 }
@@ -60,6 +64,8 @@ func (call *runningCall) code(c *coder) {
 	call.snapshot.code(c)
 	list(c, &call.rivals, (*scope).code)
 	c.texts(&call.missed)
+	c.flag(&call.waits)
+	c.flag(&call.listed)
 }
 
 func (s *scope) code(c *coder) {
@@ -83,6 +89,14 @@ func (s *Store) updateRunning(update func(*running)) error {
 		r := s.running()
 		update(r)
 		return s.save(s.path(runningName), r)
+	})
+}
+
+func (s *Store) updateCall(id string, update func(*runningCall)) error {
+	return s.updateRunning(func(r *running) {
+		if call := r.find(id); call != nil {
+			update(call)
+		}
 	})
 }
 
@@ -153,17 +167,21 @@ func (s *scope) reaches(reach Reach, path string) bool {
 
 // authors returns the calls that a change is put down to: those that name it, or else all that can have
 // made it. An overdue call has most likely lost its client, and gets only what no other call does.
+// One that waits may never run, so it takes nothing from the others.
 func authors(calls []runningCall, c *Change, timed bool) (found []*runningCall) {
 	for _, overdue := range []bool{false, true} {
 		for _, test := range []func(*scope, *Change) bool{(*scope).names, (*scope).canMake} {
 			for i := range calls {
-				if call := &calls[i]; call.overdue == overdue && test(&call.scope, c) && (!timed || c.At >= call.started) {
+				if call := &calls[i]; call.overdue == overdue && test(&call.scope, c) && (!timed || c.At >= call.started) && !slices.Contains(found, call) {
 					found = append(found, call)
 				}
 			}
-			if found != nil {
-				return found
+			if slices.ContainsFunc(found, func(call *runningCall) bool { return !call.waits }) {
+				break
 			}
+		}
+		if found != nil {
+			return found
 		}
 	}
 	return nil

@@ -58,6 +58,9 @@ func (s Stat) IsSameFile(other Stat) bool {
 	return s.Kind == other.Kind && s.inode == other.inode && s.inode != 0
 }
 
+// Inode is its place on the disk, or 0 where that is not known.
+func (s Stat) Inode() uint64 { return s.inode }
+
 // latest is the last moment at which it can have changed, since file times advance in ticks.
 func (s Stat) latest() int64 {
 	if s.changed%int64(time.Second) == 0 {

@@ -128,6 +128,7 @@ func (r *recording) noteWaiting(open *openCall, waiting bool) {
 	event := telemetry.EventCallApproved
 	if waiting {
 		event = telemetry.EventCallAsked
+		r.watchWhileWaiting(open)
 	}
 	r.batch.Event(r.resume(open).Context(r.ctx), event)
 }

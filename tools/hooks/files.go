@@ -36,6 +36,21 @@ func (r *recording) watchFiles(open *openCall, req *telemetry.Request, mayWrite 
 		call.Project, call.Named = history.ProjectOf(req.Directory), history.NamedBy(req)
 		_ = r.History.Begin(call) // the call's end then says that its changes are not all known
 	}
+	if open.Waiting {
+		r.watchWhileWaiting(open)
+	}
+}
+
+// watchWhileWaiting keeps what others change while a call waits for approval from being taken for its work.
+func (r *recording) watchWhileWaiting(open *openCall) {
+	if first := r.afterwards; open.Watched {
+		r.afterwards = func() {
+			if first != nil {
+				first()
+			}
+			r.History.Waits(open.SpanID)
+		}
+	}
 }
 
 // findChanges finds what the event's calls have changed. That can take seconds,

@@ -120,7 +120,7 @@ func (p *Plan) write(keeper *history.Keeper) {
 			})
 		}
 	}
-	p.spareMoved(nil) // in case one has failed to come back
+	p.spareMoved() // in case one has failed to come back
 	for _, it := range slices.Backward(items) {
 		switch {
 		case it.Left != "":

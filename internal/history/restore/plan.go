@@ -7,12 +7,10 @@
 package restore
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/tooltrail/tooltrail/internal/history"
 )
@@ -25,6 +23,10 @@ type Options struct {
 	To string
 	// Unsure includes the changes that someone else may have made.
 	Unsure bool
+	// Began is when the first of the calls did, in Unix nanoseconds.
+	Began int64
+	// Elsewhere are the calls' changes that are not to be undone.
+	Elsewhere []history.NetChange
 }
 
 // A Plan is what a restore will do, or has done.
@@ -36,6 +38,8 @@ type Plan struct {
 	Already int
 
 	store *history.Store
+	// others are the paths that are as they were, and those of Elsewhere, which are Left if they are not.
+	others []*Item
 }
 
 // An Item is one path that is not as it was.
@@ -69,7 +73,7 @@ func New(store *history.Store, changes []history.NetChange, options Options) *Pl
 	if p.To != "" {
 		p.To = history.RealPath(p.To)
 	}
-	byPath, already := map[string]*Item{}, []*Item{}
+	byPath := map[string]*Item{}
 	for _, c := range changes {
 		if p.To != "" && !p.redirect(&c) {
 			continue
@@ -90,7 +94,7 @@ func New(store *history.Store, changes []history.NetChange, options Options) *Pl
 			it.Left = "it cannot be read: " + cause(err)
 		case it.Left != "":
 		case it.Now.Same(it.Want) && (it.Want.Kind != history.Folder || it.Want.Unkept == 0 || c.After.Kind == history.Folder):
-			if already = append(already, it); it.Now.Kind != history.Folder && c.After.Kind != history.Folder {
+			if p.others = append(p.others, it); it.Now.Kind != history.Folder && c.After.Kind != history.Folder {
 				p.Already++
 			}
 			continue
@@ -99,7 +103,8 @@ func New(store *history.Store, changes []history.NetChange, options Options) *Pl
 		}
 		p.Items, byPath[it.Path] = append(p.Items, it), it
 	}
-	p.spareMoved(already)
+	p.readElsewhere()
+	p.spareMoved()
 	p.spareFolders(byPath)
 	return p
 }
@@ -151,54 +156,6 @@ func (p *Plan) objection(c *history.NetChange, it *Item) string {
 		return fmt.Sprintf("%s may have done this: --unsure includes it", history.Others(c.With))
 	}
 	return ""
-}
-
-// spareMoved keeps a file that was moved, if it does not come back under its old name.
-// That name may also be the same file, where names differ only in case.
-func (p *Plan) spareMoved(already []*Item) {
-	type identity struct {
-		hash history.Hash
-		size int64
-	}
-	stranded, names := map[identity]string{}, map[string]bool{}
-	for _, it := range p.Items {
-		if it.Left != "" && it.Want.Kind == history.File && it.Want.Size > 0 && it.Now.Kind == history.Absent {
-			stranded[identity{it.Want.Hash, it.Want.Size}] = it.Path
-		}
-	}
-	p.spareMovedFolders()
-	for _, it := range already {
-		names[strings.ToLower(it.Path)] = names[strings.ToLower(it.Path)] || it.Now.Kind != history.Absent
-	}
-	for _, it := range p.Items {
-		if it.Left != "" || it.Now.Kind == history.Absent {
-			continue
-		}
-		if old := cmp.Or(stranded[identity{it.Now.Hash, it.Now.Size}], stranded[identity{size: it.Now.Size}]); old != "" && it.Now.Kind == history.File {
-			it.Left = "it may be all that is left of " + history.Relative(p.Root, old)
-		} else if names[strings.ToLower(it.Path)] && slices.ContainsFunc(already, func(other *Item) bool { return other.Now.Stat == it.Now.Stat }) {
-			it.Left = "only the case of its name has changed"
-		}
-	}
-}
-
-// spareMovedFolders keeps all that is in a folder which was moved from where nothing was kept.
-func (p *Plan) spareMovedFolders() {
-	var stranded []*Item
-	for _, it := range p.Items {
-		if it.Left != "" && it.Want.Kind == history.Folder && it.Want.Unkept != 0 {
-			stranded = append(stranded, it)
-		}
-	}
-	spared := map[string]string{}
-	for _, it := range p.Items {
-		if at := slices.IndexFunc(stranded, func(old *Item) bool { return old.Want.IsSameFile(it.Now.Stat) }); at >= 0 {
-			spared[it.Path] = "it may be all that is left of " + history.Relative(p.Root, stranded[at].Path)
-		}
-		if why := cmp.Or(spared[it.Path], spared[filepath.Dir(it.Path)]); why != "" && it.Want.Kind == history.Absent {
-			it.Left, spared[it.Path] = cmp.Or(it.Left, why), why
-		}
-	}
 }
 
 // spareFolders keeps each folder that will still have something in it.

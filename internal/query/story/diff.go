@@ -188,6 +188,10 @@ type Work struct {
 	// Root is the project of its first change.
 	Root    string
 	Changes []history.NetChange
+	// Elsewhere are the changes outside the path that was asked for.
+	Elsewhere []history.NetChange
+	// Began is when the first call with copies did, in Unix nanoseconds.
+	Began int64
 	// Notes say what Changes may lack.
 	Notes    []string
 	Coverage query.Coverage
@@ -199,6 +203,7 @@ type Work struct {
 // Work finds a call, a prompt or a session as [Find] does. Of q it also takes the path.
 func (c Copies) Work(ctx context.Context, from *query.Trail, q query.Query, id string) (*Work, error) {
 	var d Diff
+	var elsewhere []history.Step
 	w, calls := &Work{recorded: map[string][]Change{}}, map[string]bool{}
 	wanted := func(path string) bool { return q.Path == "" || q.MatchesPath(path) }
 	err := eachChanging(ctx, from, q, id, &d, func(e *query.Entry, project string) bool {
@@ -214,17 +219,19 @@ func (c Copies) Work(ctx context.Context, from *query.Trail, q query.Query, id s
 			}
 			return false
 		}
-		w.Root = cmp.Or(w.Root, kept.Root)
+		w.Root, w.Began = cmp.Or(w.Root, kept.Root), min(cmp.Or(w.Began, kept.Began), kept.Began)
 		for _, change := range kept.Changes {
 			// The folders on the way to a path may have to be made again for it.
 			if wanted(change.Path) || change.Before.Kind == history.Folder && history.IsUnder(q.RealPath, change.Path) {
 				w.steps = append(w.steps, history.Step{Change: change, Call: call, Kept: kept})
 				w.recorded[change.Path] = append(w.recorded[change.Path], Change{Call: query.Row{ID: call}, Note: "the call itself shows it"})
+			} else {
+				elsewhere = append(elsewhere, history.Step{Change: change, Call: call, Kept: kept})
 			}
 		}
 		return true
 	})
-	w.Changes, w.Notes, w.Coverage = history.Net(w.steps, calls), d.Notes, d.Coverage
+	w.Changes, w.Elsewhere, w.Notes, w.Coverage = history.Net(w.steps, calls), history.Net(elsewhere, calls), d.Notes, d.Coverage
 	return w, err
 }
 
