@@ -5,7 +5,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tooltrail/tooltrail/internal/query"
 	"github.com/tooltrail/tooltrail/internal/query/index"
+	"github.com/tooltrail/tooltrail/internal/query/story"
 	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/internal/trailtest"
 	"github.com/tooltrail/tooltrail/telemetry"
@@ -66,5 +68,19 @@ func TestAGuessTellsNothingOfAnothersArchivedText(t *testing.T) {
 	}
 	if body := get("dev", "/ui/api/entries?grep=the-merger").Body.String(); strings.Contains(body, `"unsearched":0`) {
 		t.Errorf("no archive is left unsearched: %s", body)
+	}
+}
+
+func TestOnlyTheMachinesOwnUserGetsTheCopies(t *testing.T) {
+	for _, c := range []struct {
+		local bool
+		scope *query.Scope
+		want  bool
+	}{{true, nil, true}, {false, nil, false}, {true, new(query.Scope), false}} {
+		opened := false
+		page := &Page{Local: c.local, Copies: func() (story.Copies, error) { opened = true; return story.Copies{}, nil }}
+		if _, err := page.copies(&visit{query: query.Query{Scope: c.scope}}); err != nil || opened != c.want {
+			t.Errorf("%+v opened them: %v, %v", c, opened, err)
+		}
 	}
 }

@@ -2,11 +2,14 @@ package web
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"runtime"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/present"
@@ -101,7 +104,8 @@ func revision(v *visit) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return []any{page.Rows(q), page.Matches, page.Coverage, v.trail.LastErasure()}, nil
+	state, err := json.Marshal([]any{page.Rows(q), page.Matches, page.Coverage, v.trail.LastErasure()}, jsontext.AllowInvalidUTF8(true))
+	return sha256.Sum256(state), err
 }
 
 func (p *Page) unrecorded(empty bool) []string {

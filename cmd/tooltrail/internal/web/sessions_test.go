@@ -21,7 +21,7 @@ func TestAVisitorSeesOnlyTheirOwnPartOfASession(t *testing.T) {
 	}
 	get := serve(t, dir)
 	for _, path := range []string{"sessions", "sessions?action=write", "sessions?order=oldest", "sessions/export", "sessions/export?format=csv", "session?id=shared", "session?id=shared&part=files", "export?session=shared&turns=true",
-		"session/export?id=shared&format=html", "session/export?id=shared&format=markdown", "session?id=shared&part=steps&grep=string", "revision", "menus"} {
+		"session/export?id=shared&format=html", "session/export?id=shared&format=markdown", "session?id=shared&part=steps&grep=string", "menus"} {
 		all, own := get("audit", "/ui/api/"+path).Body.String(), get("dev", "/ui/api/"+path).Body.String()
 		if !strings.Contains(all, "theirs") || strings.Contains(own, "theirs") || !strings.Contains(own, "mine") {
 			t.Errorf("%s gave an auditor %s\nand a user %s", path, all, own)
