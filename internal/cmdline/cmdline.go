@@ -10,6 +10,7 @@ import (
 	"embed"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"mvdan.cc/sh/v3/syntax"
 )
@@ -90,11 +91,31 @@ type Command struct {
 }
 
 // Read returns what a command line would do. It never fails: what cannot be
-// read, or is over the limits, becomes an opaque command.
+// read, or is over the limits, becomes an opaque command. The result must not be changed.
 func Read(line string) Script {
+	if last := lastRead.Load(); last != nil && last.line == line {
+		return last.Script
+	}
 	r := &reader{budget: maxBytes}
+	if len(line) > maxKept {
+		r.script(line, input{})
+		return r.Script
+	}
+	line = strings.Clone(line) // it may be a view of a buffer
 	r.script(line, input{})
+	lastRead.Store(&reading{line, r.Script})
 	return r.Script
+}
+
+// lastRead spares the policy, findings, masking and file history each parsing the line of one call.
+var lastRead atomic.Pointer[reading]
+
+// maxKept bounds the memory that lastRead holds on to.
+const maxKept = 64 << 10
+
+type reading struct {
+	line string
+	Script
 }
 
 type reader struct {
