@@ -65,16 +65,19 @@ func (s *Sieve) addUnescaped(text []byte) {
 // plainEscape returns where the next escape that can stand for plain text starts, or
 // the length of text. MayHold asks for no piece with a quote, a backslash or a control character.
 func plainEscape(text []byte, from int) int {
-	for at := from; ; at++ {
-		n := bytes.IndexByte(text[at:], '\\')
-		if n < 0 || at+n == len(text)-1 {
-			return len(text)
+	at := from
+	for ; at+9 <= len(text); at += 8 { // source code has too many other escapes to stop at each
+		first, second := binary.LittleEndian.Uint64(text[at:])^'\\'*lowBits, binary.LittleEndian.Uint64(text[at+1:])
+		if found := zeroBytes(first|(second^'u'*lowBits)) | zeroBytes(first|(second^'/'*lowBits)); found != 0 {
+			return at + bits.TrailingZeros64(found)/8
 		}
-		at += n
-		if text[at+1] == 'u' || text[at+1] == '/' {
+	}
+	for ; at+1 < len(text); at++ {
+		if text[at] == '\\' && (text[at+1] == 'u' || text[at+1] == '/') {
 			return at
 		}
 	}
+	return len(text)
 }
 
 func (s *Sieve) addGrams(text []byte) {

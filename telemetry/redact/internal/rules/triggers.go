@@ -7,6 +7,7 @@ import (
 	"github.com/tooltrail/tooltrail/telemetry/redact/internal/chars"
 	"github.com/tooltrail/tooltrail/telemetry/redact/internal/rules/commands"
 	"github.com/tooltrail/tooltrail/telemetry/redact/internal/rules/formats"
+	"github.com/tooltrail/tooltrail/telemetry/redact/internal/scan"
 	"github.com/tooltrail/tooltrail/telemetry/redact/internal/shapes"
 	"github.com/tooltrail/tooltrail/telemetry/redact/internal/views"
 )
@@ -132,7 +133,8 @@ func (s *search) apply(a anchors.Anchor, at int) (skipTo int) {
 	case ruleSurrogate:
 		s.LoneSurrogate = s.LoneSurrogate || s.isLoneSurrogate(at)
 	}
-	if len(s.Spans) > found && a.Rule != ruleASCIIEscape {
+	// A provider's token is one word, and the same behind any margin.
+	if len(s.Spans) > found && a.Rule != ruleASCIIEscape && (a.Rule != ruleShape || s.Spans[found].Source != scan.ByShape) {
 		s.NoticeSpans(found)
 	}
 	return s.LeftToViews

@@ -60,7 +60,7 @@ const headLen = 256
 // return. The result may be in buf.
 func (r lineReader) head(buf *[headLen]byte, l line, n int) string {
 	head := r.text[l.start:min(l.end, l.start+n)]
-	if r.depth > 0 {
+	if r.depth > 0 && strings.IndexByte(head, '\\') >= 0 {
 		head = chars.String(chars.AppendUnescaped(buf[:0], head, r.depth))
 	}
 	return strings.TrimSuffix(head, "\r")

@@ -224,7 +224,7 @@ const maxContext = 200
 // grep ends the name with a colon on a line that matches, and on the lines
 // around it with a hyphen, which only a matching line tells from one in the name.
 func (r lineReader) grepPath(l line, head string) (length int) {
-	if head == "" || chars.Blank.Has(rune(head[0])) || !strings.ContainsAny(head, ":-") {
+	if head == "" || chars.Blank.Has(rune(head[0])) || !strings.Contains(head, ":") && !strings.Contains(head, "-") {
 		return 0
 	}
 	if path := pathBeforeColon(head); isFileName(path) || path != "" && chars.Dotted.All(path) && startsNumbered(head[len(path)+1:]) {
@@ -316,11 +316,9 @@ func (r lineReader) repeatedWords(l line, head string) (words int, hasTime bool)
 // up to a level or a process such as "sshd[12]:" after that.
 func logPrefixWords(head string) (words int) {
 	for n := 1; head != ""; n++ {
-		word := head
-		if end := strings.IndexAny(head, " \t"); end >= 0 {
-			word = head[:end]
-		}
-		head = strings.TrimLeft(head[len(word):], " \t")
+		word, _, _ := strings.Cut(head, " ")
+		word, _, _ = strings.Cut(word, "\t")
+		head = head[len(word)+chars.Blank.Prefix(head[len(word):]):]
 		colon := strings.IndexByte(word, ':')
 		switch {
 		case words == 0 && colon >= 2 && startsLike(word[colon-2:], "00:00:00"),
