@@ -118,8 +118,13 @@ func agentConversation() (id string) {
 	return id
 }
 
+// tuneForRelaying lets 4 MB more garbage gather between collections. A relay keeps so little that it
+// would otherwise collect every few hundred calls, and for each large result.
+func tuneForRelaying() { headroom = make([]byte, 4<<20) }
+
 // serveStdio relays for the client that started this process.
 func serveStdio(r *relay.Relay, recording *recording, auditor bool) error {
+	tuneForRelaying()
 	recording.remember()
 	checkout := func() (telemetry.Checkout, error) { return gitdir.CheckoutOf(r.Directory), nil }
 	first, _ := checkout()
