@@ -16,9 +16,9 @@ const copyBuffer = 64 << 10
 // fills one segment fills more. The caller holds t.upkeep.compressing.
 func (t *Trail) compressor() *zstd.Encoder {
 	if t.upkeep.encoder == nil {
-		// The options are valid, so this cannot fail. A larger window gains under 2%.
+		// The options are valid, so this cannot fail. The window reaches the version before of a large source file.
 		t.upkeep.encoder, _ = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1),
-			zstd.WithWindowSize(256<<10), zstd.WithLowerEncoderMem(true))
+			zstd.WithWindowSize(1<<20), zstd.WithLowerEncoderMem(true))
 	}
 	return t.upkeep.encoder
 }

@@ -178,3 +178,17 @@ func TestAReaderStopsNoWriter(t *testing.T) {
 		t.Fatalf("once it has let go, %d segments are closed and the trail has %v", len(hot), numbers(t, dir))
 	}
 }
+
+func TestVersionsOfAFileTakeLittleMoreRoomThanOne(t *testing.T) {
+	const files, size = 40, 50_000
+	dir := t.TempDir()
+	trail := get(Open(Config{Dir: dir, MaxLogBytes: 4e6})) // a segment takes five versions of each
+	for i := range 11 * files {
+		text := noise(i%files, size+i%files*100) + strings.Repeat("!", i/files)
+		must(t, trail.Append([]record.Line{record.Note("test", telemetry.KeyText.String(text))}))
+	}
+	must(t, trail.Shutdown(t.Context()))
+	if got := get(layout.ListArchives(dir))[0].PayloadBytes(); got > files*size { // hex takes half its size
+		t.Errorf("the versions of %d files of %d bytes take %d", files, size, got)
+	}
+}

@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/tooltrail/tooltrail/internal/trail/disk"
@@ -92,13 +93,19 @@ func (s *Segment) Payload(sha256 string) (value []byte, err error) {
 	return nil, cmp.Or(scanner.Err(), fmt.Errorf("payload %s in %s: %w", sha256, archive.Path, fs.ErrNotExist))
 }
 
-// HotPayloads lists the hashes of the payloads in a hot segment's folder.
+// HotPayloads lists the hashes of the payloads in a hot segment's folder, from the smallest on.
+// That puts the versions of a file side by side, where compression keeps little more than one.
 func HotPayloads(s *Segment) (sums []string, err error) {
 	entries, err := os.ReadDir(PayloadDir(s.Dir, s.First))
+	sizes := map[string]int64{}
 	for _, entry := range entries {
 		if sum, ok := strings.CutSuffix(entry.Name(), ".json"); ok && entry.Type().IsRegular() {
+			if info, err := entry.Info(); err == nil {
+				sizes[sum] = info.Size()
+			}
 			sums = append(sums, sum)
 		}
 	}
+	slices.SortStableFunc(sums, func(a, b string) int { return cmp.Compare(sizes[a], sizes[b]) })
 	return sums, disk.IgnoreMissing(err)
 }
