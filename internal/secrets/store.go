@@ -97,9 +97,12 @@ func (s *Store) Keep(prints []redact.Print, span string) {
 		for _, p := range prints {
 			wanted[p.Fingerprint] = p
 		}
-		for _, e := range s.entries[max(len(s.entries)-Capacity/4, 0):] {
+		for _, e := range slices.Backward(s.entries[max(len(s.entries)-Capacity/4, 0):]) {
 			if wanted[e.Fingerprint] == e.Print {
 				delete(wanted, e.Fingerprint)
+			}
+			if len(wanted) == 0 {
+				return nil
 			}
 		}
 		for _, fingerprint := range slices.Sorted(maps.Keys(wanted)) {

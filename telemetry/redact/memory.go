@@ -10,8 +10,8 @@ import (
 	"github.com/tooltrail/tooltrail/telemetry/redact/internal/rules"
 )
 
-// maxAtHand is how many of the newest secrets a process holds by their value. That finds
-// them within other words and in base64 too, where a fingerprint cannot.
+// maxAtHand is about how many of the newest secrets a process holds by their value. That
+// finds them within other words and in base64 too, where a fingerprint cannot.
 const maxAtHand = 200
 
 // A Store keeps the fingerprints of secrets for other processes. It must be safe for concurrent use.
@@ -79,25 +79,30 @@ type Memory struct {
 	store  Store
 
 	mu     sync.Mutex
-	atHand []string   // oldest first
-	set    *rules.Set // from, knowing those; nil until it is needed
-	from   *rules.Set
+	atHand []string // oldest first
+	held   map[string]bool
+	// set is from, knowing the first inSet of those.
+	set, from *rules.Set
+	inSet     int
 }
 
 // NewMemory returns a Memory that shares what it learns through store.
-func (m *Masker) NewMemory(store Store) *Memory { return &Memory{masker: m, store: store} }
+func (m *Masker) NewMemory(store Store) *Memory {
+	return &Memory{masker: m, store: store, held: map[string]bool{}}
+}
 
 // rules returns the masker's, knowing the secrets at hand but for some.
 func (m *Memory) rules(except []string) *rules.Set {
 	from := m.masker.currentRules()
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if except != nil {
+	if slices.ContainsFunc(except, func(secret string) bool { return m.held[secret] }) {
 		return from.Knowing(allBare(m.atHand, except))
 	}
-	if m.set == nil || m.from != from {
-		m.set, m.from = from.Knowing(allBare(m.atHand, nil)), from
+	if m.from != from {
+		m.set, m.from, m.inSet = from, from, 0
 	}
+	m.set, m.inSet = m.set.Knowing(allBare(m.atHand[m.inSet:], nil)), len(m.atHand)
 	return m.set
 }
 
@@ -108,18 +113,18 @@ func (m *Memory) hold(secrets []string) (fresh []string) {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	seen := make(map[string]bool, len(m.atHand))
-	for _, secret := range m.atHand {
-		seen[secret] = true
-	}
 	for _, secret := range secrets {
-		if !seen[secret] {
-			seen[secret], fresh = true, append(fresh, strings.Clone(secret))
+		if !m.held[secret] {
+			secret = strings.Clone(secret)
+			m.held[secret], fresh = true, append(fresh, secret)
 		}
 	}
-	if fresh != nil {
-		m.atHand, m.set = append(m.atHand, fresh...), nil
-		m.atHand = slices.Clone(m.atHand[max(len(m.atHand)-maxAtHand, 0):])
+	// Rules can learn one more quickly, but must be made again to forget any. So the oldest go many at a time.
+	if m.atHand = append(m.atHand, fresh...); len(m.atHand) > maxAtHand+maxAtHand/4 {
+		m.atHand, m.from, m.held = slices.Clone(m.atHand[len(m.atHand)-maxAtHand:]), nil, map[string]bool{}
+		for _, secret := range m.atHand {
+			m.held[secret] = true
+		}
 	}
 	return fresh
 }

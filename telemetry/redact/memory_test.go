@@ -5,6 +5,8 @@ import (
 	"math/rand/v2"
 	"strings"
 	"testing"
+
+	"github.com/tooltrail/tooltrail/telemetry/redact/internal/chars"
 )
 
 type growingStore struct{ prints Prints }
@@ -101,5 +103,23 @@ func TestARememberedSecretIsFoundHoweverItIsWritten(t *testing.T) {
 				}
 			}
 		}
+	}
+}
+
+// Only a secret that is at hand is found within a longer word.
+func TestTheNewestSecretsStayAtHand(t *testing.T) {
+	m := newMasker(t, Config{})
+	scope := Scope{Masker: m, Memory: m.NewMemory(storeOf(m))}
+	secret := func(i int) string { return generate(uint64(i), chars.HexDigit, 32) }
+	isAtHand := func(i int) bool { return !strings.Contains(scope.Text("x"+secret(i)+"x", Content, nil), secret(i)) }
+	for i := range 3 * maxAtHand {
+		scope.Text("DB_PASSWORD="+secret(i), Content, nil)
+		scope.Finish(func() string { return "" })
+		if !isAtHand(i) || !isAtHand(max(i-maxAtHand+1, 0)) {
+			t.Fatalf("one of the newest was forgotten after %d", i)
+		}
+	}
+	if isAtHand(0) {
+		t.Error("nothing is forgotten")
 	}
 }

@@ -56,6 +56,13 @@ func New(size int) *Index {
 	return x
 }
 
+// Clone returns a copy with room for about so many more anchors.
+func (x *Index) Clone(more int) *Index {
+	clone := new(*x)
+	clone.entries = append(make([]entry, 0, len(x.entries)+more), x.entries...)
+	return clone
+}
+
 // bucketLengths is the length of the anchors in each bucket.
 var bucketLengths = [8]int{2, 3, 3, 4, 4, 5, 6, 6}
 

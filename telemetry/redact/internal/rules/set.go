@@ -54,7 +54,13 @@ func (set *Set) Knowing(secrets []Known) *Set {
 	for _, secret := range secrets {
 		more.known = append(more.known, spellings(&secret)...)
 	}
-	more.index = sync.OnceValue(more.buildIndex)
+	more.index = sync.OnceValue(func() *anchors.Index {
+		x := set.index().Clone(len(more.known) - len(set.known))
+		for i := len(set.known); i < len(more.known); i++ {
+			addSpelling(x, more.known[i], i)
+		}
+		return x
+	})
 	return more
 }
 

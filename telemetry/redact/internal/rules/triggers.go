@@ -37,7 +37,7 @@ const (
 )
 
 func (set *Set) buildIndex() *anchors.Index {
-	x := anchors.New(len(shapes.All) + 160 + len(set.known))
+	x := anchors.New(len(shapes.All) + 160)
 	addSyntax(x)
 	for _, literal := range set.names.Literals() {
 		if literal == "secret" {
@@ -49,9 +49,6 @@ func (set *Set) buildIndex() *anchors.Index {
 	addShapes(x)
 	commands.AddNames(x, ruleCommand)
 	formats.AddMarks(x, ruleFormat)
-	for i, sp := range set.known {
-		addSpelling(x, sp, i)
-	}
 	return x
 }
 
