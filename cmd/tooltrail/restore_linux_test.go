@@ -28,6 +28,30 @@ func TestRestoreRemovesNoLastCopy(t *testing.T) {
 	contains(t, p.sh("cat rows README.md c"), "data/rows\ndata/more\nc\n")
 }
 
+func TestWhatCannotComeBackIsNamedAndItsArchiveStays(t *testing.T) {
+	p := newProject(t)
+	p.sh("git init -q; printf 'data\\ndist\\n' > .gitignore; mkdir data dist; echo rows > data/rows; git init -q inner; git init -q other; touch inner/file")
+	id := p.call("./script", "tar cf data.tar data; rm -r data")
+	contains(t, p.run("restore", id, "--yes"), "status 1", "data.tar  it may hold what is left of data")
+	contains(t, p.run("restore", id, "--yes", "--unsure"), "remove      data.tar")
+	contains(t, p.run("restore", p.call("./script", "rm -r dist; echo 1 > new"), "--yes"), "remove      new")
+
+	p.call("./script", "mv other moved")
+	lacks(t, p.lastEnd(), "lost-work")
+	contains(t, p.run("restore", p.call("./script", "rm -rf inner"), "--yes"), "status 1", "bring back  inner/file", "inner/.git/  it was not kept")
+	p.call("./script", "rm -rf .git")
+	contains(t, p.lastEnd(), `"deleted":[".git/"]`, "lost-work")
+}
+
+func TestASwapThatWasLeftHalfDoneIsFinished(t *testing.T) {
+	p := newProject(t)
+	before := readTree(t, p.root)
+	id := p.call("./script", "rm README.md; mkdir README.md; echo 1 > README.md/inner")
+	p.sh("rm -r README.md") // as far as a restore came before it was killed
+	contains(t, p.run("restore", id, "--yes"), "status 0")
+	p.expectTree(p.root, before)
+}
+
 func TestRestoreStaysInItsProjectAndItsPath(t *testing.T) {
 	p := newProject(t)
 	p.do("echo work > README.md; mkdir docs; echo work > docs/README.md")

@@ -25,7 +25,7 @@ type Call struct {
 }
 
 // fillTime is how long a call waits for copies that are still to be made, after the first.
-const fillTime = 50 * time.Millisecond
+var fillTime = 50 * time.Millisecond
 
 // Begin notes how things are before a call. If it fails, End says so, and the call may run all the same.
 func (s *Store) Begin(c Call) (err error) {

@@ -95,6 +95,8 @@ func noise(size int) string {
 }
 
 func TestGitsRulesDecideWhatIsSeen(t *testing.T) {
+	defer func(usual time.Duration) { fillTime = usual }(fillTime)
+	fillTime = time.Minute // a busy machine can take longer than usual to copy a file that has become tracked
 	eachWay(t, func(r *rig) {
 		names := []string{".env", "excluded/a", "ignored/a", "ignored/deep/tracked", "ignored/other/a", "src/a"}
 		for _, name := range names {

@@ -37,6 +37,8 @@ func isOutput(name string) bool {
 // left out: an ignored file, such as .env, costs little and matters much.
 func (l *look) judge(dir string) Reason {
 	switch {
+	case path.Base(dir) == ".git":
+		return InGit
 	case l.wide && (depthOf(dir) > wideDepth || l.root == l.absolute("..", "") || strings.HasPrefix(path.Base(dir), ".")):
 		l.shallow = true
 		return Home

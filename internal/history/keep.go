@@ -110,13 +110,17 @@ func (k *Keeper) keep(r *Report, list *project) {
 	}
 	m.ownBytes = k.store.callBudget(time.Time{}).bytes - k.own.size
 	m.spareBytes = min(m.ownBytes, k.store.room/spareShare-k.spare.size)
-	changes, survivors := make([]*Change, len(r.Changes)), map[Hash]bool{}
+	changes, survivors, arrived := make([]*Change, len(r.Changes)), map[Hash]bool{}, map[uint64]string{}
 	for i := range r.Changes {
-		changes[i], survivors[r.Changes[i].After.Hash] = &r.Changes[i], true
+		c := &r.Changes[i]
+		if changes[i], survivors[c.After.Hash] = c, true; c.After.Kind == Folder && c.After.inode != 0 {
+			arrived[c.After.inode] = filepath.Base(c.Path)
+		}
 	}
 	slices.SortStableFunc(changes, func(a, b *Change) int { return byWorth(&a.Before, &b.Before) })
 	for _, c := range changes {
-		if m.moveBefore(c) && c.With == nil && (c.Before.Hash == Hash{} || !survivors[c.Before.Hash]) {
+		wentAlong := c.Before.Kind == Folder && arrived[c.Before.inode] == filepath.Base(c.Path) // with a folder that was moved
+		if m.moveBefore(c) && c.With == nil && !wentAlong && (c.Before.Hash == Hash{} || !survivors[c.Before.Hash]) {
 			r.Lost = append(r.Lost, c.Path)
 		}
 	}

@@ -218,7 +218,7 @@ func (l *look) take(v visit) {
 	}
 	was, known := l.folder(v.dir)
 	is := slices.DeleteFunc(v.entries, func(e entry) bool {
-		return e.name == ".git" || e.Kind == Folder && strings.HasSuffix(l.store.trail, e.name) && l.absolute(v.dir, e.name) == l.store.trail
+		return e.Kind == Folder && strings.HasSuffix(l.store.trail, e.name) && l.absolute(v.dir, e.name) == l.store.trail
 	})
 	// Of a folder that was never read, there is nothing to compare with.
 	quiet := !known && !v.created

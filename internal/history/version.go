@@ -96,13 +96,14 @@ const (
 	Remakeable
 	Home
 	Gone
+	InGit
 )
 
 func (r Reason) String() string {
 	return [...]string{
 		NoTime: "there was no time to copy it", TooLarge: "it is too large", NoRoom: "there was no room for a copy", Off: "file history was off",
 		Unreadable: "it could not be read", Ignored: "what is in an ignored folder is not kept", Remakeable: "it can be made again",
-		Home: "a home folder is not kept", Gone: "its copy has been removed or erased",
+		Home: "a home folder is not kept", Gone: "its copy has been removed or erased", InGit: "what is in .git is kept only for a call that names it",
 	}[r]
 }
 
@@ -143,6 +144,13 @@ func (c *Change) How() string {
 		return "deleted"
 	}
 	return "changed"
+}
+
+// IsBeyondRepair reports whether it deleted something of which no copy was made, and which no program can make again.
+func (c *Change) IsBeyondRepair() bool {
+	why := c.Before.Unkept
+	return c.After.Kind == Absent && why != 0 && why != Gone && why != Remakeable && !c.Before.generated &&
+		(c.Before.Kind != Folder || !isOutput(filepath.Base(c.Path)))
 }
 
 // IsUnder reports whether path is dir, or something in it.

@@ -93,8 +93,7 @@ func (p *Plan) write(keeper *history.Keeper) {
 	}
 	items, replaced := p.todo(), map[string]bool{}
 	for _, it := range items {
-		replaced[it.Path] = replaced[filepath.Dir(it.Path)] ||
-			it.Now.Kind != history.Absent && it.Want.Kind != history.Absent && (it.Now.Kind == history.Folder) != (it.Want.Kind == history.Folder)
+		replaced[it.Path] = replaced[filepath.Dir(it.Path)] || isSwap(it.Now, it.Want)
 	}
 	for _, it := range slices.Backward(items) {
 		if replaced[it.Path] && it.Now.Kind != history.Absent {

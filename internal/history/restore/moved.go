@@ -93,3 +93,21 @@ func (p *Plan) spareMovedFolders() {
 		}
 	}
 }
+
+// spareArchives removes no new file while something that the calls deleted cannot come back,
+// since it may have been packed, dumped or converted into any of them.
+func (p *Plan) spareArchives(changes []history.NetChange) {
+	all := slices.Concat(changes, p.Elsewhere)
+	at := slices.IndexFunc(all, func(c history.NetChange) bool {
+		if !c.IsBeyondRepair() {
+			return false
+		}
+		now, _ := history.Lstat(c.Path)
+		return now.Kind == history.Absent
+	})
+	for _, it := range p.Items {
+		if at >= 0 && !p.Unsure && it.Left == "" && it.Now.Kind == history.File && it.Want.Kind == history.Absent {
+			it.Left = "it may hold what is left of " + history.Relative(p.Root, all[at].Path) + ": --unsure includes it"
+		}
+	}
+}

@@ -105,6 +105,7 @@ func New(store *history.Store, changes []history.NetChange, options Options) *Pl
 	}
 	p.readElsewhere()
 	p.spareMoved()
+	p.spareArchives(changes)
 	p.spareFolders(byPath)
 	return p
 }
@@ -146,7 +147,7 @@ func (p *Plan) objection(c *history.NetChange, it *Item) string {
 		return "it is a pipe, a socket or a device"
 	case !it.Now.Same(c.After) && p.To != "":
 		return "something else is there"
-	case !it.Now.Same(c.After):
+	case !it.Now.Same(c.After) && (it.Now.Kind != history.Absent || !isSwap(it.Want, c.After)): // a kill can leave a swap half done
 		return changedSince
 	case it.Now.HasContent() && it.Now.Hash == history.Hash{}:
 		return "it is too large to keep a copy of first"
@@ -156,6 +157,11 @@ func (p *Plan) objection(c *history.NetChange, it *Item) string {
 		return fmt.Sprintf("%s may have done this: --unsure includes it", history.Others(c.With))
 	}
 	return ""
+}
+
+// isSwap reports whether one is a folder and the other a file, so that neither can replace the other in one step.
+func isSwap(a, b history.Version) bool {
+	return a.Kind != history.Absent && b.Kind != history.Absent && (a.Kind == history.Folder) != (b.Kind == history.Folder)
 }
 
 // spareFolders keeps each folder that will still have something in it.
