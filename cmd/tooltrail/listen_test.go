@@ -7,6 +7,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -18,6 +19,9 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/tooltrail/tooltrail/internal/trail/disk"
+	"github.com/tooltrail/tooltrail/internal/trail/layout"
 )
 
 const testToken = "a-made-up-token-0123456789"
@@ -104,11 +108,14 @@ func TestReadinessFollowsTheTrail(t *testing.T) {
 	_, url := h.listen()
 	contains(t, post(url, testToken, "echo", args{})+describe(http.Get(url+"/readyz")), `"result"`, "200 ok")
 	active := filepath.Join(h.dir(), "audit.jsonl")
-	must(t, os.Rename(active, active+".aside"))
-	must(t, os.Mkdir(active, 0o700))
+	// Without the lock, the server could look between two steps, and rightly report that the file was deleted.
+	lock := disk.AppendLock{Path: filepath.Join(h.dir(), layout.AppendLockName), Top: h.dir()}
+	defer lock.Close()
+	must(t, errors.Join(lock.Lock(), os.Rename(active, active+".aside"), os.Mkdir(active, 0o700)))
+	lock.Unlock()
 	contains(t, post(url, testToken, "echo", args{})+describe(http.Get(url+"/readyz"))+describe(http.Get(url+"/healthz")), "-31002", "503 ", "200 ok")
-	must(t, os.Remove(active))
-	must(t, os.Rename(active+".aside", active))
+	must(t, errors.Join(lock.Lock(), os.Remove(active), os.Rename(active+".aside", active)))
+	lock.Unlock()
 	contains(t, describe(http.Get(url+"/readyz"))+h.trail(), "200 ok", "trail.gap")
 }
 

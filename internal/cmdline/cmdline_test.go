@@ -159,6 +159,10 @@ func FuzzRead(f *testing.F) {
 		f.Add(line)
 	}
 	f.Fuzz(func(t *testing.T, line string) {
+		// A shell runs a script's first line, whatever follows.
+		if commands := Read("first\n" + line).Commands; len(line) < 1000 && !slices.ContainsFunc(commands, func(c Command) bool { return c.Name == "first" }) {
+			t.Errorf("%q hides the line before it: %+v", line, commands)
+		}
 		for _, c := range Read(line).Commands {
 			if strings.Contains(c.Name, "/") || c.Opaque && c.Name != "" {
 				t.Errorf("got %+v", c)

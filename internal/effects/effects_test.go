@@ -142,6 +142,9 @@ func FuzzOf(f *testing.F) {
 		f.Add(line)
 	}
 	f.Fuzz(func(t *testing.T, line string) {
+		if len(line) < 1000 && !slices.Contains(shell("rm /srv/first\n"+line).Paths(Deleted), "/srv/first") {
+			t.Errorf("%q hides what the line before it deletes", line)
+		}
 		for _, file := range shell(line).Files {
 			if file.Use == 0 || file.Located() && file.Path[0] != '/' && file.Path[1] != ':' {
 				t.Errorf("%q: got %+v", line, file)

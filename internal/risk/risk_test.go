@@ -183,6 +183,9 @@ func FuzzAssess(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, line string) {
+		if len(line) < 1000 && !slices.Contains(Assess(shell("git push --force\n"+line)).Names(), "force-push") {
+			t.Errorf("%q hides the line before it", line)
+		}
 		for _, hit := range Assess(shell(line)).Hits {
 			if hit.Words == "" || len(hit.Words) > maxWords+len("…") {
 				t.Errorf("%q: got %q", line, hit)

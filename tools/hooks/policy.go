@@ -55,7 +55,7 @@ func (h *Hook) Decide(e *agents.Event, s *Session, recorder *telemetry.Recorder)
 	case h.Gate.Policy.Enforces() && (e.Unreadable || e.Kind == agents.Invalid):
 		return deny("its event is missing, too large or not valid JSON, so the policy cannot be applied")
 	case e.Kind == agents.Invalid:
-		return Verdict{Refusal: h.Gate.Unrecorded(errors.New("the hook was given no event that it can read. The user can run `tooltrail doctor`."))}
+		return Verdict{Refusal: h.Gate.Unrecorded(errors.New("the hook was given no event that it can read; the user can run `tooltrail doctor`"))}
 	case h.Gate.Policy == nil:
 		return Verdict{}
 	}

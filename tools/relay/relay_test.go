@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -14,6 +15,7 @@ import (
 	"time"
 
 	"github.com/tooltrail/tooltrail/internal/jsonrpc"
+	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/internal/trail/verify"
 	"github.com/tooltrail/tooltrail/telemetry"
 	. "github.com/tooltrail/tooltrail/tools/internal/relaytest"
@@ -309,11 +311,10 @@ func breakTrail(r *Rig) (repair func()) {
 			r.T.Fatal(err)
 		}
 	}
-	check(os.Rename(path, path+".aside"))
-	check(os.Mkdir(path, 0o700))
+	// A writer that looked between the two steps would rightly report that the file was deleted.
+	trail.Suspend(func() { check(errors.Join(os.Rename(path, path+".aside"), os.Mkdir(path, 0o700))) })
 	return func() {
-		check(os.Remove(path))
-		check(os.Rename(path+".aside", path))
+		trail.Suspend(func() { check(errors.Join(os.Remove(path), os.Rename(path+".aside", path))) })
 	}
 }
 

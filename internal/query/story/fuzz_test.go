@@ -20,5 +20,14 @@ func FuzzHunks(f *testing.F) {
 				t.Errorf("%q gave %q", value, hunks)
 			}
 		}
+		// As the new text of an edit, or of a file that a patch adds, all of it is shown.
+		text := strings.ToValidUTF8(value, "?") + "!\n"
+		added := "+" + strings.ReplaceAll(strings.TrimSuffix(text, "\n"), "\n", "\n+") + "\n"
+		patched, _ = patchIn(skim.Quote("*** Begin Patch\n*** Add File: a\n"+added+"*** End Patch")).hunks("a", "")
+		for _, hunks := range []string{patched, editHunks(`{"old_string":"","new_string":`+skim.Quote(text)+"}", "a", true)} {
+			if !strings.HasSuffix(hunks, added) {
+				t.Errorf("%q is shown as %q", text, hunks)
+			}
+		}
 	})
 }
