@@ -71,7 +71,7 @@ func (c *importCommand) Run(g *globals) error {
 	counts, left, err := c.record(g, dir, since, found)
 	out.Linef("Imported %s of %s.", english.Plural(counts.Records, "record", ""), english.Plural(counts.Sessions, "session", ""))
 	for _, what := range slices.Sorted(maps.Keys(counts.Skipped)) {
-		out.Linef("Left out %s of %s.", english.Plural(counts.Skipped[what], "time", ""), what)
+		out.Linef("Left out of %s (%s).", what, english.Plural(counts.Skipped[what], "time", ""))
 	}
 	if len(left) > 0 {
 		out.Linef("There is no room for the oldest %s, up to %s, without pushing records out: raise --max-audit-archive-bytes and import again.",

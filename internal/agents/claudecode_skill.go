@@ -20,13 +20,14 @@ const skillTool = "Skill"
 var skillCommand = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("(?s)```!\\s*(.*?)```|(?:^|\\s)!`([^`]+)`") })
 
 // readSkill makes a shell call of a skill that has commands. It takes nothing from a file that was changed after the call.
-func (c *Call) readSkill(directory, name string, at time.Time) {
+// It reports whether the skill is known to be only text.
+func (c *Call) readSkill(directory, name string, at time.Time) (onlyText bool) {
 	c.MayWrite = true
 	for _, path := range glob.Expand(skillFiles(directory, strings.TrimPrefix(name, "/"))...) {
 		if info, err := os.Stat(path); err != nil {
 			continue
 		} else if info.ModTime().After(at) {
-			return
+			return false
 		}
 		var commands []string
 		for _, match := range skillCommand().FindAllStringSubmatch(string(smallfile.Regular(path, smallfile.Limit)), -1) {
@@ -34,9 +35,11 @@ func (c *Call) readSkill(directory, name string, at time.Time) {
 		}
 		if commands != nil {
 			c.Action, c.Command = telemetry.ActionShell, strings.Join(commands, "\n")
-			return
+			return false
 		}
+		onlyText = true
 	}
+	return onlyText
 }
 
 // skillFiles lists where a skill or a custom command of that name can be.

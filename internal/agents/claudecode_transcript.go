@@ -21,8 +21,8 @@ var claudeCodeTranscripts = Transcripts{
 
 // claudeCodeAsides are the kinds of line that say nothing of what happened, or only what other lines say too.
 const claudeCodeAsides = `api-request api-request-blob api-request-route api-request-shape atis-latch last-prompt mode permission-mode
-	queue-operation tools-used file-history-snapshot declined-call summary ai-title custom-title tag agent-name agent-color agent-setting
-	progress pr-link worktree-state attribution-snapshot content-replacement`
+	queue-operation tools-used file-history-snapshot file-history-delta declined-call summary ai-title custom-title tag agent-name agent-color agent-setting
+	progress pr-link worktree-state relocated attribution-snapshot content-replacement`
 
 type claudeCodeReader struct {
 	*Reader
@@ -181,7 +181,9 @@ func (r *claudeCodeReader) result(p, block skim.Object) {
 func (r *claudeCodeReader) expansion(id, byCall, text string) {
 	c := Call{ID: id, Name: skillTool, Arguments: `{"skill":` + skim.Quote(r.command) + "}", Unhooked: true}
 	if byCall == "" && r.command != "" {
-		c.readSkill(r.directory, r.command, r.at)
+		if c.readSkill(r.directory, r.command, r.at) {
+			c.Action = telemetry.ActionRead
+		}
 		r.begin(c)
 		r.finish(id, Result{Outcome: telemetry.OK, Content: skim.Quote(text)})
 	}
@@ -200,6 +202,9 @@ func (r *claudeCodeReader) attachment(id string, p skim.Object) {
 		}
 	}
 }
+
+// GistOfNotice returns the sentence that sums up a client's notice to its model, or else all of the notice.
+func GistOfNotice(text string) string { return cmp.Or(between(text, "summary"), text) }
 
 // notification tells how a command has ended that ran in the background.
 func (r *claudeCodeReader) notification(text string) {

@@ -20,7 +20,9 @@ var codexTranscripts = Transcripts{
 type codexReader struct {
 	*Reader
 	model string
-	said  string // since the last count of tokens
+	// said is the model's text since the last count of tokens, and saidAt when it began. The count comes after the calls.
+	said   string
+	saidAt time.Time
 	// counted says that the file has a record of each response's tokens. Older ones have only running totals.
 	counted bool
 	total   string
@@ -56,6 +58,9 @@ func (r *codexReader) take(line string) {
 
 func (r *codexReader) usage(id, model string, counts skim.Object) {
 	e := r.emit(Responded, id)
+	if r.said != "" {
+		e.Time = r.saidAt
+	}
 	e.Model, e.Text, r.said = model, r.said, ""
 	e.Usage = telemetry.Usage{
 		Input: tokens(counts, "input_tokens"), CacheRead: tokens(counts, "cached_input_tokens"), CacheWrite: tokens(counts, "cache_write_input_tokens"),
@@ -77,9 +82,10 @@ func (r *codexReader) event(p skim.Object) {
 			r.usage(r.total, r.model, info.Object("last_token_usage"))
 		}
 	case "turn_aborted":
+		r.releaseUncounted(turn)
 		r.endTurn(turn, telemetry.Cancelled, "")
 	case "task_complete":
-		if p.Has("error") {
+		if r.releaseUncounted(turn); p.Has("error") {
 			r.endTurn(turn, telemetry.Error, p.Object("error").Text("message"))
 		} else if p.Has("last_agent_message") { // it also ends the user's commands, and compacting
 			r.endTurn(turn, telemetry.OK, p.Text("last_agent_message"))
@@ -87,7 +93,19 @@ func (r *codexReader) event(p skim.Object) {
 	}
 }
 
-func (r *codexReader) say(text string) { r.said = strings.TrimSpace(r.said + "\n\n" + text) }
+func (r *codexReader) say(text string) {
+	if r.said == "" {
+		r.saidAt = r.at
+	}
+	r.said = strings.TrimSpace(r.said + "\n\n" + text)
+}
+
+// releaseUncounted gives what a response said before it was cut short, which no count of tokens follows.
+func (r *codexReader) releaseUncounted(turn string) {
+	if r.said != "" {
+		r.usage(turn, r.model, nil)
+	}
+}
 
 // responseItem reads what the model asked for and what it was told. A call is given the name and arguments that hooks get.
 func (r *codexReader) responseItem(p skim.Object) {

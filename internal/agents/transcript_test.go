@@ -26,6 +26,8 @@ var told = map[string]struct{ path, lines, want string }{
 "type":"attachment","attachment":{"type":"queued_command","prompt":"<task-notification><tool-use-id>d</tool-use-id><status>failed</status><summary>\"echo exit code 0\" failed with exit code 4</summary>"}
 "type":"user","uuid":"u2","isCompactSummary":true,"message":{"content":"A summary"}
 "type":"assistant","isApiErrorMessage":true,"message":{"model":"<synthetic>","content":[{"type":"text","text":"API Error"}]}
+"type":"file-history-delta","trackingPath":"a.js"
+"type":"relocated","relocatedCwd":"/shop"
 "type":"cost-state","modelUsage":{"m[1m]":{"inputTokens":7,"cacheReadInputTokens":3,"outputTokens":10,"costUSD":0.5}}`,
 		`prompt <bash-input>typed, so no command</bash-input>|call Bash|call Bash|call Bash|call Bash|result declined|result cancelled|result unknown|result unknown|result error 4|response First 8 9|answer error API Error|response 2 1|totals 10 10`},
 	"codex": {"rollout-1.jsonl", `
@@ -38,8 +40,9 @@ var told = map[string]struct{ path, lines, want string }{
 "type":"response_item","payload":{"type":"function_call_output","call_id":"a","output":"Process running with session ID 1\nOutput:\nProcess exited with code 0"}
 "type":"event_msg","payload":{"type":"item_completed","item":{"type":"CommandExecution","id":"a","status":"failed","exit_code":4}}
 "type":"event_msg","payload":{"type":"item_completed","item":{"type":"CommandExecution","id":"exec-1","command":["bash","-lc","pwd"],"status":"completed","exit_code":0}}
+"type":"event_msg","payload":{"type":"agent_message","message":"Cut short"}
 "type":"event_msg","payload":{"type":"turn_aborted"}`,
-		`prompt Go|call Bash|response First 8 9|result unknown|result error 4|call Bash|result ok 0|answer cancelled`},
+		`prompt Go|call Bash|response First 8 9|result unknown|result error 4|call Bash|result ok 0|response Cut short|answer cancelled`},
 	"gemini": {"shop/chats/session-1-s1.jsonl", `
 "sessionId":"s1","projectHash":"h"
 "id":"1","type":"user","content":[{"text":"<session_context>"}]
@@ -131,6 +134,32 @@ func TestATranscriptGivesTheSameEventsHoweverItIsSavedAndAsItGrows(t *testing.T)
 		}
 		if got := brief(events); got != c.want || len(l.Skipped) > 0 {
 			t.Errorf("as it grows, %s gives\n%s, and skips %v", client, got, l.Skipped)
+		}
+	}
+}
+
+func TestAResponseOfCodexHasTheTimeOfItsFirstWords(t *testing.T) {
+	text := stamped(told["codex"].lines)
+	at := strings.Index(text, `{"timestamp":"2027-01-01T10:00:00Z","type":"event_msg","payload":{"type":"token_count"`)
+	events := drain(openLog(t, "codex", text[:at]+strings.ReplaceAll(text[at:], ":00Z", ":09Z")), true)
+	if e := events[slices.IndexFunc(events, func(e *Event) bool { return e.Kind == Responded })]; e.Text != "First" || e.Time.Second() != 0 {
+		t.Errorf("%q was said at %v", e.Text, e.Time)
+	}
+}
+
+func TestACustomCommandThatIsOnlyTextChangesNoFiles(t *testing.T) {
+	home := t.TempDir()
+	t.Setenv("CLAUDE_CONFIG_DIR", home)
+	if err := cmp.Or(os.Mkdir(filepath.Join(home, "commands"), 0o700), os.WriteFile(filepath.Join(home, "commands", "plain.md"), []byte("Review it"), 0o600),
+		os.WriteFile(filepath.Join(home, "commands", "runs.md"), []byte("See !`make`"), 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	for name, want := range map[string]string{"plain": "read", "runs": "shell", "gone": "other"} {
+		text := stamped(`"type":"user","uuid":"u1","message":{"content":"<command-message><command-name>/` + name + `</command-name>"}
+"type":"user","uuid":"u2","isMeta":true,"message":{"content":"Its text"}`)
+		events := drain(openLog(t, "claude-code", strings.ReplaceAll(text, "2027", "2999")), true)
+		if got := events[1].Calls[0].Action; string(got) != want {
+			t.Errorf("%s has the action %q, want %s", name, got, want)
 		}
 	}
 }

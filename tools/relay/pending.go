@@ -179,7 +179,7 @@ func (c *Conversation) Fail(requests []*Request, why Refusal, result telemetry.R
 	batch := c.Relay.Recorder.NewBatch()
 	for _, r := range requests {
 		if r.call != nil {
-			c.Relay.end(batch, r, new(c.excuseProbe(r, result)))
+			c.Relay.end(batch, r, new(c.excuseSubscription(r, c.excuseProbe(r, result))))
 		}
 		if r.from == client {
 			replies = append(replies, NewFrame(why.Reply(r.ID.JSON())))

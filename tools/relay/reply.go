@@ -63,6 +63,17 @@ func resultOf(m *jsonrpc.Message) telemetry.Result {
 	return result
 }
 
+// excuseSubscription keeps a subscription from counting as a failure when its client
+// leaves. It has no other end, unless the server ends it.
+func (c *Conversation) excuseSubscription(r *Request, result telemetry.Result) telemetry.Result {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if r.method == jsonrpc.MethodListen && c.closed != nil && !strings.HasPrefix(c.closed.Reason, ServerEnded) {
+		return telemetry.Result{Outcome: telemetry.Cancelled, Reason: result.Reason}
+	}
+	return result
+}
+
 // excuseProbe keeps a server/discover that the server does not know from counting
 // as a failure. Clients send it to learn the revision. An older server may give
 // any error, or none, and the client then goes on with initialize.
