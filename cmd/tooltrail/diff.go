@@ -49,6 +49,5 @@ func (c *diffCommand) Run(g *globals) error {
 	if len(diff.Changes) == 0 {
 		diff.Notes = append([]string{"No change to a file is recorded for it."}, diff.Notes...)
 	}
-	r.query.Path, r.query.Changed = "", len(diff.Changes) == 0 // for the note on what is not seen
-	return r.finish(diff.Coverage, len(diff.Changes) == 0, diff.Notes...)
+	return r.finish(diff.Coverage, false, diff.Notes...)
 }

@@ -65,10 +65,12 @@ func (c *eraseCommand) Run(g *globals) error {
 		}
 	}
 	if len(plan.Records)+copies == 0 {
-		return r.finish(plan.Coverage, true, append([]string{"Nothing matches that has content to erase."}, notesOnFilesBeside(r)...)...)
+		defer remark(notesOnFilesBeside(r)...)
+		return r.finish(plan.Coverage, true, "Nothing matches that has content to erase.")
 	}
 	r.out.Linef("Erased the content of %s.", english.Plural(plan.Records.Count(), "record", ""))
-	return r.finish(query.Coverage{Unreadable: plan.Coverage.Unreadable, DamagedLines: plan.Coverage.DamagedLines}, false, c.leftovers(r, plan)...)
+	defer remark(c.leftovers(r, plan)...) // each is a step for the user
+	return r.finish(query.Coverage{Unreadable: plan.Coverage.Unreadable, DamagedLines: plan.Coverage.DamagedLines}, false)
 }
 
 func (c *eraseCommand) plan(g *globals) (*reading, *erase.Plan, error) {

@@ -26,7 +26,7 @@ func TestEveryCommandRunsAndItsHelpHasAnExample(t *testing.T) {
 func TestAnIncompleteCommandLineSaysWhatItLacks(t *testing.T) {
 	t.Setenv("TOOLTRAIL_CONFIG", os.DevNull)
 	for line, want := range map[string]string{
-		"--dir x":               `expected one of "wrap", "serve", `,
+		"--dir x":               `expected one of "import", "install", `,
 		"policy":                `expected one of "init", "check" (see tooltrail policy --help)`,
 		"show":                  `expected "<id>" (see tooltrail show --help)`,
 		"worker https://x.test": "missing flags: --workspace=DIR (see tooltrail worker join --help)",

@@ -120,14 +120,13 @@ func (c *logCommand) notes(page *query.Page) []string {
 	case c.Follow:
 		return nil
 	case page.Next != "":
-		return []string{fmt.Sprintf("The list stops at the latest %d. There are more: %s lists all.", c.Limit, c.allFlags())}
+		return []string{fmt.Sprintf("These are the latest %d: %s lists all.", c.Limit, c.allFlags())}
 	case len(page.Entries) > 0:
 		return nil
 	case page.Archives > 0:
 		return []string{"Nothing matches in the hot log."}
 	case c.Filters.Secret:
-		return []string{"No record has this secret, masked or not. It would not be found if it was encoded, split or masked with another key. " +
-			"Where content was not recorded, only a record's first 100 secrets can be found."}
+		return []string{"No record has this secret, unless it was encoded, split or masked with another key."}
 	case page.From.IsZero():
 		return []string{"Nothing matches."}
 	}

@@ -20,59 +20,58 @@ type commands struct {
 	globals
 	selected string // the command's name, also if its flags are wrong
 
-	Wrap       wrapCommand       `group:"record" help:"Record the calls to an MCP server."`
-	Serve      serveCommand      `group:"record" help:"Serve the built-in shell, file and audit tools."`
-	Hook       hookCommand       `group:"record" help:"Record one event from an agent client's hooks."`
-	Worker     workerCommand     `group:"record" help:"Run the built-in tools on another machine."`
-	Link       linkCommand       `group:"record" help:"List or revoke the built-in tools' download links."`
-	Call       callCommand       `group:"record" help:"Make one recorded call to a tool, or list a server's tools."`
-	Ship       shipCommand       `group:"record" help:"Send undelivered records to the collector, then exit."`
-	Log        logCommand        `group:"read" help:"List calls, or other records."`
+	Import     importCommand     `group:"start" help:"Read past sessions from your clients' transcripts."`
+	Install    installCommand    `group:"start" help:"Add hooks to your agent clients, and wrap their MCP servers."`
+	Doctor     doctorCommand     `group:"start" help:"Check the settings, the trail, the clients and the collector."`
+	Uninstall  uninstallCommand  `group:"start" help:"Undo install."`
 	Sessions   sessionsCommand   `group:"read" help:"List agents' sessions."`
-	Show       showCommand       `group:"read" help:"Show one call in full, or a session from first to last."`
+	Show       showCommand       `group:"read" help:"Show a session from first to last, or one call in full."`
 	Diff       diffCommand       `group:"read" help:"Print what a session or a call changed."`
 	Blame      blameCommand      `group:"read" help:"Say which call wrote each line of a file."`
 	Restore    restoreCommand    `group:"read" help:"Put back the files that a call, a prompt or a session changed."`
-	Report     reportCommand     `group:"read" help:"Sum up calls, and list what needs attention."`
+	Report     reportCommand     `group:"read" help:"List what needs attention, and sum up calls."`
 	Usage      usageCommand      `group:"read" help:"Sum up tokens and cost."`
-	Export     exportCommand     `group:"read" help:"Write calls as JSON lines or CSV."`
+	Log        logCommand        `group:"read" help:"List calls, or other records."`
 	UI         uiCommand         `group:"read" help:"Serve a web page of the trail."`
 	Verify     verifyCommand     `group:"read" help:"Check that the trail has not been changed."`
-	Erase      eraseCommand      `group:"record" help:"Remove a secret, or other content, from the trail."`
-	Install    installCommand    `group:"setup" help:"Add hooks to your agent clients, and wrap their MCP servers."`
-	Import     importCommand     `group:"setup" help:"Read past sessions from your clients' transcripts."`
-	Uninstall  uninstallCommand  `group:"setup" help:"Undo install."`
-	Login      loginCommand      `group:"setup" help:"Log in to a remote MCP server."`
-	Logout     logoutCommand     `group:"setup" help:"Undo login."`
-	Doctor     doctorCommand     `group:"setup" help:"Check the settings, the trail, the clients and the collector."`
-	Policy     policyCommand     `group:"setup" help:"Check a policy, and try it on a call or on the trail."`
-	CopySelf   copySelfCommand   `name:"copy-self" group:"setup" help:"Copy this program to a file, for use in another container."`
-	Completion completionCommand `group:"setup" help:"Print a shell's completion script."`
-	Version    versionCommand    `group:"setup" help:"Print the version."`
+	Export     exportCommand     `group:"read" help:"Write calls as JSON lines or CSV."`
+	Policy     policyCommand     `group:"guard" help:"Write a policy that stops risky calls, or try one out."`
+	Erase      eraseCommand      `group:"guard" help:"Remove a secret, or other content, from the trail."`
+	Wrap       wrapCommand       `group:"mcp" help:"Record the calls to an MCP server."`
+	Serve      serveCommand      `group:"mcp" help:"Serve the built-in shell, file and audit tools."`
+	Call       callCommand       `group:"mcp" help:"Make one recorded call to a tool, or list a server's tools."`
+	Worker     workerCommand     `group:"mcp" help:"Run the built-in tools on another machine."`
+	Link       linkCommand       `group:"mcp" help:"List or revoke the built-in tools' download links."`
+	Login      loginCommand      `group:"mcp" help:"Log in to a remote MCP server."`
+	Logout     logoutCommand     `group:"mcp" help:"Undo login."`
+	Hook       hookCommand       `group:"other" help:"Record one event from an agent client's hooks."`
+	Ship       shipCommand       `group:"other" help:"Send undelivered records to the collector, then exit."`
+	CopySelf   copySelfCommand   `name:"copy-self" group:"other" help:"Copy this program to a file, for use in another container."`
+	Completion completionCommand `group:"other" help:"Print a shell's completion script."`
+	Version    versionCommand    `group:"other" help:"Print the version."`
 }
 
 // groups titles the commands and the settings in help.
 var groups = []kong.Group{
-	{Key: "record", Title: "Record:"},
-	{Key: "read", Title: "Read the trail:"},
-	{Key: "setup", Title: "Set up:"},
+	{Key: "start", Title: "Get started:"},
+	{Key: "read", Title: "See what agents did:"},
+	{Key: "guard", Title: "Protect:"},
+	{Key: "mcp", Title: "MCP servers:"},
+	{Key: "other", Title: "Other:"},
 	{Key: "filters", Title: "Filters:"},
-	{Key: "trail settings", Title: "Trail:"},
+	{Key: "trail settings", Title: "Trail:", Description: "A setting can be a flag, TOOLTRAIL_<FLAG> in the environment, or a key in the config file."},
 	{Key: "environment", Title: "Environment:"},
 	{Key: "record settings", Title: "Records:"},
 	{Key: "server settings", Title: "Server:"},
 	{Key: "listen settings", Title: "HTTP listener:"},
 }
 
-const description = `The flight recorder for AI agents: it records what they run, read and change.
+const description = `The flight recorder for AI agents: see what they did, put back what they destroyed, and prove it.
 
-A setting can be a flag, TOOLTRAIL_<FLAG> in the environment, or a key in ~/.tooltrail/config.yaml.
-
-Examples:
-
-	tooltrail install
-	tooltrail sessions
-	tooltrail log --path .env`
+	tooltrail import          read your past sessions
+	tooltrail install         record those to come
+	tooltrail show last       tell the latest session
+	tooltrail restore last    put back the files that it changed`
 
 // A usageError is a mistake in flags or settings. It gives exit status 2.
 type usageError struct{ error }

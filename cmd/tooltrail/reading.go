@@ -142,25 +142,23 @@ func readSecret(g *globals, dir string) ([]string, error) {
 	return slices.Compact(forms), err
 }
 
-// finish flushes the answer and says on stderr what it may lack. An answer that
-// lacks what could not be read is a failure.
+// finish flushes the answer and says on stderr, in one line, what it may lack. An answer
+// that lacks what could not be read is a failure.
 func (r *reading) finish(coverage query.Coverage, empty bool, notes ...string) error {
 	r.clearProgress()
 	err := r.out.Flush()
 	if !r.Exists() {
-		notes = []string{"Nothing is recorded in " + r.dir + " yet. Set up your clients with tooltrail install, then restart them and give an agent a task, or read past sessions with tooltrail import."}
+		notes = []string{"Nothing is recorded in " + r.dir + " yet: tooltrail import reads past sessions, and tooltrail install records new ones."}
 	}
 	if r.uncaught != nil {
 		notes = append(notes, "Note: "+r.uncaught.Error())
 	}
-	if empty {
+	if empty && r.Exists() {
 		notes = append(notes, clients.UnrecordedNotes(r.hookTrail)...)
 	}
-	stderr := terminal.NewPrinter(os.Stderr)
-	for _, note := range append(notes, coverage.Notes(r.query, empty)...) {
-		stderr.Line(terminal.Cell{Text: note, Style: terminal.Faint})
+	if notes = append(notes, coverage.Notes(r.query, empty && r.Exists())...); len(notes) > 0 {
+		remark(strings.Join(notes, " "))
 	}
-	_ = stderr.Flush() // there is nowhere else to say so
 	if err == nil && len(coverage.Unreadable) > 0 {
 		return exitStatus(1)
 	}

@@ -102,10 +102,12 @@ func (c *showCommand) showSession(r *reading, session *query.Session) error {
 	if err != nil {
 		return err
 	}
+	var notes []string
 	if !c.JSON {
 		r.out.Story(told, c.Follow)
+		notes = told.FileNotes
 	}
-	err = r.finish(told.Coverage, false)
+	err = r.finish(told.Coverage, false, notes...)
 	if !c.Follow {
 		return err
 	}

@@ -142,7 +142,7 @@ func TestAForgedIndexFailsVerify(t *testing.T) {
 	rotate(w)
 	w.Close()
 	archives := open(t, dir).snapshot.Archives
-	victim := archives[1]
+	victim := slices.MaxFunc(archives, func(a, b *trail.Segment) int { return int(a.Size() - b.Size()) })
 	content, err := os.ReadFile(victim.Path)
 	must(t, err)
 

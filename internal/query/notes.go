@@ -13,19 +13,49 @@ import (
 // NoteTime is how notes and findings write a time.
 const NoteTime = "2006-01-02 15:04 MST"
 
-// Notes says in sentences what the answer to q may lack. They are worded for
-// the command line.
+// Notes says in sentences what the answer to q may lack, the gravest first. A limit that
+// holds for every answer is left to the manual. They are worded for the command line.
 func (c Coverage) Notes(q Query, empty bool) []string {
 	var n notes
+	n.addDamage(c)
 	n.addReach(c)
-	n.addFilters(c, q, empty)
+	n.addFilters(c, q)
 	n.addLosses(c)
+	if tests, err := q.Compile(q.Place); err == nil && empty && n == nil && tests.BlindSpot != "" {
+		n = append(n, tests.BlindSpot)
+	}
 	return n
 }
 
 type notes []string
 
 func (n *notes) add(format string, args ...any) { *n = append(*n, fmt.Sprintf(format, args...)) }
+
+// addDamage puts all that tooltrail verify explains into one sentence.
+func (n *notes) addDamage(c Coverage) {
+	var signs notes
+	if c.Changed > 0 {
+		signs.add("the trail was changed at seq %d", c.Changed)
+	}
+	if c.Altered {
+		signs.add("a writer has found records gone, changed or replaced")
+	}
+	if c.CutOff {
+		signs.add("the end of the trail seems to have been cut off")
+	}
+	if c.Missing > 0 {
+		signs.add("%s missing", english.Plural(c.Missing, "record is", "records are"))
+	}
+	if c.DamagedLines > 0 {
+		signs.add("%s could not be read", english.Plural(c.DamagedLines, "damaged line", ""))
+	}
+	if signs != nil {
+		n.add("This answer may be false, since %s: see tooltrail verify.", english.OxfordWordSeries(signs, "and"))
+	}
+	if c.Unreadable != nil {
+		n.add("The answer may be incomplete: %s.", strings.Join(c.Unreadable, "; "))
+	}
+}
 
 func (n *notes) addReach(c Coverage) {
 	from, archives := c.From.Local().Format(NoteTime), english.Plural(c.Archives, "archive", "")
@@ -39,7 +69,7 @@ func (n *notes) addReach(c Coverage) {
 	}
 }
 
-func (n *notes) addFilters(c Coverage, q Query, empty bool) {
+func (n *notes) addFilters(c Coverage, q Query) {
 	for _, filter := range c.names {
 		if others := filter.Unmatched(); others != nil {
 			n.add("No %s matches %q. Try one of these: %s.", filter.Kind, filter.Typed, strings.Join(others, ", "))
@@ -48,53 +78,29 @@ func (n *notes) addFilters(c Coverage, q Query, empty bool) {
 	if c.OtherRecords {
 		n.add("The text is also in records that are not calls, which the event filter * lists.")
 	}
-	switch {
-	case q.Grep != "" && looksSecret(q.Grep):
-		n.add("The text looks like a secret, and so would have been masked. Give it to tooltrail log --secret, which finds it by its fingerprint.")
-	case q.Grep != "" && empty:
-		n.add("A text search finds neither content that was not recorded nor masked secrets. To find a secret, give it to tooltrail log --secret.")
+	if q.Grep != "" && looksSecret(q.Grep) {
+		n.add("The text looks like a secret, which would be masked: give it to tooltrail log --secret.")
 	}
 	if c.Withheld {
-		n.add("Some calls were recorded without their arguments, so their files are not known, nor any risks beyond those that were found at the time.")
+		n.add("Some calls were recorded without their arguments, so their files and risks may be lacking.")
 	}
 	if c.Unconfirmed {
-		n.add("The outcome of some commands is unknown, because their client did not say how they exited. Any of them may have failed.")
+		n.add("More commands may have failed, since their client did not say how they exited.")
 	}
 	if c.CutLists {
-		n.add("Some calls may have changed more files than their records list, and this path may be among them. The filter for changes lists those calls.")
-	}
-	if tests, err := q.Compile(q.Place); err == nil {
-		*n = append(*n, tests.Caveats...)
+		n.add("Some calls may have changed more files than their records list: --changed shows which.")
 	}
 }
 
 func (n *notes) addLosses(c Coverage) {
-	if c.PrunedPayloads {
-		n.add("Retention has pruned some large values. Their records keep only the hash, the size and the first bytes.")
+	if c.Unwritten > 0 {
+		n.add("The file missed %s: the event trail.gap says when and why.", english.Plural(c.Unwritten, "record", ""))
 	}
 	if c.Erased > 0 {
 		n.add("The content of %s was erased, and so could not be searched.", english.Plural(c.Erased, "record", ""))
 	}
-	if c.DamagedLines > 0 {
-		n.add("%s could not be read. tooltrail verify says where.", english.Plural(c.DamagedLines, "damaged line", ""))
-	}
-	if c.Missing > 0 {
-		n.add("%s missing from within the trail. tooltrail verify says why.", english.Plural(c.Missing, "record is", "records are"))
-	}
-	if c.Changed > 0 {
-		n.add("The trail was changed at seq %d, so this answer may be false. tooltrail verify says more.", c.Changed)
-	}
-	if c.CutOff {
-		n.add("The end of the trail seems to have been cut off, so the newest calls may be lacking. tooltrail verify says more.")
-	}
-	if c.Altered {
-		n.add("A writer has found records gone, changed or replaced, so calls may be lacking. tooltrail verify says more.")
-	}
-	if c.Unwritten > 0 {
-		n.add("The file missed %s, so calls may be lacking. The event trail.gap says when and why.", english.Plural(c.Unwritten, "record", ""))
-	}
-	for _, miss := range c.Unreadable {
-		n.add("The answer may be incomplete: %s.", miss)
+	if c.PrunedPayloads {
+		n.add("Retention has pruned some large values to their first bytes.")
 	}
 }
 

@@ -33,11 +33,13 @@ func TestAMisspeltNameIsAnsweredWithThoseInUse(t *testing.T) {
 	wantNote(t, dir, Query{Filter: Filter{Server: "absent"}, Scope: &Scope{Server: "files", User: "dev", Transport: "pipe"}}, "")
 }
 
-func TestAnAnswerWithRowsStillTellsWhatItsFilterMisses(t *testing.T) {
+func TestOnlyAnEmptyAnswerTellsWhatItsFilterCanNeverFind(t *testing.T) {
 	dir := t.TempDir()
 	trailtest.Open(t, trail.Config{Dir: dir}, "files", telemetry.KeyDirectory.String(dir)).Call("write", `{}`, `{}`)
-	wantNote(t, dir, Query{Filter: Filter{Changed: true}}, "ignored folder")
-	wantNote(t, dir, Query{Filter: Filter{Cwd: dir}}, "started elsewhere")
+	wantNote(t, dir, Query{Filter: Filter{Changed: true}}, "")
+	wantNote(t, dir, Query{Filter: Filter{Cwd: dir}}, "")
+	wantNote(t, dir, Query{Filter: Filter{Changed: true, Outcome: "denied"}}, "ignored folder")
+	wantNote(t, dir, Query{Filter: Filter{Path: ".env"}}, "reads by itself")
 }
 
 func TestAReportOfSingleRecordsIsRefused(t *testing.T) {
@@ -134,7 +136,7 @@ func TestAnAnswerTellsOfAnEndThatWasCutOff(t *testing.T) {
 				t.Errorf("the report has %+v, %v", report.Attention, err)
 			}
 			trailtest.Open(t, trail.Config{Dir: dir}, "files").Call("read", `{}`, `{}`)
-			wantNote(t, dir, failed, "A writer has found records gone")
+			wantNote(t, dir, failed, "a writer has found records gone")
 		})
 	}
 }

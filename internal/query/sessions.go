@@ -36,7 +36,7 @@ type Session struct {
 	Calls    int `json:"calls"`
 	Failures int `json:"failures"`
 	Running  int `json:"running"`
-	// FilesChanged counts distinct files, and FilesCut says that there were more than records list.
+	// FilesChanged counts distinct files, and FilesCut says that there may be more than records list.
 	FilesChanged int  `json:"files_changed"`
 	FilesCut     bool `json:"files_cut,omitzero"`
 	Findings     int  `json:"findings" jsonschema:"How many of its calls have a finding."`
@@ -238,13 +238,15 @@ func (g *sessionGatherer) count(s *Session, it item) {
 	} else if sent := it.subject().Sendings(); sent != nil {
 		g.undecided = append(g.undecided, sessionCall{s, sent})
 	}
+	unwatched := state.Change == index.MayHaveChanged
 	changedPaths(state, it.marks(), func(path string) {
+		unwatched = false
 		if s.files == nil {
 			s.files = map[uint64]struct{}{}
 		}
 		s.files[maphash.String(g.seed, path)] = struct{}{}
 	})
-	s.FilesChanged, s.FilesCut = len(s.files), s.FilesCut || state.Flags.Has(index.FilesCut)
+	s.FilesChanged, s.FilesCut = len(s.files), s.FilesCut || unwatched || state.Flags.Has(index.FilesCut)
 }
 
 // FindSession returns the session whose id is id, or else starts with it. Of q it

@@ -46,8 +46,8 @@ type Tests struct {
 	// Sources must be set before the tests run, if Columns asks for it.
 	Sources *findings.Sources
 
-	// Caveats say what these filters cannot find, in any trail.
-	Caveats []string
+	// BlindSpot says what these filters cannot find, so that an empty answer is not taken for an all-clear.
+	BlindSpot string
 	// Names are the tests that know which names they turned down.
 	Names []*names.Filter
 	// PassedCutList says that a call was turned down whose list of changed files is not whole.
@@ -133,7 +133,6 @@ func (t *Tests) byCwd() error {
 	}
 	t.Callers = append(t.Callers, func(c *index.Caller) bool { return ranIn(c, filepath.Clean(t.filter.Cwd)) || ranIn(c, t.place.RealCwd) })
 	t.Columns |= Writer
-	t.Caveats = append(t.Caveats, "A server that was started elsewhere can work in this folder too: a text search for its path finds those calls.")
 	return nil
 }
 
@@ -222,8 +221,7 @@ func (t *Tests) byChange() error {
 	if t.filter.Changed {
 		t.States = append(t.States, func(s *index.State) bool { return s.Change != "" })
 		t.Rows, t.Columns = t.Rows|Records, t.Columns|Writer
-		t.Caveats = append(t.Caveats,
-			"What a command changes outside its project, in .git or in an ignored folder is seen only if it names that. Tools that their server marks read-only are left out.")
+		t.BlindSpot = "A change outside the project or in an ignored folder is seen only if the call names it."
 	}
 	return nil
 }
@@ -291,8 +289,7 @@ func (t *Tests) byPath() error {
 		return false
 	})
 	t.Rows, t.Columns = t.Rows|Records, t.Columns|Marks|Content
-	t.Caveats = append(t.Caveats,
-		"What a program reads by itself is not recorded, nor what it changes outside the project or in an ignored folder unless its call names that. A text search finds the path in other tools' arguments.")
+	t.BlindSpot = cmp.Or(t.BlindSpot, "What a program reads by itself is not recorded.")
 	return nil
 }
 

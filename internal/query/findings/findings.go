@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tooltrail/tooltrail/internal/jsonrpc"
 	"github.com/tooltrail/tooltrail/internal/query/index"
 	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/telemetry"
@@ -144,7 +145,8 @@ func (it Subject) Concerns(yield func(Concern) bool) {
 	case s.Flags.Has(index.WouldDeny):
 		more = yield(Concern{Kind: Denial, Title: it.target() + " would have been denied", Detail: rule() + ", but the policy only observes", Observed: true})
 	}
-	if more && s.Outcome == telemetry.Unknown && !s.Flags.Has(index.Unconfirmed) {
+	isSubscription := s.Event == index.EventRequest && it.Tool == jsonrpc.MethodListen // which is open whenever a client is killed
+	if more && s.Outcome == telemetry.Unknown && !s.Flags.Has(index.Unconfirmed) && !isSubscription {
 		more = yield(Concern{Kind: Gap, Title: it.target() + " has no known outcome", Detail: cmp.Or(s.Reason, "its writer died before the call ended")})
 	}
 	if more && s.Machine != "" {

@@ -98,7 +98,7 @@ func eachChanging(ctx context.Context, from *query.Trail, q query.Query, id stri
 			}
 		}
 	}
-	d.Notes = files.changeNotes()
+	d.Notes = files.notes()
 	return err
 }
 

@@ -41,6 +41,9 @@ func accountOf(e *query.Entry, alone bool, project string) *account {
 
 func (a *account) describe(change query.FileChange) (text, note string) {
 	var hunks string
+	if a.alone && skim.Member(a.result, "type") == `"create"` { // as Claude Code reports a new file
+		change.How = "created"
+	}
 	if a.isWrite {
 		hunks, note = a.hunks(change)
 	} else if change.How != "deleted" {

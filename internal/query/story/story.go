@@ -97,12 +97,12 @@ func Tell(ctx context.Context, from *query.Trail, q query.Query, session *query.
 		if e.Event() == query.EventCall || e.Event() == telemetry.EventFilesChanged {
 			files.add(e)
 		}
-		told = append(told, tellingOf(e))
+		told = append(told, tellingOf(e, session.Project))
 		return nil
 	})
 	// What came from a transcript was written later than it happened.
 	if slices.ContainsFunc(told, func(t telling) bool { return t.Source != "" }) {
-		slices.SortStableFunc(told, func(a, b telling) int { return a.Time.Compare(b.Time) })
+		slices.SortStableFunc(told, func(a, b telling) int { return a.order().Compare(b.order()) })
 	}
 	for _, t := range told { // the turns first, since a hook's clock can put one after what happened in it
 		s.teller.open(t)
@@ -119,7 +119,7 @@ func Tell(ctx context.Context, from *query.Trail, q query.Query, session *query.
 
 // Next returns the step for an entry of the story's [Query] that came after it was told. Not every entry is one.
 func (s *Story) Next(e *query.Entry) (Step, bool) {
-	t := tellingOf(e)
+	t := tellingOf(e, s.Session.Project)
 	s.teller.open(t)
 	step, within := s.teller.place(t)
 	return step, within != nil
@@ -172,7 +172,7 @@ func (l *fileList) sorted() (files []File) {
 	return files
 }
 
-func (l *fileList) changeNotes() (notes []string) {
+func (l *fileList) notes() (notes []string) {
 	if l.erased > 0 {
 		notes = append(notes, "The content of "+english.Plural(l.erased, "call", "")+" was erased, and with it any files and the details of findings.")
 	}
@@ -183,10 +183,6 @@ func (l *fileList) changeNotes() (notes []string) {
 		notes = append(notes, english.Plural(l.unwatched, "call", "")+" may have changed files that are not listed: tooltrail log --changed shows which.")
 	}
 	return notes
-}
-
-func (l *fileList) notes() []string {
-	return append(l.changeNotes(), "What a program reads by itself is not recorded, nor what it changes outside the project or in an ignored folder unless its call names that.")
 }
 
 // Find returns the call or record whose id starts with id or, if there is none,

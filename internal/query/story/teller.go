@@ -6,7 +6,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tooltrail/tooltrail/internal/agents"
 	"github.com/tooltrail/tooltrail/internal/query"
+	"github.com/tooltrail/tooltrail/internal/query/index"
 	"github.com/tooltrail/tooltrail/internal/skim"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
@@ -18,7 +20,7 @@ type telling struct {
 	continues            bool
 }
 
-func tellingOf(e *query.Entry) telling {
+func tellingOf(e *query.Entry, project string) telling {
 	t := telling{Step: Step{Kind: KindCall, Row: e.Row(query.Query{})}, continues: e.Get(telemetry.KeyContinues) != ""}
 	t.trace, t.span, t.agentID = strings.Clone(e.Trace()), strings.Clone(e.First().SpanID()), strings.Clone(e.Get(telemetry.KeyAgentID))
 	switch event := e.Event(); {
@@ -29,7 +31,9 @@ func tellingOf(e *query.Entry) telling {
 	case event == telemetry.EventTurnStart || event == telemetry.EventTurnInput:
 		t.setWords(KindPrompt, e)
 	case event == telemetry.EventTurnEnd || event == telemetry.EventTurnLate:
-		t.setWords(KindAnswer, e)
+		if t.setWords(KindAnswer, e); t.Outcome == telemetry.Unknown {
+			t.Note = strings.Clone(e.Get(telemetry.KeyReason))
+		}
 	case event == telemetry.EventModelResponse:
 		t.setWords(KindRemark, e)
 	default:
@@ -37,14 +41,28 @@ func tellingOf(e *query.Entry) telling {
 			t.Findings = append(t.Findings, f.Title)
 		}
 		t.Change, t.Files = e.KnownChange()
+		if root := cmp.Or(e.End.Get(telemetry.KeyFilesRoot), e.Start.Get(telemetry.KeyFilesRoot)); t.Files != "" && root != "" && !index.IsUnder(project, root) {
+			t.Files += " in " + root // as in another worktree, whose files have the same names
+		}
 	}
 	return t
 }
 
 func (s *Step) setWords(kind string, e *query.Entry) {
 	text, _ := e.Whole(telemetry.KeyText) // the story's Coverage tells of a failure
-	text = skim.Text(text)
+	if text = skim.Text(text); kind == KindNotice {
+		text = agents.GistOfNotice(text)
+	}
 	s.Kind, s.Agent, s.Text, s.Cut, s.Summary = kind, e.Get(telemetry.KeyAgentName), telemetry.Cut(text, maxText), len(text) > maxText, ""
+}
+
+// order is the time by which steps are sorted. A remark comes before the calls that
+// it announces, also within the millisecond to which a transcript is exact.
+func (t telling) order() time.Time {
+	if t.Kind == KindRemark {
+		return t.Time.Add(-time.Nanosecond)
+	}
+	return t.Time
 }
 
 // end is when the step was over. The record of a turn's end is made then, and has all of the turn's duration.

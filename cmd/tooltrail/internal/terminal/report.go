@@ -17,10 +17,13 @@ const maxFindings = 20
 
 // Report prints a report.
 func (p *Printer) Report(r *query.Report) {
-	if len(r.Attention) == 0 {
-		p.Linef("Nothing in these records needs attention. To check that they were not changed, run tooltrail verify.")
-	} else {
+	switch from := r.History.From; {
+	case len(r.Attention) > 0:
 		p.Line(Cell{"Needs attention", Bold})
+	case from.IsZero():
+		p.Linef("Nothing in these records needs attention.")
+	default:
+		p.Linef("Nothing in these records needs attention. The trail was begun at %s.", from.Local().Format(query.NoteTime))
 	}
 	p.findings(r.Attention, true)
 	p.Line()
@@ -34,9 +37,6 @@ func (p *Printer) Report(r *query.Report) {
 		rows = append(rows, statsCells(Cell{"all", Bold}, Cell{}, r.Total))
 	}
 	p.Table("SERVER", "TOOL", "CALLS>", "ERRORS>", "DENIED>", "P50>", "P95>", "MAX>").Print(rows)
-	if from := r.History.From; !from.IsZero() {
-		p.Line(Cell{"The trail has been written since " + from.Local().Format(query.NoteTime) + ".", Faint})
-	}
 }
 
 func statsCells(server, tool Cell, s stats.Stats) []Cell {

@@ -120,7 +120,11 @@ func (p *Printer) Step(step story.Step, project string) {
 		if step.Outcome == telemetry.OK {
 			step.Outcome = ""
 		}
-		p.Line(margin, Cell{"Answer", Cyan}, Cell{strings.TrimSuffix(" "+string(step.Outcome), " "), outcomeStyle(step.Outcome)})
+		how := strings.TrimSuffix(" "+string(step.Outcome), " ")
+		if step.Note != "" {
+			how += ": " + step.Note
+		}
+		p.Line(margin, Cell{"Answer", Cyan}, Cell{how, outcomeStyle(step.Outcome)})
 	}
 	if step.Text == "" {
 		return
@@ -176,11 +180,7 @@ func (p *Printer) files(s *story.Story) {
 		return Cell{english.Plural(f.Reads, "call", ""), Faint}
 	})
 	list("Files changed", func(f story.File) Cell { return Cell{f.How, Yellow} })
-	p.Line()
 	if s.Session.FilesChanged > 0 {
-		p.Line(Cell{"To see the changes: tooltrail diff " + s.Session.ID, Faint})
-	}
-	for _, note := range s.FileNotes {
-		p.Line(Cell{note, Faint})
+		p.Line(Cell{"  To see the changes: tooltrail diff " + s.Session.ID, Faint})
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"runtime"
-	"slices"
 	"strings"
 	"time"
 
@@ -86,11 +85,7 @@ func reachOf(c query.Coverage, q query.Query, empty bool) (reach, []string) {
 		r.Unsearched = c.Archives
 	}
 	c.Archived, c.Unsearched = 0, false
-	notes := c.Notes(q, empty)
-	if tests, err := q.Compile(q.Place); err == nil && !empty { // what a filter can never find matters when it has found nothing
-		notes = slices.DeleteFunc(notes, func(note string) bool { return slices.Contains(tests.Caveats, note) })
-	}
-	return r, notes
+	return r, c.Notes(q, empty)
 }
 
 // revision changes whenever an answer from the archives could, and opens none to tell.
