@@ -3,6 +3,7 @@ package redact
 import (
 	"math/bits"
 	"strings"
+	"unicode"
 
 	"github.com/tooltrail/tooltrail/telemetry/redact/internal/chars"
 	"github.com/tooltrail/tooltrail/telemetry/redact/internal/judge"
@@ -40,13 +41,13 @@ func formOf(secret string) Form {
 // forms is a set of them.
 type forms struct {
 	byLength [judge.MaxBare + 1]uint16
-	noisy    bool // some are long, and of several words
+	noisy    bool // some are of several words
 }
 
 func (f *forms) add(form Form) {
 	if length, places := form/formsOfLength, form%formsOfLength; length <= judge.MaxBare {
 		f.byLength[length] |= 1 << places
-		f.noisy = f.noisy || places == severalWords && length >= judge.MinNoise
+		f.noisy = f.noisy || places == severalWords
 	}
 }
 
@@ -62,13 +63,13 @@ const (
 	lower
 	symbol // one that passwords have, and names and paths do not
 	quote
-	place // a secret can start after it, or end before it
-	percent
+	place     // a secret can start after it, or end before it
+	irregular // it may be a part of a percent escape, or of a space that breaks no word
 )
 
 var traits = func() (t [256]uint8) {
 	for trait, members := range map[uint8]string{
-		wordBreak: " \t\r\n\"'`\\", quote: "\r\n\"'", symbol: "!@#$%^*?", place: "=:,/([{<>|@&;)]}.?", percent: "%",
+		wordBreak: " \t\r\n\"'`\\", quote: "\r\n\"'", symbol: "!@#$%^*?", place: "=:,/([{<>|@&;)]}.?", irregular: "%\f\v\xc2\xe1\xe2\xe3",
 		digit: "0123456789", upper: "ABCDEFGHIJKLMNOPQRSTUVWXYZ", lower: "abcdefghijklmnopqrstuvwxyz",
 	} {
 		for i := range len(members) {
@@ -184,7 +185,7 @@ func (f *forms) partsOfWord(word string, has uint8, yield func(string)) {
 	if len(word) < judge.MinBare || len(word) >= maxWord {
 		return
 	}
-	anyForm := has&percent != 0 && hasPercentEscape(word)
+	anyForm := has&irregular != 0 && mayShrink(word)
 	try := func(part string, places int) {
 		if (f.has(len(part), places) || anyForm && len(part) <= judge.MaxBare) && mayBeSecret(part) {
 			yield(part)
@@ -222,8 +223,8 @@ func (f *forms) partsOfWord(word string, has uint8, yield func(string)) {
 	}
 }
 
-// hasPercentEscape reports whether the text may be longer than the form of its fingerprint says.
-func hasPercentEscape(word string) bool {
+// mayShrink reports whether a word has what a fingerprint undoes or trims, and so may be longer than its form says.
+func mayShrink(word string) bool {
 	for i := range len(word) {
 		if word[i] == '%' {
 			if _, ok := chars.HexAt(word, i+1, 2); ok {
@@ -231,7 +232,7 @@ func hasPercentEscape(word string) bool {
 			}
 		}
 	}
-	return false
+	return strings.ContainsFunc(word, func(r rune) bool { return r != ' ' && unicode.IsSpace(r) })
 }
 
 // noise yields the whole strings and lines that could be secrets drawn from all printable characters.
@@ -266,7 +267,7 @@ func (f *forms) noiseIn(line string, yield func(string)) {
 		for end = start; end < len(line) && traits[line[end]]&quote == 0; {
 			end++
 		}
-		if whole := strings.TrimSpace(line[start:end]); (f.has(len(whole), severalWords) || len(whole) <= judge.MaxBare && hasPercentEscape(whole)) && judge.IsNoise(whole) {
+		if whole := strings.TrimSpace(line[start:end]); (f.has(len(whole), severalWords) || len(whole) <= judge.MaxBare && mayShrink(whole)) && judge.IsNoise(whole) {
 			yield(whole)
 		}
 	}

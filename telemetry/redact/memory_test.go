@@ -85,7 +85,7 @@ func FuzzCredentialsFile(f *testing.F) {
 func TestARememberedSecretIsFoundHoweverItIsWritten(t *testing.T) {
 	m := newMasker(t, Config{})
 	for secret, spellings := range map[string][]string{
-		"pX9vK2mN":                 {"pX9vK2mN", `\n\tpX9vK2mN\n`, `\u0070X9vK2mN`, "-ppX9vK2mN", "a(b,c=pX9vK2mN).d", `\\\"pX9vK2mN\\\"`},
+		"pX9vK2mN":                 {"pX9vK2mN", `\n\tpX9vK2mN\n`, `\u0070X9vK2mN`, "-ppX9vK2mN", "pX9vK2mN\u00a0", "a=\fpX9vK2mN", "a(b,c=pX9vK2mN).d", `\\\"pX9vK2mN\\\"`},
 		"qwrtzpsdfghk":             {"qwrtzpsdfghk", `x.y(qwrtzpsdfghk)\n`},
 		"k3<Z/w9&Qp.x":             {"k3<Z/w9&Qp.x", `k3\u003cZ\/w9\u0026Qp.x`, "k3%3CZ%2Fw9%26Qp.x", "a=k3<Z/w9&Qp.x;b"},
 		"a1.B.c.d2.E.f.g3.H.I":     {"a1.B.c.d2.E.f.g3.H.I", "v=a1.B.c.d2.E.f.g3.H.I"},
