@@ -104,6 +104,8 @@ type MCP struct {
 	// server or tool that is no letter, no digit and not among Kept.
 	Replacement rune
 	Kept        string
+	// ShortensServer says that a hook is told only the start of a server's name, before the tool's.
+	ShortensServer bool
 	// CallID and Session are the members of a request's _meta that have the ids which its hooks get.
 	CallID, Session string
 	// Marker, if set, is a member that only this client sends. It is needed where

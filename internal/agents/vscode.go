@@ -33,7 +33,7 @@ var vscode = Client{
 		Read: readVSCode,
 		Ask:  askInClaudeFormat,
 	},
-	MCP: MCP{Session: "vscode.conversationId"},
+	MCP: MCP{ShortensServer: true, Session: "vscode.conversationId"},
 }
 
 func vscodeFiles(p Places) Files {

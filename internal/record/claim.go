@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/tooltrail/tooltrail/internal/agents"
 	"github.com/tooltrail/tooltrail/internal/skim"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
@@ -67,7 +68,7 @@ func isSameTool(wrapper, hook *Record) bool {
 	names := func(r *Record) []string {
 		return []string{letters(r.Get(telemetry.KeyTool)), letters(r.Get(telemetry.KeyServer) + r.Get(telemetry.KeyTool))}
 	}
-	if hook.Get(telemetry.KeyClient) == "vscode" { // it also shortens the server's name, so only the tool's end is sure
+	if client := agents.Find(hook.Get(telemetry.KeyClient)); client != nil && client.MCP.ShortensServer { // so only the tool's end is sure
 		return names(wrapper)[0] != "" && strings.HasSuffix(names(hook)[0], names(wrapper)[0])
 	}
 	return slices.ContainsFunc(names(wrapper), func(name string) bool { return slices.Contains(names(hook), name) })
