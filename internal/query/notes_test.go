@@ -110,6 +110,9 @@ func TestAnAnswerTellsOfCallsThatItsFilterCannotJudge(t *testing.T) {
 	wantNote(t, dir, risky, "without their arguments")
 	wantNote(t, dir, failed, "did not say how they exited")
 	wantNote(t, dir, Query{}, "")
+	risky.Server, failed.Server = "vscode", "shell"
+	wantNote(t, dir, risky, "")
+	wantNote(t, dir, failed, "")
 }
 
 func TestAnAnswerTellsOfAnEndThatWasCutOff(t *testing.T) {

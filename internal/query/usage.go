@@ -49,12 +49,16 @@ func (t *Trail) Usage(ctx context.Context, q Query, by string) (*Usage, error) {
 	m.Rows &^= filter.Calls
 	w, result, rows := t.newWalk(ctx, m), new(Usage), map[string]*UsageRow{}
 	var pricer usage.Pricer
+	projects := projectsBySession{}
 	var day struct {
 		name     string
 		from, to int64
 	}
 	for b := range w.newestFirst {
 		for it, picked := range b.newestFirst {
+			if by == "project" && (picked || q.Scope == nil) {
+				projects.note(it)
+			}
 			sum, ok := it.price(&pricer, picked)
 			if !ok {
 				continue
@@ -68,11 +72,9 @@ func (t *Trail) Usage(ctx context.Context, q Query, by string) (*Usage, error) {
 			switch c := it.caller(); by {
 			case "model":
 				name = it.tool()
-			case "project":
-				name = c.Directory
 			case "client":
 				name = c.Client
-			case "session":
+			case "session", "project":
 				name = c.SessionID()
 			}
 			row := rows[name]
@@ -83,6 +85,9 @@ func (t *Trail) Usage(ctx context.Context, q Query, by string) (*Usage, error) {
 			row.first = min(row.first, it.At)
 			row.Add(sum)
 		}
+	}
+	if by == "project" {
+		result.Rows = projects.merge(result.Rows)
 	}
 	slices.SortFunc(result.Rows, func(a, b *UsageRow) int {
 		if by == "day" || by == "session" {
@@ -95,6 +100,44 @@ func (t *Trail) Usage(ctx context.Context, q Query, by string) (*Usage, error) {
 	}
 	result.Coverage = w.coverage(true, 0)
 	return result, ctx.Err()
+}
+
+// projectsBySession has the folder that each session began in. An agent's cd makes no new project.
+type projectsBySession map[string]*beginning
+
+type beginning struct {
+	directory string
+	at        int64
+}
+
+func (p projectsBySession) note(it item) {
+	c := it.caller()
+	if event := it.state().Event; c.Directory == "" || event != telemetry.EventTurnStart && event != telemetry.EventModelResponse {
+		return
+	}
+	first := p[c.SessionID()]
+	if first == nil {
+		first = &beginning{at: it.At}
+		p[strings.Clone(c.SessionID())] = first
+	}
+	if it.At <= first.at {
+		first.at = it.At
+		keepText(&first.directory, c.Directory)
+	}
+}
+
+// merge makes the rows of projects from those of sessions.
+func (p projectsBySession) merge(sessions []*UsageRow) (rows []*UsageRow) {
+	byName := map[string]*UsageRow{}
+	for _, session := range sessions {
+		name := cmp.Or(p[session.Name], new(beginning)).directory
+		if byName[name] == nil {
+			byName[name] = &UsageRow{Name: name}
+			rows = append(rows, byName[name])
+		}
+		byName[name].Add(session.Sum)
+	}
+	return rows
 }
 
 // price returns what a response took, if it is wanted. It must be given all rows, the newest first.

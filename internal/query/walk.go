@@ -261,8 +261,13 @@ func (w *walk) count(b *batch) {
 	if b.unsearched {
 		w.unread, w.unsearched = w.unread+1, true
 	}
-	for _, state := range b.States {
-		w.flags |= state.Flags
+	// These are doubts about a call, which matter only if the query may want it.
+	if doubts := (index.Withheld | index.Unconfirmed) &^ w.flags; slices.ContainsFunc(b.States, func(s index.State) bool { return s.Flags&doubts != 0 }) {
+		for i := range b.Rows {
+			if it := b.item(i); it.state().Flags&doubts != 0 && w.mayWant(it) {
+				w.flags |= it.state().Flags & doubts
+			}
+		}
 	}
 	isGap := func(s index.State) bool { return s.Event == telemetry.EventTrailGap && s.Destination == "file" }
 	if !slices.ContainsFunc(b.States, isGap) {

@@ -85,6 +85,7 @@ type teller struct {
 	// turns are by span id, by trace id for the agent's own, and by subagent's id.
 	turns, byTrace, byAgent map[string]*turn
 	current                 *turn // the agent's own, until it ends
+	latest                  *turn // the same, also after that
 }
 
 type turn struct {
@@ -139,13 +140,16 @@ func (t *teller) place(s telling) (Step, *turn) {
 	case s.Kind == KindSubagent:
 		t.byAgent[s.agentID] = own
 	case s.Event == telemetry.EventTurnStart:
-		if t.current = own; !s.continues || own.parts == nil {
+		if t.current, t.latest = own, own; !s.continues || own.parts == nil {
 			within = &t.top
 		}
 	case s.Kind == KindAnswer:
 		if within = cmp.Or(own, within); within == t.current {
 			t.current = nil
 		}
+	case s.Tool == agents.ToolUserShell && within == &t.top:
+		// It is no part of a turn, but the model may answer it, and that goes on in the latest.
+		return s.Step, cmp.Or(t.latest, within)
 	default:
 		within = cmp.Or(t.byAgent[s.agentID], within)
 	}

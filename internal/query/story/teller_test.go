@@ -8,6 +8,7 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 
+	"github.com/tooltrail/tooltrail/internal/agents"
 	"github.com/tooltrail/tooltrail/internal/jsonrpc"
 	"github.com/tooltrail/tooltrail/internal/query"
 	"github.com/tooltrail/tooltrail/internal/trail"
@@ -67,6 +68,22 @@ func TestAnImportedSessionKeepsItsOrderAndClaimsNoFullListOfChanges(t *testing.T
 	expect(t, "steps", steps, "prompt Clean up", "remark I will", "call")
 	if !told.Session.FilesCut {
 		t.Errorf("the session is %+v", told.Session)
+	}
+}
+
+func TestAUsersCommandComesBeforeTheAnswerToIt(t *testing.T) {
+	dir := t.TempDir()
+	a := newAgent(t, trail.Config{Dir: dir}, "s1")
+	turn, next := a.turn(nil, "", "Fix it"), &telemetry.Turn{Agent: "coder"}
+	a.answer(turn, "Fixed")
+	a.End(a.Start(telemetry.Request{Name: agents.ToolUserShell}), telemetry.OK, `""`)
+	a.commit(func(b *telemetry.Batch) {
+		b.StartTurn(telemetry.WithTraceparent(a.WithPeer(t.Context(), a.Peer), turn.Traceparent, ""), next, telemetry.KeyContinues.Bool(true))
+	})
+	a.answer(next, "I see")
+	told, steps := tell(t, a, dir)
+	if expect(t, "steps", steps, "prompt Fix it", "answer Fixed", "call", "answer I see"); told.Steps[2].Depth != 0 {
+		t.Errorf("the command is within the turn: %+v", told.Steps[2])
 	}
 }
 
