@@ -82,7 +82,9 @@ func TestAnEmptyAnswerExplainsItself(t *testing.T) {
 	}
 	w.Close()
 	_, said = r.run(0, "log", "--tool", "login")
-	r.holds(said, "Nothing matches", "--archives")
+	if r.holds(said, "Nothing matches", "--archives"); strings.Count(said, "\n") != 1 {
+		t.Errorf("the notes are more than one line:\n%s", said)
+	}
 	shown, _ := r.run(0, "show", id)
 	r.holds(shown, "login")
 	_, said = r.run(0, "log", "--grep", secret, "--archives")
