@@ -119,7 +119,11 @@ func TestGitsRulesDecideWhatIsSeen(t *testing.T) {
 		}
 		const seen = `{"created":[],"changed":[".env",%s"ignored/a","ignored/deep/tracked","src/a"],"deleted":[]}`
 		r.expect(r.call(change), fmt.Sprintf(seen, ""))
-		r.expect(r.call(func() { r.put(".gitignore", "src\nignored/other\n"); change() }), fmt.Sprintf(seen, `".gitignore",`)) // which hides nothing
+		r.expect(r.call(func() {
+			r.put("rules", "src\nignored/other\n")
+			r.must(os.Rename(r.at("rules"), r.at(".gitignore"))) // or the helper may find it empty
+			change()
+		}), fmt.Sprintf(seen, `".gitignore",`)) // which hides nothing
 		r.expect(r.call(func() { r.put("src/a", "unseen") }), `{"created":[],"changed":[],"deleted":[]}`)
 	})
 }
