@@ -22,6 +22,8 @@ const (
 	// manyPlaces stands for any more than that, and severalWords for a secret with a space or a quote.
 	manyPlaces, severalWords = maxPlaces + 1, maxPlaces + 2
 	formsOfLength            = 16
+	// noisyForm is added for a secret that is looked for as a whole string or line.
+	noisyForm Form = 1 << 15
 )
 
 func newForm(length, places int) Form { return Form(length*formsOfLength + places) }
@@ -41,13 +43,13 @@ func formOf(secret string) Form {
 // forms is a set of them.
 type forms struct {
 	byLength [judge.MaxBare + 1]uint16
-	noisy    bool // some are of several words
+	noisy    bool
 }
 
 func (f *forms) add(form Form) {
+	f.noisy, form = f.noisy || form&noisyForm != 0, form&^noisyForm
 	if length, places := form/formsOfLength, form%formsOfLength; length <= judge.MaxBare {
 		f.byLength[length] |= 1 << places
-		f.noisy = f.noisy || places == severalWords
 	}
 }
 
@@ -185,7 +187,7 @@ func (f *forms) partsOfWord(word string, has uint8, yield func(string)) {
 	if len(word) < judge.MinBare || len(word) >= maxWord {
 		return
 	}
-	anyForm := has&irregular != 0 && mayShrink(word)
+	anyForm := has&irregular != 0 && (hasPercentEscape(word) || strings.ContainsFunc(word, unicode.IsSpace)) // a fingerprint trims those
 	try := func(part string, places int) {
 		if (f.has(len(part), places) || anyForm && len(part) <= judge.MaxBare) && mayBeSecret(part) {
 			yield(part)
@@ -223,16 +225,15 @@ func (f *forms) partsOfWord(word string, has uint8, yield func(string)) {
 	}
 }
 
-// mayShrink reports whether a word has what a fingerprint undoes or trims, and so may be longer than its form says.
-func mayShrink(word string) bool {
-	for i := range len(word) {
-		if word[i] == '%' {
-			if _, ok := chars.HexAt(word, i+1, 2); ok {
-				return true
-			}
+// hasPercentEscape reports whether text may be longer than the form of its fingerprint says.
+func hasPercentEscape(text string) bool {
+	for found := true; found; {
+		_, text, found = strings.Cut(text, "%")
+		if _, ok := chars.HexAt(text, 0, 2); ok {
+			return true
 		}
 	}
-	return strings.ContainsFunc(word, func(r rune) bool { return r != ' ' && unicode.IsSpace(r) })
+	return false
 }
 
 // noise yields the whole strings and lines that could be secrets drawn from all printable characters.
@@ -267,7 +268,7 @@ func (f *forms) noiseIn(line string, yield func(string)) {
 		for end = start; end < len(line) && traits[line[end]]&quote == 0; {
 			end++
 		}
-		if whole := strings.TrimSpace(line[start:end]); (f.has(len(whole), severalWords) || len(whole) <= judge.MaxBare && mayShrink(whole)) && judge.IsNoise(whole) {
+		if whole := strings.TrimSpace(line[start:end]); (f.has(len(whole), severalWords) || len(whole) <= judge.MaxBare && hasPercentEscape(whole)) && judge.IsNoise(whole) {
 			yield(whole)
 		}
 	}

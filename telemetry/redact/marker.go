@@ -26,7 +26,11 @@ func (m *Masker) Fingerprint(secret string) string {
 func (m *Masker) Print(secret string) Print {
 	h := m.hasher()
 	defer h.release()
-	return Print{string(h.fingerprint(secret)), formOf(chars.String(h.plain(secret)))}
+	form := formOf(chars.String(h.plain(secret)))
+	if form%formsOfLength == severalWords && len(secret) >= judge.MinNoise {
+		form |= noisyForm
+	}
+	return Print{string(h.fingerprint(secret)), form}
 }
 
 // FingerprintInUTF16 returns the fingerprint that secret has in a UTF-16 file that was taken
