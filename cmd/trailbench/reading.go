@@ -14,6 +14,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/go-json-experiment/json"
 )
 
 const (
@@ -23,6 +25,9 @@ const (
 	rareCalls          = 5
 	rareTool, rareText = "deploy", "rollout restart checkout-7f9c"
 	pageRow            = "the page's overview"
+	reviewRow          = "the page's review"
+	// The newest session has this many calls. Every other one changes a line in one of sessionFiles.
+	sessionCalls, sessionFiles = 2000, 100
 )
 
 // reading measures the commands on a long history, against one pass of zstd and grep over it.
@@ -40,7 +45,7 @@ func (b *bench) reading() error {
 func (b *bench) readHistory(name string, tools int, secrets float64) error {
 	calls, dir := b.Calls*historyFactor, filepath.Join(cmp.Or(b.Histories, b.scratch), name)
 	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
-		if err := b.writeHistory(dir, calls, tools, secrets); err != nil {
+		if err := cmp.Or(b.writeHistory(dir, calls, tools, secrets), b.writeSession(dir)); err != nil {
 			return err
 		}
 	}
@@ -49,6 +54,18 @@ func (b *bench) readHistory(name string, tools int, secrets float64) error {
 	if err != nil || len(rows) != rareCalls {
 		return fmt.Errorf("log lists %d of %d calls (%w)", len(rows), rareCalls, err)
 	}
+	var session struct {
+		ID string `json:"id"`
+	}
+	if listed, err = exec.Command(b.Tooltrail, "sessions", "--dir", dir, "--tool", "file_write", "--json").Output(); err == nil {
+		err = json.Unmarshal(listed, &session)
+	}
+	if err != nil {
+		return fmt.Errorf("find the session: %w", err)
+	}
+	page := func(name, api string) contender {
+		return contender{name, []string{b.Tooltrail, "--dir", dir, "ui", api}}
+	}
 	command := func(name string, args ...string) contender {
 		return contender{name, append([]string{b.Tooltrail, "--dir", dir}, args...)}
 	}
@@ -56,7 +73,9 @@ func (b *bench) readHistory(name string, tools int, secrets float64) error {
 	t, err := b.compare(fmt.Sprintf("Reading %d calls to %d tools, with %.0f secrets", calls, tools, secrets*float64(calls)), []contender{
 		{"zstd | grep", []string{"sh", "-c", floor, "sh", dir, rareText}},
 		command("a filter", "log", "--archives", "--tool", rareTool), command("show", "show", strings.Fields(rows[0])[0]),
-		command("report", "report"), command(pageRow, "ui"), command("rare text", "log", "--archives", "--grep", rareText),
+		command("report", "report"), page(pageRow, "report"), command("rare text", "log", "--archives", "--grep", rareText),
+		command("show of a session", "show", session.ID), command("diff --net", "diff", "--net", session.ID),
+		command("blame", "blame", filepath.Join(dir+"-project", "0.go")), page(reviewRow, "session?id="+session.ID),
 	}, []column{{"ms", true}, {"CPU, ms", true}, {"peak MB", false}}, measureReading)
 	if err != nil {
 		return err
@@ -64,7 +83,8 @@ func (b *bench) readHistory(name string, tools int, secrets float64) error {
 	for _, target := range []struct {
 		name   string
 		passes float64
-	}{{"a filter", 0.1}, {"show", 0.1}, {"report", 0.25}, {pageRow, 0.25}, {"rare text", 0.5}} {
+	}{{"a filter", 0.1}, {"show", 0.1}, {"report", 0.25}, {pageRow, 0.25}, {"rare text", 0.5},
+		{"show of a session", 0.1}, {"diff --net", 0.1}, {"blame", 0.1}, {reviewRow, 0.1}} {
 		b.target(target.name+" in passes", t.ratio(target.name, 0), target.passes)
 		b.target(target.name+" in MB", t.medians[target.name][2], 100)
 	}
@@ -113,15 +133,48 @@ func (b *bench) writeHistory(dir string, calls, tools int, secrets float64) erro
 	return err
 }
 
+// writeSession reads and edits a project through the built-in tools.
+func (b *bench) writeSession(dir string) error {
+	project, lines := dir+"-project", strings.SplitAfter(b.corpus.code, "\n")
+	if err := os.MkdirAll(project, 0o700); err != nil {
+		return err
+	}
+	child, err := start([]string{b.Tooltrail, "serve", "--dir", dir, "--workspace", project, "--max-audit-archive-bytes", "1TB"}, dir)
+	if err != nil {
+		return err
+	}
+	err = child.handshake()
+	for i := 0; i < sessionCalls && err == nil; i++ {
+		number := i / 2 % sessionFiles
+		tool, content := "file_read", ""
+		if file := lines[number*300:][:300]; i%2 == 0 {
+			file[i*7%len(file)] = fmt.Sprintf("\tedited(%d)\n", i)
+			tool, content = "file_write", `,"content":`+string(quote(strings.Join(file, "")))
+		}
+		child.timer.Reset(patience)
+		const call = `{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":%q,"arguments":{"path":"%d.go"%s}}}` + "\n"
+		if _, err = fmt.Fprintf(child.in, call, i+1, tool, number, content); err == nil {
+			_, err = child.reply()
+		}
+	}
+	_, finishErr := child.finish(false)
+	return cmp.Or(err, finishErr)
+}
+
 func measureReading(c contender, home string) ([]float64, error) {
-	child, err := start(c.args, home)
+	args, api := c.args, ""
+	isPage := c.name == pageRow || c.name == reviewRow
+	if isPage { // its last word is what to ask it for
+		args, api = args[:len(args)-1], args[len(args)-1]
+	}
+	child, err := start(args, home)
 	if err != nil {
 		return nil, err
 	}
 	child.timer.Reset(10 * patience) // a pass over a long trail is slow on a busy machine
 	var peak float64
-	if c.name == pageRow {
-		err = child.getOverview()
+	if isPage {
+		err = child.get(api)
 		peak = child.peakMB()
 		child.kill()
 	}
@@ -142,17 +195,17 @@ func measureReading(c contender, home string) ([]float64, error) {
 	}
 	took := time.Since(child.started)
 	cpu, waitErr := child.wait()
-	if c.name != pageRow {
+	if !isPage {
 		err = waitErr
 	}
 	return []float64{took.Seconds() * 1000, cpu.Seconds() * 1000, peak}, err
 }
 
-// getOverview asks tooltrail ui for what its page first shows, and times only that.
-func (c *child) getOverview() error {
+// get asks tooltrail ui for what its page shows, and times only that.
+func (c *child) get(api string) error {
 	c.out.Scan()
 	address, token, _ := strings.Cut(c.out.Text(), "#token=")
-	request, err := http.NewRequest(http.MethodGet, address+"api/report", nil)
+	request, err := http.NewRequest(http.MethodGet, address+"api/"+api, nil)
 	if err != nil {
 		return err
 	}

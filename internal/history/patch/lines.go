@@ -55,7 +55,7 @@ func Compare(old, now []string) (removed, added []bool) {
 // without starting deeper within a block.
 func slide(lines []string, changed, otherSide []bool) {
 	// facing says whether the other side has changes after that many unchanged lines.
-	facing, unchanged := map[int]bool{}, 0
+	facing, unchanged := make([]bool, len(lines)+len(otherSide)+1), 0
 	for _, isChanged := range otherSide {
 		if facing[unchanged] = facing[unchanged] || isChanged; !isChanged {
 			unchanged++
