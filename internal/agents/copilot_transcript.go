@@ -15,7 +15,7 @@ var copilotTranscripts = Transcripts{
 	Patterns: func(p Places) []string { return []string{copilotTranscript(p, "*")} },
 	Reader: func(base *Reader) func(string) {
 		base.session = filepath.Base(filepath.Dir(base.path))
-		return (&copilotReader{Reader: base, shells: map[string]string{}, agents: map[string]string{}}).take
+		return (&copilotReader{Reader: base, shells: map[string]string{}, agents: map[string]string{}, asking: map[string]bool{}}).take
 	},
 }
 
@@ -27,6 +27,7 @@ type copilotReader struct {
 	*Reader
 	shells map[string]string // the calls that go on in the background, by their shell's id
 	agents map[string]string // the kind of each subagent
+	asking map[string]bool   // the calls that wait for approval
 }
 
 func (r *copilotReader) take(line string) {
@@ -63,6 +64,7 @@ func (r *copilotReader) take(line string) {
 	case "tool.user_requested":
 		r.userShell(call, about.Object("arguments").Text("command"))
 	case "permission.completed":
+		delete(r.asking, call)
 		if answer := about.Object("result").Text("kind"); strings.HasPrefix(answer, "approved") {
 			r.approve(call)
 		} else {
@@ -70,6 +72,7 @@ func (r *copilotReader) take(line string) {
 		}
 	case "permission.requested":
 		if c := r.calls[about.Object("permissionRequest").Text("toolCallId")]; c != nil {
+			r.asking[strings.Clone(c.ID)] = true
 			r.emit(Asking, id).Calls = []Call{*c}
 		}
 	case "tool.execution_complete":
@@ -83,7 +86,9 @@ func (r *copilotReader) take(line string) {
 		r.prompt(id, about.Text("content")).Continues = true
 	case "abort":
 		for _, open := range slices.Sorted(maps.Keys(r.calls)) {
-			if r.calls[open].Outcome == "" {
+			if r.asking[open] { // it never ran, whether or not its answer is written yet
+				r.finish(open, Result{Outcome: telemetry.Declined})
+			} else if r.calls[open].Outcome == "" {
 				r.finish(open, Result{Outcome: telemetry.Cancelled})
 			}
 		}

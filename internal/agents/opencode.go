@@ -69,10 +69,11 @@ func readOpencode(e *Event, p skim.Object) {
 	if here, err := Here(); err == nil {
 		e.Transcript = filepath.Clean(opencodeDatabase(here))
 	}
-	if e.Name == "PermissionGranted" {
+	switch e.Name {
+	case "PermissionGranted":
 		e.Kind = Approved
 		e.add(*c)
-	} else if e.Name == "StopFailure" {
+	case "StopFailure":
 		e.Outcome = opencodeFailure(p.Text("error_name"))
 	}
 	if c.Action == telemetry.ActionShell && c.Outcome == telemetry.OK {

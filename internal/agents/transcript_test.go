@@ -62,9 +62,12 @@ var told = map[string]struct{ path, lines, want string }{
 "type":"tool.execution_start","data":{"toolCallId":"a","toolName":"bash","model":"m"}
 "type":"tool.execution_complete","data":{"toolCallId":"a","success":true,"result":{"content":"<command started in background with shellId: 2>"}}
 "type":"tool.execution_start","data":{"toolCallId":"b","toolName":"bash","model":"m"}
+"type":"tool.execution_start","data":{"toolCallId":"c","toolName":"bash","model":"m"}
+"type":"permission.requested","data":{"permissionRequest":{"toolCallId":"c"}}
 "type":"abort","data":{}
+"type":"permission.completed","data":{"toolCallId":"c","result":{"kind":"cancelled"}}
 "type":"system.notification","data":{"content":"Ended","kind":{"shellId":"2","exitCode":4}}`,
-		`prompt Go|response First 8 9|call bash|result unknown|call bash|result cancelled|answer cancelled|result error 4|prompt Ended`},
+		`prompt Go|response First 8 9|call bash|result unknown|call bash|call bash|asking|result cancelled|result declined|answer cancelled|result error 4|prompt Ended`},
 }
 
 func stamped(lines string) (text string) {
