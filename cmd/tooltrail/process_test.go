@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -149,7 +150,29 @@ type home struct {
 
 func newHome(t *testing.T, env ...string) *home {
 	t.Parallel()
-	return &home{t: t, path: t.TempDir(), env: env}
+	h := &home{t: t, path: t.TempDir(), env: env}
+	t.Cleanup(h.endHelpers)
+	return h
+}
+
+// endHelpers ends those that this home's hooks have started, where the system lists them. One
+// that is still starting shows nowhere in the trail, and would write to it while it is being removed.
+func (h *home) endHelpers() {
+	eventually(h.t, "the helpers to end", func() (none bool) {
+		none = true
+		processes, _ := filepath.Glob("/proc/[0-9]*")
+		for _, process := range processes {
+			if args, _ := os.ReadFile(process + "/cmdline"); !bytes.HasSuffix(args, []byte("--helper\x00")) {
+				continue
+			}
+			if env, _ := os.ReadFile(process + "/environ"); bytes.Contains(env, []byte("HOME="+h.path+"\x00")) {
+				id, _ := strconv.Atoi(filepath.Base(process))
+				helper, _ := os.FindProcess(id)
+				none, _ = false, helper.Kill()
+			}
+		}
+		return none
+	})
 }
 
 func (h *home) dir() string { return filepath.Join(h.path, ".tooltrail") }

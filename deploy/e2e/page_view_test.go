@@ -37,6 +37,7 @@ func startAgent(t *testing.T) *agent {
 	t.Cleanup(func() {
 		a.event("SessionEnd", fields{})
 		eventually(t, "the helper has left", func() bool { return len(trail.LiveWriters(a.dir)) == 0 })
+		eventually(t, "its last files are written", func() bool { return os.RemoveAll(a.dir) == nil })
 	})
 	return a
 }
