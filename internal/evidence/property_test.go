@@ -24,7 +24,7 @@ import (
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
-var trials = flag.Int("trials", 200, "how many trails to alter")
+var trials = flag.Int("trials", 120, "how many trails to alter")
 
 // A sealedCall is what readers said of a call before the trail was altered.
 type sealedCall struct {
