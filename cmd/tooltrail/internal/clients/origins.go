@@ -12,8 +12,8 @@ import (
 )
 
 // ServerOrigin says what the MCP server is that a client's files call name: the package or
-// program that it runs, or its host. It is empty if they have none of that name. The client
-// and the project's folder may be empty, if they are not known.
+// program that it runs, or its host. It is empty if they have none of that name, or its command
+// does not tell. The client and the project's folder may be empty, if they are not known.
 func ServerOrigin(clientID, project, name string) string {
 	client := agents.Find(clientID)
 	places, _ := Find() // without a home there are none
@@ -61,10 +61,10 @@ func (s Server) origin() string {
 	if len(command) == 1 {
 		command = strings.Fields(command[0])
 	}
-	if len(command) == 0 {
+	name := servername.Certain(command)
+	if name == "" {
 		return ""
 	}
-	name := servername.FromCommand(command)
 	for _, word := range command { // many a package is called mcp, within its maker's scope
 		if scope, rest, ok := strings.Cut(word, "/"); ok && strings.HasPrefix(scope, "@") && strings.HasPrefix(rest, name) {
 			return scope + "/" + name

@@ -12,6 +12,7 @@ func TestAServerIsKnownByWhatItRuns(t *testing.T) {
 		"wrapped": {"command": "/bin/tooltrail", "args": ["wrap", "--name", "wrapped", "--", "uvx", "mcp-server-git", "--repository", "."]},
 		"wiki": {"type": "http", "url": "https://Wiki.example/k3y/mcp"},
 		"bridged": {"command": "npx", "args": ["mcp-remote", "https://wiki.example/sse"]},
+		"keyed": {"command": "npx", "args": ["--token", "s3cret", "@acme/mcp"]},
 		"db": {"command": "everywhere"}
 	}, "projects": {`+quote(project)+`: {"mcpServers": {"db": {"command": "only-here"}}}}}`)
 	write(t, filepath.Join(home, ".codex/config.toml"), "[mcp_servers.browser]\ncommand = \"other-browser\"\n")
@@ -20,7 +21,7 @@ func TestAServerIsKnownByWhatItRuns(t *testing.T) {
 		{"claude-code", project, "browser", "@playwright/mcp"}, {"codex", project, "browser", "other-browser"}, {"", "", "browser", ""},
 		{"", "", "wrapped", "mcp-server-git"}, {"claude-code", "", "wiki", "wiki.example"}, {"claude-code", "", "bridged", "wiki.example"},
 		{"claude-code", project, "db", "only-here"}, {"claude-code", home, "db", "everywhere"},
-		{"claude-code", project, "own", "tickets"}, {"claude-code", "", "own", ""},
+		{"claude-code", project, "own", "tickets"}, {"claude-code", "", "own", ""}, {"claude-code", "", "keyed", ""},
 	} {
 		if got := ServerOrigin(c[0], c[1], c[2]); got != c[3] {
 			t.Errorf("%q gives %q", c, got)

@@ -21,3 +21,20 @@ func TestDefaultServerName(t *testing.T) {
 		}
 	}
 }
+
+func TestAFlagsValueIsNeverACertainName(t *testing.T) {
+	for command, want := range map[string]string{
+		"npx -y notes-mcp --token s3cret":                   "notes-mcp",
+		"docker run --pull=always example/wiki-mcp":         "wiki-mcp",
+		"docker run -u 1000 -i --rm example/wiki-mcp":       "wiki-mcp",
+		"python3 -u notes.py --token s3cret":                "notes",
+		"uvx --index-url https://s3cret@pypi.example notes": "",
+		"npx -y --token s3cret notes-mcp":                   "",
+		"docker run --platform linux/amd64 example/wiki":    "",
+		"sh -c start": "",
+	} {
+		if got := Certain(strings.Fields(command)); got != want {
+			t.Errorf("%s: got %q, want %q", command, got, want)
+		}
+	}
+}
