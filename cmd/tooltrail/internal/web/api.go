@@ -49,6 +49,10 @@ func shellWord(path string) string {
 		return `"` + path + `"`
 	}
 	word, _ := syntax.Quote(path, syntax.LangBash) // only a NUL cannot be quoted
+	if strings.HasPrefix(word, `"`) {
+		// At a prompt, a ! in double quotes brings in an earlier command.
+		return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
+	}
 	return word
 }
 

@@ -2,6 +2,7 @@ package web
 
 import (
 	"net/http"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -31,5 +32,14 @@ func TestAVisitorSeesOnlyTheirOwnPartOfASession(t *testing.T) {
 		if all, own := get("audit", "/ui/api/"+path).Code, get("dev", "/ui/api/"+path).Code; all != http.StatusOK || own != http.StatusNotFound {
 			t.Errorf("%s gave an auditor %d and a user %d", path, all, own)
 		}
+	}
+}
+
+func TestACopiedPathStaysTextAtAPrompt(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("its shells quote in another way")
+	}
+	if got := shellWord("it's !!.txt"); got != `'it'\''s !!.txt'` {
+		t.Errorf("it is quoted as %s", got)
 	}
 }
