@@ -45,14 +45,14 @@ func TestEachLineOfAHandedOverSessionNamesItsPrompt(t *testing.T) {
 
 func TestAHandedOverSessionOnlyNamesPrivateFiles(t *testing.T) {
 	p := newProject(t)
-	p.sh(`git init -q; printf '*.local\n' > .gitignore; echo 1 > kept.local; git add -Af; git commit -qm first; mkdir sub; echo /deep > sub/.gitignore`)
+	p.sh(`git init -q; printf '*.local\n' > .gitignore; echo 1 > kept.local; git add -Af; git commit -qm first; mkdir sub; echo /deep > sub/.gitignore; git init -q inner; echo /mine >> inner/.git/info/exclude`)
 	p.prompt("Go")
 	private := []string{"echo hushA > notes.local", "echo hushB > sub/deep", "echo PORT=hushC > .env", "echo hushD > ../outside.txt", "echo hushE > gone.local", "echo hushF > was.local"}
-	for _, command := range append(private, "rm gone.local", "mv was.local is.txt", "printf 'kept %s\\n' on >> kept.local") {
+	for _, command := range append(private, "echo PORT=hushC > .env", "echo hushG > inner/mine", "rm gone.local", "mv was.local is.txt", "printf 'kept %s\\n' on >> kept.local") {
 		p.do(command)
 	}
 	for _, format := range []string{"markdown", "html"} {
-		contains(t, p.run("show", "last", "--format", format, "--all-files"), "hushA", "hushB", "hushC", "hushD", "hushE", "hushF")
+		contains(t, p.run("show", "last", "--format", format, "--all-files"), "hushA", "hushB", "hushC", "hushD", "hushE", "hushF", "hushG")
 		shared := p.run("show", "last", "--format", format)
 		contains(t, shared, "status 0", strings.TrimSpace(p.sh("git rev-parse HEAD")), "kept on", "rm gone.local", "notes.local", "it is ignored", "it holds credentials", "it lies outside the project")
 		if strings.Contains(shared, "hush") {

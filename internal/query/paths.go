@@ -54,3 +54,16 @@ func (e *Entry) FilesRead() (paths []string) {
 	}
 	return paths
 }
+
+// FilesLeftAlike lists the files that the entry's command names for writing or deleting, and
+// that it is not known to have changed. It needs a query with the column Marks.
+func (e *Entry) FilesLeftAlike() (paths []string) {
+	changed := map[string]bool{}
+	changedPaths(&e.state, e.marks, func(path string) { changed[path] = true })
+	for _, mark := range e.marks {
+		if mark.Kind == index.WrittenPath && !changed[mark.Text] {
+			paths = append(paths, mark.Text)
+		}
+	}
+	return paths
+}

@@ -63,6 +63,8 @@ type Step struct {
 	Cut   bool   `json:"cut,omitzero"`
 	// Findings are the titles of a call's.
 	Findings []string `json:"findings,omitempty"`
+	// LeftAlike are the files that its command set out to change, and is not known to have.
+	LeftAlike []string `json:"-"`
 }
 
 // A File is one that the session read or changed.

@@ -41,6 +41,7 @@ func tellingOf(e *query.Entry, project string) telling {
 			t.Findings = append(t.Findings, f.Title)
 		}
 		t.Change, t.Files = e.KnownChange()
+		t.LeftAlike = e.FilesLeftAlike()
 		if root := cmp.Or(e.End.Get(telemetry.KeyFilesRoot), e.Start.Get(telemetry.KeyFilesRoot)); t.Files != "" && root != "" && !index.IsUnder(project, root) {
 			t.Files += " in " + root // as in another worktree, whose files have the same names
 		}

@@ -182,7 +182,14 @@ func (d *Document) withholdArguments(review *story.Review, p *project, privacy f
 	}
 	for _, turn := range d.Turns {
 		for i := range turn.Steps {
-			switch step := &turn.Steps[i]; {
+			step, verb := &turn.Steps[i], "wrote"
+			// A command that is run again has the same text in it, and changes nothing.
+			for _, path := range step.LeftAlike {
+				if written[step.ID] == "" && review.Writers[path] != nil && privacy(path) != "" {
+					written[step.ID], verb = p.name(path), "may have written"
+				}
+			}
+			switch {
 			case step.Action == telemetry.ActionWrite: // whose text is in the diff, where that is shown
 				if step.Summary, _, _ = strings.Cut(step.Summary, "  "); strings.Contains(step.Summary, "*** Begin Patch") {
 					step.Summary, step.Error = "(a patch)", ""
@@ -193,7 +200,7 @@ func (d *Document) withholdArguments(review *story.Review, p *project, privacy f
 					step.Files = ""
 				}
 			case written[step.ID] != "":
-				step.Summary, step.Error = "(left out, since it wrote "+written[step.ID]+")", ""
+				step.Summary, step.Error = "(left out, since it "+verb+" "+written[step.ID]+")", ""
 			}
 		}
 	}

@@ -86,7 +86,11 @@ func (p *project) ignores(file string) bool {
 
 func (p *project) rulesIn(dir string) gitdir.Rules {
 	if _, known := p.rules[dir]; !known {
-		p.rules[dir] = p.rulesIn(path.Dir(dir)).With(dir, p.ignoreFile(dir))
+		rules := p.rulesIn(path.Dir(dir))
+		if nested := gitdir.Open(filepath.Join(p.top, filepath.FromSlash(dir))); nested != nil {
+			rules = rules.With(dir, nested.Excludes())
+		}
+		p.rules[dir] = rules.With(dir, p.ignoreFile(dir))
 	}
 	return p.rules[dir]
 }
