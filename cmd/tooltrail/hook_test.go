@@ -112,6 +112,7 @@ func TestAPolicyThatDoesNotLoadDeniesAndWhatAMistakeLosesIsCounted(t *testing.T)
 	contains(t, h.hook("PreToolUse", reading(2, "")), "status 2: ", "the policy does not load", "policy.yaml")
 	h.endSession()
 	contains(t, h.run("log"), "denied", "missed 1 record")
+	contains(t, h.run("report", "--fail-on", "high"), "status 1", "1 record could not be written")
 }
 
 func TestAnotherHomeMovesNeitherTheTrailNorThePolicy(t *testing.T) {

@@ -20,7 +20,7 @@ type reportCommand struct {
 	Filters  filterFlags               `embed:"" group:"filters"`
 	Archives bool                      `help:"Make --grep search the archives too. Other filters always do."`
 	JSON     bool                      `name:"json" help:"Print the report as one JSON object."`
-	FailOn   telemetry.FindingSeverity `enum:"high,low," default:"" placeholder:"SEVERITY" help:"Exit with 1 for a finding that is high, or at least low; and also if nothing was recorded or the trail does not verify."`
+	FailOn   telemetry.FindingSeverity `enum:"high,low," default:"" placeholder:"SEVERITY" help:"Exit with 1 for a finding that is high, or at least low; and also if nothing was recorded, records were lost or the trail does not verify."`
 }
 
 func (*reportCommand) Help() string {
@@ -80,6 +80,9 @@ func (c *reportCommand) failOnFindings(report *query.Report) error {
 
 // failIfUnrecorded passes an agent that was recorded, and answered without calling a tool.
 func failIfUnrecorded(r *reading, report *query.Report) error {
+	if lost := report.Coverage.Unwritten; lost > 0 {
+		return fmt.Errorf("--fail-on: %s could not be written, so a finding may be missing", english.Plural(lost, "record", ""))
+	}
 	if report.Total.Calls > 0 {
 		return nil
 	}
