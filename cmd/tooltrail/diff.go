@@ -47,7 +47,7 @@ func (c *diffCommand) Run(g *globals) error {
 		}
 	}
 	if len(diff.Changes) == 0 {
-		diff.Notes = append([]string{"No change to a file is recorded for it."}, diff.Notes...)
+		diff.Notes = append([]string{"No change to a file outside .git is recorded for it."}, diff.Notes...)
 	}
 	return r.finish(diff.Coverage, false, diff.Notes...)
 }
