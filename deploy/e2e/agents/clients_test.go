@@ -325,7 +325,10 @@ func (w *world) stopHelper() {
 		time.Sleep(300 * time.Millisecond)
 		locks, _ := filepath.Glob(filepath.Join(state, "hooks", "helper-*.lock"))
 		for _, lock := range locks {
-			_ = exec.Command("flock", lock, "true").Run()
+			// A client that is being ended can run one more hook, which takes a lease again.
+			for try := 0; try < 70 && exec.Command("flock", "--timeout", "1", lock, "true").Run() != nil; try++ {
+				_ = os.RemoveAll(filepath.Join(state, "leases"))
+			}
 		}
 	}
 }
