@@ -150,7 +150,8 @@ func (b *browser) rows(count int) {
 
 func (b *browser) click(selector string) {
 	b.Helper()
-	b.await(fmt.Sprintf(`document.querySelector(%q)?.checkVisibility()`, selector))
+	// An answer that is still to be drawn would move what is clicked.
+	b.await(fmt.Sprintf(`document.querySelector(%q)?.checkVisibility() && !document.querySelector("#view[aria-busy=true]")?.checkVisibility()`, selector))
 	b.must(b.clickOn(selector))
 }
 
