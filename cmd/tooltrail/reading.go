@@ -17,6 +17,7 @@ import (
 
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/clients"
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/terminal"
+	"github.com/tooltrail/tooltrail/internal/history"
 	"github.com/tooltrail/tooltrail/internal/query"
 	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/telemetry/redact"
@@ -73,7 +74,7 @@ func (f *filterFlags) await(g *globals, archives bool) (r *reading, err error) {
 		r.query.RealCwd, _ = filepath.EvalSymlinks(r.query.Cwd) // the folder may be long gone
 	}
 	if filepath.IsAbs(r.query.Path) {
-		r.query.RealPath = realPath(r.query.Path)
+		r.query.RealPath = history.RealPath(r.query.Path)
 	}
 	if r.dir, err = g.dir(); err != nil {
 		return nil, err
@@ -90,15 +91,6 @@ func (f *filterFlags) await(g *globals, archives bool) (r *reading, err error) {
 		return nil, fmt.Errorf("read the trail in %s: %w", r.dir, err)
 	}
 	return r, nil
-}
-
-// realPath resolves the symbolic links in as much of a path as still exists.
-func realPath(path string) string {
-	resolved, err := filepath.EvalSymlinks(path)
-	if parent := filepath.Dir(path); err != nil && parent != path {
-		return filepath.Join(realPath(parent), filepath.Base(path))
-	}
-	return resolved
 }
 
 // readSecret takes the secret from stdin, so that it stays out of the shell's

@@ -1,9 +1,10 @@
-// Package folders walks up from a path that an agent has given.
+// Package folders relates a path to the folders above it.
 package folders
 
 import (
 	"iter"
 	"path/filepath"
+	"strings"
 )
 
 // MaxPathBytes is the longest path that Linux opens. Each step up costs a path's length, so longer ones are not walked.
@@ -16,4 +17,10 @@ func Upward(dir string) iter.Seq[string] {
 			dir = filepath.Dir(dir)
 		}
 	}
+}
+
+// IsUnder reports whether path is dir, or something in it.
+func IsUnder(path, dir string) bool {
+	rest, ok := strings.CutPrefix(path, dir)
+	return ok && dir != "" && (rest == "" || rest[0] == filepath.Separator || dir[len(dir)-1] == filepath.Separator)
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tooltrail/tooltrail/internal/folders"
 	"github.com/tooltrail/tooltrail/internal/trail/disk"
 )
 
@@ -131,7 +132,7 @@ func (s *Store) lookAround(call *scope) (all bool) {
 			continue
 		}
 		seen[other.root] = true
-		within := slices.DeleteFunc(slices.Clone(only), func(path string) bool { return !IsUnder(path, other.root) })
+		within := slices.DeleteFunc(slices.Clone(only), func(path string) bool { return !folders.IsUnder(path, other.root) })
 		_, err := s.withProject(other.root, func(p *project) { p.look(s.live(s.running()), within, deadline) })
 		all = all && err == nil
 	}

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/tooltrail/tooltrail/internal/folders"
 )
 
 // A Name is a path that a call says it will change.
@@ -39,7 +41,7 @@ func (s *Store) resolve(given []Name) (names []Name) {
 	add := func(path string, reach Reach) {
 		stat, _ := Lstat(path)
 		switch name := (Name{path, reach}); {
-		case IsUnder(path, "/dev") || IsUnder(path, "/proc") || IsUnder(path, "/sys") || IsUnder(path, s.trail):
+		case folders.IsUnder(path, "/dev") || folders.IsUnder(path, "/proc") || folders.IsUnder(path, "/sys") || folders.IsUnder(path, s.trail):
 		case reach == Written && stat.Kind == Folder, reach >= Into && stat.Kind != Folder, len(names) >= maxNames, slices.Contains(names, name):
 		default:
 			names = append(names, name)
@@ -228,7 +230,7 @@ func (l *lister) addNew(dir string, withGit bool) {
 
 // lookUp reports whether the project's list would show a change at a path, and what it has there.
 func (l *lister) lookUp(file string) (listed Version, watched bool) {
-	if l.list == nil || file == l.list.root || !IsUnder(file, l.list.root) || filepath.Base(file) == ".git" {
+	if l.list == nil || file == l.list.root || !folders.IsUnder(file, l.list.root) || filepath.Base(file) == ".git" {
 		return Version{}, false
 	}
 	dir, name := path.Split(l.list.relative(file))

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tooltrail/tooltrail/internal/folders"
 	"github.com/tooltrail/tooltrail/internal/history/gitdir"
 	"github.com/tooltrail/tooltrail/internal/skim"
 	"github.com/tooltrail/tooltrail/internal/trail/disk"
@@ -160,7 +161,7 @@ func ProjectOf(dir string) string {
 // holdsHome reports whether a folder is the user's home, or one above it.
 func holdsHome(dir string) bool {
 	home, err := os.UserHomeDir()
-	return dir == filepath.Dir(dir) || err == nil && IsUnder(RealPath(home), dir)
+	return dir == filepath.Dir(dir) || err == nil && folders.IsUnder(RealPath(home), dir)
 }
 
 func (s *Store) projectFolder(root string) string {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tooltrail/tooltrail/internal/folders"
 	"github.com/tooltrail/tooltrail/internal/trail"
 )
 
@@ -139,7 +140,7 @@ func (s *Store) live(r *running) (calls []runningCall) {
 	return calls
 }
 
-func overlap(a, b string) bool { return IsUnder(a, b) || IsUnder(b, a) }
+func overlap(a, b string) bool { return folders.IsUnder(a, b) || folders.IsUnder(b, a) }
 
 func (s *scope) namesAround(path string) bool {
 	return slices.ContainsFunc(s.named, func(n Name) bool { return overlap(n.Path, path) })
@@ -151,18 +152,18 @@ func (s *scope) touches(root string) bool { return overlap(s.root, root) || s.na
 // names reports whether the call says that it makes a change, or a folder on the way to one.
 func (s *scope) names(c *Change) bool {
 	return slices.ContainsFunc(s.named, func(n Name) bool {
-		return n.Reach == Itself && c.Path == n.Path || (n.Reach == Written || n.Reach == Deleted) && IsUnder(c.Path, n.Path) ||
-			c.Before.Kind == Absent && c.After.Kind == Folder && IsUnder(filepath.Dir(n.Path), c.Path)
+		return n.Reach == Itself && c.Path == n.Path || (n.Reach == Written || n.Reach == Deleted) && folders.IsUnder(c.Path, n.Path) ||
+			c.Before.Kind == Absent && c.After.Kind == Folder && folders.IsUnder(filepath.Dir(n.Path), c.Path)
 	})
 }
 
 // canMake reports whether a change lies where the call works.
 func (s *scope) canMake(c *Change) bool {
-	return IsUnder(c.Path, s.root) || s.reaches(Within, c.Path) || s.reaches(Into, c.Path)
+	return folders.IsUnder(c.Path, s.root) || s.reaches(Within, c.Path) || s.reaches(Into, c.Path)
 }
 
 func (s *scope) reaches(reach Reach, path string) bool {
-	return slices.ContainsFunc(s.named, func(n Name) bool { return n.Reach == reach && IsUnder(path, n.Path) })
+	return slices.ContainsFunc(s.named, func(n Name) bool { return n.Reach == reach && folders.IsUnder(path, n.Path) })
 }
 
 // authors returns the calls that a change is put down to: those that name it, or else all that can have

@@ -153,15 +153,9 @@ func (c *Change) IsBeyondRepair() bool {
 		(c.Before.Kind != Folder || !isOutput(filepath.Base(c.Path)))
 }
 
-// IsUnder reports whether path is dir, or something in it.
-func IsUnder(path, dir string) bool {
-	rest, ok := strings.CutPrefix(path, dir)
-	return ok && dir != "" && (rest == "" || rest[0] == filepath.Separator || dir[len(dir)-1] == filepath.Separator)
-}
-
 // Relative returns a path as records have it: with slashes, and from root if it lies there.
 func Relative(root, path string) string {
-	if path != root && IsUnder(path, root) {
+	if path != root && folders.IsUnder(path, root) {
 		path = strings.TrimPrefix(path[len(root):], string(filepath.Separator))
 	}
 	return filepath.ToSlash(path)

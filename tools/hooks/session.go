@@ -18,7 +18,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/tooltrail/tooltrail/internal/agents"
-	"github.com/tooltrail/tooltrail/internal/history"
+	"github.com/tooltrail/tooltrail/internal/folders"
 	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/internal/trail/disk"
 	"github.com/tooltrail/tooltrail/telemetry"
@@ -321,7 +321,7 @@ func (s *Session) project(dir string) string {
 	if s.HomeLength <= 0 {
 		s.HomeLength, s.HomeSum = len(dir), sum(dir)
 	}
-	if home := dir[:min(s.HomeLength, len(dir))]; sum(home) == s.HomeSum && history.IsUnder(dir, home) {
+	if home := dir[:min(s.HomeLength, len(dir))]; sum(home) == s.HomeSum && folders.IsUnder(dir, home) {
 		return home
 	}
 	return dir

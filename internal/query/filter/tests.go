@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tooltrail/tooltrail/internal/folders"
 	"github.com/tooltrail/tooltrail/internal/glob"
 	"github.com/tooltrail/tooltrail/internal/query/findings"
 	"github.com/tooltrail/tooltrail/internal/query/index"
@@ -129,7 +130,7 @@ func (t *Tests) byCwd() error {
 		return fmt.Errorf("the folder %q is not an absolute path", t.filter.Cwd)
 	}
 	ranIn := func(c *index.Caller, dir string) bool {
-		return index.IsUnder(c.Home, dir) || index.IsUnder(c.Directory, dir)
+		return folders.IsUnder(c.Home, dir) || folders.IsUnder(c.Directory, dir)
 	}
 	t.Callers = append(t.Callers, func(c *index.Caller) bool { return ranIn(c, filepath.Clean(t.filter.Cwd)) || ranIn(c, t.place.RealCwd) })
 	t.Columns |= Writer
@@ -278,7 +279,7 @@ func (t *Tests) byPath() error {
 	t.Subjects = append(t.Subjects, func(it findings.Subject) bool {
 		if slices.ContainsFunc(it.Marks, func(mark index.Mark) bool {
 			// A folder that was made or removed can stand for all that is in it.
-			holds := mark.Kind == index.ChangedPath && (index.IsUnder(t.filter.Path, mark.Text) || index.IsUnder(t.place.RealPath, mark.Text))
+			holds := mark.Kind == index.ChangedPath && (folders.IsUnder(t.filter.Path, mark.Text) || folders.IsUnder(t.place.RealPath, mark.Text))
 			return holds || mark.Kind.IsPath() && t.filter.MatchesPath(mark.Text, t.place)
 		}) {
 			return true
@@ -308,7 +309,7 @@ func pathMatches(recorded, wanted string) bool {
 	case !filepath.IsAbs(recorded):
 		return strings.HasSuffix(wanted, separator+recorded)
 	}
-	return index.IsUnder(recorded, wanted)
+	return folders.IsUnder(recorded, wanted)
 }
 
 func (t *Tests) onlyCalls() error {

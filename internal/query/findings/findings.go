@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tooltrail/tooltrail/internal/folders"
 	"github.com/tooltrail/tooltrail/internal/jsonrpc"
 	"github.com/tooltrail/tooltrail/internal/query/index"
 	"github.com/tooltrail/tooltrail/internal/trail"
@@ -112,7 +113,7 @@ func (it Subject) Where() (session, project string) {
 	switch {
 	case !it.State.Paired() && c.Day != "":
 		return "", ""
-	case c.Directory == "" || index.IsUnder(c.Directory, c.Home):
+	case c.Directory == "" || folders.IsUnder(c.Directory, c.Home):
 		return c.SessionID(), c.Home
 	}
 	return c.SessionID(), c.Directory

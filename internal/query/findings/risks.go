@@ -3,6 +3,7 @@ package findings
 import (
 	"slices"
 
+	"github.com/tooltrail/tooltrail/internal/folders"
 	"github.com/tooltrail/tooltrail/internal/query/index"
 	"github.com/tooltrail/tooltrail/internal/risk"
 	"github.com/tooltrail/tooltrail/telemetry"
@@ -39,7 +40,7 @@ func (it Subject) risks(yield func(Concern) bool) {
 				return
 			}
 		case mark.Kind == index.ChangedPath || mark.Kind == index.WrittenPath || mark.Kind == index.NamedPath && s.Action == telemetry.ActionWrite:
-			if index.IsUnder(mark.Text, it.TrailDir) { // which no index knows, since a trail can be moved
+			if folders.IsUnder(mark.Text, it.TrailDir) { // which no index knows, since a trail can be moved
 				hit = risk.Hit{Rule: telemetry.FindingOwnFiles, Words: mark.Text}
 			}
 		}

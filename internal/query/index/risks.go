@@ -3,13 +3,13 @@ package index
 import (
 	"cmp"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/tooltrail/tooltrail/internal/effects"
+	"github.com/tooltrail/tooltrail/internal/folders"
 	"github.com/tooltrail/tooltrail/internal/record"
 	"github.com/tooltrail/tooltrail/internal/risk"
 	"github.com/tooltrail/tooltrail/internal/skim"
@@ -21,7 +21,7 @@ import (
 // and returns Sends if that applies.
 func (b *Builder) markRisks(call *record.Call, l, end *labels, home string, first uint32) Flags {
 	judged := risk.Call{Action: telemetry.Action(l.text(actionField)), Tool: l.text(toolField), Dir: cmp.Or(l.text(directoryField), home)}
-	if IsUnder(judged.Dir, home) {
+	if folders.IsUnder(judged.Dir, home) {
 		judged.Project = home
 	}
 	for root := range skim.Elements(call.Start.Raw(telemetry.KeyRoots)) {
@@ -141,10 +141,4 @@ func argumentsToJudge(start *record.Record, l *labels) string {
 		arguments, _ = start.Whole(telemetry.KeyArguments) // the Store tells of a failure
 	}
 	return arguments
-}
-
-// IsUnder reports whether path is dir, or something in it.
-func IsUnder(path, dir string) bool {
-	rest, ok := strings.CutPrefix(path, dir)
-	return ok && dir != "" && (rest == "" || rest[0] == filepath.Separator || dir[len(dir)-1] == filepath.Separator)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/tooltrail/tooltrail/internal/folders"
 	"github.com/tooltrail/tooltrail/internal/history"
 	"github.com/tooltrail/tooltrail/internal/query"
 	"github.com/tooltrail/tooltrail/internal/query/index"
@@ -222,7 +223,7 @@ func (c Copies) Work(ctx context.Context, from *query.Trail, q query.Query, id s
 		w.Root, w.Began = cmp.Or(w.Root, kept.Root), min(cmp.Or(w.Began, kept.Began), kept.Began)
 		for _, change := range kept.Changes {
 			// The folders on the way to a path may have to be made again for it.
-			if wanted(change.Path) || change.Before.Kind == history.Folder && history.IsUnder(q.RealPath, change.Path) {
+			if wanted(change.Path) || change.Before.Kind == history.Folder && folders.IsUnder(q.RealPath, change.Path) {
 				w.steps = append(w.steps, history.Step{Change: change, Call: call, Kept: kept})
 				w.recorded[change.Path] = append(w.recorded[change.Path], Change{Call: query.Row{ID: call}, Note: "the call itself shows it"})
 			} else {

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/tooltrail/tooltrail/internal/agents"
+	"github.com/tooltrail/tooltrail/internal/folders"
 	"github.com/tooltrail/tooltrail/internal/query"
-	"github.com/tooltrail/tooltrail/internal/query/index"
 	"github.com/tooltrail/tooltrail/internal/skim"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
@@ -42,7 +42,7 @@ func tellingOf(e *query.Entry, project string) telling {
 		}
 		t.Change, t.Files = e.KnownChange()
 		t.LeftAlike = e.FilesLeftAlike()
-		if root := cmp.Or(e.End.Get(telemetry.KeyFilesRoot), e.Start.Get(telemetry.KeyFilesRoot)); t.Files != "" && root != "" && !index.IsUnder(project, root) {
+		if root := cmp.Or(e.End.Get(telemetry.KeyFilesRoot), e.Start.Get(telemetry.KeyFilesRoot)); t.Files != "" && root != "" && !folders.IsUnder(project, root) {
 			t.Files += " in " + root // as in another worktree, whose files have the same names
 		}
 	}
