@@ -138,6 +138,7 @@ func sizeOf(transcripts []agents.Transcript) (size int64) {
 
 // record imports the newest transcripts that are sure to fit, until none is left that does. It returns those.
 func (c *importCommand) record(g *globals, dir string, since time.Time, found []agents.Transcript) (counts hooks.Import, left []agents.Transcript, err error) {
+	tuneForImporting()
 	c.Record.Stderr = new(telemetry.Off)
 	present, err := c.Record.open(g, importerRole(true))
 	if err != nil {
@@ -161,6 +162,11 @@ func (c *importCommand) record(g *globals, dir string, since time.Time, found []
 	progress, clear := terminal.Progress(os.Stderr, "Importing")
 	defer clear()
 	done, total := int64(0), sizeOf(found)
+	advance := func(by agents.Transcript) {
+		if done += by.Size; progress != nil {
+			progress(done, total)
+		}
+	}
 	for len(found) > 0 {
 		room, err := past.pipeline.Trail().Room()
 		first := len(found)
@@ -170,13 +176,8 @@ func (c *importCommand) record(g *globals, dir string, since time.Time, found []
 		if first == len(found) {
 			return counts, found, err
 		}
-		for _, transcript := range found[first:] {
-			if err := t.Import(transcript, &counts); err != nil {
-				return counts, nil, fmt.Errorf("import %s: %w", transcript.Path, err)
-			}
-			if done += transcript.Size; progress != nil {
-				progress(done, total)
-			}
+		if err := t.Import(found[first:], &counts, advance); err != nil {
+			return counts, nil, err
 		}
 		found = found[:first]
 	}

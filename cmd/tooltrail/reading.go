@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -25,18 +24,6 @@ import (
 
 // maxSecretInput is how much of stdin --secret reads. The query refuses that much.
 const maxSecretInput = 1 << 20
-
-// headroom is memory that the collector counts as in use and the system does not,
-// since it is never touched.
-var headroom []byte //nolint:unused // holding it is its use
-
-// tuneForReading lets garbage grow to 8 MB and a tenth of what is in use. By
-// default a small query would spend much of its time collecting, and a large one
-// would take twice the memory that it needs.
-func tuneForReading() {
-	headroom = make([]byte, 80<<20)
-	debug.SetGCPercent(10)
-}
 
 // A reading is an open trail, a query of it, and where the answer goes.
 type reading struct {

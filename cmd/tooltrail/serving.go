@@ -118,6 +118,9 @@ func agentConversation() (id string) {
 	return id
 }
 
+// headroom is memory that the collector counts as in use.
+var headroom []byte //nolint:unused // holding it is its use
+
 // tuneForRelaying lets 4 MB more garbage gather between collections. A relay keeps so little that it
 // would otherwise collect every few hundred calls, and for each large result.
 func tuneForRelaying() { headroom = make([]byte, 4<<20) }

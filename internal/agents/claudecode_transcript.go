@@ -151,14 +151,16 @@ func (r *claudeCodeReader) user(p skim.Object) {
 }
 
 func (r *claudeCodeReader) result(p, block skim.Object) {
-	id, details, text := block.Text("tool_use_id"), p.Object("toolUseResult"), textOf(block.JSON("content"))
+	id, details := block.Text("tool_use_id"), p.Object("toolUseResult")
 	c := r.calls[id]
 	if c == nil {
 		return
 	}
 	var result Result
+	var failure string
 	if result.succeed(cmp.Or(p.JSON("toolUseResult"), block.JSON("content"))); block.Is("is_error") {
-		result.fail(strings.TrimSuffix(strings.TrimPrefix(text, "<tool_use_error>"), "</tool_use_error>"))
+		failure = textOf(block.JSON("content"))
+		result.fail(strings.TrimSuffix(strings.TrimPrefix(failure, "<tool_use_error>"), "</tool_use_error>"))
 	}
 	switch {
 	case p.Text("toolCallEnded") == "stopped_during_run" || details.Is("interrupted"):
@@ -170,7 +172,7 @@ func (r *claudeCodeReader) result(p, block skim.Object) {
 	case block.Is("is_error") && p.Text("toolUseResult") == "User rejected tool use": // earlier versions say the same of a call that was stopped
 		result.Outcome, result.Reason = telemetry.Unknown, "the user declined it or stopped it"
 	case c.Action == telemetry.ActionShell:
-		readClaudeCodeExit(&result, details, text)
+		readClaudeCodeExit(&result, details, failure)
 	case c.Name == skillTool:
 		c.readSkill(r.directory, details.Text("commandName"), r.at)
 	}

@@ -2,7 +2,6 @@ package agents
 
 import (
 	"cmp"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -171,7 +170,9 @@ func copilotServers(e *Event) []string {
 	names := []string{"github-mcp-server"}
 	for _, path := range e.serverFiles() {
 		config := strings.TrimSpace(string(smallfile.Regular(path, smallfile.Limit)))
-		names = slices.AppendSeq(names, maps.Keys(skim.ObjectOf(config).Object("mcpServers")))
+		for name := range skim.Members(skim.ObjectOf(config).JSON("mcpServers")) {
+			names = append(names, name)
+		}
 	}
 	return names
 }

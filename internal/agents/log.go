@@ -91,6 +91,22 @@ func (l *Log) Next() *Event {
 	return e
 }
 
+// ReadAhead does the work of Next for about so many events and bytes, so that another goroutine can do it.
+func (l *Log) ReadAhead(events, size int) {
+	for _, f := range l.files {
+		for counted := 0; ; l.read(f) {
+			for _, e := range f.events[counted:] {
+				events, size, counted = events-1, size-e.Size(), counted+1
+			}
+			if events <= 0 || size <= 0 {
+				return
+			} else if f.ended {
+				break
+			}
+		}
+	}
+}
+
 // Flush releases what is held back once its file has been still for a while, and reports whether that was
 // all. If the transcript is over for good, it releases all, and counts a last line that is not whole.
 func (l *Log) Flush(still time.Duration, over bool) (all bool) {

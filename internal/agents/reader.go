@@ -68,13 +68,22 @@ func (r *Reader) skipUnless(known, kind string) {
 
 // object reads a line, and takes its time. It is nil for a line that is torn.
 func (r *Reader) object(line string) skim.Object {
-	if !strings.HasPrefix(line, "{") || !skim.IsJSON(line) {
+	p, whole := skim.WholeObject(line)
+	if !whole {
 		r.skip("a torn line")
 		return nil
 	}
-	p := skim.ObjectOf(line)
 	r.setTime(p.Text("timestamp"))
 	return p
+}
+
+// asJSON makes a string of a value that is damaged. Only what is recorded as JSON is
+// validated, since that is a small part of a line.
+func asJSON(value string) string {
+	if value != "" && !skim.IsJSON(value) {
+		return skim.Quote(value)
+	}
+	return value
 }
 
 func (r *Reader) setTime(text string) {
@@ -145,7 +154,7 @@ func (e *Event) say(text string) {
 
 // begin takes a call that the model has made.
 func (r *Reader) begin(c Call) *Call {
-	c.Started = r.at
+	c.Started, c.Arguments = r.at, asJSON(c.Arguments)
 	if c.Action == "" {
 		c.Action = r.client.Tools.Action(c.Name)
 	}
@@ -160,6 +169,7 @@ func (r *Reader) finish(id string, result Result) {
 	if c == nil {
 		return
 	}
+	result.Content = asJSON(result.Content)
 	c.Late, c.Result = c.Outcome != "", result
 	e := r.emit(After, id)
 	if e.Calls = []Call{*c}; c.Late {

@@ -13,6 +13,17 @@ type pattern struct {
 	// literal is its longest text without a wildcard. That rules nearly all paths out,
 	// so a hook need not prepare the pattern itself.
 	literal string
+	bytes   byteSet // those of the literal
+}
+
+// A byteSet has a bit for each byte in a text. Some bytes share one.
+type byteSet uint64
+
+func bytesIn(text string) (set byteSet) {
+	for i := range len(text) {
+		set |= 1 << (text[i] % 64)
+	}
+	return set
 }
 
 type patterns []pattern
@@ -25,6 +36,7 @@ func compile(list string) (compiled patterns) {
 				p.literal = literal
 			}
 		}
+		p.bytes = bytesIn(p.literal)
 		compiled = append(compiled, p)
 	}
 	return compiled
@@ -32,9 +44,13 @@ func compile(list string) (compiled patterns) {
 
 func (list patterns) match(name string) bool {
 	name = strings.ToLower(name)
-	return slices.ContainsFunc(list, func(p pattern) bool {
-		return strings.Contains(name, p.literal) && p.match(strings.Split(name, "/"))
-	})
+	lacks := ^bytesIn(name)
+	for i := range list {
+		if p := &list[i]; p.bytes&lacks == 0 && strings.Contains(name, p.literal) && p.match(strings.Split(name, "/")) {
+			return true
+		}
+	}
+	return false
 }
 
 // match reports whether the pattern's names come in a row among a path's. The

@@ -167,6 +167,9 @@ func (c *call) readOthers() (sources []redact.Source) {
 			continue
 		}
 		seen = append(seen, path)
+		if _, err := os.Stat(path); err != nil { // as for most words, and following links takes a look at each folder
+			continue
+		}
 		if target, err := filepath.EvalSymlinks(path); err == nil && c.holdsCredentials(target) {
 			c.add(target)
 		} else if text := skim.View(smallfile.Regular(path, maxOtherBytes)); text != "" && !strings.Contains(text, "\x00") {

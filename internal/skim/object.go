@@ -1,6 +1,7 @@
 package skim
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -9,21 +10,51 @@ import (
 
 // An Object has the members of a JSON object, each as JSON. Its methods take
 // several names for a member that has several spellings, and use the first with a value.
-type Object map[string]string
+type Object []member
 
-// ObjectOf is empty for any other text than an object.
+type member struct{ name, value string }
+
+// ObjectOf is empty, but not nil, for any other text than an object.
 func ObjectOf(text string) Object {
-	o := Object{}
-	for name, value := range Members(text) {
-		o[name] = value
-	}
+	o, _ := WholeObject(text)
 	return o
+}
+
+// WholeObject is ObjectOf, and reports whether the members fill the text, as they do not if it is
+// cut short or runs into other text. It does not look within their values.
+func WholeObject(text string) (o Object, whole bool) {
+	if !strings.HasPrefix(text, "{") {
+		return Object{}, false
+	}
+	members, at := make(Object, 0, 32), 0 // on the stack
+	for whole = true; ; {
+		name, value, next := MemberAfter(text, at)
+		if value == "" {
+			break
+		}
+		whole = whole && (at == 0 || text[at] == ',')
+		members, at = append(members, member{name, value}), next
+	}
+	if at == 0 {
+		at = SpaceEnd(text, 1)
+	}
+	return append(Object{}, members...), whole && text[at:] == "}"
+}
+
+// find takes the last member of that name, as the parsers of other programs do.
+func (o Object) find(name string) string {
+	for _, m := range slices.Backward(o) {
+		if m.name == name {
+			return m.value
+		}
+	}
+	return ""
 }
 
 // JSON returns a member's value. It is empty for null.
 func (o Object) JSON(names ...string) string {
 	for _, name := range names {
-		if value := o[name]; value != "" && value != "null" {
+		if value := o.find(name); value != "" && value != "null" {
 			return value
 		}
 	}

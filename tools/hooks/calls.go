@@ -186,6 +186,10 @@ func (r *recording) abandon(open *openCall) {
 }
 
 func (r *recording) resume(open *openCall) *telemetry.Call {
+	if call := open.begun; call != nil && open.begunBy == r.gate.Recorder {
+		open.begun = nil // it holds the call's files, and a call can be remembered for long
+		return call
+	}
 	req := r.requestOf(open)
 	req.Arguments = open.given
 	action.Describe(req, r.event.Directory)

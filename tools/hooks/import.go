@@ -2,6 +2,7 @@ package hooks
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -42,12 +43,30 @@ func (t *Transcriber) Prepare(since time.Time) (err error) {
 	return err
 }
 
-// Import records all of a transcript that is not in the trail yet, and adds that to the counts.
-func (t *Transcriber) Import(transcript agents.Transcript, counts *Import) error {
+// Import records all of some transcripts that is not in the trail yet, and adds that to the counts.
+// It tells progress of each that it is done with.
+func (t *Transcriber) Import(list []agents.Transcript, counts *Import, progress func(agents.Transcript)) error {
 	if counts.added == nil {
 		counts.added, counts.Skipped = map[string]bool{}, map[string]int{}
 	}
-	f := t.open(transcript)
+	f := new(reading)
+	for i, transcript := range list {
+		if f = f.next; f == nil {
+			f = t.open(transcript)
+		}
+		if i+1 < len(list) {
+			f.next = t.open(list[i+1])
+		}
+		if err := t.importOne(f, counts); err != nil {
+			return fmt.Errorf("import %s: %w", transcript.Path, err)
+		}
+		progress(transcript)
+	}
+	return nil
+}
+
+func (t *Transcriber) importOne(f *reading, counts *Import) error {
+	transcript := f.Transcript
 	done, err := t.advance(f, transcript)
 	if f.records > 0 {
 		counts.added[strings.Clone(f.last.Session)] = true

@@ -4,10 +4,11 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
-	"fmt"
 	"io"
 	"math"
 	"os"
+	"path/filepath"
+	"strconv"
 	"time"
 
 	"github.com/tooltrail/tooltrail/internal/agents"
@@ -22,7 +23,7 @@ const maxDays = 64
 // pruned. Keys are made of ids and times, never of content. There is a file of them for each day.
 type ledger struct {
 	dir  string
-	days map[string]*ledgerDay
+	days map[dayName]*ledgerDay
 }
 
 type ledgerDay struct {
@@ -34,13 +35,23 @@ type ledgerDay struct {
 }
 
 type ledgerKey struct {
-	day string
+	day dayName
 	sum uint64
 }
 
-func keyOf(at time.Time, suffix string, parts ...any) ledgerKey {
-	sum := sha256.Sum256(fmt.Appendln(nil, append(parts, at.UnixNano())...))
-	return ledgerKey{at.UTC().Format(time.DateOnly) + suffix, binary.BigEndian.Uint64(sum[:])}
+// A dayName names one of the ledger's files.
+type dayName struct {
+	midnight int64 // in UTC, since 1970
+	suffix   string
+}
+
+func keyOf(at time.Time, suffix string, parts ...string) ledgerKey {
+	text := make([]byte, 0, 256)
+	for _, part := range parts {
+		text = append(append(text, part...), ' ')
+	}
+	sum := sha256.Sum256(append(strconv.AppendInt(text, at.UnixNano(), 10), '\n'))
+	return ledgerKey{dayName{at.Truncate(24 * time.Hour).Unix(), suffix}, binary.BigEndian.Uint64(sum[:])}
 }
 
 func entryKey(e *agents.Event) ledgerKey {
@@ -49,16 +60,18 @@ func entryKey(e *agents.Event) ledgerKey {
 
 // readKey stands for all of a transcript as it is now, from a time on.
 func readKey(t agents.Transcript, from time.Time) ledgerKey {
-	return keyOf(t.Modified, ".whole", t.Path, t.Size, from.Unix())
+	return keyOf(t.Modified, ".whole", t.Path, strconv.FormatInt(t.Size, 10), strconv.FormatInt(from.Unix(), 10))
 }
 
-func (l *ledger) path(day string) string { return transcripts.Path(l.dir, "read", day) }
+func (l *ledger) path(day dayName) string {
+	return transcripts.Path(l.dir, "read", time.Unix(day.midnight, 0).UTC().Format(time.DateOnly)+day.suffix)
+}
 
-func (l *ledger) day(name string) *ledgerDay {
+func (l *ledger) day(name dayName) *ledgerDay {
 	d := l.days[name]
 	if d == nil {
 		if l.days == nil {
-			l.days = map[string]*ledgerDay{}
+			l.days = map[dayName]*ledgerDay{}
 		}
 		d = &ledgerDay{keys: map[uint64]struct{}{}}
 		l.days[name] = d
@@ -104,7 +117,7 @@ func (l *ledger) save() error {
 		if d.added == nil {
 			continue
 		}
-		if err := disk.MakeDir(l.path("")); err != nil {
+		if err := disk.MakeDir(filepath.Dir(l.path(name))); err != nil {
 			return err
 		}
 		file, err := os.OpenFile(l.path(name), os.O_WRONLY|os.O_CREATE, 0o600)

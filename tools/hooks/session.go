@@ -47,6 +47,8 @@ type Session struct {
 	Turns []*telemetry.Turn `json:",omitempty"`
 	// LastTurn is the traceparent of the agent's newest turn. A subagent can outlast it.
 	LastTurn string `json:",omitempty"`
+	// LastTurnID is the fingerprint of the client's own id for that.
+	LastTurnID string `json:",omitempty"`
 
 	Open []*openCall `json:",omitempty"`
 	// Late are the calls that were closed without a result, which may yet come.
@@ -78,6 +80,9 @@ type Session struct {
 type openCall struct {
 	// given is its arguments, if the event at hand has them. They say which files its result may show.
 	given []byte
+	// begun is set while the recorder that took its start from a transcript can end it, with no need to resume it.
+	begun   *telemetry.Call
+	begunBy *telemetry.Recorder
 
 	ID, Name     string
 	Server, Tool string           `json:",omitempty"`

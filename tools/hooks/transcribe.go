@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -56,6 +57,8 @@ type reading struct {
 	patience time.Duration
 	// unsaved stands in for the file of a session that is long over.
 	unsaved *Session
+	// next is the transcript that will be read after this one, if that is known.
+	next *reading
 }
 
 func (t *Transcriber) open(transcript agents.Transcript) *reading {
@@ -85,7 +88,10 @@ func (t *Transcriber) advance(f *reading, now agents.Transcript) (done bool, err
 			continue
 		}
 		before := len(f.waiting)
-		if err := t.record(f, false); err != nil || len(f.waiting) == before {
+		var ahead sync.WaitGroup
+		ahead.Go(f.readAhead)
+		err := t.record(f, false)
+		if ahead.Wait(); err != nil || len(f.waiting) == before {
 			return false, err
 		}
 	}
@@ -94,6 +100,15 @@ func (t *Transcriber) advance(f *reading, now agents.Transcript) (done bool, err
 		err = t.record(f, true)
 	}
 	return done, err
+}
+
+// readAhead parses what comes next on another core. The recording itself stays in
+// order, since a secret that one entry shows is masked in all later ones.
+func (f *reading) readAhead() {
+	f.ReadAhead(maxRunEntries, maxRunBytes)
+	if f.next != nil {
+		f.next.ReadAhead(maxRunEntries, maxRunBytes)
+	}
 }
 
 // fill reads entries until there are enough for one run.

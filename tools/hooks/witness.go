@@ -253,6 +253,7 @@ func (r *recording) startTranscribed(c *agents.Call) *openCall {
 	r.batch.Past.Time, open.Transcribed = c.Started, true
 	started := r.batch.Start(r.ctx, req)
 	r.batch.Past.Time = e.Time
+	open.begun, open.begunBy = started, r.gate.Recorder
 	r.keepOpen(open, started)
 	return open
 }
