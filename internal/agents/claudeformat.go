@@ -19,7 +19,7 @@ func readClaudeFormat(e *Event, p skim.Object) *Call {
 	case "SessionEnd":
 		e.Kind, e.Text = SessionEnd, p.Text("reason")
 	case "UserPromptSubmit":
-		e.Kind, e.Text = TurnStart, p.Text("prompt")
+		e.Kind, e.Text, e.TurnID = TurnStart, p.Text("prompt"), p.Text("prompt_id", "turn_id")
 	case "Stop":
 		e.Kind, e.Text = TurnEnd, p.Text("last_assistant_message")
 	case "StopFailure":

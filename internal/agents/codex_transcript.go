@@ -2,6 +2,7 @@ package agents
 
 import (
 	"cmp"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -20,6 +21,8 @@ var codexTranscripts = Transcripts{
 type codexReader struct {
 	*Reader
 	model string
+	// prompted is the id of the newest turn that has had a prompt.
+	prompted string
 	// said is the model's text since the last count of tokens, and saidAt when it began. The count comes after the calls.
 	said   string
 	saidAt time.Time
@@ -71,7 +74,7 @@ func (r *codexReader) usage(id, model string, counts skim.Object) {
 func (r *codexReader) event(p skim.Object) {
 	switch turn := p.Text("turn_id"); p.Text("type") {
 	case "item_completed":
-		r.item(p.Object("item"))
+		r.item(turn, p.Object("item"))
 	case "user_message":
 		r.prompt("", p.Text("message"))
 	case "agent_message":
@@ -159,13 +162,14 @@ func codexOutput(c *Call, output string) (r Result) {
 }
 
 // item reads what has been done. It is all there is of a call that the model made within a script, or that the API ran.
-func (r *codexReader) item(p skim.Object) {
+func (r *codexReader) item(turn string, p skim.Object) {
 	id, kind := p.Text("id"), p.Text("type")
 	c, result := Call{ID: id}, Result{Content: p.JSON("aggregated_output", "result", "changes", "action")}
 	result.Outcome = map[string]telemetry.Outcome{"completed": telemetry.OK, "failed": telemetry.Error, "declined": telemetry.Declined}[cmp.Or(p.Text("status"), "completed")]
 	switch kind {
 	case "UserMessage":
-		r.prompt(id, textOf(p.JSON("content")))
+		r.prompt(id, textOf(p.JSON("content"))).Queued = turn != "" && turn == r.prompted
+		keep(&r.prompted, turn)
 	case "AgentMessage":
 		r.say(textOf(p.JSON("content")))
 	case "CommandExecution":
@@ -177,7 +181,12 @@ func (r *codexReader) item(p skim.Object) {
 		if p.Text("source") == "user_shell" {
 			c.Name, c.Action, c.Unhooked = ToolUserShell, telemetry.ActionShell, true
 		}
-		result.exit(p.JSON("exit_code"))
+		// Only on Windows can a process exit with -1. Elsewhere Codex gives that to those which it ends, as when it quits.
+		if code := p.JSON("exit_code"); code == "-1" && p.Has("process_id") && runtime.GOOS != "windows" {
+			result.Outcome, result.Reason = telemetry.Cancelled, "its client ended it"
+		} else {
+			result.exit(code)
+		}
 	case "FileChange":
 		c.Name, c.Arguments = "apply_patch", `{"paths":[`
 		for path := range skim.Members(p.JSON("changes")) {

@@ -33,6 +33,8 @@ type Event struct {
 	Calls   []Call            // one, unless the client reports a batch
 	// Queued is set for a prompt that the client reports as soon as it is typed, while calls may be running.
 	Queued bool
+	// TurnID is the client's own for the turn, if it gives one. A prompt that joins a running turn has that turn's.
+	TurnID string
 	// NoQuestion says that the client is in a mode in which it would deny the call, were it not told to ask.
 	NoQuestion bool
 

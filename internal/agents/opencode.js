@@ -1,5 +1,6 @@
 // It gives opencode's tool calls and prompts to tooltrail, which records them.
 import { spawnSync } from "node:child_process";
+import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
 
 const command = ["tooltrail", "hook"];
@@ -12,6 +13,8 @@ export const Tooltrail = async ({ directory }) => {
   const subagents = new Map();
   /** The newest text of each session. @type {Map<string, string>} */
   const lastWords = new Map();
+  /** An id for the turn that each session is in. A prompt that is typed meanwhile joins it. @type {Map<string, string>} */
+  const turns = new Map();
   /** The call that each request for permission is about. @type {Map<string, string>} */
   const questions = new Map();
   /** @type {Set<string | undefined>} */
@@ -48,7 +51,8 @@ export const Tooltrail = async ({ directory }) => {
     "chat.message": async ({ sessionID }, { parts }) => {
       failures.delete(sessionID);
       const texts = parts.map((/** @type {{text?: string}} */ part) => part.text).filter(Boolean);
-      send("UserPromptSubmit", sessionID, { prompt: texts.join("\n") });
+      turns.set(sessionID, turns.get(sessionID) ?? randomUUID());
+      send("UserPromptSubmit", sessionID, { prompt: texts.join("\n"), turn_id: turns.get(sessionID) });
     },
     "experimental.text.complete": async ({ sessionID }, { text }) => {
       lastWords.set(sessionID, text);
@@ -74,6 +78,7 @@ export const Tooltrail = async ({ directory }) => {
         const failure = failures.get(about.sessionID);
         if (failure) send("StopFailure", about.sessionID, { error_name: failure.name, error: failure.data?.message });
         else send("Stop", about.sessionID, { last_assistant_message: lastWords.get(about.sessionID) });
+        turns.delete(about.sessionID);
         lastWords.delete(about.sessionID);
         failures.delete(about.sessionID);
       } else if (type === "session.error" && about.error && about.error.name !== "ContextOverflowError") {

@@ -57,6 +57,8 @@ func exportOpencode(since time.Time) ([]byte, error) {
 type opencodeReader struct {
 	*Reader
 	byUser bool // the next message has a command that the user ran
+	// busyUntil is when the agent last completed a message and went on. A prompt from before then has joined its turn.
+	busyUntil time.Time
 }
 
 // take reads one message. A fork gives its copies new ids, so each is known by its time alone.
@@ -94,7 +96,7 @@ func (r *opencodeReader) user(parts string) {
 		}
 	}
 	if typed != nil {
-		r.prompt("", strings.Join(typed, "\n"))
+		r.prompt("", strings.Join(typed, "\n")).Queued = r.agentID == "" && r.at.Before(r.busyUntil)
 	}
 	for i, file := range files {
 		r.attach(fmt.Sprint("file ", i), file, contents[file])
@@ -130,6 +132,8 @@ func (r *opencodeReader) assistant(message skim.Object, parts string) {
 		r.endTurn("", opencodeFailure(failure.Text("name")), failure.Object("data").Text("message"))
 	case message.Text("finish") == "stop":
 		r.endTurn("", telemetry.OK, response.Text)
+	case r.agentID == "":
+		r.busyUntil = r.at
 	}
 }
 

@@ -60,7 +60,10 @@ func (m *earlier) add(e *query.Entry) {
 		m.erased = e.Time()
 	}
 	switch transcribed := e.Get(telemetry.KeySource) != ""; e.Event() {
-	case telemetry.EventTurnStart:
+	case telemetry.EventTurnStart, telemetry.EventTurnInput:
+		if transcribed && e.Event() == telemetry.EventTurnInput {
+			return // the ledger knows it
+		}
 		turn := telemetry.Turn{Agent: get(telemetry.KeyAgentName), ID: get(telemetry.KeyAgentID), Traceparent: traceparent, Started: e.Time()}
 		prompted := e.Get(telemetry.KeyContinues) == ""
 		m.Past = append(m.Past, &pastTurn{Turn: turn, At: turn.Started, Prompted: prompted, Transcribed: transcribed})

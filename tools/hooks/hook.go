@@ -132,8 +132,7 @@ func (r *recording) record() {
 			r.continueTurn()
 			break
 		}
-		r.endTurn(s.turn(e.AgentID), telemetry.Unknown, "", "the next prompt came first")
-		r.startTurn(e.Text, true)
+		r.prompt()
 		r.prepareProject()
 	case agents.TurnEnd:
 		r.followBackground(false)

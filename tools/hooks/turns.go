@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
@@ -44,6 +45,27 @@ func (r *recording) startTurn(text string, prompted bool) *telemetry.Turn {
 		s.Past = append(s.Past, &pastTurn{Turn: *turn, At: turn.Started, Prompted: prompted})
 	}
 	return turn
+}
+
+// prompt starts a turn, unless the client gives the prompt to the one that is running.
+func (r *recording) prompt() {
+	e, s, id := r.event, r.session, ""
+	if e.TurnID != "" {
+		id = r.fingerprint(e.TurnID)
+	}
+	running := s.turn(e.AgentID)
+	if running != nil && e.AgentID == "" && id != "" && id == s.LastTurnID {
+		r.add(telemetry.EventTurnInput, textAttribute(e.Text)...)
+		if input := *running; e.Client.Transcripts != nil { // by which the transcript's is known for the same
+			input.Started = time.Now()
+			s.Past = append(s.Past, &pastTurn{Turn: input, At: input.Started, Prompted: true})
+		}
+		return
+	}
+	r.endTurn(running, telemetry.Unknown, "", "the next prompt came first")
+	if r.startTurn(e.Text, true); e.AgentID == "" {
+		s.LastTurnID = id
+	}
 }
 
 // continueTurn takes a notice of the client's to its model, such as that a command has ended.

@@ -274,13 +274,15 @@ func TestAnInteractiveSessionOfClaudeCode(t *testing.T) {
 func TestAnInteractiveSessionOfCodex(t *testing.T) {
 	c := codex
 	job := c.shell("sleep 1; exit 4")
-	job.arguments.(object)["yield_time_ms"] = 250
+	server := c.shell("sleep 70")
+	job.arguments.(object)["yield_time_ms"], server.arguments.(object)["yield_time_ms"] = 250, 250
 	w := setUp(t, c, func(*world) map[string]script {
 		return map[string]script{
 			"Sleep long": {{c.shell("touch began; while [ ! -e go ]; do sleep 0.1; done")}}, "Start a job": {{job}},
 			"Search it":   {{{name: "web_search", arguments: object{"type": "search", "query": "cart totals"}}}},
 			"Type it in":  {{{name: "write_stdin", arguments: object{"session_id": 1, "chars": "rm -r src\n"}}}},
 			"Delegate it": {{c.subagent("Look around")}}, "Look around": {{c.shell("echo inside")}},
+			"Kill it": {{c.shell("kill -9 $$")}}, "Serve it": {{server}},
 		}
 	})
 	term := w.open(c, c.trusting...)
@@ -299,6 +301,46 @@ func TestAnInteractiveSessionOfCodex(t *testing.T) {
 	}
 	if told := w.story("Answer cancelled", "user_shell", "web_search", "write_stdin"); strings.Count(told, "Subagent") != 1 || strings.Count(told, "Prompt") != 5 {
 		t.Errorf("the story is %s", told)
+	}
+	term.enter("Kill it")
+	w.awaitOutcome("kill -9", "error")
+	term.enter("Serve it")
+	w.awaitOutcome("sleep 70", "unknown")
+	term.enter("/quit")
+	w.awaitOutcome("sleep 70", "cancelled")
+}
+
+func TestWhatIsTypedDuringATurnJoinsIt(t *testing.T) {
+	t.Parallel()
+	for _, c := range someClients() {
+		t.Run(c.name, func(t *testing.T) {
+			w := setUp(t, c, func(*world) map[string]script {
+				return map[string]script{"Wait for me": {{c.shell("touch began; while [ ! -e go ]; do sleep 0.1; done")}}, "Also check": {{c.shell("echo queued")}}}
+			})
+			if c.name == "gemini" { // it takes only one mode
+				c.interactive = nil
+			}
+			term := w.open(c, c.trusting...)
+			term.enter("Wait for me")
+			w.eventually(func() bool { _, err := os.Stat(w.path("began")); return err == nil }, term.screen)
+			term.enter("Also check this")
+			term.press("Home") // which gives it the time to queue that
+			w.write("shop/go", "")
+			w.awaitOutcome("echo queued", "ok")
+			check := func(how string) {
+				w.eventually(func() bool { return strings.Count(w.story("Also check this", lastWord, "Answer"), remark) == 2 }, func() string { return w.story() })
+				if told := w.story(); strings.Count(told, "Prompt") != 2 || strings.Contains(told, "Answer unknown") {
+					t.Errorf("%s, the story is %s", how, told)
+				}
+			}
+			check("with hooks")
+			w.stopHelper()
+			if err := os.RemoveAll(filepath.Join(w.home, ".tooltrail")); err != nil {
+				t.Fatal(err)
+			}
+			w.tooltrail("import", "--yes")
+			check("by import")
+		})
 	}
 }
 
