@@ -68,22 +68,13 @@ func (r *Reader) skipUnless(known, kind string) {
 
 // object reads a line, and takes its time. It is nil for a line that is torn.
 func (r *Reader) object(line string) skim.Object {
-	p, whole := skim.WholeObject(line)
-	if !whole {
+	if !strings.HasPrefix(line, "{") || !skim.IsJSON(line) {
 		r.skip("a torn line")
 		return nil
 	}
+	p := skim.ObjectOf(line)
 	r.setTime(p.Text("timestamp"))
 	return p
-}
-
-// asJSON makes a string of a value that is damaged. Only what is recorded as JSON is
-// validated, since that is a small part of a line.
-func asJSON(value string) string {
-	if value != "" && !skim.IsJSON(value) {
-		return skim.Quote(value)
-	}
-	return value
 }
 
 func (r *Reader) setTime(text string) {
@@ -154,7 +145,7 @@ func (e *Event) say(text string) {
 
 // begin takes a call that the model has made.
 func (r *Reader) begin(c Call) *Call {
-	c.Started, c.Arguments = r.at, asJSON(c.Arguments)
+	c.Started = r.at
 	if c.Action == "" {
 		c.Action = r.client.Tools.Action(c.Name)
 	}
@@ -169,7 +160,6 @@ func (r *Reader) finish(id string, result Result) {
 	if c == nil {
 		return
 	}
-	result.Content = asJSON(result.Content)
 	c.Late, c.Result = c.Outcome != "", result
 	e := r.emit(After, id)
 	if e.Calls = []Call{*c}; c.Late {

@@ -16,29 +16,11 @@ type member struct{ name, value string }
 
 // ObjectOf is empty, but not nil, for any other text than an object.
 func ObjectOf(text string) Object {
-	o, _ := WholeObject(text)
-	return o
-}
-
-// WholeObject is ObjectOf, and reports whether the members fill the text, as they do not if it is
-// cut short or runs into other text. It does not look within their values.
-func WholeObject(text string) (o Object, whole bool) {
-	if !strings.HasPrefix(text, "{") {
-		return Object{}, false
+	members := make(Object, 0, 32) // on the stack
+	for name, value := range Members(text) {
+		members = append(members, member{name, value})
 	}
-	members, at := make(Object, 0, 32), 0 // on the stack
-	for whole = true; ; {
-		name, value, next := MemberAfter(text, at)
-		if value == "" {
-			break
-		}
-		whole = whole && (at == 0 || text[at] == ',')
-		members, at = append(members, member{name, value}), next
-	}
-	if at == 0 {
-		at = SpaceEnd(text, 1)
-	}
-	return append(Object{}, members...), whole && text[at:] == "}"
+	return append(Object{}, members...)
 }
 
 // find takes the last member of that name, as the parsers of other programs do.
