@@ -55,7 +55,8 @@ func (s *Store) Begin(c Call) (err error) {
 			if !p.used {
 				lookUntil, fillUntil, p.used = arrived.Add(firstLookTime), arrived.Add(firstLookTime), true
 			}
-			if p.looked < arrived.UnixNano() {
+			// Another's look serves this call too, unless it only glanced at what this one names.
+			if p.beginning = call; p.looked < arrived.UnixNano() || p.glanced > 0 && call.named != nil {
 				p.look(others, nil, lookUntil)
 			}
 			p.fill(p.index, cmp.Or(fillUntil, time.Now().Add(fillTime)))

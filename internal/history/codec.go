@@ -74,7 +74,7 @@ func (c *coder) texts(texts *[]string) {
 
 func list[T any](c *coder, items *[]T, code func(*T, *coder)) {
 	if n := c.length(len(*items)); c.reading && n > 0 {
-		*items = make([]T, n)
+		*items = slices.Grow((*items)[:0], n)[:n]
 	}
 	for i := range *items {
 		code(&(*items)[i], c)
@@ -97,13 +97,17 @@ func (t *table) code(c *coder) {
 	})
 }
 
+func (s *Stat) code(c *coder) {
+	number(c, &s.Kind)
+	number(c, &s.Mode)
+	number(c, &s.Size)
+	number(c, &s.modified)
+	number(c, &s.changed)
+	number(c, &s.inode)
+}
+
 func (v *Version) code(c *coder) {
-	number(c, &v.Kind)
-	number(c, &v.Mode)
-	number(c, &v.Size)
-	number(c, &v.modified)
-	number(c, &v.changed)
-	number(c, &v.inode)
+	v.Stat.code(c)
 	c.hash(&v.Hash)
 	number(c, &v.Unkept)
 	number(c, &v.copy.pack)

@@ -16,4 +16,5 @@
 // there into packs of its own (keep.go), which are evicted whole (room.go).
 //
 // A [Helper] makes looks quick by watching projects, and copies what a call had no time for.
+// Without a watch, a look surveys the project (survey.go).
 package history

@@ -50,10 +50,10 @@ func (p *project) isWasteful() bool {
 }
 
 func (p *project) fillFolder(dir string, spared gitdir.Index, b *budget) {
-	list, _ := p.folder(dir)
+	f, _ := p.folder(dir)
 	changed := false
-	for i := range list {
-		e := &list[i]
+	for i := range f.entries {
+		e := &f.entries[i]
 		if !e.HasContent() || e.copy.pack == p.packID || e.Unkept == TooLarge || spared.SeemsClean(path.Join(dir, e.name), e.Size, e.modified/int64(time.Second)) {
 			continue
 		}
@@ -66,7 +66,7 @@ func (p *project) fillFolder(dir string, spared gitdir.Index, b *budget) {
 		changed = changed || e.Version != was
 	}
 	if changed {
-		p.setFolder(dir, list)
+		p.setFolder(dir, f)
 	}
 }
 

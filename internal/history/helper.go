@@ -258,10 +258,10 @@ func (h *Helper) tend(ctx context.Context, root string) {
 	s := h.store
 	var index func() gitdir.Index
 	const maxLooks = 20 // a file system that hangs is never caught up with
-	rounds, looks, wantsLook := 0, 0, runtime.GOOS == "linux"
+	rounds, looks, wantsLook := 0, 0, true
 	for more := true; more && ctx.Err() == nil; rounds++ {
 		p, err := s.withProject(root, func(p *project) {
-			if (wantsLook || p.looked == 0 || len(p.unwatched) > 0) && looks < maxLooks {
+			if (wantsLook || len(p.unwatched) > 0) && looks < maxLooks {
 				limit := firstLookTime // for which a first call may have to wait
 				if p.used {
 					limit = lookTime

@@ -281,3 +281,43 @@ func TestWhichCommandsLeaveSomethingRunning(t *testing.T) {
 		}
 	}
 }
+
+func TestAHurriedLookSaysSoAndStillSeesNamesAndWhereWorkGoesOn(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("it reads all folders")
+	}
+	defer func(d time.Duration, files int64) { surveyTime, surveyedFiles = d, files }(surveyTime, surveyedFiles)
+	r := newRig(t, DefaultRoom)
+	for _, name := range []string{"cold/a", "gone/a", "named/a", "worked/a"} {
+		r.put(name, "1")
+	}
+	time.Sleep(2 * clockTick)
+	r.call(func() { time.Sleep(2 * clockTick); r.put("worked/a", "2") })
+	surveyTime, surveyedFiles = -1, 0
+	r.put("named/a", "a person's")
+	report := r.call(func() {
+		r.put("cold/a", "3")
+		r.put("worked/a", "3")
+		r.must(errors.Join(os.Remove(r.at("gone/a")), os.RemoveAll(r.at("named"))))
+	}, Name{r.at("named"), Deleted})
+	if l := report.listing(); fmt.Sprint(l.Changed, l.Deleted, l.Unsure) != "[worked/a] [named/a] [gone/a]" || !report.Partial || r.before(report, "named/a") != "a person's" {
+		t.Errorf("got %s, partial %v, and %q", marshal(l), report.Partial, r.before(report, "named/a"))
+	}
+	time.Sleep(2 * clockTick)
+	r.expect(r.call(func() { surveyTime = time.Minute }), `{"created":[],"changed":[],"deleted":[]}`) // what was missed is not the next call's
+}
+
+func TestAListThatHasLostAFolderSaysSo(t *testing.T) {
+	r := newRig(t, DefaultRoom)
+	r.put("a/file", "1")
+	time.Sleep(2 * clockTick)
+	r.call(func() {})
+	report := r.call(func() {
+		_, err := r.withProject(r.root, func(p *project) { delete(p.recent, "a") })
+		r.must(err)
+		r.put("a/file", "2")
+	})
+	if !report.Partial {
+		t.Errorf("got %+v", report)
+	}
+}

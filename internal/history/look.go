@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"os"
@@ -20,6 +21,8 @@ const (
 	maxChanges, maxShared = 250_000, 5000
 	// maxSkipped bounds each list of folders that were not looked into.
 	maxSkipped = 20
+	// maxReaders bounds the goroutines that read folders.
+	maxReaders = 8
 	// Past these, what running calls write between two looks counts as generated.
 	bulkFiles, bulkBytes = 200, 16 << 20
 )
@@ -35,6 +38,8 @@ type look struct {
 	timed  bool
 	gaps   Gaps
 	budget *budget // nil until something is copied
+	// glances is for the project's glanced.
+	glances int
 	// files and bytes count what was written.
 	files, bytes int64
 
@@ -52,21 +57,23 @@ type visit struct {
 	// arrived is when it came to its place, if that is news. What is in it may be older.
 	arrived int64
 
-	stat    Stat
-	entries entries
-	err     error
+	folder
+	stat Stat
+	err  error
 }
 
 // look finds what has changed, and gives it to the calls. If nothing watches the
 // project and only is set, it reads just the folders of those paths.
 func (p *project) look(calls []runningCall, only []string, deadline time.Time) {
 	began := time.Now().UnixNano()
+	p.behind = false
 	l := &look{project: p, calls: calls, deadline: deadline, rules: map[string]gitdir.Rules{}}
 	report := p.store.since(p.root, p.token, p.unwatched)
 	p.token, p.unwatched, l.timed = report.Token, nil, report.Token != ""
 	if p.rejudge && len(p.accounts) == 0 || l.rulesHaveChanged() {
 		p.rejudge, report.Complete = true, false
 	}
+	surveys := p.token == "" && len(only) == 0 && !p.rejudge && len(p.stale) == 0
 	for _, dir := range p.stale {
 		l.plan(visit{dir: dir, tree: true, stale: true})
 	}
@@ -79,6 +86,7 @@ func (p *project) look(calls []runningCall, only []string, deadline time.Time) {
 		for _, dir := range report.Trees {
 			l.plan(visit{dir: dir, tree: true})
 		}
+	case surveys && l.survey():
 	case len(only) > 0 && p.token == "":
 		for _, file := range only {
 			dir := path.Dir(p.relative(file))
@@ -87,8 +95,9 @@ func (p *project) look(calls []runningCall, only []string, deadline time.Time) {
 			}
 			l.plan(visit{dir: dir})
 		}
-		began = p.looked
+		began, l.glances = p.looked, p.glanced
 	default:
+		l.gaps, l.glances = Gaps{}, 0
 		l.plan(visit{dir: ".", tree: true})
 	}
 	judgesAll := p.rejudge && !report.Complete && began != p.looked
@@ -98,7 +107,7 @@ func (p *project) look(calls []runningCall, only []string, deadline time.Time) {
 	if judgesAll && len(p.accounts) == 0 {
 		p.rejudge = false
 	}
-	p.looked, p.behind = began, l.gaps.OutOfTime != nil
+	p.made, p.looked, p.glanced = cmp.Or(p.made, began), began, l.glances
 	for i := range p.accounts {
 		p.accounts[i].add(l.gaps)
 	}
@@ -154,10 +163,12 @@ func (l *look) readLevel(depth int) {
 	close(todo)
 	timeUp, over := time.After(time.Until(l.deadline)), make(chan struct{})
 	defer close(over)
-	for range min(runtime.GOMAXPROCS(0), 8, len(level)) {
+	for range min(runtime.GOMAXPROCS(0), maxReaders, len(level)) {
 		go func() {
 			for v := range todo {
+				began := time.Now()
 				v.stat, v.entries, v.err = readFolder(l.absolute(v.dir, ""), l.deadline)
+				v.times = settledTimes(v.stat, began)
 				select {
 				case done <- v:
 				case <-over:
@@ -208,7 +219,7 @@ func (l *look) take(v visit) {
 		l.stale, l.gaps.Partial = append(l.stale, v.dir), true
 		skipped := &l.gaps.Unreadable
 		if errors.Is(v.err, os.ErrDeadlineExceeded) {
-			skipped = &l.gaps.OutOfTime
+			skipped, l.behind = &l.gaps.OutOfTime, true
 		}
 		*skipped = append(*skipped, v.dir+"/")
 		return
@@ -217,6 +228,7 @@ func (l *look) take(v visit) {
 		l.unwatched = append(l.unwatched, v.dir)
 	}
 	was, known := l.folder(v.dir)
+	v.stale = v.stale || known && l.mayBeOutdated(v.dir, was)
 	is := slices.DeleteFunc(v.entries, func(e entry) bool {
 		return e.Kind == Folder && strings.HasSuffix(l.store.trail, e.name) && l.absolute(v.dir, e.name) == l.store.trail
 	})
@@ -228,16 +240,16 @@ func (l *look) take(v visit) {
 		l.rejudge = true
 		v.tree = true
 	}
-	for i := range was {
-		if e := is.find(was[i].name); e == nil {
-			l.remove(&v, v.dir, &was[i], Version{})
+	for i := range was.entries {
+		if old := &was.entries[i]; is.find(old.name) == nil {
+			l.remove(&v, v.dir, old, Version{})
 		}
 	}
 	for i := range is {
 		l.compare(&v, was.find(is[i].name), &is[i], quiet)
 	}
-	if !known || !slices.Equal(was, is) {
-		l.setFolder(v.dir, is)
+	if !known || was.times != v.times || !slices.Equal(was.entries, is) {
+		l.setFolder(v.dir, folder{v.times, is})
 	}
 }
 
@@ -272,7 +284,7 @@ func (l *look) compare(v *visit, old, e *entry, quiet bool) {
 
 func (l *look) compareFolder(v *visit, old, e *entry, quiet bool) {
 	dir, stat := path.Join(v.dir, e.name), e.Stat
-	e.Stat = Stat{Kind: Folder, Mode: e.Mode, inode: e.inode} // its times are no news
+	e.Stat = stat.asListed()
 	isNew := old.Kind != Folder
 	// While calls run, no folder becomes ignored, or a command could hide its work by editing .gitignore.
 	if e.Unkept = old.Unkept; isNew || l.rejudge && (old.Unkept != 0 || len(l.accounts) == 0) {
@@ -346,13 +358,13 @@ func (l *look) remove(v *visit, dir string, old *entry, after Version) {
 
 // forget takes a folder and all below it out of the list.
 func (l *look) forget(dir string, each func(dir string, old *entry)) {
-	list, known := l.folder(dir)
+	f, known := l.folder(dir)
 	if known {
 		l.recent[dir] = ""
 	}
-	for i := range list {
-		if each(dir, &list[i]); list[i].Kind == Folder {
-			l.forget(path.Join(dir, list[i].name), each)
+	for _, e := range f.entries {
+		if each(dir, &e); e.Kind == Folder {
+			l.forget(path.Join(dir, e.name), each)
 		}
 	}
 }

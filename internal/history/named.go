@@ -104,11 +104,11 @@ type lister struct {
 	deadline time.Time
 	seen     map[string]bool
 	// folders are those of the list that have been decoded.
-	folders map[string]entries
+	folders map[string]folder
 }
 
 func (s *Store) newLister(list *project) *lister {
-	return &lister{store: s, list: list, deadline: time.Now().Add(namedTime / 2), seen: map[string]bool{}, folders: map[string]entries{}}
+	return &lister{store: s, list: list, deadline: time.Now().Add(namedTime / 2), seen: map[string]bool{}, folders: map[string]folder{}}
 }
 
 // copyNamed copies what a call names, but for what its project's list has copies of.

@@ -42,6 +42,8 @@ type project struct {
 	unhashed int64
 	// behind says that a look has just run out of time.
 	behind bool
+	// beginning is the call that a look is for, if that is not among the running ones yet.
+	beginning runningCall
 	// afterCommit, if set, runs while the lock is still held.
 	afterCommit func()
 }
@@ -53,8 +55,10 @@ type head struct {
 	recent table
 	// accounts has what was found for each running call.
 	accounts []account
-	// looked is when the last look at all of the project began.
-	looked int64
+	// made is when the first look at all of the project began, and looked when the last did.
+	made, looked int64
+	// glanced is in how many of the shards, counted from the last, that look may have only glanced at folders.
+	glanced int
 	// used says that it has had its first call.
 	used bool
 	// token is the helper's, and unwatched are the folders that it has yet to be told of.
@@ -109,8 +113,16 @@ func (list entries) find(name string) *entry {
 	return nil
 }
 
-func (all *entries) code(c *coder) {
-	list(c, (*[]entry)(all), func(e *entry, c *coder) {
+// A folder is what the list has of one.
+type folder struct {
+	// times are its own, or zero if they do not vouch for the names of its entries.
+	times Stat
+	entries
+}
+
+func (f *folder) code(c *coder) {
+	f.times.code(c)
+	list(c, (*[]entry)(&f.entries), func(e *entry, c *coder) {
 		c.text(&e.name)
 		e.code(c)
 	})
@@ -126,7 +138,9 @@ func (h *head) code(c *coder) {
 		c.texts(&a.OutOfTime)
 		number(c, &a.Dropped)
 	})
+	number(c, &h.made)
 	number(c, &h.looked)
+	number(c, &h.glanced)
 	c.flag(&h.used)
 	c.text(&h.token)
 	c.texts(&h.unwatched)
@@ -244,13 +258,13 @@ func (p *project) encoded(dir string) string {
 }
 
 // folder returns what a folder held at the last look, if that is known.
-func (p *project) folder(dir string) (list entries, known bool) {
-	folder := p.encoded(dir)
-	decode(skim.ReadOnly(folder), &list)
-	return list, folder != ""
+func (p *project) folder(dir string) (f folder, known bool) {
+	encoded := p.encoded(dir)
+	decode(skim.ReadOnly(encoded), &f)
+	return f, encoded != ""
 }
 
-func (p *project) setFolder(dir string, list entries) { p.recent[dir] = string(encode(&list)) }
+func (p *project) setFolder(dir string, f folder) { p.recent[dir] = string(encode(&f)) }
 
 func (p *project) absolute(dir, name string) string {
 	return filepath.Join(p.root, filepath.FromSlash(path.Join(dir, name)))

@@ -64,6 +64,25 @@ func appendEntries(entries []entry, folder *os.File, n int) ([]entry, error) {
 	return entries, err
 }
 
+// isAt reports whether the folder at a path is surely still as the list has it.
+func (f *folder) isAt(path string) bool {
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return false
+	}
+	defer unix.Close(fd)
+	if own, err := statAt(fd, "."); err != nil || own != f.times {
+		return false
+	}
+	for i := range f.entries {
+		e := &f.entries[i]
+		if stat, err := statAt(fd, e.name); err != nil || stat.asListed() != e.Stat || e.racy && e.Hash != (Hash{}) {
+			return false
+		}
+	}
+	return true
+}
+
 // diskSpace returns how many bytes are free where dir lies, and how many there are in all.
 func diskSpace(dir string) (free, total int64, err error) {
 	var s unix.Statfs_t

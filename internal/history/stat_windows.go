@@ -49,6 +49,9 @@ func appendEntries(entries []entry, folder *os.File, n int) ([]entry, error) {
 	return entries, err
 }
 
+// isAt never knows, since reading a folder is the quickest way here to learn of its files.
+func (*folder) isAt(string) bool { return false }
+
 // diskSpace returns how many bytes are free where dir lies, and how many there are in all.
 func diskSpace(dir string) (free, total int64, err error) {
 	var available, all uint64

@@ -61,6 +61,14 @@ func (s Stat) IsSameFile(other Stat) bool {
 // Inode is its place on the disk, or 0 where that is not known.
 func (s Stat) Inode() uint64 { return s.inode }
 
+// asListed leaves out a folder's size and times, which are no news to its parent.
+func (s Stat) asListed() Stat {
+	if s.Kind == Folder {
+		return Stat{Kind: Folder, Mode: s.Mode, inode: s.inode}
+	}
+	return s
+}
+
 // latest is the last moment at which it can have changed, since file times advance in ticks.
 func (s Stat) latest() int64 {
 	if s.changed%int64(time.Second) == 0 {
