@@ -22,8 +22,7 @@ func CheckoutOf(dir string) (c telemetry.Checkout) {
 	if r == nil || !filepath.IsAbs(dir) { // or it would be this process's repository
 		return c
 	}
-	config := filepath.Join(r.common, "config")
-	head := strings.TrimSpace(text(filepath.Join(r.own, "HEAD")))
+	config, head := r.readConfig(filepath.Join(r.common, "config")), r.head()
 	// A repository in the reftable format has this for a HEAD, and its real one is not read.
 	if ref, symbolic := strings.CutPrefix(head, "ref: "); symbolic && filepath.IsLocal(ref) && ref != "refs/heads/.invalid" {
 		c.Branch, head = strings.TrimPrefix(ref, "refs/heads/"), r.resolve(ref)
@@ -31,7 +30,7 @@ func CheckoutOf(dir string) (c telemetry.Checkout) {
 	if (len(head) == 40 || len(head) == 64) && strings.Trim(head, "0123456789abcdef") == "" {
 		c.Revision = head
 	}
-	c.URL = plainURL(cmp.Or(setting(config, `remote "origin"`, "url"), setting(config, `remote "`+setting(config, `branch "`+c.Branch+`"`, "remote")+`"`, "url")))
+	c.URL = plainURL(cmp.Or(config.get("remote.origin.url"), config.get("remote."+config.get("branch."+c.Branch+".remote")+".url")))
 	main := filepath.ToSlash(strings.TrimSuffix(filepath.Clean(r.common), ".git")) // a linked work tree goes by the main one
 	c.Name = path.Base(cmp.Or(c.URL, main))
 	return c

@@ -63,7 +63,7 @@ func Open(top string) *Repository {
 		return nil
 	}
 	r.common = from(r.own, strings.TrimSpace(text(filepath.Join(r.own, "commondir"))))
-	if setting(filepath.Join(r.common, "config"), "extensions", "objectformat") == "sha256" {
+	if parseConfig(text(filepath.Join(r.common, "config"))).get("extensions.objectformat") == "sha256" {
 		r.newHash = sha256.New
 	}
 	return r
@@ -78,39 +78,12 @@ func from(dir, path string) string {
 	return filepath.Join(dir, path)
 }
 
-// setting returns the last value of a key in one of git's config files.
-func setting(path, section, key string) (value string) {
-	var within bool
-	for line := range strings.Lines(strings.TrimPrefix(text(path), "\ufeff")) {
-		line = strings.TrimSpace(line)
-		if header, rest, ok := strings.Cut(line, "]"); ok && line[0] == '[' {
-			within, line = strings.EqualFold(header[1:], section), rest
-		}
-		name, given, _ := strings.Cut(line, "=")
-		if !within || !strings.EqualFold(strings.TrimSpace(name), key) {
-			continue
-		}
-		if given = strings.TrimSpace(given); strings.HasPrefix(given, `"`) {
-			value, _, _ = strings.Cut(given[1:], `"`)
-		} else {
-			value = strings.TrimSpace(given[:strings.IndexAny(given+"#", "#;")])
-		}
-	}
-	return strings.ReplaceAll(value, `\\`, `\`)
-}
+func (r *Repository) head() string { return strings.TrimSpace(text(filepath.Join(r.own, "HEAD"))) }
 
 // Excludes returns the ignore rules that lie outside the work tree: the user's and then the repository's.
 func (r *Repository) Excludes() string {
-	home, _ := os.UserHomeDir()
-	user := filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config")), "git")
-	path := filepath.Join(user, "ignore")
-	for _, config := range []string{filepath.Join(user, "config"), filepath.Join(home, ".gitconfig"), filepath.Join(r.common, "config")} {
-		path = cmp.Or(setting(config, "core", "excludesfile"), path)
-	}
-	if rest, ok := strings.CutPrefix(path, "~/"); ok {
-		path = filepath.Join(home, rest)
-	}
-	return text(from(r.Top, path)) + "\n" + text(filepath.Join(r.common, "info", "exclude"))
+	path := cmp.Or(r.allConfig().get("core.excludesfile"), filepath.Join(userFolder(), "ignore"))
+	return text(from(r.Top, withHome(path))) + "\n" + text(filepath.Join(r.common, "info", "exclude"))
 }
 
 // Holds reports whether git has this content, as it is or with the line endings that git stores.

@@ -1,10 +1,12 @@
 package gitdir
 
 import (
+	"encoding/binary"
 	"os"
 	"os/exec"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -72,15 +74,96 @@ func TestFoldersAreIgnoredAsGitIgnoresThem(t *testing.T) {
 	}
 }
 
-func FuzzIndex(f *testing.F) {
-	for _, version := range []string{"\x02", "\x04"} {
-		f.Add([]byte("DIRC\x00\x00\x00" + version + "\x00\x00\x00\x02" + strings.Repeat(strings.Repeat("\x00", 62)+"\x01name\x00\x00\x00\x00\x00", 2)))
+// writeIndex is the other direction of parseIndex, as gitformat-index(5) has it.
+func writeIndex(index Index, version uint32) []byte {
+	data, previous := binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32([]byte("DIRC"), version), uint32(len(index))), ""
+	for _, t := range index {
+		entry := make([]byte, 62)
+		binary.BigEndian.PutUint32(entry[8:], t.modified)
+		binary.BigEndian.PutUint32(entry[36:], t.size)
+		if version == 3 {
+			entry = append(entry, 0, 0)
+			entry[60] = 0x40
+		}
+		if version < 4 {
+			entry = append(entry, t.path...)
+			data = append(append(data, entry...), make([]byte, 8-len(entry)%8)...)
+			continue
+		}
+		shared := 0
+		for shared < min(len(previous), len(t.path)) && previous[shared] == t.path[shared] {
+			shared++
+		}
+		if drop := len(previous) - shared; drop < 0x80 {
+			entry = append(entry, byte(drop))
+		} else {
+			entry = append(entry, byte(drop>>7-1)|0x80, byte(drop&0x7f))
+		}
+		data, previous = append(append(data, entry...), t.path[shared:]+"\x00"...), t.path
 	}
-	f.Fuzz(func(t *testing.T, data []byte) {
+	return append(data, make([]byte, 20)...) // its checksum
+}
+
+func FuzzIndex(f *testing.F) {
+	f.Add([]byte("a/b\x00a/"+strings.Repeat("c", 200)+"\x00d"), uint8(2))
+	for version := range uint8(3) {
+		f.Add(writeIndex(Index{{"name", 1, 2}, {"next", 3, 4}}, 2+uint32(version)), version)
+	}
+	f.Fuzz(func(t *testing.T, data []byte, version uint8) {
 		for _, entry := range parseIndex(data, 20) {
 			if len(entry.path) > maxPathBytes || strings.Contains(entry.path, "\x00") {
 				t.Fatalf("%q is no path", entry.path)
 			}
+		}
+		var want Index
+		for i, path := range strings.Split(string(data), "\x00") {
+			want = append(want, tracked{path[:min(len(path), maxPathBytes)], uint32(len(path)), uint32(i)})
+		}
+		if got := parseIndex(writeIndex(want, 2+uint32(version%3)), 20); !slices.Equal(got, want) {
+			t.Fatalf("%v was read as %v", want, got)
+		}
+	})
+}
+
+func TestConfigFilesAreReadAsGitReadsThem(t *testing.T) {
+	for name, c := range map[string]struct {
+		line    string
+		applies bool
+	}{
+		"include":           {`[Include] Path = conf/../conf/a ; mine`, true},
+		"two lines":         {"[include]\n\tpath = \"~/co\"\\\nnf/a", true},
+		"its folder":        {`[includeIf "gitdir:main/"] path = conf/a`, true},
+		"in any case":       {`[includeIf "gitdir/i:MAIN/.git"] path = conf/a`, true},
+		"another folder":    {`[includeIf "gitdir:~/work/"] path = conf/a`, false},
+		"its branch":        {`[includeIf "onbranch:fix/"] path = conf/a`, true},
+		"another branch":    {`[includeIf "onbranch:fix"] path = conf/a`, false},
+		"its remote":        {`[includeIf "hasconfig:remote.*.url:https://example.com/**"] path = conf/a`, true},
+		"another remote":    {`[includeIf "hasconfig:remote.*.url:https://example.org/**"] path = conf/a`, false},
+		"overridden later":  {"[include] path = conf/a\n[core] excludesfile = none", false},
+		"only in a comment": {"# [include] path = conf/a", false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r, output := inGit(t, `git init -q -b fix/it; git remote add origin https://example.com/a/b; mkdir ~/conf; echo scratch > ~/ignored
+				echo '[include] path = b' > ~/conf/a; echo '[core] excludesFile = ~/ignored' > ~/conf/b; printf '%s\n' '`+c.line+`' >> ~/.gitconfig; git check-ignore scratch || true`)
+			if got := (Rules{}).With(".", r.Excludes()).Ignore("scratch"); got != c.applies || got != (output != "") {
+				t.Errorf("got %v, and git says %q", got, output)
+			}
+		})
+	}
+	r, _ := inGit(t, `git init -q; printf '[include]\npath = config\npath = config\n' >> .git/config`)
+	if len(r.allConfig()) > 1000 {
+		t.Error("a file that includes itself was read without bound")
+	}
+}
+
+func FuzzConfig(f *testing.F) {
+	f.Add("[a]\n\tb = \"c\\\n", `Sub "x"`, ` a #b\"`)
+	f.Fuzz(func(t *testing.T, before, subsection, value string) {
+		quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
+		subsection = strings.ReplaceAll(subsection, "\n", "")
+		text := before + "\n\n[Remote \"" + quote.Replace(subsection) + "\"]\n\tURL = \"" + quote.Replace(value) + "\" ; why\n"
+		if got := parseConfig(text).get("remote." + subsection + ".url"); got != value {
+			t.Fatalf("%q has %q", text, got)
 		}
 	})
 }
@@ -88,7 +171,7 @@ func FuzzIndex(f *testing.F) {
 func FuzzRules(f *testing.F) {
 	f.Add("a/**/b\n!c\n[", "a/x/b")
 	f.Fuzz(func(t *testing.T, text, dir string) {
-		if (Rules{}).With(".", text+"\n!*").Ignore(dir) && !strings.HasPrefix(dir, "/") {
+		if !strings.HasPrefix(dir, "/") && ((Rules{}).With(".", text+"\n!*").Ignore(dir) || !(Rules{}).With(".", text+"\n*").Ignore(dir)) {
 			t.Fatal("the last rule did not decide")
 		}
 	})
