@@ -3,6 +3,9 @@ package glob
 import (
 	"io/fs"
 	"os"
+	"path"
+	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -22,4 +25,23 @@ func Expand(patterns ...string) (paths []string) {
 		}
 	}
 	return paths
+}
+
+// Folders returns those in which a change can alter what [Expand] finds, or a file that it finds.
+// The nearest one that is there stands for one that is missing.
+func Folders(patterns ...string) (found []string) {
+	isFolder := func(path string) bool {
+		info, err := os.Stat(path)
+		return err == nil && info.IsDir()
+	}
+	for _, pattern := range patterns {
+		for dir := path.Dir(filepath.ToSlash(pattern)); ; dir = path.Dir(dir) {
+			matches := slices.DeleteFunc(Expand(dir), func(match string) bool { return !isFolder(match) })
+			if found = append(found, matches...); len(matches) > 0 && !strings.Contains(dir, "*") || dir == path.Dir(dir) {
+				break
+			}
+		}
+	}
+	slices.Sort(found)
+	return slices.Compact(found)
 }

@@ -15,13 +15,14 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/tooltrail/tooltrail/internal/agents"
+	"github.com/tooltrail/tooltrail/internal/history/watch"
 	"github.com/tooltrail/tooltrail/internal/trail/disk"
 )
 
 const (
-	// idleInterval is how often it looks at transcripts that have been still for a while.
+	// idleInterval is how often it looks at transcripts that have been still for a while, where it cannot watch them.
 	idleInterval = time.Second
-	// searchInterval is how often the helper looks for sessions that no hook has told of.
+	// searchInterval is how often, at most, the helper looks for sessions that no hook has told of.
 	searchInterval = 15 * time.Second
 	// A database is read once it has been still for databaseRest, since that takes a run of its client.
 	databaseRest = 3 * time.Second
@@ -116,6 +117,11 @@ type follower struct {
 	readings map[string]*followed
 	// searched is when it last looked for other sessions, and changed when a transcript last grew.
 	searched, changed time.Time
+	// alarm watches the folders of transcripts, and unsearched says that it has rung since the last search.
+	alarm      *watch.Alarm
+	unsearched bool
+	// due is when to look again even if nothing changes.
+	due time.Time
 	// notBefore holds a database back after a failure.
 	notBefore time.Time
 	report    func(error)
@@ -143,18 +149,20 @@ func (t *Transcriber) follow(ctx context.Context, report func(error)) {
 	t.ledger.dir = t.Dir
 	lock := followingLock(t.Dir)
 	defer lock.Close()
-	_ = cmp.Or(disk.MakeDir(transcripts.Path(t.Dir)), lock.RLock()) // without it, readers only do the same work
-	f := &follower{Transcriber: t, readings: map[string]*followed{}, report: func(err error) {
+	_ = cmp.Or(disk.MakeDir(transcripts.Path(t.Dir, "live")), lock.RLock()) // without it, readers only do the same work
+	f := &follower{Transcriber: t, readings: map[string]*followed{}, alarm: watch.NewAlarm(), report: func(err error) {
 		if err != nil && err.Error() != last {
 			last = err.Error()
 			report(err)
 		}
 	}}
+	defer f.alarm.Close()
 	for ctx.Err() == nil {
 		f.poll(false)
 		select {
 		case <-ctx.Done():
 		case <-time.After(min(max(time.Since(f.changed)/20, pollInterval), idleInterval)):
+			f.alarm.Await(ctx, time.Until(f.due))
 		}
 	}
 	if slices.ContainsFunc(announcements(t.Dir), func(a announcement) bool { return a.Size > 0 }) {
@@ -164,24 +172,54 @@ func (t *Transcriber) follow(ctx context.Context, report func(error)) {
 }
 
 func (f *follower) poll(last bool) {
+	// Folders are watched before they are read, so that no change falls in between.
+	f.alarm.Add(transcripts.Path(f.Dir, "live"), leasesFolder(f.Dir))
+	f.unsearched, f.due = f.alarm.Rang() || f.unsearched, time.Now().Add(IdleTime)
 	announced := map[string]bool{}
 	for _, a := range announcements(f.Dir) {
 		announced[a.Path] = true
-		if Installed(f.Dir, a.Client.ID).IsZero() {
+		f.alarm.Add(a.Folders()...)
+		switch {
+		case Installed(f.Dir, a.Client.ID).IsZero():
 			_ = os.Remove(a.file) // or it is passed over again
-		} else if a.IsDatabase() {
+		case a.IsDatabase():
 			if f.readDatabase(a.Transcript, last); !a.live {
 				_ = os.Remove(a.file)
 			}
-		} else if done := f.keepUp(a.Transcript); done && !a.live && (last || time.Since(a.Modified) > slack) {
+		case !f.keepUp(a.Transcript):
+			f.lookAgain(time.Now())
+		case a.live:
+		case last || time.Since(a.Modified) > slack:
 			_ = os.Remove(a.file)
+		default:
+			f.lookAgain(a.Modified.Add(slack))
 		}
 	}
 	maps.DeleteFunc(f.readings, func(path string, _ *followed) bool { return !announced[path] })
-	if !last && time.Since(f.searched) < searchInterval {
-		return
+	if last || f.unsearched && time.Since(f.searched) >= searchInterval {
+		f.search(announced, last)
 	}
+	if f.unsearched {
+		f.lookAgain(f.searched.Add(searchInterval))
+	}
+}
+
+func (f *follower) lookAgain(at time.Time) {
+	if at.Before(f.due) {
+		f.due = at
+	}
+}
+
+// search reads the sessions that no hook has told of.
+func (f *follower) search(announced map[string]bool, last bool) {
+	for _, client := range agents.All {
+		if !last && !Installed(f.Dir, client.ID).IsZero() {
+			f.alarm.Add(client.TranscriptFolders()...)
+		}
+	}
+	f.unsearched = false
 	for _, t := range Unread(f.Dir) {
+		f.unsearched = true // the next search finds out whether all of it could be recorded
 		if t.IsDatabase() {
 			f.readDatabase(t, last)
 		} else if !announced[t.Path] {
@@ -212,7 +250,14 @@ func (f *follower) keepUp(now agents.Transcript) bool {
 }
 
 func (f *follower) readDatabase(t agents.Transcript, last bool) {
-	if !last && time.Since(t.Modified) < databaseRest || t.Size == 0 || time.Now().Before(f.notBefore) {
+	ready := f.notBefore
+	if rested := t.Modified.Add(databaseRest); !last && rested.After(ready) {
+		ready = rested
+	}
+	if t.Size == 0 {
+		return
+	} else if time.Now().Before(ready) {
+		f.lookAgain(ready)
 		return
 	}
 	if f.ledger.refresh(); f.ledger.has(readKey(t, Installed(f.Dir, t.Client.ID))) {
@@ -220,6 +265,7 @@ func (f *follower) readDatabase(t agents.Transcript, last bool) {
 	}
 	if err := f.readWhole(t); err != nil {
 		f.notBefore = time.Now().Add(databaseRetry)
+		f.lookAgain(f.notBefore)
 		f.report(err)
 	}
 }

@@ -11,17 +11,14 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/tooltrail/tooltrail/internal/environ"
-	"github.com/tooltrail/tooltrail/internal/history"
 	"github.com/tooltrail/tooltrail/internal/history/watch"
 	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/tools/internal/handoff"
 )
 
 const (
-	// pollInterval is how often the helper looks for new records, at the least.
+	// pollInterval is how often the helper looks for new records while they come, and where it cannot watch for them.
 	pollInterval = 250 * time.Millisecond
-	// calmTime is how long it goes on looking without any, before it sleeps.
-	calmTime = 5 * time.Second
 	// IdleTime is how long the helper stays without any, for a session whose client never ends it.
 	IdleTime = 30 * time.Minute
 )
@@ -91,15 +88,18 @@ func (h *Helper) Run(file *trail.Trail, transcriber *Transcriber, deliver func(h
 			deliver(head)
 		}
 	}
-	awaitWriting, stopWatching := watchTrail(h.dir)
-	defer stopWatching()
+	written := watch.NewAlarm()
+	defer written.Close()
 	needed := func() bool { return time.Since(active) < IdleTime && hasSessions(h.dir) }
 	for again := true; again; again = needed() { // a session can begin while the last one's transcript is finished
 		stop := transcriber.Follow(report)
 		for round(); needed(); round() {
-			if time.Sleep(interval); time.Since(active) > calmTime {
-				awaitWriting()
+			time.Sleep(interval)
+			written.Add(h.dir, leasesFolder(h.dir))
+			if failure == nil { // or it is tried again
+				written.Await(context.Background(), IdleTime-time.Since(active))
 			}
+			written.Rang()
 		}
 		stop()
 		round()
@@ -111,30 +111,10 @@ func (h *Helper) Run(file *trail.Trail, transcriber *Transcriber, deliver func(h
 	}
 }
 
-// watchTrail returns a function that sleeps until a record is written or a session ends,
-// for at most a minute. Where the folder cannot be watched, it returns at once.
-func watchTrail(dir string) (await, stop func()) {
-	written := make(chan struct{}, 1)
-	folder := watch.New(history.RealPath(dir), func() {
-		select {
-		case written <- struct{}{}:
-		default:
-		}
-	})
-	token := ""
-	return func() {
-		report := folder.Since(token, []string{".", "state/leases"})
-		if token = report.Token; report.Complete && len(report.Folders) == 0 {
-			select {
-			case <-written:
-			case <-time.After(time.Minute):
-			}
-		}
-	}, folder.Close
-}
+func leasesFolder(dir string) string { return trail.StatePath(dir, "leases") }
 
 func hasSessions(dir string) bool {
-	entries, _ := os.ReadDir(trail.StatePath(dir, "leases")) // none, if it is missing
+	entries, _ := os.ReadDir(leasesFolder(dir)) // none, if it is missing
 	return len(entries) > 0
 }
 
