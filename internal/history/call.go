@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tooltrail/tooltrail/internal/folders"
+	"github.com/tooltrail/tooltrail/internal/history/process"
 	"github.com/tooltrail/tooltrail/internal/trail/disk"
 )
 
@@ -23,6 +24,8 @@ type Call struct {
 	Named    []Name
 	// Patience, if set, is when to stop counting it beside other calls, should its end never come.
 	Patience time.Duration
+	// Client ends that patience early by ending.
+	Client process.Set
 }
 
 // fillTime is how long a call waits for copies that are still to be made, after the first.
@@ -45,7 +48,7 @@ func (s *Store) Begin(c Call) (err error) {
 		list, err = s.withProject(c.Project, func(p *project) {
 			// Whoever finds it running without an account knows that this process was killed.
 			var others []runningCall
-			if s.updateRunning(func(r *running) { others = s.live(r); r.add(call) }) != nil {
+			if s.updateRunning(func(r *running) { others = s.live(r); r.expireEnded(c.Project); r.add(call) }) != nil {
 				return
 			}
 			p.accounts = slices.DeleteFunc(p.accounts, func(a account) bool {
@@ -77,7 +80,7 @@ func (s *Store) announce(c Call) (runningCall, error) {
 	if err := s.open(); err != nil {
 		return runningCall{}, err
 	}
-	call := runningCall{scope: scope{id: c.ID, named: s.resolve(c.Named)}, project: c.Project, writer: c.Writer, started: time.Now().UnixNano()}
+	call := runningCall{scope: scope{id: c.ID, named: s.resolve(c.Named)}, project: c.Project, writer: c.Writer, workers: c.Client, started: time.Now().UnixNano()}
 	if c.Anywhere {
 		call.root, call.listed = c.Project, true
 	}
@@ -196,6 +199,10 @@ func (s *Store) end(call *runningCall, e Ending) *Report {
 	report, arrived := &Report{Root: call.project, Began: call.started, Unfinished: e.GoesOn}, e.reported.UnixNano()
 	if call.waits && !e.Declined && !e.Unseen {
 		_ = s.updateCall(call.id, func(c *runningCall) { c.waits = false }) // or others may have made its changes
+	}
+	if e.GoesOn && !e.Unseen {
+		left := process.StartedIn(call.project, time.Unix(0, call.started))
+		_ = s.updateCall(call.id, func(c *runningCall) { c.workers = left }) // or it counts as long as its client runs
 	}
 	looked := s.lookAround(&call.scope)
 	var list *project

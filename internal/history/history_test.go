@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tooltrail/tooltrail/internal/history/process"
 	"github.com/tooltrail/tooltrail/internal/trail/disk"
 )
 
@@ -319,5 +320,51 @@ func TestAListThatHasLostAFolderSaysSo(t *testing.T) {
 	})
 	if !report.Partial {
 		t.Errorf("got %+v", report)
+	}
+}
+
+// ext4 shows a file as empty, with its earlier times, for as long as emptying it takes.
+func TestAChangeWhoseTimeIsYetToComeIsTheRunningCalls(t *testing.T) {
+	eachWay(t, func(r *rig) {
+		r.put("file", "")
+		r.call(func() { time.Sleep(clockLag + 2*clockTick) })
+		report := r.call(func() {
+			_, err := r.withProject(r.root, func(p *project) {
+				top, _ := p.folder(".")
+				top.find("file").Size, top.find("file").Hash = 1, r.hash([]byte("1"))
+				p.setFolder(".", top)
+			})
+			r.must(err)
+			r.put("other", "")
+		})
+		if changed := report.listing().Changed; len(changed) != 1 {
+			r.Errorf("it changed %q", changed)
+		}
+	})
+}
+
+func TestACallStopsCountingWhenItsProcessesHaveEnded(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("elsewhere, other programs on the machine can be taken for the call's")
+	}
+	for _, inBackground := range []bool{false, true} {
+		r := newRig(t, DefaultRoom)
+		began, program := time.Now(), exec.Command("sleep", "60")
+		program.Dir = r.root
+		call := Call{ID: "other", Project: r.root, Anywhere: true, Patience: time.Hour}
+		if inBackground {
+			r.must(errors.Join(r.Begin(call), program.Start()))
+			r.End(call.ID, Ending{GoesOn: true})
+		} else {
+			r.must(program.Start())
+			call.Client = process.StartedIn(r.root, began)
+			r.must(r.Begin(call))
+		}
+		r.expect(r.call(func() { r.put("a", "") }), `{"created":[],"changed":[],"deleted":[],"unsure":["a"]}`)
+		r.expect(r.call(func() {
+			r.put("b", "")
+			_, _ = program.Process.Kill(), program.Wait()
+		}), `{"created":[],"changed":[],"deleted":[],"unsure":["b"]}`)
+		r.expect(r.call(func() { r.put("c", "") }), `{"created":["c"],"changed":[],"deleted":[]}`)
 	}
 }

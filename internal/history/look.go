@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"math"
 	"os"
 	"path"
 	"runtime"
@@ -17,6 +18,8 @@ import (
 const (
 	// lookTime bounds a look, and firstLookTime the one that a project's first call waits for.
 	lookTime, firstLookTime = 3 * time.Second, 700 * time.Millisecond
+	// clockLag is more than the clock of file times falls behind on a busy machine.
+	clockLag = time.Second
 	// maxChanges bounds a call's changes, and maxShared those that it may not have made.
 	maxChanges, maxShared = 250_000, 5000
 	// maxSkipped bounds each list of folders that were not looked into.
@@ -277,6 +280,8 @@ func (l *look) compare(v *visit, old, e *entry, quiet bool) {
 	case quiet || old.Same(e.Version):
 	case old.Kind == Folder && e.Kind != Folder:
 		l.remove(v, v.dir, old, e.Version)
+	case stat.changed == old.changed: // a file that is being emptied has its new size before its new time
+		l.found(v, Change{Path: l.absolute(v.dir, e.name), Before: old.Version, After: e.Version, At: time.Now().UnixNano()})
 	default:
 		l.found(v, Change{Path: l.absolute(v.dir, e.name), Before: old.Version, After: e.Version, At: stat.latest()})
 	}
@@ -372,7 +377,14 @@ func (l *look) forget(dir string, each func(dir string, old *entry)) {
 // found gives a change to the calls that may have made it.
 func (l *look) found(v *visit, c Change) {
 	c.At = max(c.At, v.arrived)
-	authors := authors(l.calls, &c, l.timed || v.stale)
+	madeBy := int64(math.MaxInt64)
+	switch {
+	case v.stale:
+		madeBy = c.At
+	case l.timed: // a watch misses a write through a hard link, which may be found long after
+		madeBy = c.At + int64(clockLag)
+	}
+	authors := authors(l.calls, &c, madeBy)
 	for _, author := range authors {
 		a := l.account(author.id)
 		if a == nil {

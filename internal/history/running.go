@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tooltrail/tooltrail/internal/folders"
+	"github.com/tooltrail/tooltrail/internal/history/process"
 	"github.com/tooltrail/tooltrail/internal/trail"
 )
 
@@ -28,6 +29,8 @@ type runningCall struct {
 	// project is where its paths are told from. It is also the scope's root, if that has one.
 	project, writer  string
 	started, expires int64
+	// workers are its client or, once it has gone on in the background, what it started.
+	workers process.Set
 	// snapshot is the frame in the call's pack that lists what it named.
 	snapshot Version
 	// rivals are the calls that named some of the same paths while it ran.
@@ -62,6 +65,11 @@ func (call *runningCall) code(c *coder) {
 	c.text(&call.writer)
 	number(c, &call.started)
 	number(c, &call.expires)
+	c.text(&call.workers.Space)
+	list(c, &call.workers.Members, func(p *process.Process, c *coder) {
+		number(c, &p.ID)
+		number(c, &p.Started)
+	})
 	call.snapshot.code(c)
 	list(c, &call.rivals, (*scope).code)
 	c.texts(&call.missed)
@@ -126,6 +134,17 @@ func (r *running) remove(id string) {
 	r.calls = slices.DeleteFunc(r.calls, func(c runningCall) bool { return c.id == id })
 }
 
+// expireEnded makes the calls in a project overdue whose processes have ended. A look must follow for
+// which they still count, since what they changed before their end is yet to be found.
+func (r *running) expireEnded(project string) {
+	now := time.Now().UnixNano()
+	for i := range r.calls {
+		if c := &r.calls[i]; c.project == project && c.expires > now && c.workers.HasEnded() {
+			c.expires = now
+		}
+	}
+}
+
 // live returns the calls whose writers have not ended.
 func (s *Store) live(r *running) (calls []runningCall) {
 	now, alive := time.Now().UnixNano(), map[string]bool{"": true}
@@ -169,11 +188,11 @@ func (s *scope) reaches(reach Reach, path string) bool {
 // authors returns the calls that a change is put down to: those that name it, or else all that can have
 // made it. An overdue call has most likely lost its client, and gets only what no other call does.
 // One that waits may never run, so it takes nothing from the others.
-func authors(calls []runningCall, c *Change, timed bool) (found []*runningCall) {
+func authors(calls []runningCall, c *Change, madeBy int64) (found []*runningCall) {
 	for _, overdue := range []bool{false, true} {
 		for _, test := range []func(*scope, *Change) bool{(*scope).names, (*scope).canMake} {
 			for i := range calls {
-				if call := &calls[i]; call.overdue == overdue && test(&call.scope, c) && (!timed || c.At >= call.started) && !slices.Contains(found, call) {
+				if call := &calls[i]; call.overdue == overdue && test(&call.scope, c) && call.started <= madeBy && !slices.Contains(found, call) {
 					found = append(found, call)
 				}
 			}

@@ -8,12 +8,13 @@ import (
 
 	"github.com/tooltrail/tooltrail/internal/agents"
 	"github.com/tooltrail/tooltrail/internal/history"
+	"github.com/tooltrail/tooltrail/internal/history/process"
 	"github.com/tooltrail/tooltrail/internal/skim"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
 const (
-	// callPatience is how long a call counts as running, since a client that is killed ends none.
+	// callPatience is how long a call counts as running, where it cannot be seen that its client or its command has ended.
 	callPatience = time.Hour
 	// maxBackground bounds the calls that a session follows past their end.
 	maxBackground = 16
@@ -32,7 +33,11 @@ func (r *recording) watchFiles(open *openCall, req *telemetry.Request, mayWrite 
 	}
 	open.Detaches = history.LeavesRunning(req.Command)
 	call := history.Call{ID: open.SpanID, Writer: r.session.Writer, Anywhere: isShell, Patience: callPatience}
+	turn := r.currentTurn()
 	r.afterwards = func() {
+		if turn.Started.Before(r.Arrived) { // or this hook has begun it
+			call.Client = process.Client(turn.Started)
+		}
 		call.Project, call.Named = history.ProjectOf(req.Directory), history.NamedBy(req)
 		_ = r.History.Begin(call) // the call's end then says that its changes are not all known
 	}
