@@ -21,6 +21,7 @@ import (
 	"github.com/tooltrail/tooltrail/tools/gate"
 	"github.com/tooltrail/tooltrail/tools/hooks"
 	"github.com/tooltrail/tooltrail/tools/policy"
+	"github.com/tooltrail/tooltrail/tools/policy/celexpr"
 )
 
 // refusalStatus, with a reason on stderr, is the one answer that stops a call in
@@ -181,7 +182,7 @@ func (c *hookCommand) loadPolicy() (*policy.Policy, error) {
 	if c.Policy == "" {
 		return nil, nil
 	}
-	rules, err := policy.Load(string(c.Policy))
+	rules, err := policy.Load(string(c.Policy), celexpr.Compile)
 	if err != nil {
 		return nil, errors.New(maskMessage(err.Error()))
 	}

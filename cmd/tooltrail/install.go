@@ -8,13 +8,15 @@ import (
 	"path/filepath"
 	"strings"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/clients"
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/install"
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/settings"
 	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/tools/policy"
-	"go.opentelemetry.io/otel/trace"
+	"github.com/tooltrail/tooltrail/tools/policy/celexpr"
 )
 
 // backupsFolder has clients' config files as they were, with any secrets in them.
@@ -98,7 +100,7 @@ func (c *installCommand) Run(g *globals) error {
 		installer.Setup.Flags = append(installer.Setup.Flags, "--dir", installer.Trail.Dir)
 	}
 	if name := file.PathOf("policy"); name != "" {
-		installer.Policy, err = policy.Load(name)
+		installer.Policy, err = policy.Load(name, celexpr.Compile)
 		if err != nil {
 			return usagef("with this policy every call would be refused: %w", err)
 		}

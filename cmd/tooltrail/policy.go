@@ -16,6 +16,7 @@ import (
 	"github.com/tooltrail/tooltrail/internal/query/filter"
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/tools/policy"
+	"github.com/tooltrail/tooltrail/tools/policy/celexpr"
 )
 
 type policyCommand struct {
@@ -47,7 +48,7 @@ Examples:
 }
 
 func (c *policyCheckCommand) Run(g *globals) error {
-	rules, err := policy.Load(string(c.File))
+	rules, err := policy.Load(string(c.File), celexpr.Compile)
 	if err != nil {
 		return err
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/tools/gate"
 	"github.com/tooltrail/tooltrail/tools/policy"
+	"github.com/tooltrail/tooltrail/tools/policy/celexpr"
 	"github.com/tooltrail/tooltrail/tools/relay"
 	"github.com/tooltrail/tooltrail/tools/stdio"
 )
@@ -37,7 +38,7 @@ func (f *relayFlags) loadPolicy() (*policy.Policy, error) {
 	case f.Policy == "":
 		return nil, nil
 	}
-	rules, err := policy.Load(string(f.Policy))
+	rules, err := policy.Load(string(f.Policy), celexpr.Compile)
 	if err != nil {
 		return nil, usageError{err}
 	}

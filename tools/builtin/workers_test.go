@@ -19,6 +19,7 @@ import (
 	"github.com/tooltrail/tooltrail/telemetry/redact"
 	"github.com/tooltrail/tooltrail/tools/builtin/workers"
 	"github.com/tooltrail/tooltrail/tools/policy"
+	"github.com/tooltrail/tooltrail/tools/policy/celexpr"
 	"github.com/tooltrail/tooltrail/tools/relay"
 )
 
@@ -92,7 +93,7 @@ func TestWorkerRunsTheSameTools(t *testing.T) {
 func TestWorkerHasItsOwnPolicy(t *testing.T) {
 	hub, worker := newFixture(t, Config{}, "").listen(), newFixture(t, Config{}, "")
 	worker.write("policy.yaml", "default: deny\n")
-	worker.relay.Policy = must(policy.Load(worker.path("policy.yaml")))
+	worker.relay.Policy = must(policy.Load(worker.path("policy.yaml"), celexpr.Compile))
 	worker.work(hub, hub.invite("builder", time.Minute))
 	hub.last("worker.connected")
 	_, err := hub.connect("ada").try(t.Context(), "run_shell", object{"machine": "builder", "command": "touch a"})

@@ -23,6 +23,7 @@ import (
 	"github.com/tooltrail/tooltrail/telemetry/redact"
 	"github.com/tooltrail/tooltrail/tools/gate"
 	"github.com/tooltrail/tooltrail/tools/policy"
+	"github.com/tooltrail/tooltrail/tools/policy/celexpr"
 )
 
 // A rig handles each event as a new process would.
@@ -75,7 +76,7 @@ func (r *rig) usePolicy(text string) {
 	path := filepath.Join(r.TempDir(), "policy.yaml")
 	err := os.WriteFile(path, []byte(text), 0o600)
 	if err == nil {
-		r.policy, err = policy.Load(path)
+		r.policy, err = policy.Load(path, celexpr.Compile)
 	}
 	if err != nil {
 		r.Fatal(err)

@@ -9,6 +9,7 @@ import (
 	"github.com/tooltrail/tooltrail/internal/glob"
 	"github.com/tooltrail/tooltrail/internal/jsonrpc"
 	"github.com/tooltrail/tooltrail/telemetry"
+	"github.com/tooltrail/tooltrail/tools/policy/condition"
 )
 
 // The methods that are subject to policy.
@@ -96,7 +97,7 @@ type rule struct {
 	methods              []string
 
 	servers, users, groups, target, actions, paths, findings glob.List
-	when                                                     *condition
+	when                                                     *condition.Condition
 }
 
 // admits matches a rule's key, which restricts nothing when it is left out.
@@ -141,7 +142,7 @@ func (r *rule) coversPaths(paths []string) bool {
 	for _, path := range paths {
 		path = filepath.ToSlash(path)
 		if r.effect != effectAllow {
-			path = fold(path)
+			path = glob.Fold(path)
 		}
 		if r.paths.Match(path) || r.effect != effectAllow && r.paths.Match(path+"/") {
 			matching++
@@ -194,8 +195,8 @@ func (s *ruleSet) firstMatch(req *Request, steps *[]Step) Decision {
 	if !Governs(req.Method) {
 		return Decision{Allow: true, Reason: "the method is not subject to policy"}
 	}
-	foldedName := fold(req.Name)
-	var input *conditionInput // made for the first condition that applies
+	foldedName := glob.Fold(req.Name)
+	var input *condition.Input // made for the first condition that applies
 	var mayAsk *rule
 	decision := s.fallback
 	for i := range s.rules {
@@ -207,19 +208,22 @@ func (s *ruleSet) firstMatch(req *Request, steps *[]Step) Decision {
 			continue
 		}
 		if r.when != nil && input == nil {
-			input = newConditionInput(*req)
+			input = &condition.Input{
+				Server: req.Server, User: req.User, Method: req.Method, Name: req.Name,
+				Action: req.Action, Command: req.Command, Claims: req.Credential.Claims, Arguments: req.Arguments,
+			}
 		}
 		matches, step, failure := r.try(req, input)
-		step.Decided = failure != nil || matches == isTrue || matches == isUnknown && r.effect == effectDeny
+		step.Decided = failure != nil || matches == condition.True || matches == condition.Unknown && r.effect == effectDeny
 		r.explain(steps, step)
 		if failure != nil {
-			return Decision{Rule: r.name, Source: r.source, Reason: failure.reason}
+			return Decision{Rule: r.name, Source: r.source, Reason: failure.Reason}
 		}
 		if step.Decided {
 			decision = r.decision(step.Detail)
 			break
 		}
-		if matches == isUnknown && r.effect == effectAsk && mayAsk == nil {
+		if matches == condition.Unknown && r.effect == effectAsk && mayAsk == nil {
 			mayAsk = r
 		}
 	}
@@ -230,14 +234,14 @@ func (s *ruleSet) firstMatch(req *Request, steps *[]Step) Decision {
 }
 
 // try matches the keys of a rule that depend on the call's arguments.
-func (r *rule) try(req *Request, input *conditionInput) (matches truth, step Step, failure *conditionFailure) {
+func (r *rule) try(req *Request, input *condition.Input) (matches condition.Truth, step Step, failure *condition.Failure) {
 	step = Step{ReadPaths: len(r.paths) > 0, ReadCredential: len(r.groups) > 0, Detail: "the rule matched"}
 	if len(r.paths) > 0 && !r.coversPaths(req.Paths) {
 		// A command does more than use its files, so they never allow it.
 		step.ReadCommands = r.effect != effectAllow
 		if r.effect == effectAllow || !r.coversPaths(req.filesOfCommand()) {
 			step.Detail = "path does not match"
-			return isFalse, step, nil
+			return condition.False, step, nil
 		}
 	}
 	if len(r.findings) > 0 {
@@ -245,22 +249,22 @@ func (r *rule) try(req *Request, input *conditionInput) (matches truth, step Ste
 		found := r.coveredFindings(req.Findings)
 		if found == nil {
 			step.Detail = "finding does not match"
-			return isFalse, step, nil
+			return condition.False, step, nil
 		}
 		step.Detail = "the call would " + telemetry.FindingNamed(found[0]).Attempt + ", which is the finding " + found[0]
 	}
 	if r.when == nil {
-		return isTrue, step, nil
+		return condition.True, step, nil
 	}
-	step.ReadCommands, step.ReadArguments = step.ReadCommands || r.when.readsCommands, r.when.readsArguments
-	step.ReadCredential = step.ReadCredential || r.when.readsClaims
-	matches, failure = r.when.eval(input)
+	step.ReadCommands, step.ReadArguments = step.ReadCommands || r.when.ReadsCommands, r.when.ReadsArguments
+	step.ReadCredential = step.ReadCredential || r.when.ReadsClaims
+	matches, failure = r.when.Eval(input)
 	switch {
 	case failure != nil:
-		step.Detail = failure.reason + ": " + failure.detail
-	case matches == isTrue:
+		step.Detail = failure.Reason + ": " + failure.Detail
+	case matches == condition.True:
 		step.Detail = "the rule matched and its condition is true"
-	case matches == isFalse:
+	case matches == condition.False:
 		step.Detail = "the condition is false"
 	default:
 		step.Detail = reasonUnknown
@@ -284,7 +288,7 @@ func (s *ruleSet) hides(req Request) bool {
 	if s.observe {
 		return false
 	}
-	foldedName := fold(req.Name)
+	foldedName := glob.Fold(req.Name)
 	for i := range s.rules {
 		switch r := &s.rules[i]; {
 		case r.mismatch(&req, foldedName) != "":

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/tooltrail/tooltrail/tools/policy/celexpr"
 )
 
 func TestFindings(t *testing.T) {
@@ -31,7 +33,7 @@ rules:
 		if err := os.WriteFile(path, []byte("default: allow\nrules: [{name: r, finding: "+name+", effect: deny}]"), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		if _, err := Load(path); err == nil || !strings.Contains(err.Error(), "force-push") {
+		if _, err := Load(path, celexpr.Compile); err == nil || !strings.Contains(err.Error(), "force-push") {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}

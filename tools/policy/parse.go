@@ -15,6 +15,7 @@ import (
 
 	"github.com/tooltrail/tooltrail/internal/glob"
 	"github.com/tooltrail/tooltrail/telemetry"
+	"github.com/tooltrail/tooltrail/tools/policy/condition"
 )
 
 const (
@@ -27,8 +28,9 @@ const (
 
 // A policyParser walks the YAML nodes of a policy file, and keeps the first error.
 type policyParser struct {
-	path string
-	err  error
+	path    string
+	compile condition.Compiler
+	err     error
 	// lists keeps one that many rules name by an alias from being made for each.
 	lists map[listKey]glob.List
 }
@@ -39,8 +41,8 @@ type listKey struct {
 	folded bool
 }
 
-func parsePolicy(path string, text []byte, hash string) (*ruleSet, error) {
-	p := &policyParser{path: path, lists: map[listKey]glob.List{}}
+func parsePolicy(path string, text []byte, hash string, compile condition.Compiler) (*ruleSet, error) {
+	p := &policyParser{path: path, compile: compile, lists: map[listKey]glob.List{}}
 	root := p.document(text)
 	if p.err != nil {
 		return nil, p.err
@@ -124,7 +126,7 @@ func (p *policyParser) rule(n *yaml.Node) rule {
 	r.findings = p.findings(keys["finding"])
 	if when := keys["when"]; when != nil {
 		var err error
-		if r.when, err = compileCondition(p.scalar(when, "when")); err != nil {
+		if r.when, err = p.compile(p.scalar(when, "when")); err != nil {
 			p.fail(when, "the condition of %q is not valid: %v", r.name, err)
 		}
 	}
@@ -188,7 +190,7 @@ func (p *policyParser) globs(n *yaml.Node, key string, folded bool) glob.List {
 			pattern = p.pathPattern(item, pattern)
 		}
 		if folded {
-			pattern = fold(pattern)
+			pattern = glob.Fold(pattern)
 		}
 		list = append(list, glob.New(pattern))
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tooltrail/tooltrail/internal/reload"
 	"github.com/tooltrail/tooltrail/internal/smallfile"
+	"github.com/tooltrail/tooltrail/tools/policy/condition"
 )
 
 // A Policy holds the allow and deny rules of one file, and follows its changes.
@@ -25,14 +26,14 @@ type Policy struct {
 }
 
 // Load reads a policy file. An error in it is given as file:line:column.
-func Load(path string) (*Policy, error) {
-	first, err := readRules(path, nil)
+func Load(path string, compile condition.Compiler) (*Policy, error) {
+	first, err := readRules(path, nil, compile)
 	if err != nil {
 		return nil, err
 	}
 	info, err := os.Stat(path)
 	p := &Policy{path: path, follow: err == nil && info.Mode().IsRegular(), reported: first.hash}
-	p.rules = reload.New(first, func() (*ruleSet, error) { return readRules(path, p.rules.Last()) }, p.report)
+	p.rules = reload.New(first, func() (*ruleSet, error) { return readRules(path, p.rules.Last(), compile) }, p.report)
 	return p, nil
 }
 
@@ -113,7 +114,7 @@ func (p *Policy) report(rules *ruleSet, err error) {
 
 // readRules returns current if the file has not changed. It compares content,
 // because size and modification time can survive an edit or a swap of symbolic links.
-func readRules(path string, current *ruleSet) (*ruleSet, error) {
+func readRules(path string, current *ruleSet, compile condition.Compiler) (*ruleSet, error) {
 	text, err := smallfile.Read(path, smallfile.Limit)
 	if err != nil {
 		return nil, fmt.Errorf("read policy: %w", err)
@@ -123,5 +124,5 @@ func readRules(path string, current *ruleSet) (*ruleSet, error) {
 	if current != nil && current.hash == hash {
 		return current, nil
 	}
-	return parsePolicy(path, text, hash)
+	return parsePolicy(path, text, hash, compile)
 }

@@ -12,7 +12,9 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/tooltrail/tooltrail/internal/glob"
 	"github.com/tooltrail/tooltrail/internal/reload"
+	"github.com/tooltrail/tooltrail/tools/policy/celexpr"
 )
 
 const examplePolicy = `default: allow
@@ -49,11 +51,13 @@ func writeFile(t testing.TB, path, text string) {
 	must(t, os.WriteFile(path, []byte(text), 0o600))
 }
 
+const reasonAmbiguous = "the arguments have a repeated key, or one spelled in another case"
+
 func loadPolicy(t testing.TB, text string) *Policy {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "policy.yaml")
 	writeFile(t, path, text)
-	p, err := Load(path)
+	p, err := Load(path, celexpr.Compile)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -234,7 +238,7 @@ func TestPolicyErrors(t *testing.T) {
 		rule + "  when: ! has(args.force)":    "p:5:9: YAML takes a leading !",
 		rule + "- {name: a, effect: allow}\n": `p:5:3: the name "a" is already used at p:3`,
 	} {
-		if _, err := parsePolicy("p", []byte(text), ""); err == nil || !strings.HasPrefix(err.Error(), want) {
+		if _, err := parsePolicy("p", []byte(text), "", celexpr.Compile); err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("%q:\n got %v\nwant %s", text, err, want)
 		}
 	}
@@ -309,11 +313,11 @@ func TestReload(t *testing.T) {
 func TestFoldCoversEncodingJSON(t *testing.T) {
 	var v struct{ Ks int }
 	must(t, json.Unmarshal([]byte(`{"\u212a\u017f":1}`), &v))
-	if v.Ks != 1 || fold("\u212a\u017f") != fold("Ks") {
-		t.Errorf("encoding/json gave %d, fold %q", v.Ks, fold("\u212a\u017f"))
+	if v.Ks != 1 || glob.Fold("\u212a\u017f") != glob.Fold("Ks") {
+		t.Errorf("encoding/json gave %d, fold %q", v.Ks, glob.Fold("\u212a\u017f"))
 	}
 	for r := range unicode.MaxRune {
-		if other := unicode.SimpleFold(r); other != r && fold(string(r)) != fold(string(other)) {
+		if other := unicode.SimpleFold(r); other != r && glob.Fold(string(r)) != glob.Fold(string(other)) {
 			t.Fatalf("%U and %U fold apart", r, other)
 		}
 	}

@@ -6,10 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"cel.dev/cel-go/common/ast"
-	"cel.dev/cel-go/common/operators"
-	"cel.dev/cel-go/common/types"
-
 	"github.com/tooltrail/tooltrail/internal/glob"
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/tools/action"
@@ -28,7 +24,10 @@ func (p *Policy) Warnings() (warnings []string) {
 	rules := p.rules.Last().rules
 	for i := range rules {
 		r := &rules[i]
-		reasons := slices.Concat(r.actionWarnings(), r.pathWarnings(), r.conditionWarnings())
+		reasons := slices.Concat(r.actionWarnings(), r.pathWarnings())
+		if r.when != nil {
+			reasons = append(reasons, r.when.Warnings()...)
+		}
 		if at := slices.IndexFunc(rules[:i], func(earlier rule) bool { return earlier.shadows(r) }); at >= 0 {
 			reasons = append(reasons, fmt.Sprintf("%s comes first and takes all its calls: move it above that rule", rules[at].name))
 		}
@@ -49,7 +48,7 @@ func (r *rule) actionWarnings() (reasons []string) {
 			reasons = append(reasons, fmt.Sprintf("%q is no action: the actions are %s", pattern, strings.Trim(fmt.Sprint(allActions), "[]")))
 		}
 	}
-	readsCommands := r.when != nil && r.when.readsCommands
+	readsCommands := r.when != nil && r.when.ReadsCommands
 	switch {
 	case (len(r.actions)+len(r.paths)+len(r.findings) > 0 || readsCommands) && !slices.Contains(r.methods, methodCallTool):
 		reasons = append(reasons, "only a tool call has an action, paths, commands or findings")
@@ -75,42 +74,9 @@ func (r *rule) pathWarnings() (reasons []string) {
 	return reasons
 }
 
-func (r *rule) conditionWarnings() (reasons []string) {
-	if r.when == nil {
-		return nil
-	}
-	root := r.when.tree.Expr()
-	if root.AsLiteral() == types.False {
-		return []string{"its condition is always false"}
-	}
-	commandVariables := map[string]bool{}
-	fieldOfCommand := func(e ast.Expr) string {
-		if e.Kind() == ast.SelectKind && commandVariables[e.AsSelect().Operand().AsIdent()] {
-			return e.AsSelect().FieldName()
-		}
-		return ""
-	}
-	ast.PreOrderVisit(root, ast.NewExprVisitor(func(e ast.Expr) {
-		switch field := fieldOfCommand(e); {
-		case e.Kind() == ast.ComprehensionKind && e.AsComprehension().IterRange().AsIdent() == "commands":
-			commandVariables[e.AsComprehension().IterVar()] = true
-		case field != "" && field != "name" && field != "args":
-			reasons = append(reasons, fmt.Sprintf("a command has name and args, but no %s: reading that denies the call", field))
-		case e.Kind() == ast.CallKind && e.AsCall().FunctionName() == operators.Equals:
-			sides := e.AsCall().Args()
-			for i, side := range sides {
-				if name, _ := sides[1-i].AsLiteral().(types.String); fieldOfCommand(side) == "name" && strings.ContainsAny(string(name), "/ ") {
-					reasons = append(reasons, fmt.Sprintf("a command's name is the program's base name alone, which %q is not", name))
-				}
-			}
-		}
-	}))
-	return reasons
-}
-
 // shadows reports whether r decides every call that a later rule would match.
 func (r *rule) shadows(later *rule) bool {
-	sameCondition := r.when == nil || later.when != nil && r.when.text == later.when.text
+	sameCondition := r.when == nil || later.when != nil && r.when.Text == later.when.Text
 	// An allow rule needs all of a call's paths and findings to match, and any other rule only one.
 	samePaths := len(r.paths)+len(r.findings) == 0 || r.effect != effectAllow || later.effect == effectAllow
 	return sameCondition && samePaths && !slices.ContainsFunc(later.methods, func(method string) bool { return !slices.Contains(r.methods, method) }) &&

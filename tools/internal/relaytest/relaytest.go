@@ -21,6 +21,7 @@ import (
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/tools/gate"
 	"github.com/tooltrail/tooltrail/tools/policy"
+	"github.com/tooltrail/tooltrail/tools/policy/celexpr"
 	"github.com/tooltrail/tooltrail/tools/relay"
 	"github.com/tooltrail/tooltrail/tools/stdio"
 )
@@ -60,7 +61,7 @@ func (r *Rig) UsePolicy(rules string) {
 	path := filepath.Join(r.T.TempDir(), "policy.yaml")
 	err := os.WriteFile(path, []byte(rules), 0o600)
 	if err == nil {
-		r.Policy, err = policy.Load(path)
+		r.Policy, err = policy.Load(path, celexpr.Compile)
 	}
 	if err != nil {
 		r.T.Fatal(err)

@@ -1,4 +1,5 @@
-package policy
+// Package celexpr compiles and evaluates the conditions of a policy, which are in the Common Expression Language.
+package celexpr
 
 import (
 	"errors"
@@ -15,6 +16,8 @@ import (
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/interpreter"
 	"cel.dev/cel-go/parser"
+
+	"github.com/tooltrail/tooltrail/tools/policy/condition"
 )
 
 // costLimit bounds one evaluation, in CEL's units: about one for an operation,
@@ -72,16 +75,8 @@ func cleanPath(v ref.Val) ref.Val {
 	return types.String(path.Clean(strings.ReplaceAll(string(v.(types.String)), `\`, "/")))
 }
 
-// A condition is a rule's compiled "when".
-type condition struct {
-	text    string
-	program cel.Program
-	tree    *ast.AST
-	// Which of the variables it names.
-	readsArguments, readsCommands, readsClaims bool
-}
-
-func compileCondition(text string) (*condition, error) {
+// Compile is a [condition.Compiler].
+func Compile(text string) (*condition.Condition, error) {
 	c, err := sharedCompiler()
 	if err != nil {
 		return nil, err
@@ -93,14 +88,20 @@ func compileCondition(text string) (*condition, error) {
 	if t := checked.GetType(checked.Expr().ID()); !t.IsAssignableType(cel.BoolType) {
 		return nil, fmt.Errorf("it must be true or false, but its type is %s", t)
 	}
-	when := &condition{text: text, tree: checked}
-	for _, reference := range when.tree.ReferenceMap() {
-		when.readsArguments = when.readsArguments || reference.Name == "args"
-		when.readsCommands = when.readsCommands || reference.Name == "commands"
-		when.readsClaims = when.readsClaims || reference.Name == "claims"
+	program, err := c.env.PlanProgram(checked, cel.CostLimit(costLimit), cel.OptimizeRegex(interpreter.MatchesRegexOptimization))
+	if err != nil {
+		return nil, err
 	}
-	when.program, err = c.env.PlanProgram(checked, cel.CostLimit(costLimit), cel.OptimizeRegex(interpreter.MatchesRegexOptimization))
-	return when, err
+	when := &condition.Condition{Text: text, Warnings: func() []string { return warnings(checked.Expr()) }}
+	for _, reference := range checked.ReferenceMap() {
+		when.ReadsArguments = when.ReadsArguments || reference.Name == "args"
+		when.ReadsCommands = when.ReadsCommands || reference.Name == "commands"
+		when.ReadsClaims = when.ReadsClaims || reference.Name == "claims"
+	}
+	when.Eval = func(in *condition.Input) (condition.Truth, *condition.Failure) {
+		return eval(when, program, newInput(in))
+	}
+	return when, nil
 }
 
 func (c *compiler) check(source common.Source) (*ast.AST, error) {
@@ -118,50 +119,37 @@ func describeMistake(mistake *common.Error) error {
 	return fmt.Errorf("%s (at %d:%d of the condition)", mistake.Message, mistake.Location.Line(), mistake.Location.Column()+1)
 }
 
-// A truth is the value of a condition.
-type truth int
-
-const (
-	isFalse truth = iota
-	isTrue
-	// isUnknown means that it depends on a part of a command line which cannot be read.
-	isUnknown
-)
-
-// A conditionFailure denies the call. Only its detail can quote the arguments.
-type conditionFailure struct{ reason, detail string }
-
-func (c *condition) eval(input *conditionInput) (truth, *conditionFailure) {
+func eval(c *condition.Condition, program cel.Program, in input) (condition.Truth, *condition.Failure) {
 	// Arguments that a server could read differently deny the call, unless the
 	// condition is about commands or claims alone. Those are spared the decoding.
-	needsArguments := c.readsArguments || !c.readsCommands && !c.readsClaims
+	needsArguments := c.ReadsArguments || !c.ReadsCommands && !c.ReadsClaims
 	if needsArguments {
-		input.addArguments()
+		in.addArguments()
 	}
-	if c.readsCommands {
-		input.addCommands()
+	if c.ReadsCommands {
+		in.addCommands()
 	}
-	if c.readsClaims {
-		input.addClaims()
+	if c.ReadsClaims {
+		in.addClaims()
 	}
-	if needsArguments && input.failure != nil {
-		return isFalse, input.failure
+	if needsArguments && in.Failure != nil {
+		return condition.False, in.Failure
 	}
-	value, _, err := c.program.Eval(input.variables)
+	value, _, err := program.Eval(in.Variables)
 	var cancelled interpreter.EvalCancelledError
 	switch {
-	case needsArguments && input.failure != nil:
-		return isFalse, input.failure
+	case needsArguments && in.Failure != nil:
+		return condition.False, in.Failure
 	case errors.As(err, &cancelled):
-		return isFalse, &conditionFailure{"the condition passed its cost limit", err.Error()}
+		return condition.False, &condition.Failure{Reason: "the condition passed its cost limit", Detail: err.Error()}
 	case err != nil:
-		return isFalse, &conditionFailure{"the condition could not be evaluated", err.Error()}
+		return condition.False, &condition.Failure{Reason: "the condition could not be evaluated", Detail: err.Error()}
 	case types.IsUnknown(value):
-		return isUnknown, nil
+		return condition.Unknown, nil
 	case value == types.True:
-		return isTrue, nil
+		return condition.True, nil
 	case value == types.False:
-		return isFalse, nil
+		return condition.False, nil
 	}
-	return isFalse, &conditionFailure{"the condition is neither true nor false", "its type is " + value.Type().TypeName()}
+	return condition.False, &condition.Failure{Reason: "the condition is neither true nor false", Detail: "its type is " + value.Type().TypeName()}
 }

@@ -1,4 +1,4 @@
-package policy
+package glob
 
 import (
 	"strings"
@@ -6,9 +6,9 @@ import (
 	"unicode/utf8"
 )
 
-// fold gives one spelling to all strings that encoding/json takes for the same
+// Fold gives one spelling to all strings that encoding/json takes for the same
 // key. That is wider than ASCII case: the Kelvin sign is a k, the long s an s.
-func fold(s string) string {
+func Fold(s string) string {
 	return strings.Map(func(r rune) rune {
 		if r >= utf8.RuneSelf {
 			// SimpleFold climbs through the equivalent runes, then wraps to the least.

@@ -1,4 +1,4 @@
-package policy
+package celexpr
 
 import (
 	"cel.dev/cel-go/common/types"
@@ -11,12 +11,12 @@ import (
 // addCommands gives conditions the commands of a shell call. What cannot be read
 // is an unknown value of CEL's: "unknown && false" is false, "unknown || true" is
 // true, and any other use of it leaves the whole condition unknown.
-func (in *conditionInput) addCommands() {
-	if in.variables["commands"] != nil {
+func (in input) addCommands() {
+	if in.Variables["commands"] != nil {
 		return
 	}
-	commands := cmdline.Read(in.request.Command).Commands
-	if in.request.Action == telemetry.ActionShell && in.request.Command == "" { // it is under an argument that is not known
+	commands := cmdline.Read(in.Command).Commands
+	if in.Action == telemetry.ActionShell && in.Command == "" { // it is under an argument that is not known
 		commands = []cmdline.Command{{Opaque: true}}
 	}
 	unknown := types.NewUnknown(0, nil)
@@ -31,5 +31,5 @@ func (in *conditionInput) addCommands() {
 		}
 		list[i] = types.NewStringInterfaceMap(types.DefaultTypeAdapter, fields)
 	}
-	in.variables["commands"] = types.NewRefValList(types.DefaultTypeAdapter, list)
+	in.Variables["commands"] = types.NewRefValList(types.DefaultTypeAdapter, list)
 }

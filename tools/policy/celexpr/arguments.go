@@ -1,4 +1,4 @@
-package policy
+package celexpr
 
 import (
 	"bytes"
@@ -13,60 +13,57 @@ import (
 	"cel.dev/cel-go/common/types/traits"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/tooltrail/tooltrail/internal/glob"
 	"github.com/tooltrail/tooltrail/telemetry"
+	"github.com/tooltrail/tooltrail/tools/policy/condition"
 )
 
 const reasonAmbiguous = "the arguments have a repeated key, or one spelled in another case"
 
-// A conditionInput is one request as conditions see it. It has a failure once
-// it is known that a server could read the arguments differently.
-type conditionInput struct {
-	request   Request
-	variables map[string]any
-	failure   *conditionFailure
-}
+// An input decodes the parts of a request as conditions ask for them.
+type input struct{ *condition.Input }
 
-func newConditionInput(req Request) *conditionInput {
-	return &conditionInput{
-		request:   req,
-		variables: map[string]any{"server": req.Server, "user": req.User, "method": req.Method, "tool": req.Name},
+func newInput(in *condition.Input) input {
+	if in.Variables == nil {
+		in.Variables = map[string]any{"server": in.Server, "user": in.User, "method": in.Method, "tool": in.Name}
 	}
+	return input{in}
 }
 
-func (in *conditionInput) addClaims() {
-	if in.variables["claims"] == nil {
+func (in input) addClaims() {
+	if in.Variables["claims"] == nil {
 		claims := map[string]any{}
-		_ = json.Unmarshal([]byte(in.request.Credential.Claims), &claims) // without a JWT there are none
-		in.variables["claims"] = claims
+		_ = json.Unmarshal([]byte(in.Claims), &claims) // without a JWT there are none
+		in.Variables["claims"] = claims
 	}
 }
 
-func (in *conditionInput) addArguments() {
-	if in.variables["args"] != nil || in.failure != nil {
+func (in input) addArguments() {
+	if in.Variables["args"] != nil || in.Failure != nil {
 		return
 	}
-	args, err := in.decodeArguments(in.request)
-	if err != nil && in.failure == nil {
-		in.failure = &conditionFailure{"the arguments are not a JSON object", err.Error()}
+	args, err := in.decodeArguments()
+	if err != nil && in.Failure == nil {
+		in.Failure = &condition.Failure{Reason: "the arguments are not a JSON object", Detail: err.Error()}
 	}
-	in.variables["args"] = args
+	in.Variables["args"] = args
 }
 
-func (in *conditionInput) decodeArguments(req Request) (ref.Val, error) {
-	if req.Method == methodReadResource {
-		return in.newObject(map[string]any{"uri": req.Name}, map[string]string{"uri": "uri"}), nil
+func (in input) decodeArguments() (ref.Val, error) {
+	if in.Method == "resources/read" {
+		return in.newObject(map[string]any{"uri": in.Name}, map[string]string{"uri": "uri"}), nil
 	}
-	if len(req.Arguments) == 0 {
+	if len(in.Arguments) == 0 {
 		return in.newObject(nil, nil), nil
 	}
-	dec := jsontext.NewDecoder(bytes.NewBuffer(req.Arguments), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	dec := jsontext.NewDecoder(bytes.NewBuffer(in.Arguments), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 	value, err := in.decode(dec)
 	switch {
 	case err != nil:
 		return nil, err
 	case value.Type() == types.NullType:
 		return in.newObject(nil, nil), nil
-	case value.Type() == types.StringType && req.Action == telemetry.ActionWrite: // some clients send a patch so
+	case value.Type() == types.StringType && in.Action == telemetry.ActionWrite: // some clients send a patch so
 		return in.newObject(map[string]any{"input": value}, nil), nil
 	case value.Type() != types.MapType:
 		return nil, errors.New("their type is " + value.Type().TypeName())
@@ -75,7 +72,7 @@ func (in *conditionInput) decodeArguments(req Request) (ref.Val, error) {
 }
 
 // decode reads one value. The decoder limits the depth.
-func (in *conditionInput) decode(dec *jsontext.Decoder) (ref.Val, error) {
+func (in input) decode(dec *jsontext.Decoder) (ref.Val, error) {
 	token, err := dec.ReadToken()
 	if err != nil {
 		return nil, err
@@ -95,7 +92,7 @@ func (in *conditionInput) decode(dec *jsontext.Decoder) (ref.Val, error) {
 	return types.Bool(token.Bool()), nil
 }
 
-func (in *conditionInput) decodeList(dec *jsontext.Decoder) (ref.Val, error) {
+func (in input) decodeList(dec *jsontext.Decoder) (ref.Val, error) {
 	var items []ref.Val
 	for dec.PeekKind() != ']' {
 		item, err := in.decode(dec)
@@ -108,7 +105,7 @@ func (in *conditionInput) decodeList(dec *jsontext.Decoder) (ref.Val, error) {
 	return types.NewRefValList(types.DefaultTypeAdapter, items), err
 }
 
-func (in *conditionInput) decodeObject(dec *jsontext.Decoder) (ref.Val, error) {
+func (in input) decodeObject(dec *jsontext.Decoder) (ref.Val, error) {
 	members, spellings := map[string]any{}, map[string]string{}
 	for dec.PeekKind() != '}' {
 		token, err := dec.ReadToken()
@@ -116,9 +113,9 @@ func (in *conditionInput) decodeObject(dec *jsontext.Decoder) (ref.Val, error) {
 			return nil, err
 		}
 		key := token.String()
-		folded := fold(key)
+		folded := glob.Fold(key)
 		if earlier, ok := spellings[folded]; ok {
-			in.failure = &conditionFailure{reasonAmbiguous, fmt.Sprintf("%q follows %q", key, earlier)}
+			in.Failure = &condition.Failure{Reason: reasonAmbiguous, Detail: fmt.Sprintf("%q follows %q", key, earlier)}
 			return nil, errors.New(reasonAmbiguous)
 		}
 		spellings[folded] = key
@@ -147,10 +144,10 @@ func number(text string) ref.Val {
 type object struct {
 	traits.Mapper
 	spellings map[string]string // by folded key
-	input     *conditionInput
+	input     input
 }
 
-func (in *conditionInput) newObject(members map[string]any, spellings map[string]string) *object {
+func (in input) newObject(members map[string]any, spellings map[string]string) *object {
 	return &object{types.NewStringInterfaceMap(types.DefaultTypeAdapter, members), spellings, in}
 }
 
@@ -171,7 +168,7 @@ func (o *object) Contains(key ref.Val) ref.Val {
 
 func (o *object) checkSpelling(key ref.Val) {
 	wanted, _ := key.(types.String)
-	if sent, ok := o.spellings[fold(string(wanted))]; ok && sent != string(wanted) {
-		o.input.failure = &conditionFailure{reasonAmbiguous, fmt.Sprintf("the condition reads %q, and the call has %q", wanted, sent)}
+	if sent, ok := o.spellings[glob.Fold(string(wanted))]; ok && sent != string(wanted) {
+		o.input.Failure = &condition.Failure{Reason: reasonAmbiguous, Detail: fmt.Sprintf("the condition reads %q, and the call has %q", wanted, sent)}
 	}
 }
