@@ -18,6 +18,7 @@ import (
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/install"
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/settings"
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/terminal"
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/writer"
 	"github.com/tooltrail/tooltrail/internal/record"
 	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/telemetry"
@@ -36,7 +37,7 @@ type callCommand struct {
 	JSON      bool          `name:"json" help:"Print the result, or each tool's definition, as a line of JSON."`
 	Protocol  string        `placeholder:"REVISION" help:"The MCP revision to ask for, such as 2026-07-28 (default: one that the server takes)."`
 	Target    targetFlags   `embed:"" group:"server settings"`
-	Record    recordFlags   `embed:"" group:"record settings"`
+	Record    writer.Flags  `embed:"" group:"record settings"`
 	Relay     relayFlags    `embed:"" group:"server settings"`
 
 	command        []string
@@ -68,16 +69,16 @@ func (c *callCommand) takeCommand(parser *kong.Kong, args []string) []string {
 
 func (c *callCommand) Run(g *globals) error {
 	if err := caller.CheckWords(c.Tool, c.Arguments); err != nil {
-		return usageError{err}
+		return settings.UsageError{Err: err}
 	}
 	// A person is reading. Only the flag, or the lack of a file, puts records among the answer.
-	if c.Record.File != telemetry.Off && (c.Record.Stderr == nil || g.settings.Origin("stderr") != "") {
+	if c.Record.File != telemetry.Off && (c.Record.Stderr == nil || g.Settings.Origin("stderr") != "") {
 		c.Record.Stderr = new(telemetry.Off)
 	}
 	builtIn := c.Workspace != "" || c.Auditor
-	switch chosen := len(c.command) > 0 || c.Target.URL != "" && g.settings.Origin("url") == ""; {
+	switch chosen := len(c.command) > 0 || c.Target.URL != "" && g.Settings.Origin("url") == ""; {
 	case builtIn && chosen:
-		return usagef("--workspace and --auditor are for the built-in tools: leave them out to call another server")
+		return settings.Usagef("--workspace and --auditor are for the built-in tools: leave them out to call another server")
 	case builtIn || !chosen && c.Target.URL == "":
 		return c.callBuiltIn(g)
 	}
@@ -85,8 +86,8 @@ func (c *callCommand) Run(g *globals) error {
 	if err != nil {
 		return err
 	}
-	return withRelay(g, &c.Record, &c.Relay, serverRole(target.name()), func(r *relay.Relay, recording *recording) error {
-		recording.remember()
+	return withRelay(g, &c.Record, &c.Relay, writer.ServerRole(target.name()), func(r *relay.Relay, recording *writer.Recording) error {
+		recording.RememberSecrets()
 		r.Server = target.server(g, &c.Record, new(listenFlags), recording)
 		return c.converse(g, r)
 	})
@@ -98,15 +99,15 @@ func (c *callCommand) callBuiltIn(g *globals) error {
 		return err
 	}
 	c.onlyAuditTools = workspace == ""
-	return withTools(g, &c.Record, &c.Relay, builtin.Config{Workspace: workspace}, func(r *relay.Relay, recording *recording, _ *builtin.Server) error {
-		recording.remember()
+	return withTools(g, &c.Record, &c.Relay, builtin.Config{Workspace: workspace}, func(r *relay.Relay, recording *writer.Recording, _ *builtin.Server) error {
+		recording.RememberSecrets()
 		return c.converse(g, r)
 	})
 }
 
 func (c *callCommand) converse(g *globals, r *relay.Relay) error {
-	client := stdio.Client{User: userName(), Conversation: agentConversation(), Auditor: c.Auditor, Signals: endingSignals()}
-	session, err := caller.Connect(context.Background(), r, client, version(), c.Protocol)
+	client := stdio.Client{User: settings.UserName(), Conversation: agentConversation(), Auditor: c.Auditor, Signals: endingSignals()}
+	session, err := caller.Connect(context.Background(), r, client, writer.Version(), c.Protocol)
 	if err != nil {
 		return err
 	}
@@ -154,14 +155,14 @@ func (c *callCommand) call(g *globals, r *relay.Relay, session *caller.Session, 
 	}
 	arguments, err := caller.Arguments(tool, c.Arguments)
 	if err != nil {
-		return usageError{err}
+		return settings.UsageError{Err: err}
 	}
 	recordedID := watchForCall(r.Trail)
 	result, failed, err := session.Call(context.Background(), tool.Name, arguments)
 
 	var remarks []string
 	if err != nil {
-		remarks = append(remarks, "The call failed: "+maskMessage(err.Error()))
+		remarks = append(remarks, "The call failed: "+writer.MaskMessage(err.Error()))
 	} else {
 		if err := c.print(result); err != nil {
 			return err
@@ -235,7 +236,7 @@ func showCommandLine(g *globals, id string) string {
 	} else if strings.HasPrefix(filepath.Base(os.Args[0]), "tooltrail") && !install.IsFromGoRun(os.Args[0]) {
 		words[0] = terminal.ShellWord(os.Args[0])
 	}
-	if g.dirIsLocal() {
+	if g.DirIsLocal() {
 		words = append(words, "--dir", terminal.ShellWord(string(g.Dir)))
 	}
 	return strings.Join(words, " ")

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/completion"
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/settings"
 )
 
 type completionCommand struct {
@@ -23,12 +24,12 @@ func (*completionCommand) Help() string {
 
 func (c *completionCommand) Run(g *globals) error {
 	if c.Next {
-		_, err := fmt.Print(strings.Join(completion.Next(g.parsed.Model.Node, c.Words), ""))
+		_, err := fmt.Print(strings.Join(completion.Next(g.Parsed.Model.Node, c.Words), ""))
 		return err
 	}
 	script, err := completion.Script(strings.Join(c.Words, " "))
 	if err != nil {
-		return usageError{err}
+		return settings.UsageError{Err: err}
 	}
 	_, err = os.Stdout.Write(script)
 	return err

@@ -5,7 +5,9 @@ import (
 
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/doctor"
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/install"
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/settings"
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/terminal"
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/writer"
 	"github.com/tooltrail/tooltrail/exporters/otlp"
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/telemetry/redact"
@@ -26,17 +28,17 @@ Examples:
 }
 
 func (c *doctorCommand) Run(g *globals) error {
-	masker, maskErr := g.masker(nil)
+	masker, maskErr := writer.NewMasker(g, nil)
 	if maskErr != nil {
 		masker, _ = redact.ForProcess(redact.Config{}) // only a pattern can make it fail
 	}
 	out := terminal.NewPrinter(os.Stdout)
 	out.Linef("%s", describeVersion())
-	checkup := doctor.New(out, masker, userName())
-	dir, dirErr := g.dir()
+	checkup := doctor.New(out, masker, settings.UserName())
+	dir, dirErr := g.TrailDir()
 
 	checkup.Heading("Settings")
-	checkup.Settings(g.parsed, &g.settings, map[string]string{"dir": dir, "config": g.settings.File.Path, "stderr": c.Record.stderrLevel().String()})
+	checkup.Settings(g.Parsed, &g.Settings, map[string]string{"dir": dir, "config": g.Settings.File.Path, "stderr": c.Record.StderrLevel().String()})
 	checkup.Check(maskErr)
 	c.trySettings(g, checkup)
 
@@ -47,7 +49,7 @@ func (c *doctorCommand) Run(g *globals) error {
 	case c.Record.File == telemetry.Off:
 		checkup.Note("the file is off, so records go to stderr alone")
 	default:
-		checkup.Trail(dir, systemLogOf(dir))
+		checkup.Trail(dir, writer.SystemLogOf(dir))
 	}
 
 	checkup.Heading("Clients")
@@ -56,14 +58,14 @@ func (c *doctorCommand) Run(g *globals) error {
 	checkup.Clients(binary)
 
 	checkup.Heading("Hooks")
-	checkup.Hooks(g.hookTrail(), c.Record.File == telemetry.Off && g.settings.File.Origin("file") != "")
-	checkup.Check(g.catchUp())
+	checkup.Hooks(hookTrail(g), c.Record.File == telemetry.Off && g.Settings.File.Origin("file") != "")
+	checkup.Check(catchUp(g))
 	checkup.Unrecorded(dir)
 
 	checkup.Heading("Collector")
 	collector := c.tryCollector(checkup)
-	if collector != nil && (c.Record.OTLPEndpoint == "" || g.settings.Origin("otlp-endpoint") != "") { // a flag only tries one out
-		checkup.Check(g.hooksLackCollector(dir))
+	if collector != nil && (c.Record.OTLPEndpoint == "" || g.Settings.Origin("otlp-endpoint") != "") { // a flag only tries one out
+		checkup.Check(hooksLackCollector(g, dir))
 	}
 	checkup.Backlogs(dir, collector)
 
@@ -76,14 +78,14 @@ func (c *doctorCommand) Run(g *globals) error {
 
 // trySettings uses the settings as wrap would, and reports each failure.
 func (c *doctorCommand) trySettings(g *globals, checkup *doctor.Checkup) {
-	_, err := c.Record.pipelineConfig(g)
+	_, err := c.Record.PipelineConfig(g)
 	checkup.Check(err)
 	rules, err := c.Relay.loadPolicy()
 	checkup.Check(err)
 	for _, warning := range rules.Warnings() {
 		checkup.Note("%s", warning)
 	}
-	_, err = g.settings.File.ExpandedTokens()
+	_, err = g.Settings.File.ExpandedTokens()
 	checkup.Check(err)
 	if c.Target.URL != "" {
 		_, err = c.Target.choose(g, nil)
@@ -93,7 +95,7 @@ func (c *doctorCommand) trySettings(g *globals, checkup *doctor.Checkup) {
 
 // tryCollector checks the collector and returns its exporter, if one is set.
 func (c *doctorCommand) tryCollector(checkup *doctor.Checkup) *otlp.Exporter {
-	collector, err := c.Record.collector(otlp.Config{Level: c.Record.OTLP, OnDemand: true, Warn: checkup.Variable})
+	collector, err := c.Record.Collector(otlp.Config{Level: c.Record.OTLP, OnDemand: true, Warn: checkup.Variable})
 	if err != nil {
 		checkup.Check(err)
 		return nil

@@ -10,16 +10,18 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"golang.org/x/term"
 
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/settings"
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/terminal"
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/writer"
 	"github.com/tooltrail/tooltrail/internal/erase"
 	"github.com/tooltrail/tooltrail/internal/query"
 	"github.com/tooltrail/tooltrail/internal/secrets"
 )
 
 type eraseCommand struct {
-	Filters   filterFlags    `embed:"" group:"filters"`
-	Yes       bool           `short:"y" help:"Do not ask."`
-	Collector collectorFlags `embed:"" group:"record settings"`
+	Filters   filterFlags           `embed:"" group:"filters"`
+	Yes       bool                  `short:"y" help:"Do not ask."`
+	Collector writer.CollectorFlags `embed:"" group:"record settings"`
 }
 
 func (*eraseCommand) Help() string {
@@ -76,7 +78,7 @@ func (c *eraseCommand) Run(g *globals) error {
 func (c *eraseCommand) plan(g *globals) (*reading, *erase.Plan, error) {
 	filter, err := c.Filters.filter()
 	if err == nil && filter == (query.Filter{}) && !c.Filters.Secret {
-		err = usagef("say what to erase with a filter, such as --secret, --user NAME or --grep TEXT; for everything, give --until now")
+		err = settings.Usagef("say what to erase with a filter, such as --secret, --user NAME or --grep TEXT; for everything, give --until now")
 	}
 	if err != nil {
 		return nil, nil, err
@@ -102,12 +104,12 @@ func (c *eraseCommand) plan(g *globals) (*reading, *erase.Plan, error) {
 // tidy deals with what a kill or a full disk has left where no search would find it. Opening
 // the trail makes a record of a torn line, and payloads without a record are removed.
 func (c *eraseCommand) tidy(g *globals, r *reading) error {
-	recording, err := asideFlags(c.Collector).open(g, operatorRole("tooltrail"))
+	recording, err := writer.AsideFlags(c.Collector).Open(g, writer.OperatorRole("tooltrail"))
 	if err != nil {
 		return err
 	}
-	defer recording.close()
-	removed, err := recording.pipeline.Trail().RemoveStrays()
+	defer recording.Close()
+	removed, err := recording.Pipeline.Trail().RemoveStrays()
 	if removed > 0 {
 		r.out.Linef("Removed %s that no record names, which a kill or a full disk can leave.", english.Plural(removed, "large value", ""))
 	}
@@ -167,13 +169,13 @@ func (c *eraseCommand) apply(g *globals, plan *erase.Plan) error {
 	if len(plan.Records) == 0 && !plan.FollowsAnother() {
 		return nil
 	}
-	flags := asideFlags(c.Collector)
-	recording, err := flags.open(g, operatorRole("tooltrail"))
+	flags := writer.AsideFlags(c.Collector)
+	recording, err := flags.Open(g, writer.OperatorRole("tooltrail"))
 	if err != nil {
 		return err
 	}
-	defer recording.close()
-	return plan.Apply(recording.pipeline.Trail())
+	defer recording.Close()
+	return plan.Apply(recording.Pipeline.Trail())
 }
 
 // leftovers says what the erasure has not reached.

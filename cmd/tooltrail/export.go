@@ -11,6 +11,7 @@ import (
 
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/settings"
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/terminal"
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/writer"
 	"github.com/tooltrail/tooltrail/internal/evidence"
 	"github.com/tooltrail/tooltrail/internal/query"
 	"github.com/tooltrail/tooltrail/internal/trail/layout"
@@ -23,7 +24,7 @@ type exportCommand struct {
 	Evidence settings.Path `placeholder:"DIR" help:"Copy the whole trail, without its keys, to a new folder that verify and the readers accept with --dir."`
 	Archives bool          `hidden:"" help:"Has no effect, as archives are always read."`
 
-	Collector collectorFlags `embed:"" group:"record settings"`
+	Collector writer.CollectorFlags `embed:"" group:"record settings"`
 }
 
 func (*exportCommand) Help() string {
@@ -71,21 +72,21 @@ func (c *exportCommand) Run(g *globals) error {
 // exportEvidence opens the trail as a writer, since its keys must sign the end of the copy.
 func (c *exportCommand) exportEvidence(g *globals) error {
 	if !reflect.ValueOf(c.Filters).IsZero() || c.Format != "jsonl" {
-		return usagef("--evidence copies the whole trail, since a part would not verify: leave out the filters and --format")
+		return settings.Usagef("--evidence copies the whole trail, since a part would not verify: leave out the filters and --format")
 	}
-	dir, err := g.dir()
+	dir, err := g.TrailDir()
 	if err != nil {
 		return err
 	}
 	if id, err := layout.ReadIdentity(dir); err != nil || id.ID == "" {
 		return cmp.Or(err, fmt.Errorf("there is no trail in %s: name its folder with --dir", dir))
 	}
-	recording, err := asideFlags(c.Collector).open(g, operatorRole("tooltrail"))
+	recording, err := writer.AsideFlags(c.Collector).Open(g, writer.OperatorRole("tooltrail"))
 	if err != nil {
 		return err
 	}
-	err = recording.pipeline.Trail().ExportEvidence(string(c.Evidence))
-	if recording.close(); err != nil {
+	err = recording.Pipeline.Trail().ExportEvidence(string(c.Evidence))
+	if recording.Close(); err != nil {
 		return fmt.Errorf("the copy is not complete: %w", err)
 	}
 	progress, clearProgress := terminal.Progress(os.Stderr, "Checking the copy")

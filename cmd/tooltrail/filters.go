@@ -18,9 +18,6 @@ type filterFlags struct {
 	Secret       bool `help:"Read a secret from stdin, and find every record that had it, in archives too."`
 }
 
-// alternatives is the type of a filter whose flag may be repeated.
-const alternatives = "alternatives"
-
 // filterOptions teach the parser to read the tags of a [query.Filter].
 func filterOptions() []kong.Option {
 	mapper := func(name string, next func(before, typed string) (string, error)) kong.Option {
@@ -35,7 +32,7 @@ func filterOptions() []kong.Option {
 		}))
 	}
 	return []kong.Option{
-		mapper(alternatives, func(before, typed string) (string, error) { return strings.TrimPrefix(before+","+typed, ","), nil }),
+		mapper(settings.Alternatives, func(before, typed string) (string, error) { return strings.TrimPrefix(before+","+typed, ","), nil }),
 		mapper("home", func(_, typed string) (string, error) { return settings.ExpandHome(typed) }),
 		kong.PostBuild(func(k *kong.Kong) error {
 			return kong.Visit(k.Model, func(node kong.Visitable, next kong.Next) error {

@@ -4,27 +4,7 @@ import (
 	"time"
 
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/settings"
-	"github.com/tooltrail/tooltrail/telemetry"
 )
-
-// A flag in a group whose key ends in "settings" is a setting: it is also read
-// from the environment and the config file.
-
-// recordFlags say what is recorded, and where.
-type recordFlags struct {
-	Name   string           `placeholder:"NAME" help:"The server's name in records, filters and policy (default: from the command or URL)."`
-	File   telemetry.Level  `default:"full" placeholder:"LEVEL" help:"How much the trail keeps: off, metadata, arguments or full (default: full)."`
-	Stderr *telemetry.Level `placeholder:"LEVEL" help:"How much goes to stderr (default: metadata, or arguments with --file off)."`
-	OTLP   telemetry.Level  `name:"otlp" default:"metadata" placeholder:"LEVEL" help:"How much goes to the collector (default: metadata)."`
-	collectorFlags
-	MaxAuditLogBytes     settings.Size         `default:"20MB" placeholder:"SIZE" help:"Room for the newest records. Their large values may take five times as much (default: 20MB)."`
-	MaxAuditArchiveBytes archiveLimit          `default:"512MB" placeholder:"SIZE" help:"Room for archives of older records; 0 keeps none (default: 512MB)."`
-	MaxAuditAge          maxAge                `placeholder:"TIME" help:"Remove records older than this, such as 90d (default: no limit)."`
-	MaxFileHistoryBytes  *settings.Size        `placeholder:"SIZE" help:"Room for copies of the files that calls change; 0 keeps none (default: 2GB, or 0 with --listen or below --file full)."`
-	Sync                 settings.SyncInterval `default:"1s" placeholder:"TIME" help:"How soon records are safe from a power loss; always waits for each (default: 1s)."`
-	OnAuditFailure       string                `default:"refuse" enum:"refuse,continue" help:"What to do if a call cannot be recorded: refuse or continue."`
-	OnFinding            string                `placeholder:"COMMAND" help:"Run this for each finding of high severity, which it gets as JSON on its standard input."`
-}
 
 // relayFlags say how calls are relayed.
 type relayFlags struct {

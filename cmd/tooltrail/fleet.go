@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/clients"
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/settings"
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/writer"
 	"github.com/tooltrail/tooltrail/exporters/otlp"
 	"github.com/tooltrail/tooltrail/internal/evidence"
 	"github.com/tooltrail/tooltrail/internal/trail"
@@ -22,21 +24,21 @@ const (
 
 // A fleetReport is what the helper and ship tell the collector of the whole machine.
 type fleetReport struct {
-	*recording
+	*writer.Recording
 	hooks  clients.Trail
 	beacon fleet.Beacon
 	totals *fleet.Totals // nil if no metrics are sent
 }
 
 // newFleetReport returns nil if there is no collector.
-func (r *recording) newFleetReport(g *globals) *fleetReport {
-	if r.collector == nil {
+func newFleetReport(g *globals, r *writer.Recording) *fleetReport {
+	if r.Collector == nil {
 		return nil
 	}
-	file := r.pipeline.Trail()
-	f := &fleetReport{recording: r, hooks: g.hookTrail(), beacon: fleet.Beacon{Trail: file, Recorder: r.Recorder, User: userName()}}
-	if meter := r.collector.Meter(telemetry.Scope + "/tools/fleet"); meter != nil {
-		f.totals = &fleet.Totals{Trail: file, Wrappers: g.settings.File.FixesDelivery(), Origin: func(client, project, server string) string {
+	file := r.Pipeline.Trail()
+	f := &fleetReport{Recording: r, hooks: hookTrail(g), beacon: fleet.Beacon{Trail: file, Recorder: r.Recorder, User: settings.UserName()}}
+	if meter := r.Collector.Meter(telemetry.Scope + "/tools/fleet"); meter != nil {
+		f.totals = &fleet.Totals{Trail: file, Wrappers: g.Settings.File.FixesDelivery(), Origin: func(client, project, server string) string {
 			return r.Masker().Text(clients.ServerOrigin(client, project, server), nil)
 		}}
 		f.check(errors.Join(f.totals.Measure(meter), f.beacon.Measure(meter)))
@@ -58,15 +60,15 @@ func (f *fleetReport) count(head uint64) {
 }
 
 func (f *fleetReport) countAll() {
-	head, err := f.pipeline.Trail().Maintain()
+	head, err := f.Pipeline.Trail().Maintain()
 	f.check(err)
 	f.count(head)
 }
 
 // look sets the gauges to the machine's status.
 func (f *fleetReport) look() {
-	dir := f.pipeline.Trail().Dir
-	status := fleet.Status{Version: version(), Failures: evidence.Last(dir).Failures}
+	dir := f.Pipeline.Trail().Dir
+	status := fleet.Status{Version: writer.Version(), Failures: evidence.Last(dir).Failures}
 	all, _ := clients.HookClients() // without a home there are none
 	for _, client := range all {
 		if client.Found() && !client.Status(f.hooks).Works() {
@@ -115,13 +117,13 @@ func (f *fleetReport) keepReporting() (stop func()) {
 
 // hooksLackCollector is for a command that has been given a collector which hooks know nothing of.
 // It fails if they record in dir, and nothing there was ever meant for any collector.
-func (g *globals) hooksLackCollector(dir string) error {
-	if destinations, _ := trail.Destinations(dir); len(destinations) > 0 || g.settings.File.Text("otlp-endpoint") != "" {
+func hooksLackCollector(g *globals, dir string) error {
+	if destinations, _ := trail.Destinations(dir); len(destinations) > 0 || g.Settings.File.Text("otlp-endpoint") != "" {
 		return nil
 	}
 	all, _ := clients.HookClients() // without a home there are none
-	if !slices.ContainsFunc(all, func(client clients.HookClient) bool { return client.Status(g.hookTrail()).Works() }) {
+	if !slices.ContainsFunc(all, func(client clients.HookClient) bool { return client.Status(hookTrail(g)).Works() }) {
 		return nil
 	}
-	return errors.New("hooks send this collector nothing, since they ignore the environment: set otlp-endpoint in " + g.settings.File.Path + " before the agent runs")
+	return errors.New("hooks send this collector nothing, since they ignore the environment: set otlp-endpoint in " + g.Settings.File.Path + " before the agent runs")
 }

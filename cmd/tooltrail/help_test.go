@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/completion"
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/settings"
 )
 
 func TestEveryCommandRunsAndItsHelpHasAnExample(t *testing.T) {
@@ -36,7 +37,7 @@ func TestAnIncompleteCommandLineSaysWhatItLacks(t *testing.T) {
 		"log -n 1 --limit 2":    "--limit is given twice",
 		"log --nope":            "unknown flag --nope",
 	} {
-		if _, err := new(commands).parse(strings.Fields(line)); !errors.As(err, new(usageError)) || !strings.Contains(err.Error(), want) {
+		if _, err := new(commands).parse(strings.Fields(line)); !errors.As(err, new(settings.UsageError)) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %s", line, err, want)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/settings"
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/writer"
 	"github.com/tooltrail/tooltrail/internal/history"
 	"github.com/tooltrail/tooltrail/internal/history/restore"
 	"github.com/tooltrail/tooltrail/internal/query"
@@ -19,19 +20,6 @@ import (
 	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
-
-// historyRoom is the room for copies of files. A trail that is to have no results gets none unless it is asked to.
-func (f *recordFlags) historyRoom() int64 {
-	switch {
-	case f.File == telemetry.Off:
-		return 0
-	case f.MaxFileHistoryBytes != nil:
-		return int64(*f.MaxFileHistoryBytes)
-	case f.File < telemetry.Full:
-		return 0
-	}
-	return history.DefaultRoom
-}
 
 // defaultHistory keeps a listener from copying its callers' files unless it is asked to.
 func (f *servingFlags) defaultHistory() {
@@ -55,7 +43,7 @@ func readChanges(g *globals, id *string, path settings.Path) (*reading, story.Co
 	if err != nil {
 		return nil, story.Copies{}, err
 	}
-	copies, err := g.copies(r.dir)
+	copies, err := copiesIn(g, r.dir)
 	if err == nil {
 		err = r.resolveLast(id)
 	}
@@ -66,13 +54,13 @@ func readChanges(g *globals, id *string, path settings.Path) (*reading, story.Co
 }
 
 // copies returns the file history in the trail's folder, masked as a record would be.
-func (g *globals) copies(dir string) (story.Copies, error) {
+func copiesIn(g *globals, dir string) (story.Copies, error) {
 	key, _ := trail.ReadKey(trail.KeyPath(dir)) // without one, secrets get other fingerprints
-	masker, err := g.masker(key)
+	masker, err := writer.NewMasker(g, key)
 	if err != nil {
 		return story.Copies{}, err
 	}
-	recorder, err := telemetry.NewRecorder(telemetry.Config{Masker: masker, Provenance: &secrets.Provenance{Files: g.settings.File.Mask.Files, Local: true}})
+	recorder, err := telemetry.NewRecorder(telemetry.Config{Masker: masker, Provenance: &secrets.Provenance{Files: g.Settings.File.Mask.Files, Local: true}})
 	if err != nil {
 		return story.Copies{}, err
 	}

@@ -12,7 +12,9 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/settings"
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/terminal"
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/writer"
 	"github.com/tooltrail/tooltrail/internal/agents"
 	"github.com/tooltrail/tooltrail/internal/history"
 	"github.com/tooltrail/tooltrail/internal/query/when"
@@ -26,7 +28,7 @@ type importCommand struct {
 	Send    bool     `help:"Also send the collector what happened before install."`
 	Yes     bool     `short:"y" help:"Do not ask."`
 
-	Record recordFlags `embed:"" group:"record settings"`
+	Record writer.Flags `embed:"" group:"record settings"`
 }
 
 func (*importCommand) Help() string {
@@ -40,7 +42,7 @@ Examples:
 }
 
 func (c *importCommand) Run(g *globals) error {
-	dir, err := g.dir()
+	dir, err := g.TrailDir()
 	if err != nil {
 		return err
 	}
@@ -49,11 +51,11 @@ func (c *importCommand) Run(g *globals) error {
 		return err
 	}
 	if c.Record.File == telemetry.Off {
-		return usagef("--file is off, so there is no trail to import into")
+		return settings.Usagef("--file is off, so there is no trail to import into")
 	}
 	out := terminal.NewPrinter(os.Stdout)
 	found, unreadable := c.find(out, dir, since)
-	if errors.As(unreadable, new(usageError)) {
+	if errors.As(unreadable, new(settings.UsageError)) {
 		return unreadable
 	}
 	if len(found) == 0 {
@@ -87,10 +89,10 @@ func (c *importCommand) Run(g *globals) error {
 func (c *importCommand) since() (since time.Time, err error) {
 	if c.Since != "" {
 		if since, _, err = when.Range(c.Since, "", time.Now()); err != nil {
-			return since, usageError{err}
+			return since, settings.UsageError{Err: err}
 		}
 	}
-	if oldest := c.Record.MaxAuditAge.oldest(); since.Before(oldest) {
+	if oldest := c.Record.MaxAuditAge.Oldest(); since.Before(oldest) {
 		return oldest, nil
 	}
 	return since, nil
@@ -105,7 +107,7 @@ func (c *importCommand) find(out *terminal.Printer, dir string, since time.Time)
 	}
 	for _, id := range c.Clients {
 		if !slices.Contains(ids, id) {
-			return nil, usagef("tooltrail cannot read the transcripts of %q: the clients are %s", id, english.WordSeries(ids, "and"))
+			return nil, settings.Usagef("tooltrail cannot read the transcripts of %q: the clients are %s", id, english.WordSeries(ids, "and"))
 		}
 	}
 	var rows [][]terminal.Cell
@@ -140,21 +142,21 @@ func sizeOf(transcripts []agents.Transcript) (size int64) {
 func (c *importCommand) record(g *globals, dir string, since time.Time, found []agents.Transcript) (counts hooks.Import, left []agents.Transcript, err error) {
 	tuneForImporting()
 	c.Record.Stderr = new(telemetry.Off)
-	present, err := c.Record.open(g, importerRole(true))
+	present, err := c.Record.Open(g, writer.ImporterRole(true))
 	if err != nil {
 		return counts, nil, err
 	}
-	defer present.close()
+	defer present.Close()
 	past := present
-	if !c.Send && present.collector != nil {
-		if past, err = c.Record.open(g, importerRole(false)); err != nil {
+	if !c.Send && present.Collector != nil {
+		if past, err = c.Record.Open(g, writer.ImporterRole(false)); err != nil {
 			return counts, nil, err
 		}
-		defer past.close()
-		past.remember()
+		defer past.Close()
+		past.RememberSecrets()
 	}
-	present.remember()
-	hook := hooks.Hook{Dir: dir, User: userName(), History: history.New(dir, c.Record.historyRoom())}
+	present.RememberSecrets()
+	hook := hooks.Hook{Dir: dir, User: settings.UserName(), History: history.New(dir, c.Record.HistoryRoom())}
 	t := &hooks.Transcriber{Hook: hook, Recorder: present.Recorder, Importer: past.Recorder, Since: since}
 	if err := t.Prepare(found[0].Began()); err != nil {
 		return counts, nil, err
@@ -168,7 +170,7 @@ func (c *importCommand) record(g *globals, dir string, since time.Time, found []
 		}
 	}
 	for len(found) > 0 {
-		room, err := past.pipeline.Trail().Room()
+		room, err := past.Pipeline.Trail().Room()
 		first := len(found)
 		for ; err == nil && first > 0 && hooks.RoomFor(found[first-1]) <= room; first-- {
 			room -= hooks.RoomFor(found[first-1])

@@ -1,20 +1,17 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 
-	"go.opentelemetry.io/otel/trace"
-
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/clients"
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/install"
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/settings"
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/writer"
 	"github.com/tooltrail/tooltrail/internal/trail"
-	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/tools/policy"
 	"github.com/tooltrail/tooltrail/tools/policy/celexpr"
 )
@@ -30,29 +27,9 @@ type installFlags struct {
 	Managed bool     `xor:"hooks,remote" help:"Change only the hooks, in the clients' administrator files, which hold for all users."`
 }
 
-// jobFlags tie what hooks record to a job in CI.
-type jobFlags struct {
-	Job         string `placeholder:"ID" help:"The id of the CI job that the agent runs in, for every record."`
-	Traceparent string `placeholder:"HEADER" help:"The job's span, as a W3C traceparent. The agent's turns become its children."`
-}
-
-// words are the flags again, for the hooks' command.
-func (f jobFlags) words() (words []string, err error) {
-	if f.Job != "" {
-		words = append(words, "--job="+f.Job)
-	}
-	if f.Traceparent == "" {
-		return words, nil
-	}
-	if !trace.SpanContextFromContext(telemetry.WithTraceparent(context.Background(), f.Traceparent, "")).IsValid() {
-		return nil, usagef("--traceparent %q is none: it looks like 00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01", f.Traceparent)
-	}
-	return append(words, "--traceparent="+f.Traceparent), nil
-}
-
 type installCommand struct {
 	installFlags
-	jobFlags
+	writer.JobFlags
 	Remote bool `xor:"remote" help:"Wrap remote servers too. For one that needs a login, then run tooltrail login URL."`
 }
 
@@ -83,10 +60,10 @@ func (c *installCommand) Run(g *globals) error {
 	if !c.Managed { // an administrator's hooks are for every user
 		installer.Setup.Home = settings.OtherHome()
 	}
-	if installer.Setup.HookFlags, err = c.words(); err != nil {
+	if installer.Setup.HookFlags, err = c.Words(); err != nil {
 		return err
 	}
-	file := g.settings.File
+	file := g.Settings.File
 	installer.Setup.Remote, installer.Setup.RunUnrecorded = c.Remote, file.Text("on-audit-failure") == "continue"
 	if file.IsNamed() {
 		config, err := filepath.Abs(file.Path)
@@ -95,14 +72,14 @@ func (c *installCommand) Run(g *globals) error {
 		}
 		installer.Setup.Flags = []string{"--config", config}
 	}
-	dirIsInFile := g.settings.Origin("dir") != "" && g.settings.Origin("dir") == file.Origin("dir")
+	dirIsInFile := g.Settings.Origin("dir") != "" && g.Settings.Origin("dir") == file.Origin("dir")
 	if !installer.Trail.Usual && !dirIsInFile {
 		installer.Setup.Flags = append(installer.Setup.Flags, "--dir", installer.Trail.Dir)
 	}
 	if name := file.PathOf("policy"); name != "" {
 		installer.Policy, err = policy.Load(name, celexpr.Compile)
 		if err != nil {
-			return usagef("with this policy every call would be refused: %w", err)
+			return settings.Usagef("with this policy every call would be refused: %w", err)
 		}
 	}
 	err = installer.Install()
@@ -126,18 +103,18 @@ func remarkOnVariables(file *settings.File) {
 
 func (f installFlags) newInstaller(g *globals) (*install.Installer, error) {
 	if _, err := clients.Find(f.Targets...); err != nil {
-		return nil, usageError{err}
+		return nil, settings.UsageError{Err: err}
 	}
-	if _, err := g.dir(); err != nil {
+	if _, err := g.TrailDir(); err != nil {
 		return nil, err
 	}
 	binary, err := install.OwnPath()
-	backups := backupsFolder.Path(g.hookTrail().Dir)
+	backups := backupsFolder.Path(hookTrail(g).Dir)
 	if f.Managed { // under sudo the trail may be a user's, in which root must make nothing
 		backups = backupsFolder.Path(filepath.Dir(settings.ManagedPath))
 	}
 	return &install.Installer{
 		Targets: f.Targets, Yes: f.Yes, DryRun: f.DryRun, NoHooks: f.NoHooks, Managed: f.Managed, Backups: backups,
-		Setup: clients.Setup{Binary: binary, Shared: f.Managed}, Trail: g.hookTrail(), User: userName(), In: os.Stdin, Out: os.Stdout,
+		Setup: clients.Setup{Binary: binary, Shared: f.Managed}, Trail: hookTrail(g), User: settings.UserName(), In: os.Stdin, Out: os.Stdout,
 	}, err
 }

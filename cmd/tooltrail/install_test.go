@@ -26,7 +26,7 @@ func TestOnlyTheDefaultConfigFileGivesClientsTheirFolder(t *testing.T) {
 	}
 	for flag, local := range map[string]bool{"--yes": false, "--dir=other": true, "--config=" + filepath.Join(r.dir, "config.yaml"): true} {
 		var cli commands
-		if _, err := cli.parse([]string{"install", flag}); err != nil || cli.dirIsLocal() != local {
+		if _, err := cli.parse([]string{"install", flag}); err != nil || cli.DirIsLocal() != local {
 			t.Errorf("with %s, it is not %v: %v", flag, local, err)
 		}
 	}

@@ -8,17 +8,14 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/writer"
 	"github.com/tooltrail/tooltrail/tools/stdio"
 )
-
-// ignoreJobControl lets a hook finish when its client is stopped, by Ctrl-Z or for
-// using the terminal in the background. It would otherwise stop with its locks held.
-func ignoreJobControl() { signal.Ignore(syscall.SIGTSTP, syscall.SIGTTIN, syscall.SIGTTOU) }
 
 // handleJobControl makes Ctrl-Z take effect outside the trail's locks, where
 // it would hold up every other writer. Servers are in process groups of their
 // own, so they are stopped and resumed from here.
-func handleJobControl(r *recording) {
+func handleJobControl(r *writer.Recording) {
 	stops, resumes := make(chan os.Signal, 1), make(chan os.Signal, 1)
 	signal.Notify(stops, syscall.SIGTSTP)
 	signal.Notify(resumes, syscall.SIGCONT)
@@ -28,7 +25,7 @@ func handleJobControl(r *recording) {
 			case <-resumes: // with no stop before it
 			case <-stops:
 				stdio.SignalServers(syscall.SIGTSTP)
-				r.suspend(func() {
+				r.Suspend(func() {
 					if len(resumes) > 0 || syscall.Kill(os.Getpid(), syscall.SIGSTOP) != nil {
 						return
 					}

@@ -2,5 +2,3 @@ package main
 
 // handleJobControl does nothing: Windows has no Ctrl-Z.
 func handleJobControl(*recording) {}
-
-func ignoreJobControl() {}

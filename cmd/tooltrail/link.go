@@ -7,7 +7,9 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/settings"
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/terminal"
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/writer"
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/tools/builtin/links"
 )
@@ -44,7 +46,7 @@ func (*linkListCommand) Run(g *globals) error {
 }
 
 func liveLinks(g *globals) (dir string, live []links.Link, err error) {
-	dir, err = g.dir()
+	dir, err = g.TrailDir()
 	if err != nil {
 		return "", nil, err
 	}
@@ -70,9 +72,9 @@ func printLinks(list []links.Link) error {
 }
 
 type linkRevokeCommand struct {
-	IDs    []string    `arg:"" optional:"" name:"id" help:"A link's id, from tooltrail link list."`
-	User   []string    `sep:"none" help:"Revoke all of this user's links."`
-	Record recordFlags `embed:"" group:"record settings"`
+	IDs    []string     `arg:"" optional:"" name:"id" help:"A link's id, from tooltrail link list."`
+	User   []string     `sep:"none" help:"Revoke all of this user's links."`
+	Record writer.Flags `embed:"" group:"record settings"`
 }
 
 func (*linkRevokeCommand) Help() string {
@@ -81,14 +83,14 @@ func (*linkRevokeCommand) Help() string {
 
 func (c *linkRevokeCommand) Run(g *globals) error {
 	if len(c.IDs)+len(c.User) == 0 {
-		return usagef("name a link's id, or give --user; tooltrail link list shows the links")
+		return settings.Usagef("name a link's id, or give --user; tooltrail link list shows the links")
 	}
 	dir, _, err := liveLinks(g)
 	if err != nil {
 		return err
 	}
-	return c.Record.operate(g, "links", func(ctx context.Context, recording *recording) error {
-		revoked, err := links.Revoke(ctx, recording.Recorder, recording.pipeline.Trail(), "an operator revoked it", func(link links.Link) bool {
+	return operate(g, &c.Record, "links", func(ctx context.Context, recording *writer.Recording) error {
+		revoked, err := links.Revoke(ctx, recording.Recorder, recording.Pipeline.Trail(), "an operator revoked it", func(link links.Link) bool {
 			return slices.Contains(c.IDs, link.ID) || slices.Contains(c.User, link.User)
 		})
 		if len(revoked) > 0 {
@@ -105,15 +107,15 @@ func (c *linkRevokeCommand) Run(g *globals) error {
 }
 
 // operate opens the trail for an operator's change to something that is kept in its folder.
-func (f *recordFlags) operate(g *globals, things string, change func(context.Context, *recording) error) error {
+func operate(g *globals, f *writer.Flags, things string, change func(context.Context, *writer.Recording) error) error {
 	if f.File == telemetry.Off {
-		return usagef("%s are kept in the trail's folder, so they cannot be had with --file off", things)
+		return settings.Usagef("%s are kept in the trail's folder, so they cannot be had with --file off", things)
 	}
 	f.Stderr = new(telemetry.Off) // A person is reading it.
-	recording, err := f.open(g, operatorRole(builtInName))
+	recording, err := f.Open(g, writer.OperatorRole(writer.BuiltInName))
 	if err != nil {
 		return err
 	}
-	defer recording.close()
-	return change(recording.WithPeer(context.Background(), telemetry.Peer{User: userName()}), recording)
+	defer recording.Close()
+	return change(recording.WithPeer(context.Background(), telemetry.Peer{User: settings.UserName()}), recording)
 }

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/settings"
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/writer"
 	"github.com/tooltrail/tooltrail/internal/smallfile"
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/tools/auth"
@@ -22,7 +24,7 @@ import (
 // An httpServer is the HTTP side of wrap or serve.
 type httpServer struct {
 	*listenFlags
-	recording *recording
+	recording *writer.Recording
 	socket    net.Listener
 	guard     *auth.Guard
 	mcp       *listener.Handler
@@ -37,9 +39,9 @@ type httpServer struct {
 }
 
 // listen opens the socket. More can be added to mux until serve is called.
-func (f *listenFlags) listen(g *globals, r *relay.Relay, recording *recording) (*httpServer, error) {
+func (f *listenFlags) listen(g *globals, r *relay.Relay, recording *writer.Recording) (*httpServer, error) {
 	if f.MaxSessions < 1 || f.SessionIdle <= 0 {
-		return nil, usagef("--max-sessions and --session-idle must be above 0")
+		return nil, settings.Usagef("--max-sessions and --session-idle must be above 0")
 	}
 	l := &httpServer{listenFlags: f, recording: recording, mux: http.NewServeMux()}
 	if err := f.Page.check(); err != nil {
@@ -95,12 +97,12 @@ func (l *httpServer) tlsConfig() (*tls.Config, error) {
 	load := func() (*tls.Certificate, error) {
 		certificate, err := smallfile.KeyPair(string(l.TLSCert), string(l.TLSKey))
 		if err != nil {
-			return nil, usagef("--tls-cert and --tls-key must name a certificate and its key in PEM: %w", err)
+			return nil, settings.Usagef("--tls-cert and --tls-key must name a certificate and its key in PEM: %w", err)
 		}
 		return certificate, nil
 	}
 	first, err := load()
-	current := reloading(l.recording, first, load)
+	current := writer.Reloading(l.recording, first, load)
 	return &tls.Config{
 		MinVersion: tls.VersionTLS12, NextProtos: []string{"h2", "http/1.1"},
 		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return current(), nil },
@@ -124,7 +126,7 @@ func (l *httpServer) prepareGuard(g *globals) (err error) {
 		}
 	}
 	if err := l.guard.Prepare(l.socket.Addr()); err != nil {
-		return usageError{err}
+		return settings.UsageError{Err: err}
 	}
 	return nil
 }
@@ -134,10 +136,10 @@ func (l *httpServer) serve() error {
 	signals := endingSignals()
 	stopWatching := l.watchUsers()
 	defer stopWatching()
-	defer l.recording.verifyInBackground()()
+	defer l.recording.VerifyInBackground()()
 	defer l.guard.Close()
 	l.announce()
-	server := &listener.Server{MCP: l.mcp, Site: l.guard.Screen(l.mux), Ready: l.recording.pipeline.Ready, DrainTimeout: l.DrainTimeout}
+	server := &listener.Server{MCP: l.mcp, Site: l.guard.Screen(l.mux), Ready: l.recording.Pipeline.Ready, DrainTimeout: l.DrainTimeout}
 	return server.Serve(l.socket, signals)
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/settings"
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/terminal"
 	"github.com/tooltrail/tooltrail/internal/query"
 	"github.com/tooltrail/tooltrail/internal/query/filter"
@@ -37,9 +38,9 @@ func (c *logCommand) Run(g *globals) error {
 	open := c.Filters.read
 	switch {
 	case c.Limit < 0:
-		return usagef("--limit is negative: give a number of calls, or 0 for all")
+		return settings.Usagef("--limit is negative: give a number of calls, or 0 for all")
 	case c.Follow && c.Filters.Until != "":
-		return usagef("--follow goes on past --until: give one of them")
+		return settings.Usagef("--follow goes on past --until: give one of them")
 	case c.Follow:
 		open = c.Filters.await
 	}

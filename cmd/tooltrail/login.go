@@ -10,6 +10,7 @@ import (
 
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/settings"
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/terminal"
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/writer"
 	"github.com/tooltrail/tooltrail/tools/upstream"
 	"github.com/tooltrail/tooltrail/tools/upstream/login"
 )
@@ -37,16 +38,16 @@ Examples:
 }
 
 func (c *loginCommand) Run(g *globals) error {
-	store, err := g.loginStore(c.Server)
+	store, err := loginStore(g, c.Server)
 	if err != nil {
 		return err
 	}
 	secret, err := settings.Expand(c.ClientSecret)
 	switch {
 	case err != nil:
-		return usagef("--client-secret: %w", err)
+		return settings.Usagef("--client-secret: %w", err)
 	case c.ClientID == "" && secret != "", c.ClientCredentials && secret == "":
-		return usagef("give --client-id with --client-secret, and both with --client-credentials")
+		return settings.Usagef("give --client-id with --client-secret, and both with --client-credentials")
 	}
 	options := login.Options{
 		ClientID: c.ClientID, ClientSecret: secret, ClientCredentials: c.ClientCredentials, Scopes: c.Scope, Transport: upstream.NewTransport(),
@@ -54,7 +55,7 @@ func (c *loginCommand) Run(g *globals) error {
 	if !c.ClientCredentials {
 		browser := &login.Browser{Show: c.show, Pasted: os.Stdin, Retry: func() { remark("That is not the address of this login. Paste all of it:") }}
 		if err := browser.Listen(c.RedirectURL); err != nil {
-			return usagef("--redirect-url: %w", err)
+			return settings.Usagef("--redirect-url: %w", err)
 		}
 		defer browser.Close()
 		options.RedirectURL, options.Visit = browser.RedirectURL, browser.Visit
@@ -92,7 +93,7 @@ type logoutCommand struct {
 func (*logoutCommand) Help() string { return "Example:\n\n\ttooltrail logout https://wiki.example/mcp" }
 
 func (c *logoutCommand) Run(g *globals) error {
-	store, err := g.loginStore(c.Server)
+	store, err := loginStore(g, c.Server)
 	if err != nil {
 		return err
 	}
@@ -107,25 +108,25 @@ func (c *logoutCommand) Run(g *globals) error {
 	return nil
 }
 
-func (g *globals) loginStore(server string) (*login.Store, error) {
+func loginStore(g *globals, server string) (*login.Store, error) {
 	address, ok := parseServerURL(server)
 	if !ok {
-		return nil, usagef("the server's address must look like https://host/mcp")
+		return nil, settings.Usagef("the server's address must look like https://host/mcp")
 	}
-	dir, err := g.dir()
+	dir, err := g.TrailDir()
 	return login.NewStore(dir, address), err
 }
 
 // useLogin has an endpoint send the token from tooltrail login, whenever there is one.
-func (g *globals) useLogin(endpoint *upstream.Endpoint, recording *recording, listens bool) {
-	dir, err := g.dir()
+func useLogin(g *globals, endpoint *upstream.Endpoint, recording *writer.Recording, listens bool) {
+	dir, err := g.TrailDir()
 	if err != nil {
 		return // Without a home there is no login.
 	}
 	store := login.NewStore(dir, endpoint.URL)
 	endpoint.Transport = &login.Transport{Store: store, Base: upstream.NewTransport(), Learn: recording.Masker().Learn}
 	endpoint.LoginAdvice = "to log in, run: tooltrail login " + terminal.ShellWord(store.Server())
-	if g.dirIsLocal() {
+	if g.DirIsLocal() {
 		endpoint.LoginAdvice += " --dir " + terminal.ShellWord(dir)
 	}
 	if listens { // Its callers have no need of the server's address, or of this machine's paths.

@@ -11,7 +11,9 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/settings"
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/terminal"
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/writer"
 	"github.com/tooltrail/tooltrail/internal/agents"
 	"github.com/tooltrail/tooltrail/internal/query"
 )
@@ -73,11 +75,6 @@ const description = `The flight recorder for AI agents: see what they did, put b
 	tooltrail show last       tell the latest session
 	tooltrail restore last    put back the files that it changed`
 
-// A usageError is a mistake in flags or settings. It gives exit status 2.
-type usageError struct{ error }
-
-func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
-
 // exitStatus ends a command that has already said all there is to say.
 type exitStatus int
 
@@ -110,10 +107,10 @@ func run(args []string) int {
 		return 128 + int(syscall.SIGPIPE) // the reader has had enough
 	}
 	// An error can quote a server or a project's file.
-	message := strings.Join(terminal.CleanLines(maskMessage(err.Error())), "\n")
+	message := strings.Join(terminal.CleanLines(writer.MaskMessage(err.Error())), "\n")
 	fmt.Fprintln(os.Stderr, "tooltrail:", message)
 	cli.tellClient(message)
-	if errors.As(err, new(usageError)) || errors.Is(err, query.ErrUsage) {
+	if errors.As(err, new(settings.UsageError)) || errors.Is(err, query.ErrUsage) {
 		return 2
 	}
 	return 1

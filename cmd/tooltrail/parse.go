@@ -9,6 +9,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/settings"
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/terminal"
 	"github.com/tooltrail/tooltrail/internal/agents"
 )
@@ -31,10 +32,10 @@ func newParser(cli *commands, word string, options ...kong.Option) *kong.Kong {
 			break
 		}
 	}
-	cli.settings.AllCommands = func() *kong.Application { return newParser(new(commands), "").Model }
+	cli.Settings.AllCommands = func() *kong.Application { return newParser(new(commands), "").Model }
 	return kong.Must(&cli.globals, append(slices.Concat(wanted, options, filterOptions()), kong.Name("tooltrail"), kong.Description(description), kong.ExplicitGroups(groups),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true, FlagsLast: true, WrapUpperBound: 110}),
-		kong.Vars{"clients": strings.Join(agents.IDs(), ", ")}, kong.Resolvers(&cli.settings))...)
+		kong.Vars{"clients": strings.Join(agents.IDs(), ", ")}, kong.Resolvers(&cli.Settings))...)
 }
 
 // parse fills cli from the arguments and settings.
@@ -50,36 +51,12 @@ func (cli *commands) parse(args []string) (*kong.Context, error) {
 		if terminal.IsClosedPipe(err) { // while printing help
 			return nil, err
 		}
-		return nil, usagef("%w (see %s --help)", err, cmp.Or(failure.Context.Selected(), parser.Model.Node).FullPath())
+		return nil, settings.Usagef("%w (see %s --help)", err, cmp.Or(failure.Context.Selected(), parser.Model.Node).FullPath())
 	}
 	cli.selected = ctx.Command()
-	if err := refuseRepeats(ctx); err != nil {
-		return nil, err
-	}
-	cli.parsed = ctx
-	// Reading changes nothing that an administrator has fixed, so there a flag may name another trail.
-	if group := ctx.Selected().ClosestGroup(); group == nil || group.Key != "read" {
-		err = cli.settings.OverruleFlags(ctx)
-	}
-	if len(cli.settings.Mistakes) > 0 && !slices.Contains(lenientCommands, ctx.Selected().Name) {
-		return nil, usageError{cli.settings.Mistakes[0]}
+	err = cli.Accept(ctx)
+	if len(cli.Settings.Mistakes) > 0 && !slices.Contains(lenientCommands, ctx.Selected().Name) {
+		return nil, settings.UsageError{Err: cli.Settings.Mistakes[0]}
 	}
 	return ctx, err
-}
-
-// refuseRepeats refuses a second value for a flag that takes one, since kong
-// would drop the first in silence.
-func refuseRepeats(ctx *kong.Context) error {
-	seen := map[*kong.Flag]bool{}
-	for _, step := range ctx.Path {
-		flag := step.Flag
-		if flag == nil || flag.IsCumulative() || flag.IsBool() || flag.Tag.Type == alternatives {
-			continue
-		}
-		if seen[flag] {
-			return usagef("--%s is given twice, and takes one value: remove one", flag.Name)
-		}
-		seen[flag] = true
-	}
-	return nil
 }

@@ -61,15 +61,15 @@ func (c *policyCheckCommand) Run(g *globals) error {
 	case err != nil:
 		return err
 	case c.Replay && (c.Args+c.Claims != "" || c.Group != nil || c.Method != telemetry.MethodCallTool || given.Event != ""):
-		return usagef("--replay tries the recorded calls, so it takes no --args, --group, --claims, --method or --event")
+		return settings.Usagef("--replay tries the recorded calls, so it takes no --args, --group, --claims, --method or --event")
 	case c.Replay:
 		return c.replay(g, rules)
 	case given != call || c.Filters.Secret:
-		return usagef("filters choose recorded calls to try the rules on: add --replay")
+		return settings.Usagef("filters choose recorded calls to try the rules on: add --replay")
 	case given.Tool != "":
 		return c.explain(rules, call)
 	case given != query.Filter{} || c.Args+c.Claims != "" || c.Group != nil:
-		return usagef("add --tool to have a call explained, or --replay to try the recorded ones")
+		return settings.Usagef("add --tool to have a call explained, or --replay to try the recorded ones")
 	}
 	out := terminal.NewPrinter(os.Stdout)
 	out.Linef("%s is valid: %v.", c.File, rules)
@@ -78,14 +78,14 @@ func (c *policyCheckCommand) Run(g *globals) error {
 
 func (c *policyCheckCommand) explain(rules *policy.Policy, call query.Filter) error {
 	if c.Args != "" && !jsontext.Value(c.Args).IsValid(jsontext.AllowDuplicateNames(true)) {
-		return usagef(`--args is not JSON: write it as '{"path":"notes.txt"}'`)
+		return settings.Usagef(`--args is not JSON: write it as '{"path":"notes.txt"}'`)
 	}
 	if c.Claims != "" && json.Unmarshal([]byte(c.Claims), new(map[string]any)) != nil {
-		return usagef(`--claims is not a JSON object: write it as '{"email":"ann@example.com"}'`)
+		return settings.Usagef(`--claims is not a JSON object: write it as '{"email":"ann@example.com"}'`)
 	}
 	credential := telemetry.Credential{Groups: c.Group, Claims: c.Claims}
 	request := &telemetry.Request{
-		Peer: telemetry.Peer{User: cmp.Or(call.User, userName())}, Credential: credential,
+		Peer: telemetry.Peer{User: cmp.Or(call.User, settings.UserName())}, Credential: credential,
 		Server: call.Server, Method: c.Method, Name: call.Tool, Arguments: []byte(c.Args),
 	}
 	if c.Method != telemetry.MethodCallTool && c.Args != "" {

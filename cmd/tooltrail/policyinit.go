@@ -11,6 +11,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/clients"
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/settings"
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/terminal"
 	"github.com/tooltrail/tooltrail/tools/policy"
 )
@@ -29,9 +30,9 @@ Example:
 }
 
 func (*policyInitCommand) Run(g *globals) error {
-	config := g.settings.File
+	config := g.Settings.File
 	if config.Path == "" {
-		return usagef("there is no home folder for a config file: name one with --config")
+		return settings.Usagef("there is no home folder for a config file: name one with --config")
 	}
 	path, inForce := filepath.Join(filepath.Dir(config.Path), starterName), config.PathOf("policy")
 	existing, err := os.ReadFile(path)
@@ -53,7 +54,7 @@ func (*policyInitCommand) Run(g *globals) error {
 	}
 	out := terminal.NewPrinter(os.Stdout)
 	out.Linef("The policy in %s is switched on, in %s. It stops serious calls, and allows all others.", path, config.Path)
-	if err := describeAsking(out, g.hookTrail()); err != nil {
+	if err := describeAsking(out, hookTrail(g)); err != nil {
 		return err
 	}
 	return out.Flush()

@@ -15,7 +15,9 @@ import (
 	"golang.org/x/term"
 
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/clients"
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/settings"
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/terminal"
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/writer"
 	"github.com/tooltrail/tooltrail/internal/history"
 	"github.com/tooltrail/tooltrail/internal/query"
 	"github.com/tooltrail/tooltrail/internal/trail"
@@ -51,7 +53,7 @@ func (f *filterFlags) read(g *globals, archives bool) (*reading, error) {
 
 // await is read for a trail that may be yet to come.
 func (f *filterFlags) await(g *globals, archives bool) (r *reading, err error) {
-	r = &reading{query: query.Query{Archives: archives || f.Secret}, out: terminal.NewPrinter(os.Stdout), hookTrail: g.hookTrail()}
+	r = &reading{query: query.Query{Archives: archives || f.Secret}, out: terminal.NewPrinter(os.Stdout), hookTrail: hookTrail(g)}
 	tuneForReading()
 	r.query.Progress, r.clearProgress = terminal.Progress(os.Stderr, "Reading the archives")
 	if r.query.Filter, err = f.filter(); err != nil {
@@ -63,7 +65,7 @@ func (f *filterFlags) await(g *globals, archives bool) (r *reading, err error) {
 	if filepath.IsAbs(r.query.Path) {
 		r.query.RealPath = history.RealPath(r.query.Path)
 	}
-	if r.dir, err = g.dir(); err != nil {
+	if r.dir, err = g.TrailDir(); err != nil {
 		return nil, err
 	}
 	err = r.query.Check()
@@ -73,7 +75,7 @@ func (f *filterFlags) await(g *globals, archives bool) (r *reading, err error) {
 	if err != nil {
 		return nil, err
 	}
-	r.uncaught = g.catchUp()
+	r.uncaught = catchUp(g)
 	if r.Trail, err = query.Open(r.dir); err != nil {
 		return nil, fmt.Errorf("read the trail in %s: %w", r.dir, err)
 	}
@@ -95,7 +97,7 @@ func readSecret(g *globals, dir string) ([]string, error) {
 	}
 	var maskers []*redact.Masker
 	for _, key := range append(keys, key) {
-		masker, err := g.masker(key)
+		masker, err := writer.NewMasker(g, key)
 		if err != nil {
 			return nil, err
 		}
@@ -111,7 +113,7 @@ func readSecret(g *globals, dir string) ([]string, error) {
 	}
 	secret := strings.TrimSpace(strings.TrimPrefix(string(input), "\ufeff"))
 	if err == nil && secret == "" {
-		err = usagef(`the secret is read from stdin, which was empty: try printf %%s "$TOKEN" | tooltrail log --secret`)
+		err = settings.Usagef(`the secret is read from stdin, which was empty: try printf %%s "$TOKEN" | tooltrail log --secret`)
 	}
 	var forms []string
 	for _, masker := range maskers {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/clients"
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/present"
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/writer"
 	"github.com/tooltrail/tooltrail/internal/evidence"
 	"github.com/tooltrail/tooltrail/internal/query"
 	"github.com/tooltrail/tooltrail/internal/trail/verify"
@@ -98,7 +99,7 @@ func failIfUnrecorded(r *reading, report *query.Report) error {
 }
 
 func failIfUnverified(dir string) error {
-	report, err := evidence.Verify(dir, systemLogOf(dir), verify.Options{})
+	report, err := evidence.Verify(dir, writer.SystemLogOf(dir), verify.Options{})
 	if err == nil && len(report.Findings) > 0 {
 		return errors.New("--fail-on: the trail does not verify, and tooltrail verify says why")
 	}

@@ -11,17 +11,18 @@ import (
 
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/settings"
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/terminal"
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/writer"
 	"github.com/tooltrail/tooltrail/internal/history/restore"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
 type restoreCommand struct {
-	ID        string         `arg:"" json:"id" help:"The id of a call, a prompt or a session, or last. Its start will do."`
-	Path      settings.Path  `json:"path,omitempty" placeholder:"PATH" help:"Only this file, or what is in this folder."`
-	To        settings.Path  `json:"to,omitempty" placeholder:"DIR" help:"Write the earlier versions into this folder, and leave the project as it is."`
-	Unsure    bool           `json:"unsure,omitzero" help:"Include the changes that another call, or a person, may have made."`
-	Yes       bool           `json:"-" short:"y" help:"Do not ask."`
-	Collector collectorFlags `json:"-" embed:"" group:"record settings"`
+	ID        string                `arg:"" json:"id" help:"The id of a call, a prompt or a session, or last. Its start will do."`
+	Path      settings.Path         `json:"path,omitempty" placeholder:"PATH" help:"Only this file, or what is in this folder."`
+	To        settings.Path         `json:"to,omitempty" placeholder:"DIR" help:"Write the earlier versions into this folder, and leave the project as it is."`
+	Unsure    bool                  `json:"unsure,omitzero" help:"Include the changes that another call, or a person, may have made."`
+	Yes       bool                  `json:"-" short:"y" help:"Do not ask."`
+	Collector writer.CollectorFlags `json:"-" embed:"" group:"record settings"`
 }
 
 func (*restoreCommand) Help() string {
@@ -86,23 +87,23 @@ func (c *restoreCommand) apply(g *globals, r *reading, plan *restore.Plan) error
 	if !c.Yes && !terminal.Confirm(os.Stdin, os.Stdout, "Restore them?") {
 		return errors.New("nothing was restored: answer y, or give --yes")
 	}
-	flags := asideFlags(c.Collector)
-	if level := new(telemetry.Level); level.UnmarshalText([]byte(g.settings.File.Text("file"))) == nil {
+	flags := writer.AsideFlags(c.Collector)
+	if level := new(telemetry.Level); level.UnmarshalText([]byte(g.Settings.File.Text("file"))) == nil {
 		flags.File = max(*level, telemetry.Arguments) // which is the least that leads to the copies
 	}
-	recording, err := flags.open(g, operatorRole("tooltrail"))
+	recording, err := flags.Open(g, writer.OperatorRole("tooltrail"))
 	if err != nil {
 		return fmt.Errorf("nothing was restored: %w", err)
 	}
-	defer recording.close()
-	recording.remember()
+	defer recording.Close()
+	recording.RememberSecrets()
 	shown := map[*restore.Item]bool{}
 	for _, it := range plan.Items {
 		shown[it] = it.Left != ""
 	}
-	request := &telemetry.Request{Peer: telemetry.Peer{User: userName()}}
+	request := &telemetry.Request{Peer: telemetry.Peer{User: settings.UserName()}}
 	request.Arguments, _ = json.Marshal(c) // the record does without them
-	id, err := plan.Apply(recording.Recorder, recording.pipeline.Writer(), request)
+	id, err := plan.Apply(recording.Recorder, recording.Pipeline.Writer(), request)
 	if id != "" {
 		r.out.Restored(plan, shown, id)
 	}

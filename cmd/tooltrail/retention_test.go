@@ -22,7 +22,7 @@ func TestLimitsThatWouldRemoveTooMuchAreRefused(t *testing.T) {
 		var cli commands
 		_, err := cli.parse(strings.Fields("wrap --dir " + t.TempDir() + " " + args + " -- server"))
 		if err == nil {
-			_, err = cli.Wrap.Record.pipelineConfig(&cli.globals)
+			_, err = cli.Wrap.Record.PipelineConfig(&cli.globals)
 		}
 		if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", args, err, want)

@@ -9,13 +9,11 @@ import (
 	"strings"
 
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/settings"
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/writer"
 	"github.com/tooltrail/tooltrail/tools/builtin"
 	"github.com/tooltrail/tooltrail/tools/builtin/shell"
 	"github.com/tooltrail/tooltrail/tools/relay"
 )
-
-// builtInName is the built-in server's name in records, unless --name gives one.
-const builtInName = "tooltrail"
 
 type serveCommand struct {
 	Workspace settings.Path `placeholder:"DIR" help:"The folder in which the shell and file tools work. Without it there are only the audit tools."`
@@ -34,9 +32,9 @@ func (*serveCommand) Help() string {
 func (c *serveCommand) Run(g *globals) error {
 	switch {
 	case c.HTTP.Listen != "" && c.HTTP.Auth == "upstream":
-		return usagef("upstream authentication is for a wrapped HTTP server, and serve has none: use token or oidc")
+		return settings.Usagef("upstream authentication is for a wrapped HTTP server, and serve has none: use token or oidc")
 	case c.HTTP.Listen != "" && c.Auditor:
-		return usagef("--auditor is for stdio: with --listen, name each auditor with --auditor-user")
+		return settings.Usagef("--auditor is for stdio: with --listen, name each auditor with --auditor-user")
 	}
 	workspace, err := findWorkspace(c.Workspace)
 	if err != nil {
@@ -44,7 +42,7 @@ func (c *serveCommand) Run(g *globals) error {
 	}
 	c.defaultHistory()
 	config := builtin.Config{Workspace: workspace, Private: []string{string(c.HTTP.TLSKey)}}
-	return withTools(g, &c.Record, &c.Relay, config, func(r *relay.Relay, recording *recording, server *builtin.Server) error {
+	return withTools(g, &c.Record, &c.Relay, config, func(r *relay.Relay, recording *writer.Recording, server *builtin.Server) error {
 		if workspace != "" {
 			defer r.History.Help()()
 		}
@@ -55,7 +53,7 @@ func (c *serveCommand) Run(g *globals) error {
 		if err != nil {
 			return err
 		}
-		if err := recording.collector.ServeOperators(recording.pipeline); err != nil {
+		if err := recording.Collector.ServeOperators(recording.Pipeline); err != nil {
 			return err
 		}
 		listener.tools = server
@@ -76,20 +74,20 @@ func (l *httpServer) linkBase() string {
 }
 
 // withTools is withRelay with the built-in server behind the relay.
-func withTools(g *globals, record *recordFlags, flags *relayFlags, config builtin.Config, use func(*relay.Relay, *recording, *builtin.Server) error) error {
+func withTools(g *globals, record *writer.Flags, flags *relayFlags, config builtin.Config, use func(*relay.Relay, *writer.Recording, *builtin.Server) error) error {
 	// The default folder has other servers' trail and tokens, whatever --dir is.
-	dir, _ := g.dir()                   // without a home there is none
-	defaultDir, _ := new(globals).dir() // likewise
-	config.Private = append(config.Private, dir, defaultDir, g.settings.File.Path, settings.ManagedPath, string(g.FingerprintKeyFile), string(flags.Policy), string(record.OTLPClientKey))
-	for _, name := range g.settings.File.References("file", record.OTLPHeader...) {
+	dir, _ := g.TrailDir()                   // without a home there is none
+	defaultDir, _ := new(globals).TrailDir() // likewise
+	config.Private = append(config.Private, dir, defaultDir, g.Settings.File.Path, settings.ManagedPath, string(g.FingerprintKeyFile), string(flags.Policy), string(record.OTLPClientKey))
+	for _, name := range g.Settings.File.References("file", record.OTLPHeader...) {
 		file, _ := settings.ExpandHome(name) // if it names none, it has no secret
 		config.Private = append(config.Private, file)
 	}
 	config.Private = slices.DeleteFunc(config.Private, func(path string) bool { return path == "" })
-	config.Version = version()
-	return withRelay(g, record, flags, toolsRole(config.Workspace), func(r *relay.Relay, recording *recording) error {
-		config.Withheld = reloading(recording, withheld(g.settings.File, record), func() (shell.Withheld, error) {
-			fresh, err := g.settings.File.Reread()
+	config.Version = writer.Version()
+	return withRelay(g, record, flags, writer.ToolsRole(config.Workspace), func(r *relay.Relay, recording *writer.Recording) error {
+		config.Withheld = writer.Reloading(recording, withheld(g.Settings.File, record), func() (shell.Withheld, error) {
+			fresh, err := g.Settings.File.Reread()
 			return withheld(fresh, record), err
 		})
 		if r.History == nil && config.Workspace != "" {
@@ -99,7 +97,7 @@ func withTools(g *globals, record *recordFlags, flags *relayFlags, config builti
 		}
 		server, err := builtin.New(r, config)
 		if err != nil {
-			return usageError{err}
+			return settings.UsageError{Err: err}
 		}
 		defer server.Close()
 		return use(r, recording, server)
@@ -107,7 +105,7 @@ func withTools(g *globals, record *recordFlags, flags *relayFlags, config builti
 }
 
 // withheld finds the tokens and collector headers that the settings know of.
-func withheld(config *settings.File, record *recordFlags) (w shell.Withheld) {
+func withheld(config *settings.File, record *writer.Flags) (w shell.Withheld) {
 	w.Variables = config.References("env", record.OTLPHeader...)
 	secrets := []string{os.Getenv("TOOLTRAIL_TOKEN")}
 	for _, token := range config.Tokens {
@@ -133,7 +131,7 @@ func findWorkspace(name settings.Path) (string, error) {
 		return "", err
 	}
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
-		return "", usagef("--workspace %s is not a folder: create it, or give the absolute path of another", dir)
+		return "", settings.Usagef("--workspace %s is not a folder: create it, or give the absolute path of another", dir)
 	}
 	return filepath.EvalSymlinks(dir)
 }

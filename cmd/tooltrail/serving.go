@@ -10,6 +10,8 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/settings"
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/writer"
 	"github.com/tooltrail/tooltrail/internal/agents"
 	"github.com/tooltrail/tooltrail/internal/history"
 	"github.com/tooltrail/tooltrail/internal/history/gitdir"
@@ -23,30 +25,30 @@ import (
 
 // servingFlags are what wrap and serve have in common.
 type servingFlags struct {
-	Record recordFlags `embed:"" group:"record settings"`
-	Relay  relayFlags  `embed:"" group:"server settings"`
-	HTTP   listenFlags `embed:"" group:"listen settings"`
+	Record writer.Flags `embed:"" group:"record settings"`
+	Relay  relayFlags   `embed:"" group:"server settings"`
+	HTTP   listenFlags  `embed:"" group:"listen settings"`
 }
 
 // loadPolicy comes before the trail is opened, so that a mistake leaves nothing behind.
 func (f *relayFlags) loadPolicy() (*policy.Policy, error) {
 	switch {
 	case f.Timeout < 0:
-		return nil, usagef("--timeout is negative: give a time such as 30s")
+		return nil, settings.Usagef("--timeout is negative: give a time such as 30s")
 	case f.MaxMessageBytes == 0:
-		return nil, usagef("--max-message-bytes is 0, so no message could pass: give a size such as 128MB")
+		return nil, settings.Usagef("--max-message-bytes is 0, so no message could pass: give a size such as 128MB")
 	case f.Policy == "":
 		return nil, nil
 	}
 	rules, err := policy.Load(string(f.Policy), celexpr.Compile)
 	if err != nil {
-		return nil, usageError{err}
+		return nil, settings.UsageError{Err: err}
 	}
 	return rules, nil
 }
 
 // withRelay opens the destinations and calls use with a relay that lacks only its server.
-func withRelay(g *globals, record *recordFlags, flags *relayFlags, role role, use func(*relay.Relay, *recording) error) error {
+func withRelay(g *globals, record *writer.Flags, flags *relayFlags, role writer.Role, use func(*relay.Relay, *writer.Recording) error) error {
 	rules, err := flags.loadPolicy()
 	if err != nil {
 		return err
@@ -54,11 +56,11 @@ func withRelay(g *globals, record *recordFlags, flags *relayFlags, role role, us
 	// A closed stdout or stderr must be an error to handle, not the end. Ignoring
 	// the signal would do that too, but servers would inherit it.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	recording, err := record.open(g, role)
+	recording, err := record.Open(g, role)
 	if err != nil {
 		return err
 	}
-	defer recording.close()
+	defer recording.Close()
 	handleJobControl(recording)
 	if rules != nil {
 		rules.OnReload = func(hash string, err error) { notePolicy(recording.Recorder, hash, err) }
@@ -66,14 +68,14 @@ func withRelay(g *globals, record *recordFlags, flags *relayFlags, role role, us
 	}
 	r := &relay.Relay{
 		Gate:            gate.Gate{Recorder: recording.Recorder, Policy: rules, RunUnrecorded: record.OnAuditFailure == "continue"},
-		Trail:           recording.pipeline.Trail(),
-		Directory:       role.directory,
-		Propagate:       flags.Propagate == "always" || flags.Propagate == "auto" && recording.collector.ExportsSpans(),
+		Trail:           recording.Pipeline.Trail(),
+		Directory:       role.Directory,
+		Propagate:       flags.Propagate == "always" || flags.Propagate == "auto" && recording.Collector.ExportsSpans(),
 		Timeout:         flags.Timeout,
 		MaxMessageBytes: int(flags.MaxMessageBytes),
 	}
 	if r.Trail != nil {
-		r.History = history.New(r.Trail.Dir, record.historyRoom())
+		r.History = history.New(r.Trail.Dir, record.HistoryRoom())
 	}
 	defer r.ReportFloods()
 	return use(r, recording)
@@ -127,16 +129,16 @@ var headroom []byte //nolint:unused // holding it is its use
 func tuneForRelaying() { headroom = make([]byte, 4<<20) }
 
 // serveStdio relays for the client that started this process.
-func serveStdio(r *relay.Relay, recording *recording, auditor bool) error {
+func serveStdio(r *relay.Relay, recording *writer.Recording, auditor bool) error {
 	tuneForRelaying()
-	recording.remember()
+	recording.RememberSecrets()
 	checkout := func() (telemetry.Checkout, error) { return gitdir.CheckoutOf(r.Directory), nil }
 	first, _ := checkout()
-	r.Checkout = reloading(recording, first, checkout)
+	r.Checkout = writer.Reloading(recording, first, checkout)
 	in, restore := pollableStdin()
 	defer restore()
 	status, err := stdio.Serve(r, stdio.Client{
-		In: in, Out: os.Stdout, User: userName(), Auditor: auditor, Conversation: agentConversation(), Signals: endingSignals(), Gone: stdoutAbandoned(),
+		In: in, Out: os.Stdout, User: settings.UserName(), Auditor: auditor, Conversation: agentConversation(), Signals: endingSignals(), Gone: stdoutAbandoned(),
 	})
 	if err == nil && status != 0 {
 		return exitStatus(status)

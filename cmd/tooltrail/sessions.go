@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/settings"
 )
 
 type sessionsCommand struct {
@@ -27,7 +29,7 @@ Examples:
 
 func (c *sessionsCommand) Run(g *globals) error {
 	if c.Limit < 0 {
-		return usagef("--limit is negative: give a number of sessions, or 0 for all")
+		return settings.Usagef("--limit is negative: give a number of sessions, or 0 for all")
 	}
 	r, err := c.Filters.read(g, c.Archives)
 	if err != nil {

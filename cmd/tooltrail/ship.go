@@ -10,7 +10,9 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/settings"
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/shipping"
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/writer"
 	"github.com/tooltrail/tooltrail/exporters/otlp"
 	"github.com/tooltrail/tooltrail/internal/evidence"
 	"github.com/tooltrail/tooltrail/internal/trail/layout"
@@ -21,9 +23,9 @@ import (
 const reportTimeout = time.Minute
 
 type shipCommand struct {
-	Collector collectorFlags `embed:"" group:"record settings"`
-	Adopt     bool           `help:"Also send this collector a backlog that was meant for another address or credential."`
-	From      string         `placeholder:"ID" help:"With --adopt, which backlog, if there are several."`
+	Collector writer.CollectorFlags `embed:"" group:"record settings"`
+	Adopt     bool                  `help:"Also send this collector a backlog that was meant for another address or credential."`
+	From      string                `placeholder:"ID" help:"With --adopt, which backlog, if there are several."`
 }
 
 func (*shipCommand) Help() string {
@@ -39,24 +41,24 @@ Examples:
 
 func (c *shipCommand) Run(g *globals) error {
 	if c.From != "" && !c.Adopt {
-		return usagef("--from chooses a backlog for --adopt: give both")
+		return settings.Usagef("--from chooses a backlog for --adopt: give both")
 	}
-	dir, err := g.dir()
+	dir, err := g.TrailDir()
 	if err != nil {
 		return err
 	}
 	// A mistake in these settings is for when there is something to ship.
-	collector, _ := c.Collector.collector(otlp.Config{Level: telemetry.Metadata, OnDemand: true, Warn: func(error) {}})
+	collector, _ := c.Collector.Collector(otlp.Config{Level: telemetry.Metadata, OnDemand: true, Warn: func(error) {}})
 	if collector != nil {
-		if err := g.hooksLackCollector(dir); err != nil {
+		if err := hooksLackCollector(g, dir); err != nil {
 			return err
 		}
 	}
-	reports := collector != nil && g.hookTrail().Usual
+	reports := collector != nil && hookTrail(g).Usual
 	if _, err := os.Stat(dir); err != nil && !reports {
 		return fmt.Errorf("there is no trail to ship, so check --dir: %w", err)
 	}
-	uncaught := g.catchUp()
+	uncaught := catchUp(g)
 	backlogs, err := otlp.Backlogs(dir)
 	if err != nil {
 		return err
@@ -68,7 +70,7 @@ func (c *shipCommand) Run(g *globals) error {
 	} else {
 		shipErr = shipping.ReportNoBacklog(dir, g.Dir != "")
 	}
-	if errors.As(shipErr, new(usageError)) {
+	if errors.As(shipErr, new(settings.UsageError)) {
 		return shipErr
 	}
 	if reports {
@@ -90,16 +92,16 @@ func (c *shipCommand) Run(g *globals) error {
 func isSettled(b otlp.Backlog) bool { return !b.Waiting() && b.Unrecorded == 0 }
 
 func (c *shipCommand) ship(g *globals, dir string, backlogs []otlp.Backlog) error {
-	flags := asideFlags(c.Collector) // it writes only to record a loss
-	recording, err := flags.open(g, shipperRole())
+	flags := writer.AsideFlags(c.Collector) // it writes only to record a loss
+	recording, err := flags.Open(g, writer.ShipperRole())
 	if err != nil {
 		return err
 	}
-	defer recording.close()
+	defer recording.Close()
 	handleJobControl(recording)
-	collector := recording.collector
+	collector := recording.Collector
 	if collector == nil {
-		return usagef("no collector is set: give --otlp-endpoint or OTEL_EXPORTER_OTLP_ENDPOINT. Waiting:%s", shipping.List(backlogs))
+		return settings.Usagef("no collector is set: give --otlp-endpoint or OTEL_EXPORTER_OTLP_ENDPOINT. Waiting:%s", shipping.List(backlogs))
 	}
 	destinations, err := c.choose(backlogs, func(b otlp.Backlog) bool { return collector.Owns(dir, b.Destination) })
 	if err != nil {
@@ -109,7 +111,7 @@ func (c *shipCommand) ship(g *globals, dir string, backlogs []otlp.Backlog) erro
 	defer stop()
 	done := shipping.ShowProgress(collector)
 	// Its own comes last, since the records of any losses go there.
-	for _, destination := range append(destinations, collector.Destination(recording.pipeline.Trail().Key())) {
+	for _, destination := range append(destinations, collector.Destination(recording.Pipeline.Trail().Key())) {
 		if err == nil {
 			err = collector.Ship(ctx, destination)
 		}
@@ -121,22 +123,22 @@ func (c *shipCommand) ship(g *globals, dir string, backlogs []otlp.Backlog) erro
 
 // report sends the machine's status and totals. It comes after the backlog, so that it tells of what has remained.
 func (c *shipCommand) report(g *globals) error {
-	recording, err := asideFlags(c.Collector).open(g, reporterRole())
+	recording, err := writer.AsideFlags(c.Collector).Open(g, writer.ReporterRole())
 	if err != nil {
 		return err
 	}
-	defer recording.close()
+	defer recording.Close()
 	ctx, cancel := context.WithTimeout(context.Background(), reportTimeout)
 	defer cancel()
-	file, fleet, answers := recording.pipeline.Trail(), recording.newFleetReport(g), recording.collector.Probe(ctx)
-	err = evidence.Round(file, systemLogOf(file.Dir))
+	file, fleet, answers := recording.Pipeline.Trail(), newFleetReport(g, recording), recording.Collector.Probe(ctx)
+	err = evidence.Round(file, writer.SystemLogOf(file.Dir))
 	fleet.look()
 	// A record that could not be sent would be a backlog of its own, and one more each hour.
 	if refusal, sendsRecords := answers["logs"]; sendsRecords && refusal == nil {
 		err = errors.Join(err, fleet.beacon.Record())
 	}
 	fleet.countAll()
-	return errors.Join(err, answers["logs"], recording.collector.Shutdown(ctx))
+	return errors.Join(err, answers["logs"], recording.Collector.Shutdown(ctx))
 }
 
 // choose returns the destinations whose backlogs are to be sent.
@@ -151,11 +153,11 @@ func (c *shipCommand) choose(backlogs []otlp.Backlog, isOwn func(otlp.Backlog) b
 	}
 	switch {
 	case c.From != "" && !slices.Contains(chosen, c.From):
-		return nil, usagef("--from names none of the backlogs:%s", shipping.List(backlogs))
+		return nil, settings.Usagef("--from names none of the backlogs:%s", shipping.List(backlogs))
 	case c.From != "" || !c.Adopt || len(others) == 0:
 		return chosen, nil
 	case len(others) > 1:
-		return nil, usagef("there are several backlogs, so say which to adopt with --from ID:%s", shipping.List(others))
+		return nil, settings.Usagef("there are several backlogs, so say which to adopt with --from ID:%s", shipping.List(others))
 	}
 	fmt.Printf("Adopting:%s\n", shipping.List(others))
 	return append(chosen, others[0].Destination), nil

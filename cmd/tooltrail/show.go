@@ -8,6 +8,7 @@ import (
 	"os"
 
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/handover"
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/settings"
 	"github.com/tooltrail/tooltrail/internal/query"
 	"github.com/tooltrail/tooltrail/internal/query/story"
 )
@@ -34,10 +35,10 @@ Examples:
 
 func (c *showCommand) Run(g *globals) error {
 	if c.Follow && c.JSON {
-		return usagef("--json prints one object, which --follow would never finish: use tooltrail log -f --json --session ID")
+		return settings.Usagef("--json prints one object, which --follow would never finish: use tooltrail log -f --json --session ID")
 	}
 	if c.Format != "text" && (c.Follow || c.JSON) {
-		return usagef("--format writes one whole file, so leave out --follow and --json")
+		return settings.Usagef("--format writes one whole file, so leave out --follow and --json")
 	}
 	r, err := new(filterFlags).read(g, true)
 	if err != nil {
@@ -56,9 +57,9 @@ func (c *showCommand) Run(g *globals) error {
 	case session != nil:
 		return c.showSession(r, session)
 	case c.Format != "text":
-		return usagef("--format is for a session, and %s is one call or record: its session is %s", c.ID, detail.Session())
+		return settings.Usagef("--format is for a session, and %s is one call or record: its session is %s", c.ID, detail.Session())
 	case c.Follow:
-		return usagef("--follow is for a session, and %s is one call or record: its session is %s", c.ID, detail.Session())
+		return settings.Usagef("--follow is for a session, and %s is one call or record: its session is %s", c.ID, detail.Session())
 	}
 	r.clearProgress()
 	if c.JSON {
@@ -74,7 +75,7 @@ func (c *showCommand) Run(g *globals) error {
 }
 
 func (c *showCommand) handOver(g *globals, r *reading, session *query.Session) error {
-	copies, err := g.copies(r.dir)
+	copies, err := copiesIn(g, r.dir)
 	if err != nil {
 		return err
 	}

@@ -5,6 +5,8 @@ import (
 	"os"
 	"strings"
 
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/settings"
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/writer"
 	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/tools/auth"
 )
@@ -16,12 +18,12 @@ var tokenFile = trail.Own(trail.Part{Name: "token", Holds: "credentials"})
 
 // tokens returns the source of bearer tokens: the operator's own, and the config file's.
 func (l *httpServer) tokens(g *globals) (func() []auth.Token, error) {
-	config := g.settings.File
+	config := g.Settings.File
 	own := strings.TrimSpace(os.Getenv("TOOLTRAIL_TOKEN"))
 	if own == "" && len(config.Tokens) == 0 {
-		trail := l.recording.pipeline.Trail()
+		trail := l.recording.Pipeline.Trail()
 		if trail == nil {
-			return nil, usagef("--listen needs a token, and with --file off there is no folder to keep one in: set TOOLTRAIL_TOKEN")
+			return nil, settings.Usagef("--listen needs a token, and with --file off there is no folder to keep one in: set TOOLTRAIL_TOKEN")
 		}
 		file := tokenFile.Path(trail.Dir)
 		var err error
@@ -43,7 +45,7 @@ func (l *httpServer) tokens(g *globals) (func() []auth.Token, error) {
 			tokens = append(tokens, auth.Token{User: entry.User, Secret: entry.Token, Auditor: entry.Auditor, Groups: entry.Groups})
 		}
 		if own != "" {
-			tokens = append(tokens, auth.Token{User: userName(), Secret: own})
+			tokens = append(tokens, auth.Token{User: settings.UserName(), Secret: own})
 		}
 		for _, token := range tokens {
 			if len(token.Secret) < minTokenLength {
@@ -55,7 +57,7 @@ func (l *httpServer) tokens(g *globals) (func() []auth.Token, error) {
 	}
 	first, err := load()
 	if err != nil {
-		return nil, usageError{err}
+		return nil, settings.UsageError{Err: err}
 	}
-	return reloading(l.recording, first, load), nil
+	return writer.Reloading(l.recording, first, load), nil
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/settings"
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/writer"
 	"github.com/tooltrail/tooltrail/internal/history"
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/tools/hooks"
@@ -17,8 +18,8 @@ import (
 
 // catchUp brings in the sessions that ran without their hooks, so that no answer passes them over. Nothing
 // else would, since only a hook starts the helper. A hook's process does it, as that has the hooks' settings.
-func (g *globals) catchUp() error {
-	dir := g.hookTrail().Dir
+func catchUp(g *globals) error {
+	dir := hookTrail(g).Dir
 	if len(hooks.Unread(dir)) == 0 {
 		return nil
 	}
@@ -30,8 +31,8 @@ func (g *globals) catchUp() error {
 	if home := settings.OtherHome(); home != "" {
 		args = append(args, "--home", home)
 	}
-	if g.settings.File.IsNamed() {
-		args = append(args, "--config", g.settings.File.Path)
+	if g.Settings.File.IsNamed() {
+		args = append(args, "--config", g.Settings.File.Path)
 	}
 	if complaint, err := exec.Command(program, args...).CombinedOutput(); err != nil {
 		return fmt.Errorf("sessions that ran without hooks may be missing: %s", cmp.Or(strings.TrimSpace(string(complaint)), err.Error()))
@@ -41,29 +42,30 @@ func (g *globals) catchUp() error {
 
 // catchUp is the other side of that. It leaves delivery to the helper.
 func (c *hookCommand) catchUp(g *globals, args []string, mistake error) error {
-	dir, err := g.dir()
+	dir, err := g.TrailDir()
 	if err = cmp.Or(mistake, err); err != nil {
 		return err
 	}
 	if c.Record.File == telemetry.Off {
 		return errors.New("the setting file is off")
 	}
-	recording, err := c.open(g, catchUpRole())
+	recording, err := c.Open(g, writer.CatchUpRole())
 	if err != nil {
 		return err
 	}
-	defer recording.close()
+	defer recording.Close()
 	t := c.transcriber(dir, recording)
 	err = t.CatchUp(hooks.Unread(dir))
-	if recording.collector != nil || c.Record.OnFinding != "" {
-		t.Settings = settingsVersion(g)
-		err = errors.Join(err, t.StartHelper(append(slices.DeleteFunc(args, func(arg string) bool { return arg == "--catch-up" }), "--helper")))
+	if recording.Collector != nil || c.Record.OnFinding != "" {
+		program, _ := os.Executable() // without it, starting fails
+		t.Settings = writer.SettingsVersion(g)
+		err = errors.Join(err, t.StartHelper(program, append(slices.DeleteFunc(args, func(arg string) bool { return arg == "--catch-up" }), "--helper")))
 	}
 	return err
 }
 
-func (c *hookCommand) transcriber(dir string, recording *recording) *hooks.Transcriber {
-	recording.remember()
-	hook := hooks.Hook{Dir: dir, User: userName(), History: history.New(dir, c.Record.historyRoom())}
-	return &hooks.Transcriber{Hook: hook, Recorder: recording.Recorder, Since: c.Record.MaxAuditAge.oldest()}
+func (c *hookCommand) transcriber(dir string, recording *writer.Recording) *hooks.Transcriber {
+	recording.RememberSecrets()
+	hook := hooks.Hook{Dir: dir, User: settings.UserName(), History: history.New(dir, c.Record.HistoryRoom())}
+	return &hooks.Transcriber{Hook: hook, Recorder: recording.Recorder, Since: c.Record.MaxAuditAge.Oldest()}
 }

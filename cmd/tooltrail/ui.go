@@ -12,7 +12,9 @@ import (
 	"strings"
 
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/clients"
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/settings"
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/web"
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/writer"
 	"github.com/tooltrail/tooltrail/internal/query/index"
 	"github.com/tooltrail/tooltrail/internal/query/story"
 	"github.com/tooltrail/tooltrail/internal/trail"
@@ -29,7 +31,7 @@ type pageFlags struct {
 func (f *pageFlags) check() error {
 	u, err := url.Parse(f.TraceURL)
 	if f.TraceURL != "" && (err != nil || u.Scheme != "http" && u.Scheme != "https" || !strings.Contains(f.TraceURL, web.TracePlaceholder)) {
-		return usagef("--trace-url must be an HTTP address with %[1]s in it, such as http://localhost:16686/trace/%[1]s", web.TracePlaceholder)
+		return settings.Usagef("--trace-url must be an HTTP address with %[1]s in it, such as http://localhost:16686/trace/%[1]s", web.TracePlaceholder)
 	}
 	return nil
 }
@@ -52,7 +54,7 @@ Examples:
 }
 
 func (c *uiCommand) Run(g *globals) error {
-	dir, err := g.dir()
+	dir, err := g.TrailDir()
 	if err != nil {
 		return err
 	}
@@ -68,16 +70,16 @@ func (c *uiCommand) Run(g *globals) error {
 		return fmt.Errorf("--port needs a free port: %w", err)
 	}
 	defer socket.Close()
-	token := auth.Token{User: userName(), Secret: redact.NewToken(), Auditor: true}
+	token := auth.Token{User: settings.UserName(), Secret: redact.NewToken(), Auditor: true}
 	guard := &auth.Guard{Tokens: func() []auth.Token { return []auth.Token{token} }}
 	if err := guard.Prepare(socket.Addr()); err != nil {
 		return err
 	}
 	mux := http.NewServeMux()
 	mux.Handle("/{$}", http.RedirectHandler("ui/", http.StatusFound))
-	unrecorded := func() []string { return clients.UnrecordedNotes(g.hookTrail()) }
-	copies := func() (story.Copies, error) { return g.copies(dir) }
-	(&web.Page{Dir: dir, Copies: copies, SystemLog: systemLogOf(dir), Local: true, TraceURL: c.Page.TraceURL, Authenticate: guard.Authenticate, Unrecorded: unrecorded}).Mount(mux)
+	unrecorded := func() []string { return clients.UnrecordedNotes(hookTrail(g)) }
+	copies := func() (story.Copies, error) { return copiesIn(g, dir) }
+	(&web.Page{Dir: dir, Copies: copies, SystemLog: writer.SystemLogOf(dir), Local: true, TraceURL: c.Page.TraceURL, Authenticate: guard.Authenticate, Unrecorded: unrecorded}).Mount(mux)
 	server := listener.NewHTTPServer(guard.Screen(mux))
 	go func() {
 		// No writer may be at work here, and archives without an index make each answer slow.
@@ -102,13 +104,13 @@ func (c *uiCommand) Run(g *globals) error {
 // that says whose records a visitor may read.
 func (l *httpServer) mountPage() {
 	var absent string
-	switch file := l.recording.pipeline.Trail(); {
+	switch file := l.recording.Pipeline.Trail(); {
 	case file == nil:
 		absent = "there is no trail to show with --file off"
 	case l.Auth != auth.ModeToken && l.Auth != auth.ModeOIDC:
 		absent = "the page needs --auth token or oidc; or run tooltrail ui on this machine"
 	default:
-		(&web.Page{Dir: file.Dir, SystemLog: systemLogOf(file.Dir), TraceURL: l.Page.TraceURL, Authenticate: l.guard.Authenticate, Scope: l.recording.scope}).Mount(l.mux)
+		(&web.Page{Dir: file.Dir, SystemLog: writer.SystemLogOf(file.Dir), TraceURL: l.Page.TraceURL, Authenticate: l.guard.Authenticate, Scope: l.recording.Scope}).Mount(l.mux)
 		return
 	}
 	for _, pattern := range []string{"/ui", "/ui/"} {

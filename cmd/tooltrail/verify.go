@@ -9,7 +9,9 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/settings"
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/terminal"
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/writer"
 	"github.com/tooltrail/tooltrail/internal/evidence"
 	"github.com/tooltrail/tooltrail/internal/query"
 	"github.com/tooltrail/tooltrail/internal/trail"
@@ -24,7 +26,7 @@ type verifyCommand struct {
 	Accept bool     `help:"Record for good that you have seen the failures, so that only new ones fail."`
 	Log    string   `arg:"" optional:"" type:"existingfile" help:"Check a saved stderr log of --file off, in place of the folder."`
 
-	Collector collectorFlags `embed:"" group:"record settings"`
+	Collector writer.CollectorFlags `embed:"" group:"record settings"`
 }
 
 func (*verifyCommand) Help() string {
@@ -50,12 +52,12 @@ func (c *verifyCommand) Run(g *globals) error {
 	for _, text := range c.Head {
 		anchor, err := verify.ParseAnchor(text)
 		if err != nil {
-			return usagef("--head: %w", err)
+			return settings.Usagef("--head: %w", err)
 		}
 		options.Anchors = append(options.Anchors, anchor)
 	}
 	if c.Accept && (c.Log != "" || c.Head != nil || c.Copy != nil) {
-		return usagef("--accept is for the failures of the trail's folder alone: leave out --head, --copy and a log")
+		return settings.Usagef("--accept is for the failures of the trail's folder alone: leave out --head, --copy and a log")
 	}
 	kept, err := c.readCopies()
 	if err != nil {
@@ -84,7 +86,7 @@ func (c *verifyCommand) readCopies() (*copies.Copy, error) {
 		return nil, nil
 	}
 	if c.Log != "" {
-		return nil, usagef("--copy is compared with the trail's folder, not with %s: give --copy before each file", c.Log)
+		return nil, settings.Usagef("--copy is compared with the trail's folder, not with %s: give --copy before each file", c.Log)
 	}
 	kept := new(copies.Copy)
 	for _, name := range c.Copy {
@@ -105,7 +107,7 @@ func (c *verifyCommand) readCopies() (*copies.Copy, error) {
 
 // compareCopy adds to report how the copy differs from the trail.
 func compareCopy(g *globals, kept *copies.Copy, report *verify.Report) error {
-	dir, _ := g.dir() // verifying has reported a failure
+	dir, _ := g.TrailDir() // verifying has reported a failure
 	result, err := kept.Compare(dir)
 	if err != nil {
 		return err
@@ -129,7 +131,7 @@ func (c *verifyCommand) verify(g *globals, options verify.Options) (*verify.Repo
 		defer file.Close()
 		return verify.Log(c.Log, file, options)
 	}
-	dir, err := g.dir()
+	dir, err := g.TrailDir()
 	if err != nil {
 		return nil, err
 	}
@@ -137,7 +139,7 @@ func (c *verifyCommand) verify(g *globals, options verify.Options) (*verify.Repo
 	defer clearProgress()
 	options.Progress = progress
 	options.Repeated = c.Accept
-	log := systemLogOf(dir)
+	log := writer.SystemLogOf(dir)
 	report, err := evidence.Verify(dir, log, options)
 	if err == nil && c.Accept && len(report.Findings) > 0 {
 		if err = c.accept(g, log, options); err == nil || errors.Is(err, evidence.ErrNothingToAccept) {
@@ -152,12 +154,12 @@ func (c *verifyCommand) verify(g *globals, options verify.Options) (*verify.Repo
 
 // accept records as any writer does, so that a collector learns of it.
 func (c *verifyCommand) accept(g *globals, log *evidence.SystemLog, options verify.Options) error {
-	recording, err := asideFlags(c.Collector).open(g, operatorRole("tooltrail"))
+	recording, err := writer.AsideFlags(c.Collector).Open(g, writer.OperatorRole("tooltrail"))
 	if err != nil {
 		return err
 	}
-	defer recording.close()
-	return evidence.Accept(recording.pipeline.Trail(), log, options)
+	defer recording.Close()
+	return evidence.Accept(recording.Pipeline.Trail(), log, options)
 }
 
 // noteYoungPruning points out the one way in which sealed records can go without a failure.

@@ -3,23 +3,10 @@ package main
 import (
 	"fmt"
 	"runtime"
-	"runtime/debug"
 
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/writer"
 	"github.com/tooltrail/tooltrail/internal/trail"
 )
-
-// releaseVersion is set when a release is linked.
-var releaseVersion string
-
-func version() string {
-	if releaseVersion != "" {
-		return releaseVersion
-	}
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
-		return info.Main.Version
-	}
-	return "devel"
-}
 
 type versionCommand struct{}
 
@@ -31,5 +18,5 @@ func (versionCommand) Run(*globals) error {
 }
 
 func describeVersion() string {
-	return fmt.Sprintf("tooltrail %s (trail format %d, %s, %s/%s)", version(), trail.Format, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+	return fmt.Sprintf("tooltrail %s (trail format %d, %s, %s/%s)", writer.Version(), trail.Format, runtime.Version(), runtime.GOOS, runtime.GOARCH)
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/settings"
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/writer"
 	"github.com/tooltrail/tooltrail/internal/query"
 	"github.com/tooltrail/tooltrail/internal/smallfile"
 	"github.com/tooltrail/tooltrail/tools/builtin"
@@ -33,7 +34,7 @@ type workerJoinCommand struct {
 	Workspace settings.Path `required:"" placeholder:"DIR" help:"The folder in which the shell and file tools work."`
 	Invite    string        `env:"TOOLTRAIL_INVITE" placeholder:"INVITE" help:"What tooltrail worker invite printed. It is needed only the first time."`
 	CAFile    settings.Path `name:"ca-file" placeholder:"FILE" help:"The authorities to trust for the server, in PEM (default: the system's)."`
-	Record    recordFlags   `embed:"" group:"record settings"`
+	Record    writer.Flags  `embed:"" group:"record settings"`
 	Relay     relayFlags    `embed:"" group:"server settings"`
 }
 
@@ -48,21 +49,21 @@ func (c *workerJoinCommand) Run(g *globals) (err error) {
 	worker := &workers.Worker{Invite: c.Invite}
 	worker.URL, err = workers.ParseURL(c.Server)
 	if err != nil {
-		return usageError{err}
+		return settings.UsageError{Err: err}
 	}
 	if c.CAFile != "" {
 		worker.Roots, err = smallfile.Authorities(string(c.CAFile))
 		if err != nil {
-			return usagef("--ca-file: %w", err)
+			return settings.Usagef("--ca-file: %w", err)
 		}
 	}
 	worker.Workspace, err = findWorkspace(c.Workspace)
 	if err != nil {
 		return err
 	} else if worker.Workspace == "" {
-		return usagef("--workspace is empty: name the folder in which the tools are to work")
+		return settings.Usagef("--workspace is empty: name the folder in which the tools are to work")
 	}
-	return withTools(g, &c.Record, &c.Relay, builtin.Config{Workspace: worker.Workspace}, func(r *relay.Relay, _ *recording, _ *builtin.Server) error {
+	return withTools(g, &c.Record, &c.Relay, builtin.Config{Workspace: worker.Workspace}, func(r *relay.Relay, _ *writer.Recording, _ *builtin.Server) error {
 		ctx, stop := context.WithCancel(context.Background())
 		defer stop()
 		signals := endingSignals()
@@ -74,16 +75,16 @@ func (c *workerJoinCommand) Run(g *globals) (err error) {
 
 // registryFlags are what the commands have that change who may be a worker.
 type registryFlags struct {
-	Worker string      `arg:"" name:"name" help:"The worker's name, for the tools' argument machine."`
-	Record recordFlags `embed:"" group:"record settings"`
+	Worker string       `arg:"" name:"name" help:"The worker's name, for the tools' argument machine."`
+	Record writer.Flags `embed:"" group:"record settings"`
 }
 
 func (f *registryFlags) withRegistry(g *globals, use func(context.Context, workers.Registry) error) error {
 	if err := workers.CheckName(f.Worker); err != nil {
-		return usageError{err}
+		return settings.UsageError{Err: err}
 	}
-	return f.Record.operate(g, "workers", func(ctx context.Context, recording *recording) error {
-		return use(ctx, workers.Registry{Recorder: recording.Recorder, Trail: recording.pipeline.Trail()})
+	return operate(g, &f.Record, "workers", func(ctx context.Context, recording *writer.Recording) error {
+		return use(ctx, workers.Registry{Recorder: recording.Recorder, Trail: recording.Pipeline.Trail()})
 	})
 }
 
@@ -98,7 +99,7 @@ func (*workerInviteCommand) Help() string {
 
 func (c *workerInviteCommand) Run(g *globals) error {
 	if c.TTL <= 0 {
-		return usagef("--ttl must be above 0: give a time such as 15m")
+		return settings.Usagef("--ttl must be above 0: give a time such as 15m")
 	}
 	return c.withRegistry(g, func(ctx context.Context, registry workers.Registry) error {
 		expires := time.Now().Add(c.TTL)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/servername"
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/settings"
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/writer"
 	"github.com/tooltrail/tooltrail/tools/relay"
 	"github.com/tooltrail/tooltrail/tools/stdio"
 	"github.com/tooltrail/tooltrail/tools/upstream"
@@ -35,10 +36,10 @@ func (c *wrapCommand) Run(g *globals) error {
 		return err
 	}
 	if c.HTTP.Listen != "" && c.HTTP.Auth == "upstream" && target.url == nil {
-		return usagef("upstream authentication is left to an HTTP server, so it needs --url")
+		return settings.Usagef("upstream authentication is left to an HTTP server, so it needs --url")
 	}
 	c.defaultHistory()
-	return withRelay(g, &c.Record, &c.Relay, serverRole(target.name()), func(r *relay.Relay, recording *recording) error {
+	return withRelay(g, &c.Record, &c.Relay, writer.ServerRole(target.name()), func(r *relay.Relay, recording *writer.Recording) error {
 		r.Server = target.server(g, &c.Record, &c.HTTP, recording)
 		if c.HTTP.Listen == "" {
 			return serveStdio(r, recording, false)
@@ -66,26 +67,26 @@ func (f *targetFlags) choose(g *globals, command []string) (*target, error) {
 	}
 	t := &target{targetFlags: f, command: command}
 	var err error
-	switch urlIsFlag := g.settings.Origin("url") == ""; {
+	switch urlIsFlag := g.Settings.Origin("url") == ""; {
 	case len(command) > 0 && f.URL != "" && urlIsFlag:
-		return nil, usagef("there is both a command and --url: give one of them")
+		return nil, settings.Usagef("there is both a command and --url: give one of them")
 	case len(command) > 0:
 		t.env, err = settings.ParseVariables(f.ServerEnv)
 		if err != nil {
-			return nil, usageError{err}
+			return nil, settings.UsageError{Err: err}
 		}
 		return t, nil
 	case f.URL == "":
-		return nil, usagef("there is no server to wrap: give its command after --, or its --url")
+		return nil, settings.Usagef("there is no server to wrap: give its command after --, or its --url")
 	}
 	var ok bool
 	t.url, ok = parseServerURL(f.URL)
 	if !ok {
-		return nil, usagef("--url is not an HTTP address: write it as https://host/mcp")
+		return nil, settings.Usagef("--url is not an HTTP address: write it as https://host/mcp")
 	}
 	t.header, err = settings.ParseHeaders("--header", f.Header)
 	if err != nil {
-		return nil, usageError{err}
+		return nil, settings.UsageError{Err: err}
 	}
 	return t, nil
 }
@@ -103,13 +104,13 @@ func (t *target) name() string {
 	return servername.FromCommand(t.command)
 }
 
-func (t *target) server(g *globals, record *recordFlags, front *listenFlags, recording *recording) relay.Server {
+func (t *target) server(g *globals, record *writer.Flags, front *listenFlags, recording *writer.Recording) relay.Server {
 	if t.url == nil {
 		for _, entry := range t.env {
 			name, value, _ := strings.Cut(entry, "=")
 			recording.Masker().LearnNamed(name, value)
 		}
-		withheld := g.settings.File.References("env", slices.Concat(t.Header, record.OTLPHeader)...)
+		withheld := g.Settings.File.References("env", slices.Concat(t.Header, record.OTLPHeader)...)
 		return &stdio.Command{Args: t.command, RecordStderr: t.ServerStderr == "record", Withheld: withheld, Env: t.env, Shared: front.Listen != ""}
 	}
 	learn := func(header http.Header) http.Header {
@@ -120,14 +121,14 @@ func (t *target) server(g *globals, record *recordFlags, front *listenFlags, rec
 		}
 		return header
 	}
-	headers := reloading(recording, learn(t.header), func() (http.Header, error) {
+	headers := writer.Reloading(recording, learn(t.header), func() (http.Header, error) {
 		header, err := settings.ParseHeaders("--header", t.Header)
 		return learn(header), err
 	})
 	endpoint := &upstream.Endpoint{URL: t.url, Header: headers}
 	// Under --auth upstream, a stranger with no credential must not be lent this one.
 	if front.Listen == "" || front.Auth != auth.ModeUpstream {
-		g.useLogin(endpoint, recording, front.Listen != "")
+		useLogin(g, endpoint, recording, front.Listen != "")
 	}
 	return endpoint
 }

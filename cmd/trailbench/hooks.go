@@ -9,12 +9,18 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 )
 
+// hook runs the program that install would choose.
 func (b *bench) hook(name string, flags ...string) contender {
-	return contender{name, slices.Concat([]string{b.Tooltrail, "hook", "--client", "claude-code"}, flags)}
+	program := b.Tooltrail
+	if _, err := os.Stat(program + "-hook"); err == nil {
+		program += "-hook"
+	}
+	return contender{name, slices.Concat([]string{program, "hook", "--client", "claude-code"}, flags)}
 }
 
 // A hookSession is an agent at work in a project.
@@ -44,7 +50,8 @@ func (b *bench) hooks() error {
 	}
 	peers := parseContenders(b.Hook)
 	calls := min(b.Calls, 100)
-	t, err := b.compare(fmt.Sprintf("%d calls that read 2 kB of source, as two hook events each", calls), slices.Concat(peers, ours),
+	alone := contender{"tooltrail, without tooltrail-hook", slices.Concat([]string{b.Tooltrail}, ours[0].args[1:])}
+	t, err := b.compare(fmt.Sprintf("%d calls that read 2 kB of source, as two hook events each", calls), slices.Concat(peers, ours, []contender{alone}),
 		[]column{{"an event, ms", true}, {"ten at once, until the last has ended", true}},
 		func(c contender, home string) ([]float64, error) { return b.measureHooks(c, home, calls) })
 	if err != nil || len(peers) == 0 {
@@ -73,7 +80,7 @@ func (b *bench) measureHooks(c contender, home string, calls int) (figures []flo
 		return time.Since(began).Seconds() * 1000
 	}
 	result := `,"tool_response":` + string(b.corpus.result("code", 2000))
-	if c.args[0] == b.Tooltrail {
+	if strings.HasPrefix(c.args[0], b.Tooltrail) {
 		starter := exec.Command(b.Tooltrail, "policy", "init")
 		starter.Env = []string{"HOME=" + home, "USERPROFILE=" + home}
 		failure = starter.Run()

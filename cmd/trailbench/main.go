@@ -74,7 +74,7 @@ func (b *bench) run() (err error) {
 	defer os.RemoveAll(b.scratch)
 	if b.Tooltrail == "" {
 		b.Tooltrail = filepath.Join(b.scratch, "tooltrail")
-		build := exec.Command("go", "install", "github.com/tooltrail/tooltrail/cmd/tooltrail") // as the README says
+		build := exec.Command("go", "install", "github.com/tooltrail/tooltrail/cmd/tooltrail/...") // as the README says
 		build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0", "GOBIN="+b.scratch), os.Stderr
 		if err := build.Run(); err != nil {
 			return fmt.Errorf("build tooltrail: %w", err)

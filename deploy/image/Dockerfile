@@ -5,7 +5,7 @@ ARG GO_IMAGE=golang:1.26.8
 FROM --platform=$BUILDPLATFORM $GO_IMAGE AS build
 ARG TARGETARCH
 ARG VERSION
-ENV CGO_ENABLED=0 GOARCH=$TARGETARCH GOFLAGS="'-ldflags=-s -w -X main.releaseVersion=$VERSION'"
+ENV CGO_ENABLED=0 GOARCH=$TARGETARCH GOFLAGS="'-ldflags=-s -w -X github.com/tooltrail/tooltrail/cmd/tooltrail/internal/writer.releaseVersion=$VERSION'"
 WORKDIR /empty
 WORKDIR /src
 COPY go.mod go.sum ./

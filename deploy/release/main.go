@@ -111,15 +111,21 @@ func (r *release) write(name string, data []byte) error {
 
 // contents are an archive's files.
 func (r *release) contents(p platform) ([]file, error) {
-	binary, err := r.compile(p)
-	if err != nil {
-		return nil, err
-	}
 	licences, err := p.licences()
 	if err != nil {
 		return nil, err
 	}
-	files := []file{binary, {"THIRD-PARTY-LICENSES", 0o644, licences}}
+	files, programs := []file{{"THIRD-PARTY-LICENSES", 0o644, licences}}, []string{program, program + "/tooltrail-hook"}
+	if p.os == "windows" { // where install does not use the second
+		programs = programs[:1]
+	}
+	for _, folder := range programs {
+		binary, err := r.compile(p, folder)
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, binary)
+	}
 	for _, set := range [][2]string{
 		{"*.md", ""}, {"LICENSE*", ""}, {"docs/*.*", "docs/"}, {"docs/images/*", "docs/images/"},
 		{"docs/using/*", "docs/using/"}, {"docs/operating/*", "docs/operating/"}, {"docs/building/*", "docs/building/"},
@@ -140,14 +146,14 @@ func (r *release) contents(p platform) ([]file, error) {
 	return files, nil
 }
 
-func (r *release) compile(p platform) (binary file, err error) {
-	binary = file{name: "tooltrail", mode: 0o755}
+func (r *release) compile(p platform, folder string) (binary file, err error) {
+	binary = file{name: filepath.Base(folder), mode: 0o755}
 	if p.os == "windows" {
 		binary.name += ".exe"
 	}
 	built := filepath.Join(r.out, binary.name+".tmp")
 	defer os.Remove(built)
-	_, err = p.goTool("build", "-trimpath", "-ldflags", "-s -w -X main.releaseVersion="+r.version, "-o", built, program)
+	_, err = p.goTool("build", "-trimpath", "-ldflags", "-s -w -X github.com/tooltrail/tooltrail/cmd/tooltrail/internal/writer.releaseVersion="+r.version, "-o", built, folder)
 	if err == nil {
 		binary.data, err = os.ReadFile(built)
 	}

@@ -79,8 +79,8 @@ Description: flight recorder for AI agents
 
 func debianPath(name string) string {
 	switch name {
-	case "tooltrail":
-		return "./usr/bin/tooltrail"
+	case "tooltrail", "tooltrail-hook":
+		return "./usr/bin/" + name
 	case "completions/tooltrail.bash":
 		return "./usr/share/bash-completion/completions/tooltrail"
 	case "completions/tooltrail.zsh":

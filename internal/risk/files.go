@@ -13,7 +13,7 @@ import (
 // whole of it if it starts with a slash, in either case. A * stands for any text in one
 // name. What is in a folder matches as the folder does.
 const (
-	tooltrailFiles = `.tooltrail /etc/tooltrail /library/application?support/tooltrail program?files/tooltrail bin/tooltrail`
+	tooltrailFiles = `.tooltrail /etc/tooltrail /library/application?support/tooltrail program?files/tooltrail bin/tooltrail bin/tooltrail-hook`
 	sshFiles       = `.ssh /etc/ssh`
 	profileFiles   = `.bashrc .bash_profile .bash_login .bash_logout .bash_aliases .profile .zshrc .zshenv .zprofile .zlogin .kshrc .cshrc
 		.tcshrc .config/fish *powershell_profile.ps1 /etc/profile /etc/profile.d /etc/bash.bashrc /etc/bashrc /etc/zsh* /etc/environment`

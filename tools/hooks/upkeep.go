@@ -29,17 +29,13 @@ func helperLock(dir, settings string) *flock.Flock {
 	return flock.New(trail.StatePath(dir, "hooks/helper-"+settings+".lock"))
 }
 
-// StartHelper runs this program with args as the helper, unless one is at work.
+// StartHelper runs tooltrail, which is program, with args as the helper, unless one is at work.
 // The helper holds none of the client's pipes, and outlives the client.
-func (h *Hook) StartHelper(args []string) error {
+func (h *Hook) StartHelper(program string, args []string) error {
 	lock := helperLock(h.Dir, h.Settings)
 	free, err := lock.TryLock()
 	_ = lock.Close() // it was only a probe
 	if !free {
-		return err
-	}
-	program, err := os.Executable()
-	if err != nil {
 		return err
 	}
 	helper := exec.Command(program, args...)

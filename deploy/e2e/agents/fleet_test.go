@@ -196,7 +196,7 @@ func TestAFleetIsSeenFromItsBackEnds(t *testing.T) {
 	})
 	t.Run("eli has a release, and nothing else", func(t *testing.T) {
 		w := laptop(t, "eli", "ops", gemini, nil, "--managed")
-		build := exec.Command("go", "build", "-o", w.home+"/tooltrail", "-ldflags=-X main.releaseVersion=v1.2.3", ".")
+		build := exec.Command("go", "build", "-o", w.home+"/tooltrail", "-ldflags=-X github.com/tooltrail/tooltrail/cmd/tooltrail/internal/writer.releaseVersion=v1.2.3", ".")
 		build.Dir, build.Env = "../../../cmd/tooltrail", append(os.Environ(), "CGO_ENABLED=0")
 		if out, err := build.CombinedOutput(); err != nil {
 			t.Fatal(err, string(out))

@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"syscall"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -46,10 +47,17 @@ func isolate() error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	for name, folder := range map[string]string{"tooltrail": "../../../cmd/tooltrail", "server": "../server", "collector": "../collector"} {
+	for name, folder := range map[string]string{
+		"tooltrail": "../../../cmd/tooltrail", "tooltrail-hook": "../../../cmd/tooltrail/tooltrail-hook", "server": "../server", "collector": "../collector",
+	} {
 		build := exec.Command("go", "build", "-o", filepath.Join(dir, name), ".")
 		build.Dir, build.Env, build.Stderr = folder, append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
 		if err := build.Run(); err != nil {
+			return err
+		}
+	}
+	for _, name := range []string{"tooltrail", "tooltrail-hook"} { // as one go install leaves them, however long the builds took
+		if err := os.Chtimes(filepath.Join(dir, name), time.Now(), time.Now()); err != nil {
 			return err
 		}
 	}

@@ -15,6 +15,9 @@ import (
 // the hooks that install wrote from all others.
 const goneMessage = "tooltrail has moved or is gone"
 
+// quickSuffix names the program beside tooltrail that takes the same arguments for a hook, and starts sooner.
+const quickSuffix = "-hook"
+
 // onWindows is a variable so that tests can write the hooks of either system.
 var onWindows = runtime.GOOS == "windows"
 
@@ -86,6 +89,10 @@ func (h hookFormat) script(setup Setup, event, path string) string {
 		line, say = "if (Test-Path -LiteralPath %[1]s) { & %[1]s %[2]s; exit $LASTEXITCODE }; "+
 			"if (Get-Command tooltrail -ErrorAction Ignore) { & tooltrail %[2]s; exit $LASTEXITCODE }; %[3]s; exit %[4]d", "[Console]::Error.WriteLine(%s)"
 	}
+	if _, err := os.Stat(setup.Binary + quickSuffix); err == nil && !onWindows { // PowerShell's own start would hide the gain
+		quick := strings.ReplaceAll(shellQuote(setup.Binary+quickSuffix), "%", "%%")
+		line = "test -x %[1]s && test -x " + quick + " && exec " + quick + " %[2]s; " + line
+	}
 	// As one command, all of the line gets an event that the client pipes in or appends as a here-document.
 	if onWindows && h.PipedOnWindows {
 		line = "& { " + strings.ReplaceAll(line, "{ & ", "{ $input | & ") + " }"
@@ -150,9 +157,14 @@ func hookCommand(handler *node) (words []string, installed bool) {
 	for _, key := range []string{"command", "bash", "powershell"} {
 		script := handler.get(key).String()
 		words, installed = shellWords(script), strings.Contains(script, goneMessage)
-		if at := slices.Index(words, "hook"); at > 0 && (installed || strings.TrimSuffix(filepath.Base(words[at-1]), ".exe") == "tooltrail") {
+		if at := slices.Index(words, "hook"); at > 0 && (installed || isHookProgram(words[at-1])) {
+			words[at-1] = strings.TrimSuffix(words[at-1], quickSuffix)
 			return words[at-1:], installed
 		}
 	}
 	return nil, false
+}
+
+func isHookProgram(path string) bool {
+	return strings.TrimSuffix(strings.TrimSuffix(filepath.Base(path), ".exe"), quickSuffix) == "tooltrail"
 }

@@ -1,4 +1,4 @@
-package main
+package writer
 
 import (
 	"fmt"
@@ -11,12 +11,12 @@ import (
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
-// asideFlags are for a command that adds a few records to a trail which others
+// AsideFlags are for a command that adds a few records to a trail which others
 // keep. It does not know their limits, so it must not prune.
-func asideFlags(collector collectorFlags) *recordFlags {
+func AsideFlags(collector CollectorFlags) *Flags {
 	const unlimited = math.MaxInt64 / 16
-	return &recordFlags{
-		File: telemetry.Full, Stderr: new(telemetry.Off), OTLP: telemetry.Metadata, collectorFlags: collector,
+	return &Flags{
+		File: telemetry.Full, Stderr: new(telemetry.Off), OTLP: telemetry.Metadata, CollectorFlags: collector,
 		MaxAuditLogBytes: unlimited, MaxAuditArchiveBytes: archiveLimit{Size: unlimited},
 	}
 }
@@ -36,7 +36,7 @@ func (l *archiveLimit) UnmarshalText(text []byte) error {
 // remove every archive. A segment is half the log, and seldom shrinks twentyfold.
 func (l archiveLimit) check(logBytes settings.Size) error {
 	if l.bare && l.Size > 0 && l.Size <= max(logBytes/40, 1024) {
-		return usagef("--max-audit-archive-bytes is %[1]d bytes, too small to hold an archive, so all would be removed: give a unit, as in %[1]dMB", l.Size)
+		return settings.Usagef("--max-audit-archive-bytes is %[1]d bytes, too small to hold an archive, so all would be removed: give a unit, as in %[1]dMB", l.Size)
 	}
 	return nil
 }
@@ -66,8 +66,8 @@ func (a maxAge) String() string {
 	return fmt.Sprint(int64(time.Duration(a)/day), "d")
 }
 
-// oldest is the time of the oldest thing that is kept now, or zero.
-func (a maxAge) oldest() time.Time {
+// Oldest is the time of the oldest thing that is kept now, or zero.
+func (a maxAge) Oldest() time.Time {
 	if a == 0 {
 		return time.Time{}
 	}

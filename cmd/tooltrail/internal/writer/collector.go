@@ -1,4 +1,4 @@
-package main
+package writer
 
 import (
 	"fmt"
@@ -6,15 +6,16 @@ import (
 	"os"
 	"strings"
 
+	"go.opentelemetry.io/otel/attribute"
+
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/settings"
 	"github.com/tooltrail/tooltrail/exporters/otlp"
 	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/telemetry"
-	"go.opentelemetry.io/otel/attribute"
 )
 
-// collectorFlags say where OTLP goes.
-type collectorFlags struct {
+// CollectorFlags say where OTLP goes.
+type CollectorFlags struct {
 	OTLPEndpoint   string        `name:"otlp-endpoint" placeholder:"URL" help:"The collector's base URL. The standard OTEL_* variables work too."`
 	OTLPProtocol   string        `name:"otlp-protocol" placeholder:"PROTOCOL" help:"http/protobuf (the default) or grpc."`
 	OTLPHeader     []string      `name:"otlp-header" sep:"none" placeholder:"'K: V'" help:"A header for the collector. V may hold {env:NAME} or {file:PATH}."`
@@ -28,19 +29,19 @@ type collectorFlags struct {
 }
 
 // resource returns the attributes of --resource-attribute.
-func (f *collectorFlags) resource() (attrs []attribute.KeyValue, err error) {
+func (f *CollectorFlags) resource() (attrs []attribute.KeyValue, err error) {
 	for _, text := range f.ResourceAttribute {
 		name, value, _ := strings.Cut(text, "=")
 		if name, value = strings.TrimSpace(name), strings.TrimSpace(value); name == "" || value == "" {
-			return nil, usagef("--resource-attribute %q has no name or no value: write it as team=payments", text)
+			return nil, settings.Usagef("--resource-attribute %q has no name or no value: write it as team=payments", text)
 		}
 		attrs = append(attrs, attribute.String(name, value))
 	}
 	return attrs, nil
 }
 
-// collector completes config and returns its exporter, which is nil if no collector is set.
-func (f *collectorFlags) collector(config otlp.Config) (*otlp.Exporter, error) {
+// Collector completes config and returns its exporter, which is nil if no collector is set.
+func (f *CollectorFlags) Collector(config otlp.Config) (*otlp.Exporter, error) {
 	if config.Level == telemetry.Off {
 		return nil, nil
 	}
@@ -49,27 +50,27 @@ func (f *collectorFlags) collector(config otlp.Config) (*otlp.Exporter, error) {
 	if sources := settings.HeaderSources(f.OTLPHeader); sources != nil {
 		config.Rotation = otlp.Rotation{Sources: sources, Read: readHeaders} // a missing file holds up delivery, and no call
 	} else if err != nil {
-		return nil, usageError{err}
+		return nil, settings.UsageError{Err: err}
 	}
 	config.Endpoint, config.Protocol, config.Header = f.OTLPEndpoint, f.OTLPProtocol, header
 	config.CAFile, config.ClientCert, config.ClientKey = string(f.OTLPCAFile), string(f.OTLPClientCert), string(f.OTLPClientKey)
-	config.Proxy, config.Signals, config.Version = f.OTLPProxy, f.OTLPSignals, version()
+	config.Proxy, config.Signals, config.Version = f.OTLPProxy, f.OTLPSignals, Version()
 	exporter, err := otlp.New(config)
 	if err != nil {
-		return nil, usageError{err}
+		return nil, settings.UsageError{Err: err}
 	}
 	return exporter, nil
 }
 
 // operatorsCollector returns the exporter of a command that acts on the server in
 // dir. Its records go where the server's do, unless --otlp-endpoint says otherwise.
-func (f *collectorFlags) operatorsCollector(dir string, config otlp.Config) (*otlp.Exporter, error) {
+func (f *CollectorFlags) operatorsCollector(dir string, config otlp.Config) (*otlp.Exporter, error) {
 	if f.OTLPEndpoint == "" && config.Level != telemetry.Off {
 		if servers, err := otlp.ForOperator(dir); servers != nil || err != nil {
 			return servers, err
 		}
 	}
-	own, err := f.collector(config)
+	own, err := f.Collector(config)
 	if ids, _ := trail.Destinations(dir); own == nil && err == nil && len(ids) > 0 {
 		fmt.Fprintf(os.Stderr, "This is recorded in %s and goes to no collector, since no server there has named one.\n", dir)
 	}
