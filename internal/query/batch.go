@@ -24,20 +24,26 @@ type piece struct {
 	segment  *trail.Segment
 	from, to int64 // within a hot segment
 	skipped  bool  // the query has no use for its rows
+	// passed is set for an archive whose outline has ruled its rows out. They still count as read.
+	passed *index.Tally
 	// endsKnown says that its lone ends have been collected.
 	endsKnown bool
 }
 
 // pieces cuts the trail up, oldest first. A hot segment stays whole if rows need
 // their writer's record, which is in it only once.
-func (t *Trail) pieces(m *matcher) (pieces []*piece) {
+func (t *Trail) pieces(m *matcher, passable map[*trail.Segment]index.Tally) (pieces []*piece) {
 	for _, s := range t.snapshot.Archives {
 		tooEarly := s.To.Before(m.tests.From) && !m.Columns.Has(filter.Unpicked)
-		pieces = append(pieces, &piece{segment: s, skipped: m.endsBefore(s) || tooEarly || m.Columns.Has(filter.Halves) && !m.Archives})
+		p := &piece{segment: s, skipped: m.endsBefore(s) || tooEarly || m.Columns.Has(filter.Halves) && !m.Archives}
+		if tally, found := passable[s]; found {
+			p.passed, p.endsKnown = &tally, true
+		}
+		pieces = append(pieces, p)
 	}
 	for _, s := range t.snapshot.Hot {
 		step := int64(pieceBytes)
-		if m.needsWriter() {
+		if _, built := t.hot.Load(s); built || m.needsWriter() {
 			step = s.Size()
 		}
 		for from := int64(0); from < s.Size(); from += step {
@@ -159,7 +165,9 @@ func (it item) detach() *batch {
 func (t *Trail) load(ctx context.Context, m *matcher, p *piece, endsOnly bool) *batch {
 	b := &batch{source: source{trail: t, segment: p.segment}}
 	sieve := new(text.Sieve)
-	if p.segment.Archived && !m.Columns.Has(filter.Halves|filter.Firsthand) {
+	if p.passed != nil {
+		b.Table = &index.Table{Tally: *p.passed}
+	} else if p.segment.Archived && !m.Columns.Has(filter.Halves|filter.Firsthand) {
 		b.Table, sieve = readIndex(m, p.segment)
 	}
 	if b.Table == nil {
@@ -211,6 +219,11 @@ func readIndex(m *matcher, archive *trail.Segment) (*index.Table, *text.Sieve) {
 
 func (b *batch) build(ctx context.Context, m *matcher, p *piece) {
 	builder := index.Builder{Store: &b.source, Unjoined: m.Columns.Has(filter.Halves), Brief: !m.Columns.Has(filter.Marks | filter.Findings), Only: m.mayMatter()}
+	shared := !p.segment.Archived && p.from == 0 && p.to >= p.segment.Size() && !builder.Unjoined
+	if table, built := b.trail.hot.Load(p.segment); built && shared {
+		b.Table = table.(*index.Table).Clone()
+		return
+	}
 	b.scan(ctx, p, func(scanner *trail.Scanner) error {
 		if scanner.Payload() == nil {
 			builder.Add(scanner.Line())
@@ -218,6 +231,9 @@ func (b *batch) build(ctx context.Context, m *matcher, p *piece) {
 		return nil
 	})
 	b.Table = builder.Table()
+	if shared && !builder.Brief && builder.Only == nil && !b.missed && ctx.Err() == nil { // each query must tell of what it misses
+		b.trail.hot.Store(p.segment, b.Table.Clone())
+	}
 }
 
 // scan calls visit at each line and payload of a piece.
@@ -239,6 +255,6 @@ func (b *batch) missSegment(err error) {
 		err = errors.New("it was pruned meanwhile")
 	}
 	if err != nil {
-		b.trail.miss(fmt.Errorf("%s was not read to its end: %w", b.segment.Path, err))
+		b.miss(fmt.Errorf("%s was not read to its end: %w", b.segment.Path, err))
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/tooltrail/tooltrail/internal/query/filter"
 	"github.com/tooltrail/tooltrail/internal/query/findings"
 	"github.com/tooltrail/tooltrail/internal/query/index"
+	"github.com/tooltrail/tooltrail/internal/query/names"
 	"github.com/tooltrail/tooltrail/internal/query/text"
 	"github.com/tooltrail/tooltrail/internal/record"
 )
@@ -22,6 +23,8 @@ type matcher struct {
 	before   int64 // the position that a page's entries come before
 	// keys, if set, is false for the ID and Trace of a row that cannot match.
 	keys func(id uint64, trace uint32) bool
+	// followed, if set, has the fingerprints of the only secrets that can bear on the answer.
+	followed map[uint64]bool
 	// searched says, for each of the searches, which attributes it looks at.
 	searches []text.Search
 	searched []func(name string) bool
@@ -71,33 +74,41 @@ func (m *matcher) addIDs() {
 		m.tests.Subjects = slices.Insert(m.tests.Subjects, 0, func(it findings.Subject) bool { return it.Row.ID != except })
 	}
 	if m.id != "" {
-		starts := startsWith(m.id, record.SpanIDLength)
-		m.keys = func(id uint64, _ uint32) bool { return starts(id) }
-	} else if trace := strings.ToLower(m.Trace); trace != "" && isHex(trace) {
-		starts := startsWith(trace, index.TraceDigits)
-		m.keys = func(_ uint64, trace uint32) bool { return starts(uint64(trace)) }
+		start, shift := index.ParseID(m.id), 4*(record.SpanIDLength-len(m.id))
+		m.keys = func(id uint64, _ uint32) bool { return id>>shift == start }
+	} else if traces := names.Alternatives(m.Trace); traces != nil && isHex(strings.Join(traces, "")) {
+		m.keys = traceTest(traces)
+	}
+}
+
+// traceTest takes the starts of traces' ids. Of several, it compares as many digits as the shortest has.
+func traceTest(traces []string) func(id uint64, trace uint32) bool {
+	digits, starts := index.TraceDigits, []uint32{}
+	for _, trace := range traces {
+		digits = min(digits, len(trace))
+	}
+	for _, trace := range traces {
+		starts = append(starts, uint32(index.ParseID(trace[:digits])))
+	}
+	slices.Sort(starts)
+	return func(_ uint64, trace uint32) bool {
+		_, found := slices.BinarySearch(starts, trace>>(4*(index.TraceDigits-digits)))
+		return found
 	}
 }
 
 func isHex(digits string) bool { return strings.Trim(digits, "0123456789abcdef") == "" }
 
-// startsWith returns a test of numbers that have width hex digits.
-func startsWith(digits string, width int) func(uint64) bool {
-	digits = digits[:min(len(digits), width)]
-	prefix, shift := index.ParseID(digits), 4*(width-len(digits))
-	return func(number uint64) bool { return number>>shift == prefix }
-}
-
 // mayMatter returns a quick test that spares a query by id most of the work on
 // the hot log, or nil for another query.
 func (m *matcher) mayMatter() func(*record.Record) bool {
-	switch trace := strings.ToLower(m.Trace); {
+	switch {
 	case m.id != "":
 		return func(r *record.Record) bool {
 			return strings.HasPrefix(index.IDOf(r), m.id) || strings.HasPrefix(r.SpanID(), m.id)
 		}
 	case m.keys != nil:
-		return func(r *record.Record) bool { return strings.HasPrefix(r.TraceID(), trace) }
+		return func(r *record.Record) bool { return m.tests.Traces.Match(r.TraceID()) }
 	}
 	return nil
 }

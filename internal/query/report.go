@@ -47,12 +47,12 @@ func (t *Trail) Report(ctx context.Context, q Query, options ReportOptions) (*Re
 		return nil, Usagef("a report sums up calls, so leave out the event filter")
 	}
 	q.Rows |= filter.Distinct
-	m, err := newSumMatcher(q)
+	w, err := t.newSumWalk(ctx, q)
 	if err != nil {
 		return nil, err
 	}
 	calls := new(stats.Counter)
-	w, watch := t.newWalk(ctx, m), attention.NewWatch(q.Filter)
+	m, watch := w.matcher, attention.NewWatch(q.Filter)
 	// A clock that was set back can put a recent time into any archive.
 	tooEarly := t.snapshot.Archives
 	if i := slices.IndexFunc(tooEarly, func(a *trail.Segment) bool { return !a.To.Before(m.tests.From) }); i >= 0 {
@@ -63,7 +63,7 @@ func (t *Trail) Report(ctx context.Context, q Query, options ReportOptions) (*Re
 			break
 		}
 		for it, picked := range b.newestFirst {
-			if picked || len(it.marks()) > 0 && m.inScope(it) { // a secret may have come from any call
+			if picked || m.follows(it) && m.inScope(it) { // a secret may have come from any call
 				watch.Add(it.withSecrets(), picked, it.At >= m.from && it.At <= m.to)
 			}
 		}

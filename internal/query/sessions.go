@@ -67,12 +67,11 @@ func (t *Trail) Sessions(ctx context.Context, q Query, limit int) (*SessionList,
 		return nil, Usagef("sessions are found by their calls and prompts, so leave out the event filter")
 	}
 	q.Rows |= filter.Turns
-	m, err := newSumMatcher(q) // which reaches back, as a session may have begun before the time range
+	w, err := t.newSumWalk(ctx, q) // which reaches back, as a session may have begun before the time range
 	if err != nil {
 		return nil, err
 	}
-	w := t.newWalk(ctx, m)
-	g := sessionGatherer{matcher: m, limit: limit, seed: maphash.MakeSeed(), seen: map[uint64]*Session{}, usage: map[uint64]*usage.Sum{}}
+	g := sessionGatherer{matcher: w.matcher, limit: limit, seed: maphash.MakeSeed(), seen: map[uint64]*Session{}, usage: map[uint64]*usage.Sum{}}
 	for b := range w.newestFirst {
 		g.add(b)
 	}
@@ -132,7 +131,7 @@ func (g *sessionGatherer) add(b *batch) {
 		if !g.inScope(it) {
 			continue
 		}
-		if len(it.marks()) > 0 {
+		if g.follows(it) {
 			g.sources.Add(it.withSecrets())
 		}
 		state := it.state()

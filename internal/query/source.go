@@ -20,6 +20,13 @@ type source struct {
 	// streamed says that all payloads were searched ahead of the records, and
 	// that found has only those that satisfy a search.
 	streamed bool
+	// missed says that something could not be read.
+	missed bool
+}
+
+func (s *source) miss(err error) {
+	s.missed = true
+	s.trail.miss(err)
 }
 
 // sourceOf returns the source that a record was read from.
@@ -38,7 +45,7 @@ func (s *source) Payload(sha256 string) (value string, err error) {
 		err = trail.ErrPayloadPruned
 	}
 	if err != nil {
-		s.trail.miss(err)
+		s.miss(err)
 	}
 	return value, err
 }

@@ -51,8 +51,9 @@ type walk struct {
 
 func (t *Trail) newWalk(ctx context.Context, m *matcher) *walk {
 	t.learnSources(ctx, m)
+	pieces := t.pieces(m, t.passable(ctx, m))
 	t.misses, t.prunedPayloads = nil, false
-	return &walk{matcher: m, trail: t, ctx: ctx, pieces: t.pieces(m), loneEnds: map[uint64]*batch{}, late: map[uint64][]lateState{}, joined: map[uint64]uint64{}, relayed: map[uint64][]record.Record{}}
+	return &walk{matcher: m, trail: t, ctx: ctx, pieces: pieces, loneEnds: map[uint64]*batch{}, late: map[uint64][]lateState{}, joined: map[uint64]uint64{}, relayed: map[uint64][]record.Record{}}
 }
 
 // newestFirst ends with the calls whose start is nowhere, a batch each.

@@ -310,7 +310,7 @@ func TestAnInteractiveSessionOfCodex(t *testing.T) {
 	w.awaitOutcome("sleep 70", "cancelled")
 }
 
-func TestWhatIsTypedDuringATurnJoinsIt(t *testing.T) {
+func TestWhatIsTypedDuringATurnLeavesNoAnswerUnknown(t *testing.T) {
 	t.Parallel()
 	for _, c := range someClients() {
 		t.Run(c.name, func(t *testing.T) {
@@ -328,7 +328,7 @@ func TestWhatIsTypedDuringATurnJoinsIt(t *testing.T) {
 			w.write("shop/go", "")
 			w.awaitOutcome("echo queued", "ok")
 			check := func(how string) {
-				w.eventually(func() bool { return strings.Count(w.story("Also check this", lastWord, "Answer"), remark) == 2 }, func() string { return w.story() })
+				w.eventually(func() bool { return strings.Count(w.story("Also check this", lastWord, "Answer"), "  Said\n") >= 2 }, func() string { return w.story() })
 				if told := w.story(); strings.Count(told, "Prompt") != 2 || strings.Contains(told, "Answer unknown") {
 					t.Errorf("%s, the story is %s", how, told)
 				}

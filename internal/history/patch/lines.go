@@ -19,6 +19,24 @@ func Lines(text string) []string { return slices.Collect(strings.Lines(text)) }
 // Compare says which of the old lines were removed, and which of the new ones added.
 // The others are the same on both sides.
 func Compare(old, now []string) (removed, added []bool) {
+	// Most edits leave most of a file alone.
+	head, tail := 0, 0
+	for head < min(len(old), len(now)) && old[head] == now[head] {
+		head++
+	}
+	for head+tail < min(len(old), len(now)) && old[len(old)-1-tail] == now[len(now)-1-tail] {
+		tail++
+	}
+	removed, added = shortest(old[head:len(old)-tail], now[head:len(now)-tail])
+	removed = slices.Concat(make([]bool, head), removed, make([]bool, tail))
+	added = slices.Concat(make([]bool, head), added, make([]bool, tail))
+	slide(old, removed, added)
+	slide(now, added, removed)
+	return removed, added
+}
+
+// shortest is Compare for any one of the shortest diffs.
+func shortest(old, now []string) (removed, added []bool) {
 	const surrogates = 0x800 // which are no runes
 	codes := map[string]rune{}
 	encode := func(lines []string) (runes []rune) {
@@ -45,8 +63,6 @@ func Compare(old, now []string) (removed, added []bool) {
 			added = append(added, run...)
 		}
 	}
-	slide(old, removed, added)
-	slide(now, added, removed)
 	return removed, added
 }
 

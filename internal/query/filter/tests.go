@@ -44,6 +44,8 @@ type Tests struct {
 	Tools    []func(*string) bool
 	States   []func(*index.State) bool
 	Subjects []func(findings.Subject) bool
+	// Outlines rule out whole tables, for the tests of a session and of a path.
+	Outlines []func(*index.Outline) bool
 	// Sources must be set before the tests run, if Columns asks for it.
 	Sources *findings.Sources
 
@@ -80,13 +82,20 @@ func (t *Tests) byTime() (err error) {
 }
 
 func (t *Tests) bySession() error {
+	var matches func(*index.Caller) bool
 	if id, exact := names.Unquote(t.filter.Session); exact {
-		t.Callers = append(t.Callers, func(c *index.Caller) bool { return c.SessionID() == id })
+		matches = func(c *index.Caller) bool { return c.SessionID() == id }
 	} else if patterns := names.NewGlobs(t.filter.Session, "*"); patterns != nil {
-		t.Callers = append(t.Callers, func(c *index.Caller) bool {
+		matches = func(c *index.Caller) bool {
 			return patterns.Match(c.Conversation) || patterns.Match(c.Session) || patterns.Match(c.Day)
-		})
+		}
+	} else {
+		return nil
 	}
+	t.Callers = append(t.Callers, matches)
+	t.Outlines = append(t.Outlines, func(o *index.Outline) bool {
+		return slices.ContainsFunc(o.Callers, func(c index.Caller) bool { return matches(&c) })
+	})
 	return nil
 }
 
@@ -276,12 +285,18 @@ func (t *Tests) byPath() error {
 	if t.filter.Path == "" {
 		return nil
 	}
+	matches := func(mark index.Mark) bool {
+		// A folder that was made or removed can stand for all that is in it.
+		holds := mark.Kind == index.ChangedPath && (folders.IsUnder(t.filter.Path, mark.Text) || folders.IsUnder(t.place.RealPath, mark.Text))
+		return holds || mark.Kind.IsPath() && t.filter.MatchesPath(mark.Text, t.place)
+	}
+	t.Outlines = append(t.Outlines, func(o *index.Outline) bool {
+		// The answer tells of the calls whose paths are not all known.
+		return o.Flags.Has(index.FilesCut|index.Withheld) || o.Flags.Has(index.Unconfirmed) && t.Columns.Has(ExitCodes) ||
+			slices.ContainsFunc(o.Paths, func(path string) bool { return matches(index.Mark{Kind: index.ChangedPath, Text: path}) })
+	})
 	t.Subjects = append(t.Subjects, func(it findings.Subject) bool {
-		if slices.ContainsFunc(it.Marks, func(mark index.Mark) bool {
-			// A folder that was made or removed can stand for all that is in it.
-			holds := mark.Kind == index.ChangedPath && (folders.IsUnder(t.filter.Path, mark.Text) || folders.IsUnder(t.place.RealPath, mark.Text))
-			return holds || mark.Kind.IsPath() && t.filter.MatchesPath(mark.Text, t.place)
-		}) {
+		if slices.ContainsFunc(it.Marks, matches) {
 			return true
 		}
 		if it.State.Flags.Has(index.FilesCut) {

@@ -30,6 +30,7 @@ const (
 const (
 	keysSection    = iota
 	columnsSection // each a zstd frame
+	outlineSection // likewise
 	sieveSection
 	sections
 )
@@ -47,22 +48,32 @@ type header struct {
 
 func checksum(data []byte) uint32 { return crc32.Checksum(data, crc32.MakeTable(crc32.Castagnoli)) }
 
-// encodeFile shrinks the sieve to the room that the table leaves.
 func encodeFile(t *Table, sieve *text.Sieve, archive trail.Stamp) []byte {
-	h := header{Magic: skippableFrame, Version: version(), Archive: archive, Tally: t.Tally, Blobs: sieve.Blobs}
+	h, parts := encodeSections(t, sieve, archive)
+	return h.join(parts)
+}
+
+// encodeSections shrinks the sieve to the room that the table leaves.
+func encodeSections(t *Table, sieve *text.Sieve, archive trail.Stamp) (h header, parts [sections][]byte) {
+	h = header{Magic: skippableFrame, Version: version(), Archive: archive, Tally: t.Tally, Blobs: sieve.Blobs}
 	// The options are valid, so this cannot fail.
 	encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(128<<10),
 		zstd.WithLowerEncoderMem(true), zstd.WithAllLitEntropyCompression(true), zstd.WithEncoderCRC(false))
-	var parts [sections][]byte
 	keys, columns := t.encode()
 	parts[keysSection] = keys
 	for i, column := range columns {
 		h.Columns[i] = uint32(len(column))
 		parts[columnsSection] = encoder.EncodeAll(column, parts[columnsSection])
 	}
-	size := binary.Size(h)
-	sieve.Shrink(int(archive.Size/share) - size - len(keys) - len(parts[columnsSection]))
+	parts[outlineSection] = encoder.EncodeAll(t.Outline().encode(), nil)
+	sieve.Shrink(int(archive.Size/share) - binary.Size(h) - len(keys) - len(parts[columnsSection]) - len(parts[outlineSection]))
 	parts[sieveSection] = sieve.Bits
+	return h, parts
+}
+
+// join completes the header, and returns the file.
+func (h header) join(parts [sections][]byte) []byte {
+	size := binary.Size(h)
 	h.Rest = uint32(size - 8)
 	for i, part := range parts {
 		h.Sizes[i], h.Sums[i] = uint32(len(part)), checksum(part)
@@ -70,7 +81,7 @@ func encodeFile(t *Table, sieve *text.Sieve, archive trail.Stamp) []byte {
 	}
 	head, _ := binary.Append(nil, binary.LittleEndian, h) // its size is fixed
 	binary.LittleEndian.PutUint32(head[size-4:], checksum(head[:size-4]))
-	return slices.Concat(head, parts[keysSection], parts[columnsSection], parts[sieveSection])
+	return append(head, slices.Concat(parts[:]...)...)
 }
 
 // A File is an archive's index, open for reading.
@@ -201,8 +212,12 @@ func (f *File) Sieve() *text.Sieve {
 // fails if the file is damaged, since readers then pass it over.
 func (f *File) agrees(t *Table, sieve *text.Sieve) (bool, error) {
 	stored, err := f.Table()
-	if err != nil {
+	outline, outlineErr := f.Outline()
+	if err := errors.Join(err, outlineErr); err != nil {
 		return false, err
+	}
+	if !bytes.Equal(outline.encode(), t.Outline().encode()) {
+		return false, nil
 	}
 	storedKeys, storedColumns := stored.encode()
 	keys, columns := t.encode()

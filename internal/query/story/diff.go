@@ -54,8 +54,12 @@ func DiffOf(ctx context.Context, from *query.Trail, q query.Query, id string) (*
 
 // Diff is [DiffOf], and makes from the copies the diffs for which a record had no room.
 func (c Copies) Diff(ctx context.Context, from *query.Trail, q query.Query, id string) (*Diff, error) {
+	detail, session, err := Find(ctx, from, q, id)
+	if err != nil {
+		return nil, err
+	}
 	d := new(Diff)
-	err := eachChanging(ctx, from, q, id, d, func(e *query.Entry, project string) bool {
+	err = eachChanging(ctx, from, q, detail, session, d, func(e *query.Entry, project string) bool {
 		kept := c.open(e)
 		for _, change := range c.changesOf(e, kept, project, func(path string) bool { return q.Path == "" || q.MatchesPath(path) }) {
 			change.Call = e.Row(query.Query{})
@@ -68,11 +72,7 @@ func (c Copies) Diff(ctx context.Context, from *query.Trail, q query.Query, id s
 
 // eachChanging visits the entries of a call, a prompt or a session that may have changed files, and fills in d's
 // notes. Visit reports whether it had the entry's copies, which list what its record had no room for.
-func eachChanging(ctx context.Context, from *query.Trail, q query.Query, id string, d *Diff, visit func(e *query.Entry, project string) bool) error {
-	detail, session, err := Find(ctx, from, q, id)
-	if err != nil {
-		return err
-	}
+func eachChanging(ctx context.Context, from *query.Trail, q query.Query, detail *query.Detail, session *query.Session, d *Diff, visit func(e *query.Entry, project string) bool) (err error) {
 	files, project := fileList{byPath: map[string]*File{}}, ""
 	add := func(e *query.Entry) error {
 		cut := files.cut
@@ -203,11 +203,19 @@ type Work struct {
 
 // Work finds a call, a prompt or a session as [Find] does. Of q it also takes the path.
 func (c Copies) Work(ctx context.Context, from *query.Trail, q query.Query, id string) (*Work, error) {
+	detail, session, err := Find(ctx, from, q, id)
+	if err != nil {
+		return nil, err
+	}
+	return c.workOf(ctx, from, q, detail, session)
+}
+
+func (c Copies) workOf(ctx context.Context, from *query.Trail, q query.Query, detail *query.Detail, session *query.Session) (*Work, error) {
 	var d Diff
 	var elsewhere []history.Step
 	w, calls := &Work{recorded: map[string][]Change{}}, map[string]bool{}
 	wanted := func(path string) bool { return q.Path == "" || q.MatchesPath(path) }
-	err := eachChanging(ctx, from, q, id, &d, func(e *query.Entry, project string) bool {
+	err := eachChanging(ctx, from, q, detail, session, &d, func(e *query.Entry, project string) bool {
 		call, kept := strings.Clone(e.First().SpanID()), c.open(e)
 		if calls[call] = true; kept == nil {
 			for _, change := range c.changesOf(e, nil, project, wanted) {

@@ -66,6 +66,19 @@ func (c Copies) Review(ctx context.Context, from *query.Trail, q query.Query, id
 	if err != nil {
 		return nil, err
 	}
+	return c.reviewOf(w), ctx.Err()
+}
+
+// ReviewSession is Review for a session that has been found.
+func (c Copies) ReviewSession(ctx context.Context, from *query.Trail, q query.Query, session *query.Session) (*Review, error) {
+	w, err := c.workOf(ctx, from, q, nil, session)
+	if err != nil {
+		return nil, err
+	}
+	return c.reviewOf(w), ctx.Err()
+}
+
+func (c Copies) reviewOf(w *Work) *Review {
 	r := &Review{Root: w.Root, Notes: w.Notes, Coverage: w.Coverage, Writers: map[string][]string{}}
 	past := past{steps: map[string][]*history.Step{}, renames: map[*history.Kept]map[string]*history.Change{}}
 	touched := map[string]bool{}
@@ -106,7 +119,7 @@ func (c Copies) Review(ctx context.Context, from *query.Trail, q query.Query, id
 		}
 		r.Files = append(r.Files, f)
 	}
-	return r, ctx.Err()
+	return r
 }
 
 // addRecorded shows a file that has no copies by the diffs in its calls' records.

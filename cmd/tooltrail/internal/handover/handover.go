@@ -79,7 +79,7 @@ func Read(ctx context.Context, from *query.Trail, q query.Query, copies story.Co
 	if err != nil {
 		return nil, query.Coverage{}, err
 	}
-	review, err := copies.Review(ctx, from, q, session.ID)
+	review, err := copies.ReviewSession(ctx, from, q, session)
 	if err != nil {
 		return nil, query.Coverage{}, err
 	}

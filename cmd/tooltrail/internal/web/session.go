@@ -141,7 +141,7 @@ func (p *Page) reviewOf(v *visit, session *query.Session) (*review, error) {
 	if err != nil {
 		return nil, err
 	}
-	whole, err := copies.Review(v.Context(), v.trail, v.query, session.ID)
+	whole, err := copies.ReviewSession(v.Context(), v.trail, v.query, session)
 	if err != nil {
 		return nil, err
 	}

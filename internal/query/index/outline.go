@@ -1,0 +1,112 @@
+package index
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/tooltrail/tooltrail/internal/record"
+	"github.com/tooltrail/tooltrail/internal/skim"
+	"github.com/tooltrail/tooltrail/telemetry"
+)
+
+// An Outline is enough of a table to tell that it has nothing of a session or of a
+// file. It is stored apart, so that such a query reads the rows of few archives.
+type Outline struct {
+	// Callers have only the ids of their sessions.
+	Callers []Caller
+	// Paths are the texts of all marks that are paths.
+	Paths []string
+	// Links are the ids of the calls that have records in other tables too, or may have.
+	Links []uint64
+	// Flags are those of all rows, and Gaps says that one is a trail.gap record.
+	Flags Flags
+	Gaps  bool
+}
+
+// Outline returns the table's.
+func (t *Table) Outline() *Outline {
+	o, sessions, paths := new(Outline), map[Caller]bool{}, map[string]bool{}
+	for i := range t.Callers {
+		c := &t.Callers[i]
+		if ids := (Caller{Conversation: c.Conversation, Session: c.Session, Day: c.Day}); !sessions[ids] {
+			sessions[ids], o.Callers = true, append(o.Callers, ids)
+		}
+	}
+	for i := range t.Rows {
+		r := &t.Rows[i]
+		state := &t.States[r.State]
+		o.Flags, o.Gaps = o.Flags|state.Flags, o.Gaps || state.Event == telemetry.EventTrailGap
+		if state.Flags.Has(Started) != state.Flags.Has(Ended) || state.Unsure() {
+			o.Links = append(o.Links, r.ID)
+		}
+		for _, mark := range t.Marks(r) {
+			if mark.Kind == Amends {
+				o.Links = append(o.Links, mark.Number)
+			} else if mark.Kind.IsPath() {
+				paths[mark.Text] = true
+			}
+		}
+	}
+	for _, text := range t.Relayed {
+		wrapper, _ := record.Parse(skim.ReadOnly(text))
+		o.Links = append(o.Links, ParseID(record.HookedSpan(&wrapper)))
+	}
+	o.Paths = slices.Sorted(maps.Keys(paths))
+	return o
+}
+
+func (o *Outline) encode() (c column) {
+	for _, number := range []int{len(o.Callers), len(o.Paths), len(o.Links), int(o.Flags), int(flagIf(o.Gaps, 1))} {
+		c.putNumber(uint64(number))
+	}
+	for i := range o.Callers {
+		c.putTexts(o.Callers[i].sessionIDs()...)
+	}
+	for i := range o.Paths {
+		c.putTexts(&o.Paths[i])
+	}
+	for _, id := range o.Links {
+		c.putNumber(id)
+	}
+	return c
+}
+
+func decodeOutline(data []byte) (*Outline, error) {
+	c, limit := reader{data: data}, len(data)
+	o := &Outline{Callers: make([]Caller, c.below(limit)), Paths: make([]string, c.below(limit)), Links: make([]uint64, c.below(limit))}
+	o.Flags, o.Gaps = Flags(c.number()), c.number() != 0
+	for i := range o.Callers {
+		c.texts(o.Callers[i].sessionIDs())
+	}
+	for i := range o.Paths {
+		o.Paths[i] = c.text()
+	}
+	for i := range o.Links {
+		o.Links[i] = c.number()
+	}
+	if c.failed {
+		return nil, errDamaged
+	}
+	return o, nil
+}
+
+func (c *Caller) sessionIDs() []*string { return []*string{&c.Conversation, &c.Session, &c.Day} }
+
+// Outline reads that of the archive's table.
+func (f *File) Outline() (*Outline, error) {
+	data, err := f.section(outlineSection)
+	if err == nil {
+		data, err = decoder().DecodeAll(data, nil)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return decodeOutline(data)
+}
+
+// Clone returns a table whose rows can be joined and given states of their own, while t stays as it is.
+func (t *Table) Clone() *Table {
+	clone := *t
+	clone.Rows, clone.States, clone.marks = slices.Clone(t.Rows), slices.Clip(t.States), slices.Clip(t.marks)
+	return &clone
+}
