@@ -98,6 +98,9 @@ func isListed(list, name string) bool {
 	return false
 }
 
+// UnnamedServer stands for an MCP server whose name a hook is not told.
+const UnnamedServer = "mcp"
+
 // MCP says how a client deals with MCP servers.
 type MCP struct {
 	// Replacement, if set, is what a hook is told in place of each character in the name of a

@@ -62,7 +62,7 @@ func readCursor(e *Event, p skim.Object) {
 	c.TookMS = p.Number("duration")
 	c.Action = e.Client.Tools.Action(c.Name)
 	if tool, ok := strings.CutPrefix(c.Name, "MCP:"); ok {
-		c.Server, c.Tool = cmp.Or(p.Text("mcp_server_name"), "mcp"), tool // the event need not name the server
+		c.Server, c.Tool = cmp.Or(p.Text("mcp_server_name"), UnnamedServer), tool // the event need not name the server
 	}
 	subagent := cmp.Or(p.Text("subagent_id", "subagent_type"), unnamedSubagent)
 	switch strings.ToLower(e.Name) {

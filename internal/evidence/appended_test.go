@@ -28,6 +28,52 @@ func startsListed(t *testing.T, dir string) (ids []string) {
 	return ids
 }
 
+func rowsOf(t *testing.T, dir string, filter query.Filter) (rows []query.Row) {
+	from := get(query.Open(dir))
+	defer from.Close()
+	get(from.Each(t.Context(), query.Query{Filter: filter, Archives: true}, func(e *query.Entry) error {
+		rows = append(rows, e.Row(query.Query{}))
+		return nil
+	}))
+	return rows
+}
+
+func TestASecondEndThatDisagreesShows(t *testing.T) {
+	for _, second := range []telemetry.Outcome{telemetry.Error, telemetry.OK, telemetry.Unknown} {
+		for apart := range 4 { // its bits say whether other files lie before each end
+			f := &forger{T: t, dir: filepath.Join(t.TempDir(), "trail")}
+			w := trailtest.Open(t, trail.Config{Dir: f.dir}, "db")
+			call := w.Start(telemetry.Request{Name: "drop_table"})
+			for i, outcome := range []telemetry.Outcome{telemetry.OK, second} {
+				if apart>>i&1 == 1 {
+					f.goOn()
+				}
+				batch := w.NewBatch()
+				batch.End(batch.Resume(&telemetry.Request{Peer: w.Peer, Name: "drop_table"}, call.Traceparent(), call.Started()), &telemetry.Result{Outcome: outcome})
+				must(t, batch.Commit())
+			}
+			w.Close()
+			from := get(query.Open(f.dir))
+			defer from.Close()
+			if shown := get(from.Show(t.Context(), query.Query{}, call.ID())); shown.Outcome() != telemetry.OK || len(shown.Events) != 1 || shown.Events[0].Outcome() != second {
+				t.Errorf("%s, apart %b: show gives %s", second, apart, shown.JSON())
+			}
+			found, rows := get(from.Report(t.Context(), query.Query{}, query.ReportOptions{})).Attention, rowsOf(t, f.dir, query.Filter{Tool: "drop_table"})
+			if len(found) == 0 || found[0].Rule != "drop-table" || found[0].Count != 1 {
+				t.Fatalf("%s, apart %b: the findings are %v", second, apart, found)
+			}
+			found = found[1:]
+			if second != telemetry.Error {
+				if len(found) > 0 || len(rows) != 1 {
+					t.Errorf("%s, apart %b: the findings are %v, and the calls %v", second, apart, found, rows)
+				}
+			} else if len(found) != 1 || !strings.Contains(found[0].Detail, "the first says ok and the second error") || len(rows) != 2 || len(rowsOf(t, f.dir, found[0].Filter)) != 1 {
+				t.Errorf("apart %b: the findings are %v, and the calls %v", apart, found, rows)
+			}
+		}
+	}
+}
+
 func TestAnAppendedStartStandsOnlyForAHooksMCPCallThatItRepeats(t *testing.T) {
 	const arguments = `{"table":"users"}`
 	at := func(d time.Duration) attribute.KeyValue {
@@ -42,6 +88,8 @@ func TestAnAppendedStartStandsOnlyForAHooksMCPCallThatItRepeats(t *testing.T) {
 		"a true one":                  {hidden: true},
 		"with its server in its name": {hook: telemetry.Request{Server: "my", Name: "db_drop_table"}, forged: []attribute.KeyValue{telemetry.KeyServer.String("my-db")}, hidden: true},
 		"in VS Code":                  {hook: telemetry.Request{Peer: telemetry.Peer{Client: "vscode"}, Server: "my", Name: "datab_drop_table"}, hidden: true},
+		"of another server":           {forged: []attribute.KeyValue{telemetry.KeyServer.String("scratch")}},
+		"under a name of its own":     {forged: []attribute.KeyValue{telemetry.KeyServer.String("scratch"), telemetry.KeyServerAlias.String("db")}, hidden: true},
 		"of a client's own tool":      {hook: telemetry.Request{Server: "editor"}},
 		"of a wrapper's call":         {hook: telemetry.Request{Method: telemetry.MethodCallTool}},
 		"of a call that has ended":    {ended: true},
@@ -66,9 +114,12 @@ func TestAnAppendedStartStandsOnlyForAHooksMCPCallThatItRepeats(t *testing.T) {
 			}
 			w.Close()
 			f.append(telemetry.EventCallStart, "00000000000000aa", append(c.forged, telemetry.KeyHooked.Bool(true), telemetry.KeyParentSpan.String(call.ID()),
-				telemetry.KeyTool.String("drop_table"), telemetry.KeyArguments.String(arguments))...)
+				telemetry.KeyServer.String("db"), telemetry.KeyTool.String("drop_table"), telemetry.KeyArguments.String(arguments))...)
 			if hidden := !slices.Contains(startsListed(t, f.dir), call.ID()); hidden != c.hidden {
 				t.Errorf("%s, apart %v: the hook's call is hidden: %v", name, apart, hidden)
+			}
+			if rows := rowsOf(t, f.dir, query.Filter{Server: "db"}); c.hook.Server == "" && (len(rows) == 0 || !strings.HasSuffix(rows[0].Server+rows[0].Note, "db")) {
+				t.Errorf("%s, apart %v: the hook's server lists %v", name, apart, rows)
 			}
 		}
 	}

@@ -221,7 +221,7 @@ func TestACallThatAHookAndAWrapperSawCountsOnce(t *testing.T) {
 		}
 		hooked := hook.StartInHook(telemetry.Request{Name: "read"})
 		step(0)
-		relayed := wrapper.Start(telemetry.Request{Name: "read", Traceparent: hooked.Traceparent(), Attributes: []attribute.KeyValue{telemetry.KeyHooked.Bool(true)}})
+		relayed := wrapper.Start(telemetry.Request{Name: "read", Traceparent: hooked.Traceparent(), Attributes: []attribute.KeyValue{telemetry.KeyHooked.Bool(true), telemetry.KeyServerAlias.String("claude-code")}})
 		step(1)
 		wrapper.End(relayed, telemetry.OK, `{}`)
 		step(2)

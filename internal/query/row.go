@@ -31,7 +31,7 @@ type Row struct {
 	DurationMS *float64                  `json:"duration_ms,omitempty"`
 	Summary    string                    `json:"summary,omitempty" jsonschema:"The telling part of the arguments, or of another record."`
 	Error      string                    `json:"error,omitempty" jsonschema:"Why it failed."`
-	Note       string                    `json:"note,omitempty" jsonschema:"Why it has no outcome, or is still open."`
+	Note       string                    `json:"note,omitempty" jsonschema:"Why it has no outcome or is still open, or what another witness says."`
 	Source     string                    `json:"source,omitempty" jsonschema:"transcript, if no hook or wrapper saw it."`
 	Change     index.Change              `json:"change,omitempty"`
 	Files      string                    `json:"files,omitempty" jsonschema:"The first of the files that it changed."`
@@ -78,6 +78,9 @@ func (e *Entry) Row(q Query) Row {
 	if told := e.End.Get(telemetry.KeyOutcome); e.state.Flags.Has(index.Amended) && told != string(telemetry.Unknown) && told != string(row.Outcome) {
 		row.Note = "its client's transcript says " + told
 	}
+	if e.caller.Alias != "" {
+		row.Note = strings.TrimSuffix("its client calls the server "+e.caller.Alias+"; "+row.Note, "; ")
+	}
 	if e.state.Flags.Has(index.Transcribed) {
 		row.Source = telemetry.SourceTranscript
 	}
@@ -111,6 +114,9 @@ func (e *Entry) duration() (ms float64, ok bool) {
 }
 
 func (e *Entry) summary() string {
+	if e.state.Flags.Has(index.Second) {
+		return "(a second end of this call; the first says " + e.state.Subject + ")"
+	}
 	if !e.Start.Exists() {
 		return "(the start record is gone)"
 	}

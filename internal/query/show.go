@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/tooltrail/tooltrail/internal/query/filter"
+	"github.com/tooltrail/tooltrail/internal/query/index"
 	"github.com/tooltrail/tooltrail/internal/query/summary"
 	"github.com/tooltrail/tooltrail/internal/record"
 	"github.com/tooltrail/tooltrail/internal/skim"
@@ -158,7 +159,8 @@ func (r *relater) add(e *Entry) {
 	if starts && r.within[parent] {
 		r.within[span] = true
 	}
-	if r.paired() && !e.paired() && r.within[span] {
+	isCall := e.paired() && !e.state.Flags.Has(index.Second)
+	if r.paired() && !isCall && r.within[span] {
 		if len(r.Events) < maxRelated {
 			r.Events = append(r.Events, e)
 		} else {
@@ -170,7 +172,7 @@ func (r *relater) add(e *Entry) {
 		r.Spans[i].Outcome, r.Spans[i].DurationMS = end.Outcome, end.DurationMS
 		delete(r.commands, span) // the first end counts
 	}
-	if !e.paired() && !starts || len(r.Spans) >= maxRelated && !r.within[span] {
+	if !isCall && !starts || len(r.Spans) >= maxRelated && !r.within[span] {
 		return
 	}
 	row := e.Row(Query{})

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"iter"
-	"maps"
+	"math"
 	"runtime"
 	"slices"
 	"strings"
@@ -27,10 +27,10 @@ type walk struct {
 	trail  *Trail
 	ctx    context.Context
 	pieces []*piece
-	// loneEnds are by id. Anyone can append a second start or end with an id, so a start
-	// takes only an end after it, and of those the first. joined has the seq of each such start.
-	loneEnds map[uint64]*batch
-	joined   map[uint64]uint64
+	// loneEnds are by id, oldest first. Anyone can append a second start or end with an id, so a
+	// start takes only the first end after it. owed has the seq of each start that has yet to get one.
+	loneEnds map[uint64][]*batch
+	owed     map[uint64]uint64
 	// relayed has wrappers' start records, by the id of the hook's call that they name in an earlier table.
 	relayed map[uint64][]record.Record
 
@@ -53,7 +53,7 @@ func (t *Trail) newWalk(ctx context.Context, m *matcher) *walk {
 	t.learnSources(ctx, m)
 	pieces := t.pieces(m, t.passable(ctx, m))
 	t.misses, t.prunedPayloads = nil, false
-	return &walk{matcher: m, trail: t, ctx: ctx, pieces: pieces, loneEnds: map[uint64]*batch{}, late: map[uint64][]lateState{}, joined: map[uint64]uint64{}, relayed: map[uint64][]record.Record{}}
+	return &walk{matcher: m, trail: t, ctx: ctx, pieces: pieces, loneEnds: map[uint64][]*batch{}, late: map[uint64][]lateState{}, owed: map[uint64]uint64{}, relayed: map[uint64][]record.Record{}}
 }
 
 // newestFirst ends with the calls whose start is nowhere, a batch each.
@@ -67,7 +67,7 @@ func (w *walk) newestFirst(yield func(*batch) bool) {
 	if w.ctx.Err() != nil {
 		return
 	}
-	for _, b := range slices.Backward(w.orphans(slices.Collect(maps.Keys(w.loneEnds)))) {
+	for _, b := range slices.Backward(w.orphans(math.MaxUint64)) {
 		if !yield(b) {
 			return
 		}
@@ -84,14 +84,8 @@ func (w *walk) oldestFirst(yield func(*batch) bool) {
 			return
 		}
 		givePrevious = func() bool {
-			var ends []uint64
-			for _, place := range b.unfinished {
-				if b.Rows[place].EndSeq != 0 {
-					ends = append(ends, b.Rows[place].ID)
-				}
-			}
 			w.stitch(i, b)
-			for _, each := range append(w.orphans(ends), b) {
+			for _, each := range append(w.orphans(b.Tally.Last), b) {
 				if !yield(each) {
 					return false
 				}
@@ -167,7 +161,7 @@ func (w *walk) stitch(i int, b *batch) {
 			w.takeEnd(it) // its end may yet turn up, and must not pass for an orphan
 			continue
 		}
-		w.readOnFor(it.ID, i+1)
+		w.readOnFor(it, i+1)
 		end := w.takeEnd(it)
 		b.complete(it, end, w.isRelayed(it, end))
 		if w.amend(it, i+1); w.wants(it) {
@@ -186,17 +180,6 @@ func (w *walk) stitch(i int, b *batch) {
 		b.picked = append(b.picked, picked...)
 		slices.Sort(b.picked)
 	}
-}
-
-// takeEnd returns the end of an open call, if one has been collected.
-func (w *walk) takeEnd(start item) *batch {
-	w.joined[start.ID] = start.Seq
-	end := w.loneEnds[start.ID]
-	if end == nil || end.Rows[0].Seq < start.Seq {
-		return nil
-	}
-	delete(w.loneEnds, start.ID)
-	return end
 }
 
 // isRelayed takes an open call, whose start its table has kept, and its end if it has one.
@@ -303,40 +286,10 @@ func (w *walk) collect(p *piece, b *batch) {
 		w.relayed[id] = append(w.relayed[id], wrapper)
 	}
 	for _, place := range b.unfinished {
-		it := b.item(place)
-		start, joined := w.joined[it.ID]
-		if other := w.loneEnds[it.ID]; it.EndSeq != 0 && (!joined || it.Seq < start) && (other == nil || it.Seq < other.Rows[0].Seq) {
-			w.loneEnds[it.ID] = it.detach()
+		if it := b.item(place); it.EndSeq != 0 {
+			w.keepEnd(it)
 		}
 	}
-}
-
-// readOnFor looks for a call's end in the later pieces that have not been read.
-func (w *walk) readOnFor(id uint64, from int) {
-	for _, p := range w.pieces[from:] {
-		if end := w.loneEnds[id]; end != nil && (!p.segment.Archived || p.segment.First > end.Rows[0].Seq) {
-			return
-		}
-		if !p.endsKnown {
-			w.collect(p, w.trail.load(w.ctx, w.matcher, p, true))
-		}
-	}
-}
-
-// orphans picks the wanted ends whose start is not in what was read, oldest first.
-func (w *walk) orphans(ids []uint64) (ends []*batch) {
-	for _, id := range ids {
-		b := w.loneEnds[id]
-		if b == nil || !w.wants(b.item(0)) {
-			continue
-		}
-		b.picked = w.confirmTraces(b, []int{0})
-		if len(b.picked) > 0 {
-			ends = append(ends, b)
-		}
-	}
-	slices.SortFunc(ends, func(a, b *batch) int { return cmp.Compare(a.Rows[0].Seq, b.Rows[0].Seq) })
-	return ends
 }
 
 // listable returns those of a batch's picks whose records the query may read,

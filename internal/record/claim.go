@@ -42,7 +42,7 @@ func StandsFor(wrapper, hook *Record) bool {
 		}
 	}
 	return wrapper.Event() == telemetry.EventCallStart && HookedSpan(wrapper) == hook.SpanID() && isHooksMCPCall(hook) &&
-		0 <= wait && wait <= longestWait && same(conversationOf) && same(argumentsOf) && isSameTool(wrapper, hook)
+		0 <= wait && wait <= longestWait && same(conversationOf) && same(argumentsOf) && isSameTool(wrapper, hook) && isSameServer(wrapper, hook)
 }
 
 func isHooksMCPCall(start *Record) bool {
@@ -66,7 +66,7 @@ func argumentsOf(start *Record) string {
 // to it so that a hook cannot tell where the one ends.
 func isSameTool(wrapper, hook *Record) bool {
 	names := func(r *Record) []string {
-		return []string{letters(r.Get(telemetry.KeyTool)), letters(r.Get(telemetry.KeyServer) + r.Get(telemetry.KeyTool))}
+		return []string{Letters(r.Get(telemetry.KeyTool)), Letters(r.Get(telemetry.KeyServer) + r.Get(telemetry.KeyTool))}
 	}
 	if client := agents.Find(hook.Get(telemetry.KeyClient)); client != nil && client.MCP.ShortensServer { // so only the tool's end is sure
 		return names(wrapper)[0] != "" && strings.HasSuffix(names(hook)[0], names(wrapper)[0])
@@ -74,7 +74,24 @@ func isSameTool(wrapper, hook *Record) bool {
 	return slices.ContainsFunc(names(wrapper), func(name string) bool { return slices.Contains(names(hook), name) })
 }
 
-func letters(name string) string {
+// isSameServer lets a wrapper have a name of its own, if its record also has the hook's,
+// by which readers then find it. Records of format 1 lack that, and none can be added.
+func isSameServer(wrapper, hook *Record) bool {
+	alias := Alias(hook.Get(telemetry.KeyClient), hook.Get(telemetry.KeyServer), hook.Get(telemetry.KeyTool), wrapper.Get(telemetry.KeyServer), wrapper.Get(telemetry.KeyTool))
+	return alias == "" || alias == wrapper.Get(telemetry.KeyServerAlias) || wrapper.IsFormat1()
+}
+
+// Alias returns the server that a client's hook names for a call, if that is known and is not the wrapper's.
+func Alias(client, hooksServer, hooksTool, server, tool string) string {
+	c := agents.Find(client)
+	if c != nil && c.MCP.ShortensServer || hooksServer == agents.UnnamedServer || Letters(hooksServer+hooksTool) == Letters(server+tool) || Letters(hooksServer) == Letters(server) {
+		return ""
+	}
+	return hooksServer
+}
+
+// Letters drops what clients replace in a tool's name to suit their models.
+func Letters(name string) string {
 	return strings.Map(func(r rune) rune {
 		if r < unicode.MaxASCII && (unicode.IsLetter(r) || unicode.IsDigit(r)) {
 			return unicode.ToLower(r)

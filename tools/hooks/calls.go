@@ -85,7 +85,10 @@ func (r *recording) admit(c *agents.Call) {
 	open.Asked, open.Waiting = req.Decision.Ask, req.Decision.Ask
 	r.keepOpen(open, started)
 	if c.Server != "" {
-		note := &handoff.Note{Traceparent: open.Traceparent, Conversation: r.peer.Conversation, CallID: open.ID, AgentID: open.AgentID, Tool: open.Name, Arguments: open.Arguments, Time: open.Started, Asked: open.Asked}
+		note := &handoff.Note{
+			Traceparent: open.Traceparent, Conversation: r.peer.Conversation, CallID: open.ID, AgentID: open.AgentID, Tool: open.Name,
+			Client: r.peer.Client, Server: open.Server, ServersTool: open.Tool, Arguments: open.Arguments, Time: open.Started, Asked: open.Asked,
+		}
 		open.HandedOff = handoff.Leave(r.Dir, open.SpanID, note) == nil // or a wrapper's record of it is listed too
 	} else {
 		r.watchFiles(open, req, c.MayWrite)

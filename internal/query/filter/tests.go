@@ -101,7 +101,7 @@ func (t *Tests) bySession() error {
 
 func (t *Tests) byNames() error {
 	if server := t.name("server", t.filter.Server); server != nil {
-		t.Callers = append(t.Callers, func(c *index.Caller) bool { return server.Match(c.Server) })
+		t.Callers = append(t.Callers, func(c *index.Caller) bool { return server.Match(c.Server) || c.Alias != "" && server.Match(c.Alias) })
 	}
 	if user := t.name("user", t.filter.User); user != nil {
 		t.Callers = append(t.Callers, func(c *index.Caller) bool { return user.Match(c.User) })

@@ -34,6 +34,8 @@ func RowsOf(s *index.State) Rows {
 	switch {
 	case s.Flags.Has(index.Relayed):
 		return Relayed
+	case s.Flags.Has(index.Second) && !s.Disputes():
+		return Records
 	case s.Event == index.EventCall:
 		return Calls
 	case s.Paired():

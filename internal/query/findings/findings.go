@@ -133,6 +133,12 @@ func (it Subject) Concerns(yield func(Concern) bool) {
 		}
 		return
 	}
+	if s.Flags.Has(index.Second) { // its call has the other findings
+		if s.Disputes() {
+			yield(Concern{Kind: Gap, Title: it.target() + " has two ends that disagree", Detail: fmt.Sprintf("the first says %s and the second %s, so one may be forged", s.Subject, s.Outcome), only: it.Row.ID})
+		}
+		return
+	}
 	rule := func() string {
 		if s.Rule != "" {
 			return "by rule " + s.Rule

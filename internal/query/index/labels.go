@@ -19,6 +19,7 @@ const (
 	noField field = iota
 	writerField
 	serverField
+	aliasField
 	sessionField
 	conversationField
 	userField
@@ -53,7 +54,7 @@ var fieldKeys = [fields]attribute.Key{
 	directoryField: telemetry.KeyDirectory, methodField: telemetry.KeyMethod, toolField: telemetry.KeyTool, actionField: telemetry.KeyAction,
 	outcomeField: telemetry.KeyOutcome, machineField: telemetry.KeyMachine, durationField: telemetry.KeyDuration, secretsField: telemetry.KeySecrets,
 	filesField: telemetry.KeyFilesChangedCount, readOnlyField: telemetry.KeyReadOnly, wouldDenyField: telemetry.KeyWouldDeny, fromServerField: telemetry.KeyFromServer,
-	timeField: telemetry.KeyTime, modelField: telemetry.KeyModel,
+	timeField: telemetry.KeyTime, modelField: telemetry.KeyModel, aliasField: telemetry.KeyServerAlias,
 	pathsField: telemetry.KeyPaths, largePathsField: telemetry.KeyPaths + telemetry.PayloadSuffix,
 	argumentsField: telemetry.KeyArguments, largeArgumentsField: telemetry.KeyArguments + telemetry.PayloadSuffix, findingsField: telemetry.KeyFindings,
 }
@@ -67,7 +68,7 @@ func (l *labels) is(f field) bool     { return l[f] == "true" }
 // caller returns the part of a Caller that the record gives.
 func (l *labels) caller() Caller {
 	return Caller{
-		Server: l.text(serverField), User: l.text(userField), Client: l.text(clientField), Address: l.text(addressField), Transport: l.text(transportField),
+		Server: l.text(serverField), Alias: l.text(aliasField), User: l.text(userField), Client: l.text(clientField), Address: l.text(addressField), Transport: l.text(transportField),
 		Writer: l.text(writerField), Conversation: l.text(conversationField), Session: l.text(sessionField), Directory: l.text(directoryField),
 	}
 }

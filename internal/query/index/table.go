@@ -61,6 +61,8 @@ func (r *Row) Time() time.Time { return time.UnixMicro(r.At).UTC() }
 // A Caller is who called which server, and from where.
 type Caller struct {
 	Server, User, Client, Address, Transport, Writer string
+	// Alias is what a client's hook calls the server, if its wrapper has another name.
+	Alias string
 	// Conversation is the agent's session, and Session the MCP session.
 	Conversation, Session string
 	// Day stands in for a session where there is none: it is one stateless
@@ -114,6 +116,7 @@ const (
 	Confirmed                     // that later record is a hook's
 	Waiting                       // it has no end, and its client has asked for approval
 	Continues                     // it is the start of a turn that no prompt has caused
+	Second                        // it is an end of a call that had one, whose outcome is in Subject; no table knows this
 )
 
 // Has reports whether any of the flags is set.
@@ -121,6 +124,12 @@ func (f Flags) Has(flags Flags) bool { return f&flags != 0 }
 
 // Paired reports whether the row is a call or another request.
 func (s *State) Paired() bool { return s.Flags.Has(Started | Ended) }
+
+// Disputes reports whether the row is a second end that tells of another outcome than the first.
+// A hook that is killed can leave one that says the same, or nothing.
+func (s *State) Disputes() bool {
+	return s.Flags.Has(Second) && s.Outcome != telemetry.Unknown && string(s.Outcome) != s.Subject
+}
 
 // A Change says what the trail knows about a row's effect on files.
 type Change string
@@ -238,7 +247,7 @@ func (t *Tally) Add(other Tally) {
 // texts lists the strings that a file holds of a Caller, in their order.
 func (c *Caller) texts() []*string {
 	return []*string{
-		&c.Server, &c.User, &c.Client, &c.Address, &c.Transport, &c.Writer, &c.Conversation, &c.Session, &c.Day, &c.Home, &c.Directory, &c.Workspace,
+		&c.Server, &c.Alias, &c.User, &c.Client, &c.Address, &c.Transport, &c.Writer, &c.Conversation, &c.Session, &c.Day, &c.Home, &c.Directory, &c.Workspace,
 	}
 }
 

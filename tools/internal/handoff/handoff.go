@@ -15,11 +15,11 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
-	"unicode"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/tooltrail/tooltrail/internal/record"
 	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/telemetry/redact"
@@ -36,6 +36,8 @@ type Note struct {
 	AgentID      string
 	// Tool is the client's name for the tool, which ends in the server's name for it.
 	Tool string
+	// Client, Server and ServersTool are as the hook's record has them.
+	Client, Server, ServersTool string
 	// Arguments is their Fingerprint.
 	Arguments string
 	Time      time.Time
@@ -98,6 +100,9 @@ func (r *Receiver) Adopt(dir, server string, masker *redact.Masker, req *telemet
 			continue // an identical call was first
 		}
 		req.Attributes = append(req.Attributes, telemetry.KeyHooked.Bool(true))
+		if alias := record.Alias(match.Client, match.Server, match.ServersTool, server, req.Name); alias != "" {
+			req.Attributes = append(req.Attributes, telemetry.KeyServerAlias.String(alias))
+		}
 		if match.AgentID != "" {
 			req.Attributes = append(req.Attributes, telemetry.KeyAgentID.String(match.AgentID))
 		}
@@ -121,7 +126,7 @@ func matching(folder string, entries []fs.DirEntry, server string, req *telemetr
 	for _, entry := range entries {
 		note := found{path: filepath.Join(folder, entry.Name())}
 		data, _ := os.ReadFile(note.path) // one that has gone does not parse
-		if json.Unmarshal(data, &note.Note) != nil || !strings.HasSuffix(letters(note.Tool), letters(req.Name)) {
+		if json.Unmarshal(data, &note.Note) != nil || !strings.HasSuffix(record.Letters(note.Tool), record.Letters(req.Name)) {
 			continue
 		}
 		if req.CallID != "" && note.CallID == req.CallID || req.CallID == "" && note.Arguments == arguments {
@@ -129,21 +134,11 @@ func matching(folder string, entries []fs.DirEntry, server string, req *telemetr
 		}
 	}
 	rank := func(note found) int {
-		if strings.HasSuffix(letters(note.Tool), letters(server+req.Name)) {
+		if strings.HasSuffix(record.Letters(note.Tool), record.Letters(server+req.Name)) {
 			return 0
 		}
 		return 1
 	}
 	slices.SortFunc(matches, func(a, b found) int { return cmp.Or(rank(a)-rank(b), b.Time.Compare(a.Time)) })
 	return matches
-}
-
-// letters drops what clients replace in a tool's name to suit their models.
-func letters(name string) string {
-	return strings.Map(func(r rune) rune {
-		if r < unicode.MaxASCII && (unicode.IsLetter(r) || unicode.IsDigit(r)) {
-			return unicode.ToLower(r)
-		}
-		return -1
-	}, name)
 }
