@@ -36,9 +36,9 @@ const (
 	systemFiles = `/etc /usr /bin /sbin /lib /boot /system /library /dev`
 )
 
-func clientFiles() string { return asPatterns(agents.SettingsPaths()) }
+var clientFiles = sync.OnceValue(func() string { return asPatterns(agents.SettingsPaths()) })
 
-func schedulerFiles() string { return serviceFiles + " " + asPatterns(agents.SchedulesPaths()) }
+var schedulerFiles = sync.OnceValue(func() string { return serviceFiles + " " + asPatterns(agents.SchedulesPaths()) })
 
 var known = sync.OnceValue(func() (k struct{ scratch, homeScratch, made, databases, system, named patterns }) {
 	k.scratch, k.homeScratch = compile(scratchFiles), compile(homeScratch+" "+asPatterns(agents.NotesPaths()))

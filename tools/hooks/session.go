@@ -1,6 +1,7 @@
 package hooks
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -28,7 +29,8 @@ const (
 	// lockPatience is under the shortest time that a client gives a hook, 30 s.
 	lockPatience = 10 * time.Second
 	// maxOpen bounds a session's open calls. Past it, the oldest is closed.
-	maxOpen = 1000
+	maxOpen           = 1000
+	usualSessionBytes = 32 << 10
 	// These bound what a session remembers of the past.
 	maxEnded, maxLate, maxSeen = 64, 64, 32
 )
@@ -137,8 +139,11 @@ func lockSession(path string) (*Session, error) {
 		return nil, errors.Join(err, lock.Close())
 	}
 	s := new(Session)
-	// Only the first value counts, since a hook that is killed in save leaves the end of a longer one.
-	err = json.UnmarshalDecode(jsontext.NewDecoder(file), s)
+	text := bytes.NewBuffer(make([]byte, 0, usualSessionBytes))
+	if _, err = text.ReadFrom(file); err == nil {
+		// Only the first value counts, since a hook that is killed in save leaves the end of a longer one.
+		err = json.UnmarshalDecode(jsontext.NewDecoder(text), s)
+	}
 	if err != nil || s.isDamaged() {
 		s = new(Session)
 	}
