@@ -228,7 +228,7 @@ var withoutKeys = map[string]move{
 			must(f, os.Chtimes(f.segment.Path, time.Time{}, info.ModTime()))
 		}
 		put(other)
-		forged, err := index.Indexer{}.Index(f.segment)
+		forged, err := index.Indexer{}.Index(f.segment, f.segment)
 		if put(genuine); err == nil {
 			if random.IntN(2) == 0 { // so that one part of it is damaged
 				forged[len(forged)*2/3] ^= 1

@@ -66,11 +66,11 @@ type payloadCache struct {
 func (c *payloadCache) get(archive *trail.Segment, hash string) (string, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.recent[0].Archive != archive {
+	if c.recent[0].Segment != archive {
 		c.recent[0], c.recent[1] = c.recent[1], c.recent[0]
 	}
-	if c.recent[0].Archive != archive {
-		c.recent[0] = index.Payloads{Archive: archive}
+	if c.recent[0].Segment != archive {
+		c.recent[0] = index.Payloads{Segment: archive}
 	}
 	return c.recent[0].Payload(hash)
 }

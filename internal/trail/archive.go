@@ -31,10 +31,13 @@ func (t *Trail) archive(s *Segment) error {
 	if err != nil {
 		return err
 	}
-	path := filepath.Join(t.Dir, layout.ArchivesName, layout.ArchiveName(s))
+	archive := &Segment{Path: filepath.Join(t.Dir, layout.ArchivesName, layout.ArchiveName(s)), Last: s.Last}
 	t.upkeep.uncounted.Add((&Segment{Path: scratch}).Size())
-	t.upkeep.unindexed.add(s)
-	return disk.Publish(scratch, path)
+	if err := disk.Publish(scratch, archive.Path); err != nil {
+		return err
+	}
+	t.indexFresh(archive, s)
+	return nil
 }
 
 // removeArchive removes an archive and its index for good.

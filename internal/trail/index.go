@@ -26,8 +26,9 @@ const (
 type Indexer interface {
 	// Current reports whether an archive has an index that is up to date.
 	Current(archive *Segment) bool
-	// Index returns the content of an archive's index.
-	Index(archive *Segment) ([]byte, error)
+	// Index returns the content of an archive's index. It reads source, which is the
+	// archive or the segment that it was made of.
+	Index(archive, source *Segment) ([]byte, error)
 }
 
 // removeIndex must come before an archive is changed, renamed or removed. The
@@ -46,7 +47,7 @@ func writeIndex(archive *Segment, indexer Indexer, owner string) (size int64, er
 	if err != nil {
 		return 0, disk.IgnoreMissing(err)
 	}
-	content, err := indexer.Index(archive)
+	content, err := indexer.Index(archive, archive)
 	if err != nil {
 		return 0, nil // it is pruned or damaged, which each reader of it will say
 	}
@@ -55,16 +56,33 @@ func writeIndex(archive *Segment, indexer Indexer, owner string) (size int64, er
 		if err != nil || !os.SameFile(before, now) || now.Size() != before.Size() || !now.ModTime().Equal(before.ModTime()) {
 			return disk.IgnoreMissing(err)
 		}
-		scratch := hiddenScratchPath(filepath.Dir(archive.Path), owner)
-		if err := disk.WriteNew(scratch, true, disk.Writing(content)); err != nil {
-			return err
-		}
-		return disk.Publish(scratch, archive.IndexPath())
+		return publishIndex(archive, content, owner)
 	})
 	if err != nil {
 		return 0, fmt.Errorf("index %s: %w", archive.Path, err)
 	}
 	return int64(len(content)), nil
+}
+
+func publishIndex(archive *Segment, content []byte, owner string) error {
+	scratch := hiddenScratchPath(filepath.Dir(archive.Path), owner)
+	if err := disk.WriteNew(scratch, true, disk.Writing(content)); err != nil {
+		return err
+	}
+	return disk.Publish(scratch, archive.IndexPath())
+}
+
+// indexFresh indexes a new archive from its segment, which spares decompressing it.
+// The archive lock must be held. After a failure, the backlog tries again and says so.
+func (t *Trail) indexFresh(archive, segment *Segment) {
+	if t.Indexer == nil {
+		return
+	}
+	if content, err := t.Indexer.Index(archive, segment); err == nil && publishIndex(archive, content, t.Writer) == nil {
+		t.upkeep.uncounted.Add(int64(len(content)))
+	} else {
+		t.upkeep.unindexed.add(archive)
+	}
 }
 
 // A backlog is the archives that a writer has yet to index.

@@ -91,7 +91,7 @@ func TestAStoredIndexSaysWhatItAlwaysDid(t *testing.T) {
 
 func TestAnIndexThatOtherCodeMadeIsNoForgery(t *testing.T) {
 	archive := sampleArchive(t)
-	table, sieve, err := read(archive)
+	table, sieve, err := read(archive, archive.Stamp())
 	must(t, err)
 	table.Tools[0] = "as other code describes it"
 	content := encodeFile(table, sieve, archive.Stamp())

@@ -28,10 +28,10 @@ func (Indexer) Current(archive *trail.Segment) bool {
 	return err == nil
 }
 
-// Index reads an archive, and returns the content of its index.
-func (Indexer) Index(archive *trail.Segment) ([]byte, error) {
+// Index returns the content of an archive's index. It reads source, which is the archive or the segment that it was made of.
+func (Indexer) Index(archive, source *trail.Segment) ([]byte, error) {
 	stamp := archive.Stamp()
-	table, sieve, err := read(archive)
+	table, sieve, err := read(source, stamp)
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +49,7 @@ func Check(archive *trail.Segment) error {
 		return nil
 	}
 	defer f.Close()
-	table, sieve, err := read(archive)
+	table, sieve, err := read(archive, f.Archive)
 	if err != nil || archive.Stamp() != f.Archive {
 		return nil
 	}
@@ -60,10 +60,13 @@ func Check(archive *trail.Segment) error {
 	return err
 }
 
-func read(archive *trail.Segment) (*Table, *text.Sieve, error) {
-	sieve := text.NewSieve(int(min(archive.Size()/share, maxSieveBytes)))
-	builder := Builder{Store: &Payloads{Archive: archive}, search: sieve.Add}
-	scanner := archive.Scan()
+func read(source *trail.Segment, archive trail.Stamp) (*Table, *text.Sieve, error) {
+	sieve := text.NewSieve(int(min(archive.Size/share, maxSieveBytes)))
+	if err := source.EachHotPayload(func(p *trail.Payload) error { return sieve.AddStream(p) }); err != nil {
+		return nil, nil, err
+	}
+	builder := Builder{Store: &Payloads{Segment: source}, search: sieve.Add}
+	scanner := source.Scan()
 	defer scanner.Close()
 	for scanner.Next() {
 		if scanner.Payload() == nil {
@@ -91,11 +94,11 @@ func IsSearched(name string) bool {
 // fewPayloads is how many of an archive's payloads are fetched one by one.
 const fewPayloads = 4
 
-// Payloads implements [record.PayloadStore] for an archive. Its payloads can only
+// Payloads implements [record.PayloadStore] for a segment. An archive's payloads can only
 // be read from the start, so fetching each by itself would take time by the
 // square of their number. After a few, it holds them all.
 type Payloads struct {
-	Archive *trail.Segment
+	Segment *trail.Segment
 
 	values map[string]string
 	whole  bool
@@ -104,12 +107,16 @@ type Payloads struct {
 
 // Payload returns a value by its hash.
 func (p *Payloads) Payload(sha256 string) (string, error) {
+	if !p.Segment.Archived {
+		value, err := p.Segment.Payload(sha256)
+		return skim.View(value), err
+	}
 	if _, known := p.values[sha256]; !known && !p.whole {
 		p.load(sha256)
 	}
 	value, known := p.values[sha256]
 	if !known {
-		return "", fmt.Errorf("%s: %w", p.Archive.Path, cmp.Or(p.err, errors.New("it lacks payload "+sha256)))
+		return "", fmt.Errorf("%s: %w", p.Segment.Path, cmp.Or(p.err, errors.New("it lacks payload "+sha256)))
 	}
 	return value, nil
 }
@@ -119,7 +126,7 @@ func (p *Payloads) load(wanted string) {
 		p.values = map[string]string{}
 	}
 	all := len(p.values) >= fewPayloads
-	scanner := p.Archive.Scan()
+	scanner := p.Segment.Scan()
 	defer scanner.Close()
 	for scanner.Next() && scanner.Payload() != nil {
 		payload := scanner.Payload()

@@ -10,7 +10,7 @@ import (
 
 func TestAnOutlineThatHidesASessionIsAForgery(t *testing.T) {
 	archive := sampleArchive(t)
-	table, sieve, err := read(archive)
+	table, sieve, err := read(archive, archive.Stamp())
 	must(t, err)
 	outline := table.Outline()
 	outline.Callers = outline.Callers[1:]

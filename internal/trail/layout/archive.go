@@ -109,12 +109,8 @@ func WriteArchive(w io.Writer, encoder *zstd.Encoder, payloads, records func(io.
 
 // CopyPayloads writes the line of each of a hot segment's payloads.
 func CopyPayloads(w io.Writer, s *Segment) error {
-	sums, err := HotPayloads(s)
 	buf := make([]byte, copyBuffer)
-	for i := 0; err == nil && i < len(sums); i++ {
-		err = s.ReadHotPayload(sums[i], func(p *Payload) error { return WritePayload(w, p.SHA256, p.Size, p, buf) })
-	}
-	return err
+	return s.EachHotPayload(func(p *Payload) error { return WritePayload(w, p.SHA256, p.Size, p, buf) })
 }
 
 // WritePayload writes a payload's line, through buf.

@@ -68,6 +68,18 @@ func (s *Segment) ReadHotPayload(sha256 string, read func(*Payload) error) error
 	return read(&Payload{SHA256: sha256, Size: info.Size(), LimitedReader: io.LimitedReader{R: file, N: info.Size()}})
 }
 
+// EachHotPayload calls read with each value in a hot segment's folder. An archive has none.
+func (s *Segment) EachHotPayload(read func(*Payload) error) error {
+	if s.Archived {
+		return nil
+	}
+	sums, err := HotPayloads(s)
+	for i := 0; err == nil && i < len(sums); i++ {
+		err = s.ReadHotPayload(sums[i], read)
+	}
+	return err
+}
+
 // Payload reads a value that one of the segment's records names.
 func (s *Segment) Payload(sha256 string) (value []byte, err error) {
 	archive := s
