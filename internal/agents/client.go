@@ -89,14 +89,7 @@ func (t *Tools) Action(tool string) telemetry.Action {
 // IsReadOnly reports whether a tool is among ReadOnly.
 func (t *Tools) IsReadOnly(tool string) bool { return isListed(t.ReadOnly, tool) }
 
-func isListed(list, name string) bool {
-	for listed := range strings.FieldsSeq(list) {
-		if listed == name {
-			return true
-		}
-	}
-	return false
-}
+func isListed(list, name string) bool { return slices.Contains(strings.Fields(list), name) }
 
 // UnnamedServer stands for an MCP server whose name a hook is not told.
 const UnnamedServer = "mcp"

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/tooltrail/tooltrail/internal/folders"
 )
 
 // inGit runs a script in a new repository with a home of its own, and returns what it prints.
@@ -111,13 +113,13 @@ func FuzzIndex(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, data []byte, version uint8) {
 		for _, entry := range parseIndex(data, 20) {
-			if len(entry.path) > maxPathBytes || strings.Contains(entry.path, "\x00") {
+			if len(entry.path) > folders.MaxPathBytes || strings.Contains(entry.path, "\x00") {
 				t.Fatalf("%q is no path", entry.path)
 			}
 		}
 		var want Index
 		for i, path := range strings.Split(string(data), "\x00") {
-			want = append(want, tracked{path[:min(len(path), maxPathBytes)], uint32(len(path)), uint32(i)})
+			want = append(want, tracked{path[:min(len(path), folders.MaxPathBytes)], uint32(len(path)), uint32(i)})
 		}
 		if got := parseIndex(writeIndex(want, 2+uint32(version%3)), 20); !slices.Equal(got, want) {
 			t.Fatalf("%v was read as %v", want, got)

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tooltrail/tooltrail/internal/folders"
 	"github.com/tooltrail/tooltrail/internal/smallfile"
 )
 
@@ -74,7 +75,7 @@ func parseIndex(data []byte, idBytes int) (index Index) {
 			shared, at = max(len(path)-drop, 0), at+width
 		}
 		length := bytes.IndexByte(data[at:], 0)
-		if length < 0 || shared+length > maxPathBytes {
+		if length < 0 || shared+length > folders.MaxPathBytes {
 			break
 		}
 		path = path[:shared] + string(data[at:at+length])
@@ -87,9 +88,7 @@ func parseIndex(data []byte, idBytes int) (index Index) {
 	return index
 }
 
-const maxPathBytes = 4096
-
-// offsetVarint reads a number below maxPathBytes in git's own encoding.
+// offsetVarint reads a number below folders.MaxPathBytes in git's own encoding.
 func offsetVarint(data []byte) (n, width int) {
 	if data[0] < 0x80 {
 		return int(data[0]), 1

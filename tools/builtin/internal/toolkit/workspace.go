@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/tooltrail/tooltrail/internal/folders"
 )
 
 // A Workspace is the folder in which the tools work.
@@ -74,9 +76,6 @@ func (w *Workspace) isPrivate(path string) bool {
 	return false
 }
 
-// maxPathBytes is above what any system allows.
-const maxPathBytes = 4096
-
 // A Place is a path within the workspace. Close its Root after use.
 type Place struct {
 	// Root is the workspace. Going through it keeps a symbolic link that is
@@ -88,8 +87,8 @@ type Place struct {
 
 // Locate finds a path that a caller gave, which need not exist.
 func (w *Workspace) Locate(path string) (Place, error) {
-	if path == "" || len(path) > maxPathBytes {
-		return Place{}, fmt.Errorf("path is empty or over %d bytes: give one relative to the workspace, such as notes/plan.md", maxPathBytes)
+	if path == "" || len(path) > folders.MaxPathBytes {
+		return Place{}, fmt.Errorf("path is empty or over %d bytes: give one relative to the workspace, such as notes/plan.md", folders.MaxPathBytes)
 	}
 	full := path
 	if !filepath.IsAbs(full) {
