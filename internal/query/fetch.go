@@ -68,7 +68,7 @@ func (b *batch) fetch(places []int) {
 func (b *batch) addRecord(line []byte) {
 	if r, ok := record.Parse(line); ok {
 		r.Store = &b.source
-		b.records[r.Seq] = r.Clone()
+		b.records[r.Seq] = r.Clone().Indexed()
 	}
 }
 

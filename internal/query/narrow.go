@@ -14,12 +14,6 @@ import (
 
 // A session or a file is in a few archives of many. This file finds those by their outlines.
 
-// A narrowing is the filters that outlines can answer.
-type narrowing struct {
-	session, path, realPath string
-	exitCodes               bool
-}
-
 // A glance is what an outline says to a query.
 type glance struct {
 	tally index.Tally
@@ -31,12 +25,9 @@ type glance struct {
 // passable returns the tallies of the archives whose rows a query has no use for.
 func (t *Trail) passable(ctx context.Context, m *matcher) map[*trail.Segment]index.Tally {
 	// A filter of names offers those that it has seen, and so must see all.
-	if m.tests.Outlines == nil || m.tests.Names != nil || m.Columns.Has(filter.Halves|filter.Firsthand|filter.Unpicked) || len(t.snapshot.Archives) == 0 {
+	needsAll := m.tests.Names != nil || m.Columns.Has(filter.Halves|filter.Firsthand) || m.Columns.Has(filter.Unpicked) && (m.followed == nil || m.Path != "")
+	if m.tests.Outlines == nil || needsAll || len(t.snapshot.Archives) == 0 {
 		return nil
-	}
-	key := narrowing{m.Session, m.Path, m.RealPath, m.tests.Columns.Has(filter.ExitCodes)}
-	if passed, known := t.passed[key]; known {
-		return passed
 	}
 	glances := t.glances(ctx, m)
 	// A call that matches needs all of its records, also those in a table that has nothing else.
@@ -53,10 +44,6 @@ func (t *Trail) passable(ctx context.Context, m *matcher) map[*trail.Segment]ind
 			passed[archive] = g.tally
 		}
 	}
-	if ctx.Err() != nil {
-		return nil
-	}
-	t.passed[key] = passed
 	return passed
 }
 
@@ -69,9 +56,8 @@ func (t *Trail) glances(ctx context.Context, m *matcher) []glance {
 	for i, s := range slices.Backward(segments) { // the hot log takes longest
 		readers.Go(func() error {
 			glances[i] = glance{matches: true, unknown: true}
-			if outline, tally := t.outlineOf(ctx, s); outline != nil {
-				fails := slices.ContainsFunc(m.tests.Outlines, func(passes func(*index.Outline) bool) bool { return !passes(outline) })
-				glances[i] = glance{tally: tally, matches: !fails || outline.Gaps, links: outline.Links}
+			if o := t.outlineOf(ctx, s, m.Path != ""); o.Outline != nil {
+				glances[i] = glance{tally: o.tally, matches: o.Gaps || m.mayBeIn(o.Outline), links: o.Links}
 			}
 			return nil
 		})
@@ -80,24 +66,42 @@ func (t *Trail) glances(ctx context.Context, m *matcher) []glance {
 	return glances
 }
 
-// outlineOf returns nil for an archive that has no index that can be used.
-func (t *Trail) outlineOf(ctx context.Context, s *trail.Segment) (*index.Outline, index.Tally) {
+func (m *matcher) mayBeIn(o *index.Outline) bool {
+	for fingerprint := range m.followed {
+		if o.MayHave(fingerprint) {
+			return true
+		}
+	}
+	return !slices.ContainsFunc(m.tests.Outlines, func(passes func(*index.Outline) bool) bool { return !passes(o) })
+}
+
+// An outline lacks its Outline for an archive without an index that can be used.
+type outline struct {
+	*index.Outline
+	tally index.Tally
+}
+
+func (t *Trail) outlineOf(ctx context.Context, s *trail.Segment, withPaths bool) (o outline) {
+	if known, found := t.outlines.Load(s); found && !withPaths {
+		return known.(outline)
+	}
 	if !s.Archived {
 		b := &batch{source: source{trail: t, segment: s}}
 		b.build(ctx, &matcher{Query: Query{Columns: filter.Marks}}, &piece{segment: s, to: s.Size()})
-		return b.Outline(), b.Tally
+		o = outline{b.Outline(), b.Tally}
+	} else if file, err := index.Open(s); err == nil {
+		defer file.Close()
+		o.Outline, _ = file.Outline() // a damaged one is no worse than none
+		o.tally = file.Tally
 	}
-	file, err := index.Open(s)
-	if err != nil {
-		return nil, index.Tally{}
+	if o.Outline != nil && ctx.Err() == nil {
+		t.outlines.Store(s, outline{o.WithoutPaths(), o.tally})
 	}
-	defer file.Close()
-	outline, _ := file.Outline() // a damaged one is no worse than none
-	return outline, file.Tally
+	return o
 }
 
 // maxFollowed is the number of secrets from which picking them out saves nothing.
-const maxFollowed = 10_000
+const maxFollowed = 1000
 
 // newSumWalk is for a query that counts its rows. It has the unpicked ones too, since a secret may
 // have come from any call or gone to any. For a session, it looks first at which secrets that has.
@@ -106,10 +110,10 @@ func (t *Trail) newSumWalk(ctx context.Context, q Query) (*walk, error) {
 	if err != nil {
 		return nil, err
 	}
-	if q.Session != "" && len(t.snapshot.Archives) > 0 {
-		if m.followed = t.secretsOf(ctx, q); m.followed != nil && len(m.followed) == 0 && m.tests.From.IsZero() {
-			m.Columns &^= filter.Unpicked
-		}
+	if q.ownCallsOnly {
+		m.followed = map[uint64]bool{}
+	} else if q.Session != "" && len(t.snapshot.Archives) > 0 {
+		m.followed = t.secretsOf(ctx, q)
 	}
 	return t.newWalk(ctx, m), nil
 }
@@ -126,7 +130,7 @@ func (t *Trail) secretsOf(ctx context.Context, q Query) map[uint64]bool {
 				return nil
 			}
 			for _, mark := range it.marks() {
-				if isSecret(mark) {
+				if mark.Kind.IsSecret() {
 					secrets[mark.Number] = true
 				}
 			}
@@ -138,8 +142,6 @@ func (t *Trail) secretsOf(ctx context.Context, q Query) map[uint64]bool {
 // follows reports whether an item may have a secret that bears on the answer.
 func (m *matcher) follows(it item) bool {
 	return slices.ContainsFunc(it.marks(), func(mark index.Mark) bool {
-		return isSecret(mark) && (m.followed == nil || m.followed[mark.Number])
+		return mark.Kind.IsSecret() && (m.followed == nil || m.followed[mark.Number])
 	})
 }
-
-func isSecret(mark index.Mark) bool { return mark.Kind == index.Sent || mark.Kind == index.Returned }

@@ -78,10 +78,9 @@ func TestPassingOverArchivesChangesNoAnswer(t *testing.T) {
 			must(t, err)
 			answers = append(answers, string(text))
 		}
-		for _, archives := range from.passed {
-			passed += len(archives)
-		}
-		return answers, passed
+		m, err := newMatcher(q)
+		must(t, err)
+		return answers, len(from.passable(t.Context(), m))
 	}
 	got := map[Filter][]string{}
 	for _, f := range filters {
@@ -115,7 +114,14 @@ func TestASessionsSecretsAreFollowedIntoOtherSessions(t *testing.T) {
 	for _, w := range []*trailtest.Writer{files, web} {
 		expect(t, "findings", titles(report(t, dir, Filter{Session: w.Peer.Session})), []string{"1 A secret from files/read was sent to web/post"})
 	}
-	if session, err := open(t, dir).FindSession(t.Context(), Query{}, web.Peer.Session); err != nil || session.Findings != 1 {
-		t.Errorf("the session is %+v, %v", session, err)
+	from, q := open(t, dir), Query{Filter: Filter{Session: web.Peer.Session}}
+	found, err := from.FindSession(t.Context(), Query{}, q.Session)
+	must(t, err)
+	_, err = from.Report(t.Context(), q, ReportOptions{Session: found})
+	must(t, err)
+	list, err := from.Sessions(t.Context(), q, 0)
+	must(t, err)
+	if found.Findings != 1 || list.Sessions[0].Findings != 1 {
+		t.Errorf("the session is found as %+v, and listed as %+v", found, list.Sessions[0])
 	}
 }

@@ -41,6 +41,8 @@ type Query struct {
 	Progress func(done, total int64)
 
 	id string // the start of an entry's
+	// ownCallsOnly follows no secret into the calls that are not picked.
+	ownCallsOnly bool
 }
 
 // MatchesPath reports whether a recorded path is the query's Path, or lies in it.

@@ -38,6 +38,8 @@ type ReportOptions struct {
 	Findings []Finding
 	// OwnFindings leaves out those about the trail as a whole, which no filter hides.
 	OwnFindings bool
+	// Session, if set, is the one that the query selects all of. Its count of findings is completed.
+	Session *Session
 }
 
 // Report sums up what a query selects, with the records that are no calls. It
@@ -68,6 +70,9 @@ func (t *Trail) Report(ctx context.Context, q Query, options ReportOptions) (*Re
 			}
 		}
 		calls.AddRows(b.Table, b.picked)
+	}
+	if options.Session != nil {
+		options.Session.decide(watch.Passed)
 	}
 	report := new(Report)
 	if q.Scope == nil && !options.OwnFindings {

@@ -45,7 +45,9 @@ type Session struct {
 	// Usage is that of all its responses in the time range.
 	Usage usage.Sum `json:"usage,omitzero"`
 
-	files map[uint64]struct{}
+	// undecided has the secrets of each call that has a finding only if an older call returned one of them.
+	undecided [][]findings.Sending
+	files     map[uint64]struct{}
 	// promptAt is the time of Prompt.
 	promptAt int64
 	// hooked says that Client and Project are the agent's own, and not a wrapper's.
@@ -86,10 +88,8 @@ func (t *Trail) Sessions(ctx context.Context, q Query, limit int) (*SessionList,
 			s.Usage = *sum
 		}
 	}
-	for _, call := range g.undecided {
-		if slices.ContainsFunc(call.sent, g.sources.Passed) {
-			call.session.Findings++
-		}
+	for i := 0; i < len(g.list) && !q.ownCallsOnly; i++ {
+		g.list[i].decide(g.sources.Passed)
 	}
 	return &SessionList{Sessions: g.list, Matches: len(g.seen), Coverage: w.coverage(true, 0)}, ctx.Err()
 }
@@ -110,13 +110,16 @@ type sessionGatherer struct {
 	usage       map[uint64]*usage.Sum // by the hash of the session's id
 
 	sources findings.Sources
-	// undecided are the calls that have a finding only if an older call returned their secret.
-	undecided []sessionCall
 }
 
-type sessionCall struct {
-	session *Session
-	sent    []findings.Sending
+// decide counts the calls that were sent a secret from another server.
+func (s *Session) decide(passed func(findings.Sending) bool) {
+	for _, sent := range s.undecided {
+		if slices.ContainsFunc(sent, passed) {
+			s.Findings++
+		}
+	}
+	s.undecided = nil
 }
 
 func (g *sessionGatherer) add(b *batch) {
@@ -235,7 +238,7 @@ func (g *sessionGatherer) count(s *Session, it item) {
 	if found {
 		s.Findings++
 	} else if sent := it.subject().Sendings(); sent != nil {
-		g.undecided = append(g.undecided, sessionCall{s, sent})
+		s.undecided = append(s.undecided, sent)
 	}
 	unwatched := state.Change == index.MayHaveChanged
 	changedPaths(state, it.marks(), func(path string) {
@@ -249,14 +252,15 @@ func (g *sessionGatherer) count(s *Session, it item) {
 }
 
 // FindSession returns the session whose id is id, or else starts with it. Of q it
-// takes the scope and Progress.
+// takes the scope and Progress. It reads only that session, so its Findings lack the
+// secrets that came from other servers until it is given to [Trail.Report].
 func (t *Trail) FindSession(ctx context.Context, q Query, id string) (*Session, error) {
 	id = strings.TrimSpace(id)
 	if id == "" {
 		return nil, Usagef("give the id of a session, or its start")
 	}
 	find := func(session string) (*SessionList, error) {
-		return t.Sessions(ctx, Query{Filter: Filter{Session: session}, Scope: q.Scope, Progress: q.Progress}, 0)
+		return t.Sessions(ctx, Query{Filter: Filter{Session: session}, Scope: q.Scope, Progress: q.Progress, ownCallsOnly: true}, 0)
 	}
 	list, err := find(id)
 	if err == nil && list.Matches > 1 {

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/tooltrail/tooltrail/internal/query/filter"
-	"github.com/tooltrail/tooltrail/internal/query/index"
 	"github.com/tooltrail/tooltrail/internal/trail"
 )
 
@@ -24,8 +23,7 @@ type Trail struct {
 	living   map[string]bool // by writer, as far as known
 	payloads payloadCache
 	// One answer can take several queries. These spare the later ones reading the outlines and the hot log again.
-	passed map[narrowing]map[*trail.Segment]index.Tally
-	hot    sync.Map // whole tables, by their segment
+	outlines, hot sync.Map // by segment: its outline, and the whole table of a hot one
 
 	mu     sync.Mutex
 	misses []string
@@ -37,7 +35,7 @@ type Trail struct {
 func Open(dir string) (*Trail, error) {
 	// Writers are asked first: one that ends its call and exits right after the
 	// snapshot must not seem to have died during the call.
-	t := &Trail{living: map[string]bool{}, passed: map[narrowing]map[*trail.Segment]index.Tally{}}
+	t := &Trail{living: map[string]bool{}}
 	for _, writer := range trail.LiveWriters(dir) {
 		t.living[writer] = true
 	}

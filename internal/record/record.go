@@ -30,6 +30,8 @@ type Record struct {
 	text string
 	// Parse has checked that these lie within text.
 	stamp, event, severity, traceID, spanID, attributes, hash extent
+	// members, if set, has the name and the value of each attribute.
+	members *[][2]extent
 }
 
 type extent struct{ start, end uint32 }
@@ -146,6 +148,14 @@ func (r *Record) Happened() time.Time {
 
 // Attributes yields the name of each attribute, as the line spells it, and its value as JSON.
 func (r *Record) Attributes(yield func(name, value string) bool) {
+	if r.members != nil {
+		for _, m := range *r.members {
+			if !yield(r.slice(m[0]), r.slice(m[1])) {
+				return
+			}
+		}
+		return
+	}
 	text := r.Content()
 	for i := 0; ; {
 		name, value, next := skim.MemberAfter(text, i)
@@ -154,6 +164,22 @@ func (r *Record) Attributes(yield func(name, value string) bool) {
 		}
 		i = next
 	}
+}
+
+// Indexed returns a copy that knows where its attributes are. It is for a record of which much
+// will be asked, since looking for an attribute that is not there goes through all of its content.
+func (r Record) Indexed() Record {
+	members, at := make([][2]extent, 0, 32), r.attributes.start
+	locate := func(part string) extent {
+		start := at + uint32(strings.Index(r.text[at:], part)) // only punctuation comes before it
+		at = start + uint32(len(part))
+		return extent{start, at}
+	}
+	for name, value := range r.Attributes {
+		members = append(members, [2]extent{locate(name), locate(value)})
+	}
+	r.members = &members
+	return r
 }
 
 // Members is Attributes with the envelope and the link, as people read a record.

@@ -14,7 +14,9 @@ import (
 const diffTime = time.Second
 
 // Lines splits a text. Each line has its line break, but perhaps the last.
-func Lines(text string) []string { return slices.Collect(strings.Lines(text)) }
+func Lines(text string) []string {
+	return slices.AppendSeq(make([]string, 0, strings.Count(text, "\n")+1), strings.Lines(text))
+}
 
 // Compare says which of the old lines were removed, and which of the new ones added.
 // The others are the same on both sides.

@@ -73,6 +73,9 @@ func (w *Watch) Add(row findings.Call, picked, inRange bool) {
 // Waiting reports whether a row from before the time range could still make a finding.
 func (w *Watch) Waiting() bool { return w.secrets.Waiting() }
 
+// Passed reports whether a secret that a picked row was sent had come from another server.
+func (w *Watch) Passed(sent findings.Sending) bool { return w.secrets.Passed(sent) }
+
 func (w *Watch) note(it findings.Subject, c findings.Concern) {
 	f := w.found[c]
 	if f == nil && (c.Kind == findings.Secret || c.Kind == findings.Risk) {

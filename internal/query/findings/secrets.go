@@ -58,6 +58,9 @@ type useKey struct {
 // Waiting reports whether an older call could still make a finding.
 func (w *Secrets) Waiting() bool { return len(w.uses) > 0 }
 
+// Passed is [Sources.Passed] for a call that has been added.
+func (w *Secrets) Passed(sent Sending) bool { return w.sources.Passed(sent) }
+
 func (w *Secrets) use(number uint32) *use { return &w.uses[(number-1)/useChunk][(number-1)%useChunk] }
 
 // Add takes a call that began before all that it has had, and whether the query

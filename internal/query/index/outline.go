@@ -18,6 +18,8 @@ type Outline struct {
 	Paths []string
 	// Links are the ids of the calls that have records in other tables too, or may have.
 	Links []uint64
+	// Secrets has the low half of the fingerprint of each that was sent or returned, in order.
+	Secrets []uint32
 	// Flags are those of all rows, and Gaps says that one is a trail.gap record.
 	Flags Flags
 	Gaps  bool
@@ -44,6 +46,8 @@ func (t *Table) Outline() *Outline {
 				o.Links = append(o.Links, mark.Number)
 			} else if mark.Kind.IsPath() {
 				paths[mark.Text] = true
+			} else if mark.Kind.IsSecret() {
+				o.Secrets = append(o.Secrets, uint32(mark.Number))
 			}
 		}
 	}
@@ -51,12 +55,32 @@ func (t *Table) Outline() *Outline {
 		wrapper, _ := record.Parse(skim.ReadOnly(text))
 		o.Links = append(o.Links, ParseID(record.HookedSpan(&wrapper)))
 	}
-	o.Paths = slices.Sorted(maps.Keys(paths))
+	slices.Sort(o.Secrets)
+	o.Paths, o.Secrets = slices.Sorted(maps.Keys(paths)), slices.Compact(o.Secrets)
 	return o
 }
 
+// IsSecret reports whether marks of the kind are of a secret in a call's arguments or result.
+func (k MarkKind) IsSecret() bool { return k == Sent || k == Returned }
+
+// MayHave is false only if no row has a secret with this fingerprint.
+func (o *Outline) MayHave(fingerprint uint64) bool {
+	_, found := slices.BinarySearch(o.Secrets, uint32(fingerprint))
+	return found
+}
+
+// WithoutPaths returns a copy that is small enough to be kept for each archive.
+func (o *Outline) WithoutPaths() *Outline {
+	small := *o
+	small.Paths, small.Callers = nil, slices.Clone(o.Callers)
+	for i := range small.Callers {
+		detach(small.Callers[i].sessionIDs())
+	}
+	return &small
+}
+
 func (o *Outline) encode() (c column) {
-	for _, number := range []int{len(o.Callers), len(o.Paths), len(o.Links), int(o.Flags), int(flagIf(o.Gaps, 1))} {
+	for _, number := range []int{len(o.Callers), len(o.Paths), len(o.Links), len(o.Secrets), int(o.Flags), int(flagIf(o.Gaps, 1))} {
 		c.putNumber(uint64(number))
 	}
 	for i := range o.Callers {
@@ -68,12 +92,17 @@ func (o *Outline) encode() (c column) {
 	for _, id := range o.Links {
 		c.putNumber(id)
 	}
+	var previous uint32
+	for _, secret := range o.Secrets {
+		c.putNumber(uint64(secret - previous))
+		previous = secret
+	}
 	return c
 }
 
 func decodeOutline(data []byte) (*Outline, error) {
 	c, limit := reader{data: data}, len(data)
-	o := &Outline{Callers: make([]Caller, c.below(limit)), Paths: make([]string, c.below(limit)), Links: make([]uint64, c.below(limit))}
+	o := &Outline{Callers: make([]Caller, c.below(limit)), Paths: make([]string, c.below(limit)), Links: make([]uint64, c.below(limit)), Secrets: make([]uint32, c.below(limit))}
 	o.Flags, o.Gaps = Flags(c.number()), c.number() != 0
 	for i := range o.Callers {
 		c.texts(o.Callers[i].sessionIDs())
@@ -83,6 +112,11 @@ func decodeOutline(data []byte) (*Outline, error) {
 	}
 	for i := range o.Links {
 		o.Links[i] = c.number()
+	}
+	var secret uint32
+	for i := range o.Secrets {
+		secret += uint32(c.number())
+		o.Secrets[i] = secret
 	}
 	if c.failed {
 		return nil, errDamaged

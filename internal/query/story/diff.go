@@ -4,8 +4,11 @@ import (
 	"cmp"
 	"context"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 
 	"github.com/go-json-experiment/json"
 
@@ -59,25 +62,38 @@ func (c Copies) Diff(ctx context.Context, from *query.Trail, q query.Query, id s
 		return nil, err
 	}
 	d := new(Diff)
-	err = eachChanging(ctx, from, q, detail, session, d, func(e *query.Entry, project string) bool {
-		kept := c.open(e)
+	err = c.eachChanging(ctx, from, q, detail, session, d, func(e *query.Entry, kept *history.Kept, project string) {
 		for _, change := range c.changesOf(e, kept, project, func(path string) bool { return q.Path == "" || q.MatchesPath(path) }) {
 			change.Call = e.Row(query.Query{})
 			d.Changes = append(d.Changes, change)
 		}
-		return kept != nil
 	})
 	return d, err
 }
 
-// eachChanging visits the entries of a call, a prompt or a session that may have changed files, and fills in d's
-// notes. Visit reports whether it had the entry's copies, which list what its record had no room for.
-func eachChanging(ctx context.Context, from *query.Trail, q query.Query, detail *query.Detail, session *query.Session, d *Diff, visit func(e *query.Entry, project string) bool) (err error) {
+// eachChanging visits the entries of a call, a prompt or a session that may have changed files, with
+// their copies if those are at hand, and fills in d's notes.
+func (c Copies) eachChanging(ctx context.Context, from *query.Trail, q query.Query, detail *query.Detail, session *query.Session, d *Diff,
+	visit func(e *query.Entry, kept *history.Kept, project string),
+) (err error) {
 	files, project := fileList{byPath: map[string]*File{}}, ""
+	var waiting []*query.Entry
+	flush := func() {
+		copies := make([]*history.Kept, len(waiting))
+		inParallel(len(waiting), func(i int) { copies[i] = c.open(waiting[i]) })
+		for i, e := range waiting {
+			cut := files.cut
+			files.add(e)
+			if visit(e, copies[i], project); copies[i] != nil && keptBy(e).Raw(telemetry.KeyFilesPartial) == "" {
+				files.cut = cut // the copies list what the record had no room for
+			}
+		}
+		waiting = nil
+	}
 	add := func(e *query.Entry) error {
-		cut := files.cut
-		if files.add(e); visit(e, project) && keptBy(e).Raw(telemetry.KeyFilesPartial) == "" {
-			files.cut = cut
+		const openedTogether = 128
+		if waiting = append(waiting, e); len(waiting) == openedTogether {
+			flush()
 		}
 		return nil
 	}
@@ -99,8 +115,23 @@ func eachChanging(ctx context.Context, from *query.Trail, q query.Query, detail 
 			}
 		}
 	}
+	flush()
 	d.Notes = files.notes()
 	return err
+}
+
+// inParallel calls do with each number below count.
+func inParallel(count int, do func(int)) {
+	var workers sync.WaitGroup
+	var next atomic.Int64
+	for range min(runtime.GOMAXPROCS(0), count) {
+		workers.Go(func() {
+			for i := int(next.Add(1)); i <= count; i = int(next.Add(1)) {
+				do(i - 1)
+			}
+		})
+	}
+	workers.Wait()
 }
 
 // keptBy returns the entry's record that leads to copies, or an empty one. A start has those that restore had planned.
@@ -215,8 +246,8 @@ func (c Copies) workOf(ctx context.Context, from *query.Trail, q query.Query, de
 	var elsewhere []history.Step
 	w, calls := &Work{recorded: map[string][]Change{}}, map[string]bool{}
 	wanted := func(path string) bool { return q.Path == "" || q.MatchesPath(path) }
-	err := eachChanging(ctx, from, q, detail, session, &d, func(e *query.Entry, project string) bool {
-		call, kept := strings.Clone(e.First().SpanID()), c.open(e)
+	err := c.eachChanging(ctx, from, q, detail, session, &d, func(e *query.Entry, kept *history.Kept, project string) {
+		call := strings.Clone(e.First().SpanID())
 		if calls[call] = true; kept == nil {
 			for _, change := range c.changesOf(e, nil, project, wanted) {
 				change.Call = e.Row(query.Query{})
@@ -226,7 +257,7 @@ func (c Copies) workOf(ctx context.Context, from *query.Trail, q query.Query, de
 					w.steps = append(w.steps, history.Step{Change: history.Change{Path: change.From, At: e.Time().UnixNano()}, Call: call})
 				}
 			}
-			return false
+			return
 		}
 		w.Root, w.Began = cmp.Or(w.Root, kept.Root), min(cmp.Or(w.Began, kept.Began), kept.Began)
 		for _, change := range kept.Changes {
@@ -238,7 +269,6 @@ func (c Copies) workOf(ctx context.Context, from *query.Trail, q query.Query, de
 				elsewhere = append(elsewhere, history.Step{Change: change, Call: call, Kept: kept})
 			}
 		}
-		return true
 	})
 	w.Changes, w.Elsewhere, w.Notes, w.Coverage = history.Net(w.steps, calls), history.Net(elsewhere, calls), d.Notes, d.Coverage
 	return w, err

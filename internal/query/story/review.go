@@ -7,10 +7,12 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/tooltrail/tooltrail/internal/history"
 	"github.com/tooltrail/tooltrail/internal/history/patch"
 	"github.com/tooltrail/tooltrail/internal/query"
+	"github.com/tooltrail/tooltrail/internal/skim"
 )
 
 // A Review is a session's net change, with the call behind each of its lines.
@@ -96,6 +98,8 @@ func (c Copies) reviewOf(w *Work) *Review {
 		delete(touched, n.Path)
 	}
 	r.Undone = slices.Sorted(maps.Keys(touched))
+	var replays []func()
+	reader := new(copyReader)
 	for _, change := range c.netOf(w).Changes {
 		f := &FileReview{Path: change.Path, From: change.From, How: change.How, With: change.With, Note: change.Note}
 		edits := past.edits(change.Path, len(past.steps[change.Path]))
@@ -110,7 +114,8 @@ func (c Copies) reviewOf(w *Work) *Review {
 		f.Calls, f.Kept = slices.Compact(f.Calls), !slices.ContainsFunc(edits, func(e edit) bool { return e.Kept == nil })
 		if f.Kept {
 			f.addLines(change.Patch, "", false)
-			c.attribute(f, edits, !strings.Contains(change.Patch, "\nindex ")) // which a masked patch lacks
+			isMasked := !strings.Contains(change.Patch, "\nindex ")
+			replays = append(replays, func() { c.attribute(f, edits, isMasked, reader) })
 		} else {
 			f.addRecorded(w.recorded[change.Path])
 		}
@@ -119,7 +124,20 @@ func (c Copies) reviewOf(w *Work) *Review {
 		}
 		r.Files = append(r.Files, f)
 	}
+	inParallel(len(replays), func(i int) { replays[i]() })
 	return r
+}
+
+// A copyReader lets goroutines read copies, one at a time from those of each call.
+type copyReader struct{ locks sync.Map }
+
+func (r *copyReader) read(kept *history.Kept, v history.Version) (text string, ok bool) {
+	lock, _ := r.locks.LoadOrStore(kept, new(sync.Mutex))
+	lock.(*sync.Mutex).Lock()
+	defer lock.(*sync.Mutex).Unlock()
+	defer kept.Close() // a session can have more packs than a process may have open
+	content, lacks := kept.Content(v)
+	return skim.View(content), lacks == 0
 }
 
 // addRecorded shows a file that has no copies by the diffs in its calls' records.
@@ -228,18 +246,13 @@ type trackedLine struct {
 }
 
 // attribute replays a file's edits, and names the call behind each line that its diff adds or removes.
-func (c Copies) attribute(f *FileReview, edits []edit, isMasked bool) {
+func (c Copies) attribute(f *FileReview, edits []edit, isMasked bool, reader *copyReader) {
 	if f.Added+f.Removed == 0 || len(edits) == 0 {
 		return
 	}
-	read := func(kept *history.Kept, v history.Version) (string, bool) {
-		defer kept.Close() // a session can have more packs than a process may have open
-		content, lacks := kept.Content(v)
-		return string(content), lacks == 0
-	}
 	first, last := edits[0], edits[len(edits)-1]
-	before, _ := read(first.Kept, first.source.Before) // the diff was made of these two
-	after, _ := read(last.Kept, last.After)
+	before, _ := reader.read(first.Kept, first.source.Before) // the diff was made of these two
+	after, _ := reader.read(last.Kept, last.After)
 	// The diff numbers the masked text, in which a key takes fewer lines. Only then is every version masked.
 	masked := func(text string) []string { return patch.Lines(c.Mask(f.Path, c.Mask(cmp.Or(f.From, f.Path), text))) }
 	linesOf := patch.Lines
@@ -255,10 +268,10 @@ func (c Copies) attribute(f *FileReview, edits []edit, isMasked bool) {
 		if v.Hash == version.Hash && v.Kind == version.Kind {
 			return true
 		}
-		content, ok := read(kept, v)
+		content, ok := reader.read(kept, v)
 		nextText := linesOf(content)
 		removed, added := patch.Compare(text, nextText)
-		var stay []trackedLine
+		stay := lines[:0]
 		for i, line := range lines {
 			if !removed[i] {
 				stay = append(stay, line)

@@ -89,7 +89,7 @@ func Tell(ctx context.Context, from *query.Trail, q query.Query, session *query.
 			humanize.Comma(int64(session.Calls)), humanize.Comma(maxCalls))
 	}
 	q = Query(q, session)
-	report, err := from.Report(ctx, q, query.ReportOptions{OwnFindings: true})
+	report, err := from.Report(ctx, q, query.ReportOptions{OwnFindings: true, Session: session})
 	if err != nil {
 		return nil, err
 	}

@@ -41,9 +41,9 @@ func Arguments(arguments string) string {
 	for name, value := range skim.Members(arguments) {
 		switch {
 		case name == telling && telling != "":
-			parts, telling = slices.Insert(parts, 0, Brief(skim.Text(value), Bytes)), ""
+			parts, telling = slices.Insert(parts, 0, briefValue(value, Bytes)), ""
 		case size < Bytes && name != "_meta":
-			parts = append(parts, skim.Text(`"`+name+`"`)+"="+Brief(skim.Text(value), DetailBytes))
+			parts = append(parts, skim.Text(`"`+name+`"`)+"="+briefValue(value, DetailBytes))
 			size += len(parts[len(parts)-1])
 		}
 	}
@@ -60,7 +60,7 @@ func Record(r *record.Record) string {
 		}
 		switch key := attribute.Key(name); key {
 		case telemetry.KeyCommandLine, telemetry.KeyFilePath, telemetry.KeyReason, telemetry.KeyMessage, telemetry.KeyText, telemetry.KeyChange:
-			parts = slices.Insert(parts, 0, Brief(skim.Text(value), Bytes))
+			parts = slices.Insert(parts, 0, briefValue(value, Bytes))
 		case telemetry.KeyArguments:
 			parts = slices.Insert(parts, 0, Arguments(value))
 		case telemetry.KeyServer, telemetry.KeyMethod, telemetry.KeyWriter, telemetry.KeySession, telemetry.KeyConversation, telemetry.KeyAction, telemetry.KeyClientVersion,
@@ -76,7 +76,7 @@ func Record(r *record.Record) string {
 				parts = append(parts, shortName(name)+"="+skim.Text(value))
 			}
 		default:
-			parts = append(parts, shortName(name)+"="+Brief(skim.Text(value), DetailBytes))
+			parts = append(parts, shortName(name)+"="+briefValue(value, DetailBytes))
 		}
 	}
 	return telemetry.Cut(strings.Join(parts, "  "), Bytes)
@@ -117,5 +117,13 @@ func Brief(text string, limit int) string {
 	if !strings.ContainsAny(text, "\n\r\t") {
 		return text
 	}
-	return strings.NewReplacer("\r\n", " ⏎ ", "\n", " ⏎ ", "\t", " ").Replace(strings.TrimSpace(text))
+	return oneLine.Replace(strings.TrimSpace(text))
+}
+
+var oneLine = strings.NewReplacer("\r\n", " ⏎ ", "\n", " ⏎ ", "\t", " ")
+
+// briefValue is Brief for JSON. It decodes only the start, since a value can be a whole file.
+func briefValue(value string, limit int) string {
+	const longestEscape = len(`\u0000`)
+	return Brief(skim.Text(value[:min(len(value), (limit+8)*longestEscape)]), limit)
 }
