@@ -25,6 +25,8 @@ type matcher struct {
 	keys func(id uint64, trace uint32) bool
 	// followed, if set, has the fingerprints of the only secrets that can bear on the answer.
 	followed map[uint64]bool
+	// repeated, if set, is the same for any query; see repeatedSecrets.
+	repeated map[uint32]bool
 	// searched says, for each of the searches, which attributes it looks at.
 	searches []text.Search
 	searched []func(name string) bool

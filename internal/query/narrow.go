@@ -4,6 +4,7 @@ import (
 	"context"
 	"runtime"
 	"slices"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
@@ -29,7 +30,12 @@ func (t *Trail) passable(ctx context.Context, m *matcher) map[*trail.Segment]ind
 	if m.tests.Outlines == nil || needsAll || len(t.snapshot.Archives) == 0 {
 		return nil
 	}
-	glances := t.glances(ctx, m)
+	glances := make([]glance, len(t.snapshot.Segments()))
+	t.eachOutline(ctx, m.Path != "", func(i int, o outline) {
+		if glances[i] = (glance{matches: true, unknown: true}); o.Outline != nil {
+			glances[i] = glance{tally: o.tally, matches: o.Gaps || m.mayBeIn(o.Outline), links: o.Links}
+		}
+	})
 	// A call that matches needs all of its records, also those in a table that has nothing else.
 	linked, unknown := map[uint64]bool{}, false
 	for _, g := range glances {
@@ -47,23 +53,17 @@ func (t *Trail) passable(ctx context.Context, m *matcher) map[*trail.Segment]ind
 	return passed
 }
 
-// glances has one for each segment, the archives first.
-func (t *Trail) glances(ctx context.Context, m *matcher) []glance {
-	segments := t.snapshot.Segments()
-	glances := make([]glance, len(segments))
+// eachOutline calls visit, from several goroutines, with each segment's place and outline.
+func (t *Trail) eachOutline(ctx context.Context, withPaths bool, visit func(int, outline)) {
 	var readers errgroup.Group
 	readers.SetLimit(min(runtime.GOMAXPROCS(0)+1, maxReaders))
-	for i, s := range slices.Backward(segments) { // the hot log takes longest
+	for i, s := range slices.Backward(t.snapshot.Segments()) { // the hot log takes longest
 		readers.Go(func() error {
-			glances[i] = glance{matches: true, unknown: true}
-			if o := t.outlineOf(ctx, s, m.Path != ""); o.Outline != nil {
-				glances[i] = glance{tally: o.tally, matches: o.Gaps || m.mayBeIn(o.Outline), links: o.Links}
-			}
+			visit(i, t.outlineOf(ctx, s, withPaths))
 			return nil
 		})
 	}
 	_ = readers.Wait() // none fails
-	return glances
 }
 
 func (m *matcher) mayBeIn(o *index.Outline) bool {
@@ -110,12 +110,41 @@ func (t *Trail) newSumWalk(ctx context.Context, q Query) (*walk, error) {
 	if err != nil {
 		return nil, err
 	}
-	if q.ownCallsOnly {
+	switch {
+	case q.ownCallsOnly:
 		m.followed = map[uint64]bool{}
-	} else if q.Session != "" && len(t.snapshot.Archives) > 0 {
+	case len(t.snapshot.Archives) == 0:
+	case q.Session != "":
 		m.followed = t.secretsOf(ctx, q)
+	default:
+		m.repeated = t.repeatedSecrets(ctx)
 	}
 	return t.newWalk(ctx, m), nil
+}
+
+// repeatedSecrets returns the low halves of the fingerprints that are in several rows, since no
+// other secret can have passed from one call to another. It is nil if that is not known.
+func (t *Trail) repeatedSecrets(ctx context.Context) map[uint32]bool {
+	lists := make([][]uint32, len(t.snapshot.Segments()))
+	var unknown atomic.Bool
+	t.eachOutline(ctx, false, func(i int, o outline) {
+		if o.Outline == nil {
+			unknown.Store(true)
+		} else {
+			lists[i] = o.Secrets
+		}
+	})
+	if unknown.Load() {
+		return nil
+	}
+	all, repeated := slices.Concat(lists...), map[uint32]bool{}
+	slices.Sort(all)
+	for i := 1; i < len(all); i++ {
+		if all[i] == all[i-1] {
+			repeated[all[i]] = true
+		}
+	}
+	return repeated
 }
 
 // secretsOf returns the fingerprints in the sessions that a query names. It is nil if they are too
@@ -142,6 +171,6 @@ func (t *Trail) secretsOf(ctx context.Context, q Query) map[uint64]bool {
 // follows reports whether an item may have a secret that bears on the answer.
 func (m *matcher) follows(it item) bool {
 	return slices.ContainsFunc(it.marks(), func(mark index.Mark) bool {
-		return mark.Kind.IsSecret() && (m.followed == nil || m.followed[mark.Number])
+		return mark.Kind.IsSecret() && (m.followed == nil || m.followed[mark.Number]) && (m.repeated == nil || m.repeated[uint32(mark.Number)])
 	})
 }

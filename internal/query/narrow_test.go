@@ -114,14 +114,5 @@ func TestASessionsSecretsAreFollowedIntoOtherSessions(t *testing.T) {
 	for _, w := range []*trailtest.Writer{files, web} {
 		expect(t, "findings", titles(report(t, dir, Filter{Session: w.Peer.Session})), []string{"1 A secret from files/read was sent to web/post"})
 	}
-	from, q := open(t, dir), Query{Filter: Filter{Session: web.Peer.Session}}
-	found, err := from.FindSession(t.Context(), Query{}, q.Session)
-	must(t, err)
-	_, err = from.Report(t.Context(), q, ReportOptions{Session: found})
-	must(t, err)
-	list, err := from.Sessions(t.Context(), q, 0)
-	must(t, err)
-	if found.Findings != 1 || list.Sessions[0].Findings != 1 {
-		t.Errorf("the session is found as %+v, and listed as %+v", found, list.Sessions[0])
-	}
+	expect(t, "with no filter", titles(report(t, dir, Filter{})), []string{"1 A secret from files/read was sent to web/post"})
 }

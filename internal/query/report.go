@@ -65,8 +65,11 @@ func (t *Trail) Report(ctx context.Context, q Query, options ReportOptions) (*Re
 			break
 		}
 		for it, picked := range b.newestFirst {
-			if picked || m.follows(it) && m.inScope(it) { // a secret may have come from any call
-				watch.Add(it.withSecrets(), picked, it.At >= m.from && it.At <= m.to)
+			if m.follows(it) && m.inScope(it) { // a secret may have come from any call
+				watch.Follow(it.withSecrets(), picked, it.At >= m.from && it.At <= m.to)
+			}
+			if picked {
+				watch.Add(it.subject())
 			}
 		}
 		calls.AddRows(b.Table, b.picked)

@@ -126,8 +126,13 @@ func TestACallThatWasSentAnotherServersSecretHasAFinding(t *testing.T) {
 	expect(t, "the report", titles(report(t, dir, Filter{Finding: "secret"})), []string{"1 A secret from files/read was sent to web/passed"})
 	expect(t, "another kind", titles(report(t, dir, Filter{Finding: "denial"})), nil)
 	for session, want := range map[string]int{"before": 0, "back": 0, "passed": 1} {
-		if found, err := open(t, dir).FindSession(t.Context(), Query{}, session); err != nil || found.Findings != want {
-			t.Errorf("session %s: got %+v, %v", session, found, err)
+		from, q := open(t, dir), Query{Filter: Filter{Session: session}}
+		found, err := from.FindSession(t.Context(), Query{}, session)
+		must(t, err)
+		_, err = from.Report(t.Context(), q, ReportOptions{Session: found})
+		must(t, err)
+		if list, err := from.Sessions(t.Context(), q, 0); err != nil || list.Sessions[0].Findings != want || found.Findings != want {
+			t.Errorf("session %s is found as %+v, and listed as %+v, %v", session, found, list, err)
 		}
 	}
 	next := follow(t, dir, Query{Filter: Filter{Finding: "*"}})

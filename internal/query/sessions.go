@@ -237,8 +237,10 @@ func (g *sessionGatherer) count(s *Session, it item) {
 	}
 	if found {
 		s.Findings++
-	} else if sent := it.subject().Sendings(); sent != nil {
-		s.undecided = append(s.undecided, sent)
+	} else if g.ownCallsOnly || g.follows(it) {
+		if sent := it.subject().Sendings(); sent != nil {
+			s.undecided = append(s.undecided, sent)
+		}
 	}
 	unwatched := state.Change == index.MayHaveChanged
 	changedPaths(state, it.marks(), func(path string) {

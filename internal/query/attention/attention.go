@@ -60,15 +60,15 @@ func NewWatch(picks filter.Filter) *Watch {
 	return &Watch{filter: picks, found: map[findings.Concern]*Finding{}, listed: map[findings.Concern]int{}}
 }
 
-// Add takes a row, and whether the query picked it and has it in its time range.
-func (w *Watch) Add(row findings.Call, picked, inRange bool) {
-	w.secrets.Add(row, picked, inRange)
-	if picked {
-		for c := range row.Concerns {
-			w.note(row.Subject, c)
-		}
+// Add takes a row that the query has picked.
+func (w *Watch) Add(row findings.Subject) {
+	for c := range row.Concerns {
+		w.note(row, c)
 	}
 }
+
+// Follow takes a row that has secrets, and whether the query picked it and has it in its time range.
+func (w *Watch) Follow(row findings.Call, picked, inRange bool) { w.secrets.Add(row, picked, inRange) }
 
 // Waiting reports whether a row from before the time range could still make a finding.
 func (w *Watch) Waiting() bool { return w.secrets.Waiting() }

@@ -19,6 +19,7 @@ type Outline struct {
 	// Links are the ids of the calls that have records in other tables too, or may have.
 	Links []uint64
 	// Secrets has the low half of the fingerprint of each that was sent or returned, in order.
+	// One that is in several rows is there twice.
 	Secrets []uint32
 	// Flags are those of all rows, and Gaps says that one is a trail.gap record.
 	Flags Flags
@@ -27,7 +28,11 @@ type Outline struct {
 
 // Outline returns the table's.
 func (t *Table) Outline() *Outline {
-	o, sessions, paths := new(Outline), map[Caller]bool{}, map[string]bool{}
+	type sighting struct {
+		last *Row
+		rows int
+	}
+	o, sessions, paths, secrets := new(Outline), map[Caller]bool{}, map[string]bool{}, map[uint64]sighting{}
 	for i := range t.Callers {
 		c := &t.Callers[i]
 		if ids := (Caller{Conversation: c.Conversation, Session: c.Session, Day: c.Day}); !sessions[ids] {
@@ -46,8 +51,8 @@ func (t *Table) Outline() *Outline {
 				o.Links = append(o.Links, mark.Number)
 			} else if mark.Kind.IsPath() {
 				paths[mark.Text] = true
-			} else if mark.Kind.IsSecret() {
-				o.Secrets = append(o.Secrets, uint32(mark.Number))
+			} else if seen := secrets[mark.Number]; mark.Kind.IsSecret() && seen.last != r && seen.rows < 2 {
+				secrets[mark.Number], o.Secrets = sighting{r, seen.rows + 1}, append(o.Secrets, uint32(mark.Number))
 			}
 		}
 	}
@@ -56,7 +61,7 @@ func (t *Table) Outline() *Outline {
 		o.Links = append(o.Links, ParseID(record.HookedSpan(&wrapper)))
 	}
 	slices.Sort(o.Secrets)
-	o.Paths, o.Secrets = slices.Sorted(maps.Keys(paths)), slices.Compact(o.Secrets)
+	o.Paths = slices.Sorted(maps.Keys(paths))
 	return o
 }
 
