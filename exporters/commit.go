@@ -77,7 +77,8 @@ func (p *Pipeline) writeQueueLocked() {
 	p.lines = p.lines[:0]
 }
 
-// writeLocked writes lines to the primary, after all that an outage has left owing.
+// writeLocked writes lines to the primary. After an outage, its trail.gap and the
+// records that were held go first.
 func (p *Pipeline) writeLocked(lines []record.Line) error {
 	if p.closed {
 		return errors.New("the trail is closed")
@@ -107,7 +108,7 @@ func (p *Pipeline) writeLocked(lines []record.Line) error {
 
 func (p *Pipeline) appendPrimary(lines []record.Line) error {
 	if p.trail != nil {
-		return p.trail.Append(lines) // its observer hands them on
+		return p.trail.Append(lines) // the trail calls handOn itself, as set up in Open
 	}
 	err := p.chain.Append(lines)
 	if err == nil {
@@ -147,5 +148,5 @@ func (p *Pipeline) note(event string, attrs ...attribute.KeyValue) record.Line {
 func (p *Pipeline) diagnose(err error) {
 	p.writeMu.Lock()
 	defer p.writeMu.Unlock()
-	_ = p.writeLocked([]record.Line{p.note(telemetry.EventDiagnostic, telemetry.KeyMessage.String(err.Error()))}) // a failure is counted
+	_ = p.writeLocked([]record.Line{p.note(telemetry.EventDiagnostic, telemetry.KeyMessage.String(err.Error()))}) // writeLocked counts a failure
 }

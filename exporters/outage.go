@@ -28,7 +28,8 @@ func (p *Pipeline) noteFailureLocked(lines []record.Line, err error) {
 	}
 	p.copyUnchained(lines)
 	for i := range lines {
-		// A write to stderr that timed out may yet arrive, so only the file's are repeated.
+		// A write to stderr that timed out may still arrive, so lines are held for a
+		// retry only if the primary is the file.
 		if p.trail == nil || !p.outage.hold(&lines[i]) {
 			p.outage.lost++
 			p.dropped.primary.Add(1)

@@ -62,7 +62,7 @@ type Pipeline struct {
 	group       []*transaction
 	lines       []record.Line
 	identity    []attribute.KeyValue // of the writer record, if stderr is the primary
-	unannounced bool                 // and still lacks that record
+	unannounced bool                 // stderr has not been given that record yet
 	outage      *outage              // nil while the primary takes records
 	closed      bool
 
@@ -145,7 +145,7 @@ func (p *Pipeline) Ready() error {
 	if p.outage == nil {
 		return nil
 	}
-	return p.writeLocked(nil) // the record of the gap is the probe
+	return p.writeLocked(nil) // writing the outage's trail.gap tests the destination
 }
 
 // Measure reports the pipeline's health through meter.
@@ -206,7 +206,7 @@ func (p *Pipeline) Flush() error {
 func (p *Pipeline) drainMirror() {
 	ctx, cancel := context.WithTimeout(context.Background(), stderrPatience)
 	defer cancel()
-	_ = p.mirror.Shutdown(ctx) // it counts what it could not write
+	_ = p.mirror.Shutdown(ctx) // the mirror counts what it could not write
 }
 
 // Close flushes and closes the destinations.

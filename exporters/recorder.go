@@ -44,10 +44,11 @@ func (p *Pipeline) Masker(config telemetry.Config) (*redact.Masker, error) {
 // DescribeProcess returns this process's resource, masked.
 func (p *Pipeline) DescribeProcess(server, instance string, masker *redact.Masker) *resource.Resource {
 	host, _ := os.Hostname()
-	// A malformed variable gives what could be read of it, and New has reported it.
+	// A malformed variable yields what could be read of it. otlp.New warns about
+	// it.
 	described, _ := resource.New(context.Background(), resource.WithAttributes(
 		attribute.String("service.name", cmp.Or(server, "tooltrail")),
-		attribute.String("service.instance.id", instance), // or two processes' metrics would be one series
+		attribute.String("service.instance.id", instance), // keeps two processes' metrics in separate series
 		attribute.String("host.name", host),
 	), resource.WithFromEnv(), resource.WithAttributes(p.resource...))
 	attrs := described.Attributes()

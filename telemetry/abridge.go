@@ -17,7 +17,7 @@ const (
 	maxRefusedMember = 4 << 10
 )
 
-// Refused is Event for what was not let through. It keeps only the start of large attributes.
+// Refused is Event for a message that was refused. It keeps only the start of large attributes.
 func (b *Batch) Refused(ctx context.Context, event string, attrs ...attribute.KeyValue) {
 	b.addMasked(attrs...)
 	b.abridge()

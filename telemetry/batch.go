@@ -20,11 +20,11 @@ type Batch struct {
 
 	recorder    *Recorder
 	transaction Transaction     // nil without a journal
-	lastLabels  *labels         // those of the last call that was started
+	lastLabels  *labels         // the labels of the last call that was started
 	record      Record          // the record that is being built
 	found       redact.Findings // the secrets that were masked in it
-	secrets     redact.Scope    // masks it
-	writesFile  bool            // its call's arguments are a file's text
+	secrets     redact.Scope    // masks the record
+	writesFile  bool            // the record's call has a file's text among its arguments
 	uncommitted int
 }
 

@@ -34,8 +34,8 @@ type Request struct {
 	InputResponses []byte // a tool call's answers to an input_required result
 	Task           string // the task that the request concerns
 
-	// Traceparent and Tracestate are from params._meta. They name the parent,
-	// and a span in the context becomes a link. Without them, it is the parent.
+	// Traceparent and Tracestate are from params._meta. They name the parent span, and a span in the
+	// context becomes a link. Without them, the context's span is the parent.
 	Traceparent, Tracestate string
 
 	Listed   bool // the server has listed this tool
@@ -48,7 +48,7 @@ type Request struct {
 	Command   string   // the command line that it gives to a shell
 	Directory string   // where it runs, and where relative paths start
 	Project   string   // the folder that the agent was started in, if Directory lies in that
-	// Findings are the names of those that it has. See [Recorder.Judge].
+	// Findings names the request's findings. See [Recorder.Judge].
 	Findings []string
 	judged   bool
 
@@ -57,7 +57,7 @@ type Request struct {
 	Decision   Decision
 	// Approved says that a hook had the client ask about this very call, which the client then made.
 	Approved bool
-	// Attributes are more for the start record. They are masked.
+	// Attributes are added to the start record, masked.
 	Attributes []attribute.KeyValue
 }
 
@@ -75,7 +75,7 @@ type Decision struct {
 	Reason, Rule, Source, PolicyHash string
 }
 
-// Result is how a request ended. Content is treated as Request's slices are.
+// Result is how a request ended. Content must be valid JSON or empty.
 type Result struct {
 	Outcome    Outcome
 	Content    []byte // the result, or the JSON-RPC error object
@@ -85,7 +85,7 @@ type Result struct {
 	Task       string // the task that the result starts or concerns
 	// Took is how long the call ran, if that is known better than by its records' times.
 	Took time.Duration
-	// Attributes are more for the end record. They are masked.
+	// Attributes are added to the end record, masked.
 	Attributes []attribute.KeyValue
 }
 
@@ -151,9 +151,9 @@ func (b *Batch) Start(ctx context.Context, req *Request) *Call {
 	return c
 }
 
-// Resume returns a call that another process has started, so that this one can
-// end it. Of req it takes who called what, the files that it concerns, and its Findings. The other two are what
-// [Call.Traceparent] and [Call.Started] gave there.
+// Resume returns a call that another process has started, so that this one can end it. From req it
+// takes who called what, the files concerned and the Findings. traceparent and started are what
+// [Call.Traceparent] and [Call.Started] returned in that process.
 func (b *Batch) Resume(req *Request, traceparent string, started time.Time) *Call {
 	c := b.newCall(req, started)
 	c.ctx = WithTraceparent(context.Background(), traceparent, "")

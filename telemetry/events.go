@@ -72,8 +72,9 @@ func Severity(event string) log.Severity {
 // Outcome says how a call ended.
 type Outcome string
 
-// The outcomes. The last two are never written. Running is how a start record with no end reads
-// while its writer lives, or Waiting if its client has asked for approval. After that, it reads as Unknown.
+// The outcomes. Running and Waiting are never written: readers give them to a call with no end
+// record while its writer lives, Waiting if its client has asked for approval. Once the writer is
+// gone, such a call reads as Unknown.
 const (
 	OK            Outcome = "ok"
 	Error         Outcome = "error"

@@ -9,7 +9,7 @@ import (
 // The attributes of findings. The first two are on records and spans, and the last two on the counter.
 var (
 	KeyFindings        = recordKey("tooltrail.findings", Metadata)
-	KeyFindingSeverity = recordKey("tooltrail.finding.severity", Metadata) // the highest of a record's
+	KeyFindingSeverity = recordKey("tooltrail.finding.severity", Metadata) // the highest among a record's findings
 	KeyFinding         = key("tooltrail.finding", Metadata)
 )
 
@@ -97,7 +97,7 @@ func FindingRank(name string) int {
 	return len(Findings)
 }
 
-// FindingNamed takes a name that it does not know for a rule of low severity.
+// FindingNamed looks a finding up. An unknown name is taken for a rule of low severity.
 func FindingNamed(name string) Finding {
 	if i := FindingRank(name); i < len(Findings) {
 		return Findings[i]

@@ -37,7 +37,8 @@ var (
 // A Checkout is a repository as a work tree has it now. Any field may be empty.
 type Checkout struct{ Name, URL, Revision, Branch string }
 
-// Attributes are for a start record. The name is not among them, since it goes into the [Peer].
+// Attributes returns the checkout's attributes for a start record. Name is left out, since it goes
+// into the [Peer].
 func (c Checkout) Attributes() (attrs []attribute.KeyValue) {
 	for _, kv := range [...]attribute.KeyValue{KeyRevision.String(c.Revision), KeyRepositoryURL.String(c.URL), KeyBranch.String(c.Branch)} {
 		if kv.Value.AsString() != "" {

@@ -21,7 +21,8 @@ var (
 	KeyFilesRoot = key("tooltrail.files.root", Arguments)
 )
 
-// KeyServerAlias is what a hook's record of a relayed call names its server, if the wrapper has another name.
+// KeyServerAlias is the name that a hook gave the server of a relayed call, if the wrapper uses
+// another.
 var KeyServerAlias = key("tooltrail.server.alias", Metadata)
 
 // KeyRoots lists the folders of a workspace that has several, on the start of a hook's call.

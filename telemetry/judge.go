@@ -15,12 +15,13 @@ import (
 
 // A Judge works out the findings of calls as they are recorded. It must be safe for concurrent use.
 type Judge interface {
-	// Before returns those that a tool call's request shows. mask masks a text as its record will.
+	// Before returns the findings in a tool call's request. mask masks a text the way its record will
+	// be masked.
 	Before(req *Request, mask func(string) (string, redact.Findings)) []string
-	// After returns those that the attributes of a call's end show, or of a record within it.
+	// After returns the findings in the attributes of a call's end, or of a record within the call.
 	After(directory string, attrs []attribute.KeyValue) []string
-	// Returned is told of the secrets in a server's result, and Passes reports whether one that
-	// a server is sent had come from another.
+	// Returned notes the secrets in a server's result. Passes reports whether a secret that is being
+	// sent to a server was returned by another.
 	Returned(server string, secrets redact.Findings)
 	Passes(server string, secrets redact.Findings) bool
 }
@@ -43,13 +44,14 @@ func (r *Recorder) Judge(req *Request) {
 	})
 }
 
-// callFindings are the names that a call has so far. A tool in this process can add to them at any time.
+// callFindings holds the names of a call's findings so far. A tool in this process can add to them
+// at any time.
 type callFindings struct {
 	mu    sync.Mutex
 	names []string
 }
 
-// add returns those that are new, and all.
+// add adds names, and returns the ones that were new and the whole list, most urgent first.
 func (f *callFindings) add(names ...string) (fresh, all []string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -63,7 +65,7 @@ func (f *callFindings) add(names ...string) (fresh, all []string) {
 	return fresh, all
 }
 
-// Findings lists the names of those that the call has so far.
+// Findings lists the names of the call's findings so far.
 func (c *Call) Findings() []string {
 	_, all := c.findings.add()
 	return all
@@ -71,7 +73,8 @@ func (c *Call) Findings() []string {
 
 func (c *Call) server() string { return cmp.Or(c.labels.subject.server, c.recorder.config.Server) }
 
-// addStartFindings comes after the arguments, whose secrets it needs.
+// addStartFindings must run after the arguments are added, since it needs the secrets found in
+// them.
 func (b *Batch) addStartFindings(c *Call, req *Request) {
 	b.recorder.Judge(req)
 	names := req.Findings
@@ -81,12 +84,14 @@ func (b *Batch) addStartFindings(c *Call, req *Request) {
 	b.addFound(c.findings.add(names...))
 }
 
-// addEndFindings comes after the result. The end has all of a call's findings, beside its outcome.
+// addEndFindings must run after the result is added. The end record lists all of the call's
+// findings, not only the new ones.
 func (b *Batch) addEndFindings(c *Call, result *Result) {
 	var names []string
 	if judge := b.recorder.config.Judge; judge != nil {
 		names = judge.After(c.directory, result.Attributes)
-		isRelayed := slices.ContainsFunc(result.Attributes, func(kv attribute.KeyValue) bool { return kv.Key == KeyRelayed }) // the wrapper has told of it
+		// The secrets in a relayed call's result have been noted by its wrapper.
+		isRelayed := slices.ContainsFunc(result.Attributes, func(kv attribute.KeyValue) bool { return kv.Key == KeyRelayed })
 		if len(b.found) > 0 && !c.labels.subject.fromServer && !isRelayed {
 			judge.Returned(c.server(), b.found)
 		}
@@ -94,8 +99,8 @@ func (b *Batch) addEndFindings(c *Call, result *Result) {
 	b.addFound(c.findings.add(names...))
 }
 
-// judgeWithin gives the call in ctx the findings that a record within it shows. If the
-// record comes after the call's end, from the background, it has them itself.
+// judgeWithin adds the findings in a record to the call in ctx. A record of background work comes
+// after the call's end, so it carries its findings itself.
 func (b *Batch) judgeWithin(ctx context.Context, event string, attrs []attribute.KeyValue) {
 	c, ok := ctx.Value(callKey{}).(*Call)
 	if !ok || b.recorder.config.Judge == nil {
@@ -110,7 +115,8 @@ func (b *Batch) judgeWithin(ctx context.Context, event string, attrs []attribute
 	b.meters().countFindings(fresh)
 }
 
-// addEventFindings returns the attributes other than those of [Found], which must not be masked.
+// addEventFindings adds an event's findings to its record unmasked, and returns the other
+// attributes for masking.
 func (b *Batch) addEventFindings(event string, attrs []attribute.KeyValue) (others []attribute.KeyValue) {
 	var names []string
 	isNew := slices.Contains(attrs, KeyChange.String("new"))
@@ -140,8 +146,8 @@ func (b *Batch) addFound(fresh, all []string) {
 	}
 }
 
-// The names of the metrics of findings. A counter's first rise cannot be told from a machine that
-// has just come back, so alerts go by the time of the latest.
+// The names of the metrics of findings. Alerts use the time of the latest finding, since a
+// counter's first rise looks the same as a machine that has just come back.
 const (
 	MetricFindings      = "tooltrail.findings"
 	MetricLatestFinding = "tooltrail.findings.latest"

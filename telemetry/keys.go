@@ -146,7 +146,7 @@ type KeyInfo struct {
 	Level Level
 	// JSON says that the attribute's string holds a JSON value.
 	JSON bool
-	// InSpan says that the attribute is its record's span's too.
+	// InSpan says that the attribute is copied to the record's span.
 	InSpan bool
 }
 
@@ -174,7 +174,8 @@ func jsonKey(name attribute.Key, level Level) attribute.Key {
 	return name
 }
 
-// recordKey is for what a span has a field for, or what differs between its two records.
+// recordKey declares an attribute that is not copied to spans, because a span has a
+// field for it or it differs between the span's two records.
 func recordKey(name attribute.Key, level Level) attribute.Key {
 	keys[name] = KeyInfo{Level: level}
 	return name

@@ -18,7 +18,7 @@ const MethodCallTool = "tools/call"
 type Peer struct {
 	Session       string // the MCP session
 	Conversation  string // the agent client's own id for its session
-	Repository    string // the name of the one that it works in
+	Repository    string // the name of the repository that the agent works in
 	User          string
 	Client        string
 	ClientVersion string
@@ -56,7 +56,8 @@ type labelCache struct {
 	labels map[subject]*labels
 }
 
-// labelsFor spares a run of calls to one tool the shared cache's lock and hashing.
+// labelsFor reuses the batch's last labels, so that a run of calls to one tool skips
+// the shared cache's lock and hashing.
 func (b *Batch) labelsFor(s subject) *labels {
 	if b.lastLabels == nil || b.lastLabels.subject != s {
 		b.lastLabels = b.recorder.labelsFor(s)

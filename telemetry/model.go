@@ -26,9 +26,10 @@ const SourceTranscript = "transcript"
 // What marks a record that came from a transcript.
 var (
 	KeySource = key("tooltrail.source", Metadata)
-	// KeyTime is when it happened, which can be long before the record was written.
+	// KeyTime is when the event happened, which can be long before its record was written.
 	KeyTime = recordKey("tooltrail.time", Metadata)
-	// KeyImported says that it happened before hooks were installed, so that it raises no alarm and adds to no metric.
+	// KeyImported marks an event from before hooks were installed. It raises no alarm and adds to no
+	// metric.
 	KeyImported = recordKey("tooltrail.imported", Metadata)
 )
 
@@ -79,12 +80,12 @@ func (u Usage) Plus(v Usage) Usage {
 
 // A Past says that records come from a transcript.
 type Past struct {
-	// Time is when what they tell of happened.
+	// Time is when the event happened.
 	Time     time.Time
 	Imported bool
 }
 
-// now is when what the batch is being told of happened.
+// now returns the time of the event being recorded: the transcript's, or else the present.
 func (b *Batch) now() time.Time {
 	if b.Past.Time.IsZero() {
 		return time.Now()
@@ -92,7 +93,8 @@ func (b *Batch) now() time.Time {
 	return b.Past.Time
 }
 
-// meters leaves out what comes from a transcript, which is counted from its records as hooks' calls are.
+// meters returns none for records from a transcript. Like hooks' calls, those are counted later,
+// from the trail.
 func (b *Batch) meters() meters {
 	if b.Past.Time.IsZero() {
 		return b.recorder.meters
@@ -100,7 +102,7 @@ func (b *Batch) meters() meters {
 	return nil
 }
 
-// addPast marks the record, and returns the time of its writing.
+// addPast marks a record that comes from a transcript, and returns the record's own time.
 func (b *Batch) addPast(happened time.Time) time.Time {
 	if b.Past.Time.IsZero() {
 		return happened
@@ -112,8 +114,8 @@ func (b *Batch) addPast(happened time.Time) time.Time {
 	return time.Now()
 }
 
-// Response adds a model.response record for the peer in ctx. It is all of a span,
-// which is the child of the one in ctx.
+// Response adds a model.response record for the peer in ctx. That one record makes a whole span, a
+// child of the one in ctx.
 func (b *Batch) Response(ctx context.Context, attrs ...attribute.KeyValue) {
 	b.addMasked(attrs...)
 	at := b.now()

@@ -51,10 +51,10 @@ type Recorder struct {
 	config   Config
 	level    Level        // the most that any destination takes
 	logger   log.Logger   // nil without a provider
-	tracer   trace.Tracer // likewise
+	tracer   trace.Tracer // nil without a provider
 	meters   meters
 	onCommit atomic.Pointer[func()]
-	memory   atomic.Pointer[redact.Memory] // nil unless it remembers
+	memory   atomic.Pointer[redact.Memory] // nil until Remember is called
 	labels   labelCache
 	local    sync.Map // trace.SpanID to *Call, for calls served in this process
 }
@@ -98,7 +98,8 @@ func (r *Recorder) OnCommit(call func()) { r.onCommit.Store(&call) }
 // Server is the name of the server whose calls are recorded.
 func (r *Recorder) Server() string { return r.config.Server }
 
-// Masker has the rules that every record passes through. It knows nothing that records have taught.
+// Masker returns the masker that every record passes through. It lacks the secrets that were
+// learned from earlier records.
 func (r *Recorder) Masker() *redact.Masker { return r.config.Masker }
 
 // Event writes one record at once. See [Batch.Event].

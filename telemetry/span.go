@@ -74,7 +74,7 @@ func DescribeStatus(level Level, get func(attribute.Key) string) (failed bool, d
 		Message string `json:"message"`
 	}
 	if level >= Describe(KeyErrorContent).Level {
-		_ = json.Unmarshal([]byte(get(KeyErrorContent)), &failure, jsontext.AllowDuplicateNames(true)) // no message, no description
+		_ = json.Unmarshal([]byte(get(KeyErrorContent)), &failure, jsontext.AllowDuplicateNames(true)) // content without a message leaves the description empty
 	}
 	return true, Cut(failure.Message, maxMetadataBytes)
 }

@@ -23,8 +23,9 @@ func WithTraceparent(ctx context.Context, traceparent, tracestate string) contex
 	return propagation.TraceContext{}.Extract(ctx, &traceFields{parent: traceparent, state: tracestate})
 }
 
-// Traceparent names the call's span in W3C form. Where no spans are exported
-// the caller's sampling stands, or the server would be told to drop its own.
+// Traceparent names the call's span in W3C form. If no spans are exported it
+// keeps the caller's sampling flag, since "not sampled" would make the server
+// drop its own spans.
 func (c *Call) Traceparent() string { return c.traceparentOf(c.ctx) }
 
 // OnwardTraceparent is [Call.Traceparent] for the span in ctx, to hand to a

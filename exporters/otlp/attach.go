@@ -70,8 +70,8 @@ func (e *Exporter) Attach(pipeline *exporters.Pipeline, config telemetry.Config,
 	return recorder, nil
 }
 
-// leveled is a pipeline that takes as much of each record as the collector
-// does. Without a file, that can be more than stderr gets.
+// leveled raises a pipeline's level to the collector's. Without a file, the
+// collector may get more of each record than stderr does.
 type leveled struct {
 	*exporters.Pipeline
 	level telemetry.Level

@@ -21,7 +21,8 @@ const (
 	movingTime = 10 * gatherTime
 )
 
-// A Backlog is what one destination lacks. All that report on delivery go by its methods.
+// A Backlog is what one destination has not received. Everything that reports on delivery
+// uses its methods, so that the reports agree.
 type Backlog struct {
 	// Destination is the id of an endpoint and its headers.
 	Destination string
@@ -30,7 +31,7 @@ type Backlog struct {
 	// Records is how many wait, or with More, how many were counted.
 	Records int
 	More    bool
-	// Spans is how many wait although their records do not.
+	// Spans is how many spans wait although their records were delivered.
 	Spans int
 	// Since is the time of the oldest.
 	Since time.Time
@@ -43,7 +44,7 @@ type Backlog struct {
 	Lost int
 	// Unrecorded is how many of those have no trail.gap yet.
 	Unrecorded int
-	// Acknowledged is how many of those ship has told of.
+	// Acknowledged is how many of the lost ones `tooltrail ship` has reported to the user.
 	Acknowledged int
 }
 
@@ -53,7 +54,7 @@ func (b Backlog) Waiting() bool { return b.Records+b.Spans+b.Unfinished > 0 }
 // HeldUp reports whether something waits that should have arrived by now.
 func (b Backlog) HeldUp() bool { return b.Waiting() && !b.Moving }
 
-// NewlyLost is how many were lost that ship has not yet told of.
+// NewlyLost is how many losses `tooltrail ship` has not yet reported.
 func (b Backlog) NewlyLost() int { return b.Lost - b.Acknowledged }
 
 // Backlogs lists the destinations that lack records of the trail in dir, for now
@@ -97,7 +98,7 @@ func (b Backlog) Acknowledge(ctx context.Context, dir string) error {
 		return nil
 	}
 	lock, err := ledger.Ledger{Dir: dir, ID: b.Destination}.Lock(ctx)
-	if errors.Is(err, ledger.ErrBusy) { // then the user is told once more
+	if errors.Is(err, ledger.ErrBusy) { // harmless: the same losses are reported again next time
 		return nil
 	} else if err != nil {
 		return err
@@ -121,7 +122,7 @@ func knownLosses(l ledger.Ledger, markers []trail.Marker, c *ledger.Cursor) Back
 	return b
 }
 
-// readBacklog reads on from the cursor until enough says so.
+// readBacklog counts from the cursor on, until the trail ends or enough returns true.
 func readBacklog(l ledger.Ledger, enough func(read int, b Backlog) bool) (Backlog, error) {
 	markers, err := l.Markers()
 	if err != nil {

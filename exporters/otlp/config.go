@@ -25,7 +25,8 @@ const (
 
 const (
 	defaultTimeout = 10 * time.Second
-	// longTimeout stands for none, since other processes wait for a request to end.
+	// longTimeout replaces "no timeout", since other processes wait for a request
+	// to end.
 	longTimeout = time.Hour
 )
 
@@ -60,7 +61,8 @@ type Config struct {
 	// share the trail's id as their service.instance.id, and so their metrics' series.
 	// They have metrics even OnDemand, but none of calls, which they count from the trail.
 	OnePerTrail bool
-	// Counted is for a process whose calls one of those counts. It sends no metrics.
+	// Counted is for a process whose calls a OnePerTrail process counts. It sends
+	// no metrics.
 	Counted bool
 	// Warn is told of variables that are ignored and, until Attach, of outages
 	// and losses. The default is OpenTelemetry's error handler.
@@ -153,9 +155,9 @@ func (c *Config) client(env environment, sig signal) (*transport.Client, error) 
 	return client, c.setTLS(env, sig, client)
 }
 
-// sends reports whether a signal is switched on. The variables that switch it
-// off are often meant for the wrapped server, so an Endpoint overrules the one
-// that would end all export, and the others are remarked on.
+// sends reports whether a signal is switched on. Variables that switch it off are
+// often meant for the wrapped server, so an explicit Endpoint overrules
+// OTEL_SDK_DISABLED, and OTEL_*_EXPORTER=none is obeyed with a remark.
 func (c *Config) sends(env environment, sig signal) bool {
 	const disabled = "OTEL_SDK_DISABLED"
 	if env.says(disabled, "true") {
@@ -188,7 +190,9 @@ func (c *Config) setEndpoint(env environment, sig signal, client *transport.Clie
 	own := sig.variable("ENDPOINT")
 	env.read(sig, "ENDPOINT", func(value, variable string) error {
 		if variable != own && env.get(own) != "" {
-			return nil // the signal and its headers were meant for another collector
+			// The signal's own endpoint was invalid. The common one is no fallback,
+			// since the signal and its headers were meant for another collector.
+			return nil
 		}
 		return setURL(env, sig, client, value, variable != own)
 	})

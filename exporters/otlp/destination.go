@@ -21,14 +21,14 @@ const glancedRecords = 2000
 // credentials. It is keyed, with the trail's key, so that it gives neither away.
 func (e *Exporter) Destination(key []byte) string { return e.destination(key, e.rotation.Sources) }
 
-// destination takes headers that stand in for the real ones.
+// destination computes the id with standIns in place of the headers of the same names.
 func (e *Exporter) destination(key []byte, standIns http.Header) string {
 	mac := hmac.New(sha256.New, key)
 	for _, l := range e.lanes() {
 		header := l.client.Header.Clone()
 		maps.Copy(header, standIns)
 		fmt.Fprintln(mac, l.client.Signal, l.client.URL)
-		_ = header.Write(mac) // sorted; a hash cannot fail
+		_ = header.Write(mac) // Write sorts the headers, and writing to a hash cannot fail
 	}
 	return hex.EncodeToString(mac.Sum(nil)[:8])
 }
@@ -50,7 +50,7 @@ func (e *Exporter) newTail(file *trail.Trail) (*tail, error) {
 	_, head := file.Head()
 	t := &tail{Exporter: e, ledger: ledger.Ledger{Dir: file.Dir, ID: e.Destination(file.Key())}, self: file.Writer}
 	t.written.Store(head)
-	if t.ledger.IsMarked(t.self, head) { // as a leased writer is after its first process
+	if t.ledger.IsMarked(t.self, head) { // an earlier process of the same leased writer has marked it
 		return t, nil
 	}
 	err := t.ledger.Mark(trail.Marker{Writer: t.self, After: head}, e.address)
@@ -60,9 +60,9 @@ func (e *Exporter) newTail(file *trail.Trail) (*tail, error) {
 	return t, err
 }
 
-// lookAtOtherBacklogs finds those that were meant for this collector and have no
-// running writer. It inherits the ones that it owns. The others are for another
-// credential or path, and are not sent unasked, since that may choose the tenant.
+// lookAtOtherBacklogs finds backlogs that were meant for this collector and have no running
+// writer, and inherits the ones that it owns. The rest are only reported: they were for another
+// credential or path, which may mean another tenant.
 func (t *tail) lookAtOtherBacklogs(key []byte) {
 	ledgers, _ := ledger.All(t.ledger.Dir) // delivery reports a folder that fails
 	for _, other := range ledgers {

@@ -24,9 +24,9 @@ func (s signal) variable(option string) string {
 	return envPrefix + strings.ToUpper(s.name) + "_" + option
 }
 
-// forEndpoint returns the environment that applies when a signal goes to an
-// endpoint that was given outright. Where the variables give that signal no
-// endpoint, those of the other signals tell whom they describe.
+// forEndpoint returns the environment for a signal whose endpoint is set in Config. The
+// variables are hidden if they name another collector. If they give this signal no
+// endpoint, the other signals' endpoints decide that.
 func (env environment) forEndpoint(endpoint string, sig signal) environment {
 	if endpoint == "" {
 		return env
@@ -77,7 +77,8 @@ func (env environment) ignore(variable string, why error) {
 	env.warnOnce(variable, fmt.Errorf("%s is ignored: %w", variable, why))
 }
 
-// read gives use a signal's own variable or, failing that, the common one.
+// read calls use with a signal's own variable or, if that is unset or invalid, the
+// common one.
 func (env environment) read(sig signal, option string, use func(value, variable string) error) {
 	for _, name := range []string{sig.variable(option), envPrefix + option} {
 		if value := env.get(name); value != "" {
@@ -103,7 +104,8 @@ func (env environment) choose(sig signal, option string, words ...string) (chose
 	return chosen, byVariable
 }
 
-// check gives use a variable's value in lower case, if it has one.
+// check calls use with a variable's value in lower case, if it is set, and warns of an
+// error.
 func (env environment) check(variable string, use func(value string) error) {
 	if value := env.get(variable); value != "" {
 		if err := use(strings.ToLower(value)); err != nil {

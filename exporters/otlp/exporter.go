@@ -30,7 +30,8 @@ const (
 	// whatRecords is how diagnostics name the log records and the spans.
 	whatRecords = "OTLP records"
 
-	// Lines wait for gatherTime or gatherLines, so that they share requests.
+	// Lines wait until gatherTime has passed or gatherLines have gathered, so that
+	// they share requests.
 	gatherTime  = 500 * time.Millisecond
 	gatherLines = 4096
 
@@ -39,7 +40,8 @@ const (
 
 	// closePatience leaves the rest of a second for the process to end in.
 	closePatience = 850 * time.Millisecond
-	// metricsDelay is how long the last metrics wait for what the last delivery finds.
+	// metricsDelay is how long the final metrics wait for the final delivery, so that
+	// they can count its losses.
 	metricsDelay = 300 * time.Millisecond
 )
 
@@ -60,7 +62,7 @@ type Exporter struct {
 	level        telemetry.Level
 	address      string
 	logs, spans  *lane             // nil for a signal that is off
-	metrics      *transport.Client // likewise
+	metrics      *transport.Client // nil if metrics are off
 	rotation     Rotation
 	awaitsHeader bool // the rotation's headers could not be read at first
 	onDemand     bool
@@ -82,7 +84,7 @@ type Exporter struct {
 	turn      chan struct{} // holds a token during a round; guards the lanes and the next two
 	encoder   *encode.Encoder
 	finished  bool
-	interrupt atomic.Pointer[context.CancelFunc] // of the latest round
+	interrupt atomic.Pointer[context.CancelFunc] // cancels the latest round
 
 	waiting     atomic.Int64 // lines since the last round began
 	wake, hurry chan struct{}
@@ -99,7 +101,7 @@ func New(config Config) (*Exporter, error) {
 		config.Warn = otel.Handle
 	}
 	env := environment{warn: config.Warn, warned: map[string]bool{}}
-	env.checkResource() // the writer record has the resource, also without a collector
+	env.checkResource() // the resource goes into the writer record even without a collector
 	forLogs, forTraces, forMetrics := env.forEndpoint(config.Endpoint, logSignal), env.forEndpoint(config.Endpoint, traceSignal), env.forEndpoint(config.Endpoint, metricSignal)
 	logs, logsErr := config.client(forLogs, logSignal)
 	traces, tracesErr := config.client(forTraces, traceSignal)
@@ -171,12 +173,12 @@ func (e *Exporter) followRotation(first http.Header) {
 			if header := current.Get(); header != nil {
 				return header, nil
 			}
-			return e.rotation.Read() // for why there are none yet
+			return e.rotation.Read() // its error says why there are no headers yet
 		}
 	}
 }
 
-// lanes returns those that are on, the logs' first.
+// lanes returns the lanes of the signals that are on, logs first.
 func (e *Exporter) lanes() []*lane {
 	return slices.DeleteFunc([]*lane{e.logs, e.spans}, func(l *lane) bool { return l == nil })
 }
@@ -202,7 +204,8 @@ func (e *Exporter) Address() string {
 	return e.address
 }
 
-// ExportsSpans reports whether traces have an endpoint. A nil Exporter's have none.
+// ExportsSpans reports whether traces have an endpoint. It is false for a nil
+// Exporter.
 func (e *Exporter) ExportsSpans() bool { return e != nil && e.spans != nil }
 
 // Export implements [sdklog.Exporter]. It only queues the records, under the
@@ -242,7 +245,8 @@ func (e *Exporter) Shutdown(ctx context.Context) error {
 	}
 	e.close()
 	if e.pipeline != nil {
-		_ = e.pipeline.Flush() // for its last records; closing it returns the error
+		// Flushing writes the pipeline's last records. Its Close reports any error.
+		_ = e.pipeline.Flush()
 	}
 	var metrics sync.WaitGroup
 	delivering, delivered := context.WithCancel(ctx)
@@ -255,7 +259,9 @@ func (e *Exporter) Shutdown(ctx context.Context) error {
 	err := e.ForceFlush(ctx)
 	delivered()
 	metrics.Wait()
-	if err == nil { // what was said of losses and metrics has yet to go
+	// One more round sends the records that were just written about losses and
+	// metrics.
+	if err == nil {
 		err = e.round(ctx, true)
 	}
 	e.Suspend(func() {

@@ -10,7 +10,8 @@ import (
 )
 
 const (
-	// freeRefusals is how many attempts in a row are refused before anyone looks for the cause.
+	// freeRefusals is how many attempts in a row may be refused before the judge looks for the
+	// cause.
 	freeRefusals = 2
 	// confirmations is how often in a row an item must then be refused. It takes
 	// several, since a proxy with one broken back end refuses every other request.
@@ -53,8 +54,8 @@ func (j *judge) finish() {
 	}
 }
 
-// refused takes the refusal of the batch's first count items. It returns nil if
-// delivery can go on, and otherwise the reason to try again later.
+// refused handles the refusal of the batch's first count items. It returns nil if delivery can
+// go on, and otherwise the reason to try again later.
 func (j *judge) refused(ctx context.Context, count int, refusal *transport.Failure) *transport.Failure {
 	j.anyRefused = true
 	switch {
@@ -72,9 +73,9 @@ func (j *judge) refused(ctx context.Context, count int, refusal *transport.Failu
 	return j.try(ctx, refusal)
 }
 
-// onlyOtherSignalIsServed is true of Loki for traces, and of Jaeger for logs. A
-// collector that once took the signal is taken to be out of order, and a signal
-// with a URL of its own may have a mistyped one.
+// onlyOtherSignalIsServed reports whether the collector takes only the other signal, as Loki
+// takes no traces and Jaeger no logs. It is false if the collector once took this signal, which
+// suggests an outage, or if the signal has a URL of its own, which may be mistyped.
 func (j *judge) onlyOtherSignalIsServed(ctx context.Context) bool {
 	if j.evidence.Served || j.other == nil || !j.client.SharesBase(j.other.client) {
 		return false
@@ -83,7 +84,8 @@ func (j *judge) onlyOtherSignalIsServed(ctx context.Context) bool {
 	return own != nil && own.Verdict == transport.Unserved && j.other.client.Probe(ctx) == nil
 }
 
-// giveUpSignal asks once more, since a proxy answers in the same way until its collector is up.
+// giveUpSignal drops the batch if one more request is refused. It asks again because a proxy
+// gives the same answer until its collector is up.
 func (j *judge) giveUpSignal(ctx context.Context) *transport.Failure {
 	failure := j.sendNext(ctx, 1)
 	if !isRefusal(failure) {
@@ -94,8 +96,8 @@ func (j *judge) giveUpSignal(ctx context.Context) *transport.Failure {
 	return nil
 }
 
-// try holds the trial of the batch's first item, which was refused by itself,
-// and of those right after it that are refused too.
+// try tests whether the batch's first item, which was refused by itself, and any refused ones
+// right after it are at fault. They are if the collector accepts another item.
 func (j *judge) try(ctx context.Context, refusal *transport.Failure) *transport.Failure {
 	suspects, answer := 1, refusal
 	for suspects < min(j.suspects, len(j.batch.Items)) {
@@ -109,7 +111,7 @@ func (j *judge) try(ctx context.Context, refusal *transport.Failure) *transport.
 		answer = j.sendWitness(ctx, suspects)
 	}
 	if isRefusal(answer) {
-		return refusal // it accepts nothing, so this is an outage
+		return refusal // the collector accepts nothing, so this is an outage
 	}
 	if answer != nil {
 		return answer

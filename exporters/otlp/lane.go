@@ -13,7 +13,7 @@ import (
 	"github.com/tooltrail/tooltrail/exporters/otlp/internal/transport"
 )
 
-// fewItems is as small as timeouts make a request.
+// fewItems is the smallest size to which timeouts shrink a request.
 const fewItems = 16
 
 // A lane delivers the log records or the spans. Neither waits for the other, so
@@ -24,7 +24,8 @@ type lane struct {
 	reporter *reporter
 	other    *lane // nil if that signal is off
 
-	// The source sets these two. The function newest may be nil.
+	// The source sets these two. newest, which may be nil, returns the trail's
+	// latest items.
 	evidence *ledger.Evidence
 	newest   func(*lane) *encode.Batch
 
@@ -107,7 +108,9 @@ func (l *lane) sendAll(ctx context.Context) *transport.Failure {
 			j.accepted()
 		case failure.Verdict == transport.TooLarge && count > 1:
 			l.limit = count / 2
-		case failure.Verdict == transport.TimedOut: // or a slow link would never carry a full batch
+		// Requests shrink after a timeout, since a slow link may never carry a full
+		// batch.
+		case failure.Verdict == transport.TimedOut:
 			l.limit = max(count/4, fewItems)
 			return failure
 		case !isRefusal(failure):
@@ -141,7 +144,7 @@ func (l *lane) sendEarly(ctx context.Context, from *encode.Batch, index int) *tr
 	if failure != nil {
 		return failure
 	}
-	if receipt.Rejected > 0 { // it is counted when its turn comes
+	if receipt.Rejected > 0 { // the loss is counted when the item is sent in its turn
 		return &transport.Failure{Verdict: transport.Refused}
 	}
 	if from == l.batch {
@@ -172,8 +175,8 @@ func (l *lane) dropEarly() {
 	}
 }
 
-// settle is done with the batch's first count items, of which lost will never
-// arrive. The loss of a trail.gap is not counted, or each would bring another.
+// settle removes the batch's first count items, of which lost will never arrive.
+// A lost trail.gap is not counted, since each would then cause another.
 func (l *lane) settle(count, lost int, reason, text string) {
 	countable := 0
 	for _, item := range l.batch.Items[:count] {

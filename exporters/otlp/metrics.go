@@ -22,7 +22,8 @@ import (
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
-// measure makes the provider of metrics, with those of the destinations.
+// measure makes the meter provider, and registers the metrics of calls and of the
+// destinations.
 func (e *Exporter) measure(pipeline *exporters.Pipeline, recorder *telemetry.Recorder, described *resource.Resource, server string) error {
 	// The stock exporter only encodes. These options undo what it reads from the environment.
 	options := []otlpmetrichttp.Option{
@@ -145,7 +146,7 @@ func (m metricCarrier) RoundTrip(request *http.Request) (*http.Response, error) 
 		m.reporter.outcome(what, consequence, fmt.Errorf("%s rejected %d of their data points", m.metrics.Address(), got.Rejected))
 	case failed == nil:
 		m.reporter.outcome(what, consequence, nil)
-	case isRefusal(failed) || !m.sharesCollector(): // or else it is the records' outage too
+	case isRefusal(failed) || !m.sharesCollector(): // an outage of a shared collector is reported for the records
 		m.reporter.outcome(what, consequence, failed)
 	}
 	return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody}, nil

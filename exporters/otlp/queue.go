@@ -113,7 +113,7 @@ func (q *queue) fill(lanes []*lane) (more bool) {
 	return true
 }
 
-// recordLosses writes the trail.gap records that are due, or with now all of them.
+// recordLosses writes the trail.gap records that are due, or all of them if now is set.
 func (q *queue) recordLosses(now bool) {
 	q.unrecorded = q.reporter.handOver(q.unrecorded)
 	for _, reason := range q.reporter.due(q.unrecorded, now) {

@@ -61,7 +61,7 @@ func (r *reading) deliverLanes(ctx context.Context) error {
 // deliver sends batch after batch, up to the seq until or the end of the trail.
 // A lane that fails stays behind. Its place moves only past what is settled.
 func (r *reading) deliver(ctx context.Context, lanes []*lane, until uint64) (failed error) {
-	from := r.progress(lanes[len(lanes)-1]).Place // the spans' has all that the logs' has
+	from := r.progress(lanes[len(lanes)-1]).Place // the last lane is the spans', whose Place includes all that the logs' does
 	r.encoder.Resume(r.ledger.ID, from.State)
 	for _, l := range r.lanes() {
 		l.batch.Restart(r.progress(l).Through())
@@ -93,9 +93,9 @@ func (r *reading) deliver(ctx context.Context, lanes []*lane, until uint64) (fai
 	return failed
 }
 
-// fill encodes the next batch for some of the lanes, and makes its records
-// durable. One that power loss could still take away would be a false anchor
-// for `verify --head`.
+// fill encodes the next batch for some of the lanes, and syncs its records to disk first. If
+// power loss took away a record that the collector has, `verify --head` with that record would
+// fail on an honest trail.
 func (r *reading) fill(ctx context.Context, lanes []*lane, lines *lineReader) error {
 	for _, l := range r.lanes() {
 		l.batch.Off = !slices.Contains(lanes, l)
@@ -149,7 +149,7 @@ func (r *reading) countMissing(lanes []*lane, lines *lineReader) bool {
 	r.reporter.lose(missing.Records, "the records were pruned before delivery", "")
 	r.reporter.lose(missing.Spans, "the records of these spans were pruned before delivery", "")
 	r.cursor.Unrecord(missing.InGaps, "the trail.gap records that first counted them were pruned before delivery")
-	if logs != nil || r.logs == nil { // so that only one lane counts them
+	if logs != nil || r.logs == nil { // only one lane counts these
 		r.reporter.lose(missing.Unknown+lines.damaged, "the records were removed or damaged before delivery; the count includes any that were for other destinations", "")
 	}
 	if missing != (ledger.Missing{}) {

@@ -101,7 +101,8 @@ func (r *reporter) handOver(unrecorded map[string]int) map[string]int {
 	return unrecorded
 }
 
-// due returns the reasons that have had no record for gapInterval, or with now all of them.
+// due returns the reasons that have had no record for gapInterval, or all of them if now is
+// set.
 func (r *reporter) due(unrecorded map[string]int, now bool) (reasons []string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -114,7 +115,8 @@ func (r *reporter) due(unrecorded map[string]int, now bool) (reasons []string) {
 	return reasons
 }
 
-// reminder fires when losses that await their record may have it.
+// reminder fires when postponed losses are due for their trail.gap. It is nil if there are
+// none.
 func (r *reporter) reminder() <-chan time.Time {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -18,7 +18,7 @@ func (e *Exporter) start(open func() source) {
 		e.source = open()
 		<-e.turn
 		if !e.onDemand {
-			nudge(e.wake) // for what another process left
+			nudge(e.wake) // deliver what an earlier process left
 			go e.run()
 		}
 	})
@@ -36,7 +36,8 @@ func (e *Exporter) take(lines []record.Line) {
 	}
 }
 
-// Wake has the Exporter look for records that other processes have written. It may be nil.
+// Wake has the Exporter, which may be nil, look for records that other processes have
+// written.
 func (e *Exporter) Wake() {
 	if e != nil {
 		nudge(e.wake)
@@ -72,7 +73,8 @@ func (e *Exporter) run() {
 			}
 			wait := gatherTime
 			if isOutage(err) {
-				// A lane keeps to a longer pause by itself, so that the other need not.
+				// A lane observes a longer Retry-After by itself, so that the other lane is not
+				// held up.
 				wait = max(retry/2+rand.N(retry/2), min(retryAfterOf(err), lastRetry))
 				retry = min(2*retry, lastRetry)
 			}
@@ -150,8 +152,8 @@ func (e *Exporter) inTurn(ctx context.Context, do func(context.Context) error) e
 	return do(ctx)
 }
 
-// Suspend runs stop, which stops the process, while this process keeps no
-// other from delivering. The Exporter may be nil.
+// Suspend interrupts delivery and then runs stop, so that a stopped process never holds
+// the lock that others need to deliver. The Exporter may be nil.
 func (e *Exporter) Suspend(stop func()) {
 	for e != nil {
 		if cancel := e.interrupt.Load(); cancel != nil {
@@ -162,7 +164,7 @@ func (e *Exporter) Suspend(stop func()) {
 			defer func() { <-e.turn }()
 			stop()
 			return
-		case <-time.After(10 * time.Millisecond): // a round began just now
+		case <-time.After(10 * time.Millisecond): // a new round may have begun, so cancel again
 		}
 	}
 	stop()

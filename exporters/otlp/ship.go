@@ -14,9 +14,11 @@ const (
 	// shipAttempts is how often in a row Ship may fail without delivering anything.
 	// The last of them is past freeRefusals.
 	shipAttempts = freeRefusals + 1
-	// shipPatience is how long it waits for another process that gets nowhere.
+	// shipPatience is how long Ship waits for another process that holds the lock
+	// and makes no progress.
 	shipPatience = 30 * time.Second
-	// shipPause is the longest that it waits at the collector's request, since someone waits for it in turn.
+	// shipPause is the longest pause that Ship grants a collector, since a user
+	// is waiting.
 	shipPause = time.Minute
 )
 

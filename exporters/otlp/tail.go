@@ -41,7 +41,7 @@ func (t *tail) take(lines []record.Line) {
 		return
 	}
 	t.written.Store(lines[len(lines)-1].Link.Seq)
-	if lines[0].Event == telemetry.EventWriter { // as at the start of a trail that replaces another
+	if lines[0].Event == telemetry.EventWriter { // a new writer record may mean that the trail has started over
 		_ = t.keepMarker(lines[0].Link.Seq - 1) // the next round tries again, and reports a failure
 	}
 }
@@ -56,7 +56,9 @@ func (t *tail) keepMarker(seq uint64) error {
 }
 
 func (t *tail) drain(ctx context.Context, last bool) error {
-	for len(t.inherited) > 0 && t.inherited[0].drain(ctx, false) == nil { // its own failure is met again below
+	// A failure here is dropped, since the delivery below goes to the same
+	// collector.
+	for len(t.inherited) > 0 && t.inherited[0].drain(ctx, false) == nil {
 		t.inherited = t.inherited[1:]
 	}
 	if err := t.keepMarker(t.written.Load()); err != nil {
@@ -98,7 +100,7 @@ func (t *tail) drainLocked(ctx context.Context, lock *ledger.Lock, last bool) er
 		}
 	}
 	if len(markers) == 0 {
-		return r.save() // which records the losses
+		return r.save() // save writes the trail.gap records that are due
 	}
 	// Asked before reading, so that a writer that is gone has nothing left unread.
 	r.gone = t.goneWriters(markers, c, last)
@@ -114,8 +116,9 @@ func (t *tail) drainLocked(ctx context.Context, lock *ledger.Lock, last bool) er
 	return errors.Join(errs...)
 }
 
-// unmark puts the marker back if its writer has come to life meanwhile, as one
-// with a fixed id can, and may have found the marker still there.
+// unmark removes a marker, and puts it back if its writer has started again
+// meanwhile. A writer with a fixed id can do that, and may have relied on the
+// old marker.
 func (t *tail) unmark(m trail.Marker) error {
 	err := t.ledger.Unmark(m)
 	if err == nil && m.Writer != t.self && t.ledger.IsAlive(m) {

@@ -17,9 +17,10 @@ import (
 const (
 	// maxQueued is how far a reader may fall behind before it loses lines.
 	maxQueued = 2 << 20
-	// Lines wait for gatherTime or gatherBytes, since each write wakes two threads.
+	// Lines wait until gatherTime has passed or gatherBytes have gathered, since
+	// each write wakes two threads.
 	gatherTime  = 10 * time.Millisecond
-	gatherBytes = 32 << 10 // with what comes meanwhile, it still fits a pipe
+	gatherBytes = 32 << 10 // leaves room in a pipe's buffer for lines that arrive meanwhile
 )
 
 // A Mirror copies records to a writer and never makes its caller wait. What a

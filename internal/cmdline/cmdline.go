@@ -23,7 +23,7 @@ const (
 	maxDepth = 32
 )
 
-// Source is this package's code. What is kept of its results holds only while that is the same.
+// Source is this package's code. Stored results are valid only while it is unchanged.
 //
 //go:embed *.go
 var Source embed.FS
@@ -82,8 +82,7 @@ type Command struct {
 	Input string
 	// InputFile is the file that its input is redirected from, if any.
 	InputFile File
-	// From is the first of the commands whose output it gets, by a pipe or a substitution.
-	// They are all from there up to its own place in Commands.
+	// Commands from index From up to this one feed it their output, by a pipe or a substitution.
 	From int
 	// Starts is set if it starts the commands that follow it, as sudo and sh -c do.
 	Starts bool
@@ -107,7 +106,8 @@ func Read(line string) Script {
 	return r.Script
 }
 
-// lastRead spares the policy, findings, masking and file history each parsing the line of one call.
+// lastRead caches the last result, since the policy, findings, masking and file history all read
+// the same line.
 var lastRead atomic.Pointer[reading]
 
 // maxKept bounds the memory that lastRead holds on to.
@@ -164,12 +164,13 @@ func (r *reader) script(source string, in input) {
 	}
 	outer := r.variables
 	r.variables = &variables{source: source}
-	for _, statement := range statements { // only now are their here-documents filled in
+	// Here-documents are filled in only once the parser has finished, hence a second loop.
+	for _, statement := range statements {
 		r.statement(statement, source, in)
 	}
 	r.variables = outer
 	if failure != nil {
-		// The parser has a limit of its own, and tells it from a mistake only in words.
+		// The parser has a nesting limit too, which only the error's text tells from a syntax error.
 		r.TooLarge = r.TooLarge || strings.Contains(failure.Error(), "nesting is deeper")
 		r.opaque()
 	}
@@ -212,7 +213,7 @@ func (r *reader) statement(statement *syntax.Stmt, source string, in input) {
 	if !in.piped {
 		in.from = len(r.Commands)
 	}
-	var outputs []int // places in Writes
+	var outputs []int // indexes into Writes
 	for _, redirect := range statement.Redirs {
 		r.walk(redirect, source, input{})
 		before := len(r.Writes)
@@ -259,7 +260,7 @@ func (r *reader) compound(command syntax.Command, source string, in input) {
 	}
 }
 
-// list reads a && b, a || b or a pipeline. What a sets is known to b only in the first.
+// list reads a && b, a || b or a pipeline. Variables that a sets are known to b only with &&.
 func (r *reader) list(list *syntax.BinaryCmd, source string, in input) {
 	known := r.variables.count()
 	if inner, ok := list.X.Cmd.(*syntax.BinaryCmd); ok && inner.Op == syntax.AndStmt && list.Op == syntax.AndStmt {
@@ -351,7 +352,8 @@ func (r *reader) command(words []word, in input) {
 	r.Commands[count-1].Starts = len(r.Commands) > count
 }
 
-// changeDir follows cd, pushd and popd. Where they go back, the folder is left as a variable.
+// changeDir follows cd, pushd and popd. After popd or cd -, the folder is unknown and written as
+// $OLDPWD.
 func (r *reader) changeDir(name string, args []word) {
 	target := "~"
 	if _, rest := (prefix{}).options(args); len(rest) > 0 {

@@ -187,7 +187,7 @@ func (r *reader) started(name string, args []word, in input) {
 		}
 	case "find":
 		r.find(args, in)
-	case "cmd", "powershell", "pwsh": // read as bash, which simple lines also are
+	case "cmd", "powershell", "pwsh": // their simple command lines parse as bash too
 		isFlag := func(w word) bool {
 			return slices.Contains([]string{"/c", "//c", "/k", "-c", "-command"}, strings.ToLower(w.text))
 		}
@@ -197,7 +197,7 @@ func (r *reader) started(name string, args []word, in input) {
 	default:
 		place := r.Place
 		r.subcommand(name, args, in)
-		if name != "eval" && name != "builtin" && name != "command" { // whose cd is the shell's own
+		if name != "eval" && name != "builtin" && name != "command" { // only these three run a cd in the shell itself
 			r.Place = place
 		}
 	}
@@ -261,7 +261,7 @@ func (r *reader) prefixed(name string, p prefix, args []word, in input) {
 			rest = append([]word{{text: rest[0].text[:at]}}, rest[1:]...)
 		}
 	}
-	if name == "ssh" { // which takes options after the host too
+	if name == "ssh" { // ssh takes options after the host too
 		_, rest = p.options(rest)
 	}
 	for (name == "env" || name == "sudo" || name == "cross-env") && len(rest) > 0 && isAssignment(rest[0].text) {
@@ -294,7 +294,8 @@ func (r *reader) shell(args []word, in input) {
 	options, rest := prefix{short: "oO", long: " init-file rcfile "}.options(args)
 	switch {
 	case hasOption(options, "n", "version"):
-	case hasOption(options, "c", "command") && (len(rest) == 0 || rest[0].text == "{}"): // xargs or find supplies it
+	// The script comes from xargs or find, so it cannot be read.
+	case hasOption(options, "c", "command") && (len(rest) == 0 || rest[0].text == "{}"):
 		r.opaque()
 	case hasOption(options, "c", "command"):
 		r.script(rest[0].text, in)

@@ -39,7 +39,8 @@ func (v *variables) set(name string, value word) {
 	}
 }
 
-// countMentions leaves out the names that are expanded, or are parts of options and paths.
+// countMentions counts each name in source, except where it is expanded or is part of an option or
+// a path.
 func countMentions(source string) map[string]int {
 	isInName := func(c byte) bool { return c == '_' || '0' <= c && c <= '9' || 'a' <= c|0x20 && c|0x20 <= 'z' }
 	mentions := map[string]int{}
@@ -80,7 +81,7 @@ func (r *reader) assign(assignments []*syntax.Assign, source string) {
 	}
 }
 
-// fields returns the words that one becomes, which are several if it is a variable with spaces.
+// fields returns the words that w expands to: several if it is an unquoted variable with spaces.
 func (r *reader) fields(w *syntax.Word, source string) (words []word) {
 	value, known := r.variables.valueOf(w.Parts[0], source)
 	if !known || len(w.Parts) > 1 || value.computedTo > 0 || strings.ContainsAny(value.text, "*?[") || !r.spend(len(value.text)) {
@@ -114,7 +115,7 @@ func (r *reader) loop(loop *syntax.ForClause, source string, in input) {
 		isKnown := r.variables.count() > known
 		r.branch(loop.Do, source, in)
 		r.variables.forgetAfter(known)
-		if !isKnown { // every round would read the same
+		if !isKnown { // without the variable's value, every round reads the same
 			return
 		}
 	}

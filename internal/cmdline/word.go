@@ -9,7 +9,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// A word is one of a command's, with its quotes removed.
+// A word is one word of a command, with its quotes removed.
 type word struct {
 	text string
 	// computedTo is the offset in text up to which something is only known at run time.
@@ -73,7 +73,7 @@ func (r *reader) unquote(w *syntax.Word, source string) word {
 	b.text = b.out.String()
 	// In $HOME/bin/tool the variable is taken for a folder, as it nearly always is.
 	b.splits = b.splits && b.programName() == "" || hasBraceList(w)
-	if b.computedTo > 0 { // its source is copied for each level of nesting
+	if b.computedTo > 0 { // an expansion's source is copied again at each level of nesting
 		r.spend(len(b.text))
 	}
 	return b.word

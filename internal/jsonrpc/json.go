@@ -189,7 +189,7 @@ func Add(object []byte, name string, value []byte) Edit {
 
 // Apply returns a copy of data with the edits made.
 func Apply(data []byte, edits ...Edit) []byte {
-	// A slice of data ends its capacity where data does, which tells where it starts.
+	// A slice of data shares its end of capacity with data, so the difference in capacity is its offset.
 	offset := func(e Edit) int { return cap(data) - cap(e.old) }
 	slices.SortFunc(edits, func(a, b Edit) int { return cmp.Compare(offset(a), offset(b)) })
 	parts, copied := make([][]byte, 0, 2*len(edits)+1), 0

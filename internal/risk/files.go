@@ -99,7 +99,7 @@ func (p project) isDisposable(name string) bool {
 	if effects.Within(p.root, name) {
 		return false
 	}
-	own := name // what the folders above a project or a home are called says nothing
+	own := name // only the path below the project or the home is matched
 	for _, folder := range []string{p.home, p.root} {
 		if effects.Within(name, folder) {
 			own = name[len(folder):]

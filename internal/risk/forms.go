@@ -32,7 +32,7 @@ func oneOf(table string) func(*effects.Command) bool {
 	delete(byProgram, "")
 	return func(c *effects.Command) bool {
 		matches := func(program string, operands []string) bool {
-			// Few commands get this far, and a hook has no use for the other forms.
+			// Forms are parsed only when their program is run, since a hook needs few of them, if any.
 			return slices.ContainsFunc(byProgram[program], func(text string) bool { return parseForm(text).matches(c, operands) })
 		}
 		program, _, _ := strings.Cut(c.Name, ".") // as in mkfs.ext4
@@ -80,7 +80,8 @@ func parseForm(text string) (f form) {
 }
 
 func (f form) matches(c *effects.Command, operands []string) bool {
-	has := func(names string) bool { return c.Has(names) || effects.AnyListed(names, c.Args) } // some spell -destroy with one dash
+	// Some programs spell a long option with one dash, such as -destroy.
+	has := func(names string) bool { return c.Has(names) || effects.AnyListed(names, c.Args) }
 	lacks := func(names string) bool { return !has(names) }
 	if slices.ContainsFunc(f.not, has) || slices.ContainsFunc(f.with, lacks) {
 		return false

@@ -8,8 +8,8 @@ import (
 	"github.com/tooltrail/tooltrail/internal/effects"
 )
 
-// The commands that destroy something which is no file of theirs. Each line is a [form].
-// SCRIPT stands for any of the runners, followed by the name of a project's script.
+// These tables list commands that destroy something other than a file that they name. Each line is
+// a [form]. SCRIPT stands for any of the runners, followed by the name of a project's script.
 const (
 	discardsWork = `
 		git reset --hard
@@ -141,7 +141,7 @@ const (
 		vault kv metadata delete
 		npm|pnpm unpublish`
 
-	// deletesSomething are the forms that deletesResource would not tell by their verbs.
+	// deletesSomething are the forms that deletesResource would not recognise by their verbs.
 	deletesSomething = `
 		docker|podman * prune
 		docker|podman rm
@@ -164,7 +164,8 @@ const (
 		crontab -r`
 )
 
-// sparingTests matches the commands that pass a test, but not those that seem to work on data for tests.
+// sparingTests matches the commands for which test is true, except those that seem to work on test
+// data.
 func sparingTests(test func(*effects.Command) bool) func(*subject) string {
 	return runs(func(c *effects.Command) bool { return test(c) && !isForTests(c) })
 }
@@ -177,8 +178,8 @@ func isForTests(c *effects.Command) bool {
 	})
 }
 
-// deletesResource matches what deletes or rolls back in a smaller way than the serious rules
-// ask for, or by a program that no table has, as far as its subcommand tells.
+// deletesResource matches deletions and rollbacks that are too small for the serious rules, and
+// those of a program that no table lists, judging by its subcommand.
 func deletesResource() func(*subject) string {
 	isSmall, isSerious := oneOf(deletesSomething), oneOf(dropsData+wipesStorage+deletesInCloud)
 	deletes := runs(func(c *effects.Command) bool {
@@ -247,8 +248,8 @@ var (
 	emptyingCode = []string{".destroy_all", ".delete_all", ".all().delete()", ".deleteMany()", ".deleteMany({})", ".drop_all(", "::truncate(", ".dropDatabase("}
 )
 
-// runsCode matches a script that is written out on the command line, and has one of the calls.
-// What they are applied to, only running it tells.
+// runsCode matches a script that is written out on the command line and has one of the calls. It
+// cannot tell what the call is applied to.
 func runsCode(calls []string) func(*subject) string {
 	return func(s *subject) string {
 		for _, c := range s.Commands {

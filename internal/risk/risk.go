@@ -16,7 +16,7 @@ import (
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
-// Source is this package's code. What is kept of its results holds only while that is the same.
+// Source is this package's code. Stored results are valid only while it is unchanged.
 //
 //go:embed *.go
 var Source embed.FS
@@ -58,7 +58,7 @@ type Assessment struct {
 	// Effects is nil for a call that names no file and runs no command.
 	Effects *effects.Effects
 
-	fetches bool // from another host
+	fetches bool // the call fetches from another host
 }
 
 // A subject is a call as the rules see it.
@@ -115,8 +115,8 @@ func (a Assessment) SendsAnything() bool {
 	return a.fetches || a.Effects != nil && slices.ContainsFunc(a.Effects.Commands, func(c *effects.Command) bool { return c.Sends })
 }
 
-// Sends reports whether the call sends some text of its own to another host. It takes a
-// command that sends a file or an unknown variable to send anything, since the line may have set that.
+// Sends reports whether the call sends text to another host. A command that sends a file or an
+// unknown variable counts as sending any text, since the line may have put it there.
 func (a Assessment) Sends(text string) bool {
 	if a.fetches || a.Effects == nil {
 		return a.fetches

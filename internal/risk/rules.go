@@ -15,7 +15,7 @@ type rule struct {
 	name string
 	// match returns the words that trip the rule, or nothing.
 	match func(*subject) string
-	// unless names an earlier rule that says more about the same.
+	// unless names an earlier, more specific rule. If that one matches, this one is not reported.
 	unless string
 }
 
@@ -99,8 +99,8 @@ func uses(how effects.Use, test func(*subject, effects.File) bool) func(*subject
 	}
 }
 
-// changes matches a call that writes, moves or deletes one of the files. Making a
-// folder or tightening a mode, which setting ssh up takes, puts nothing into them.
+// changes matches a call that writes, moves or deletes one of the files. Making a folder or
+// tightening a mode does not count: setting ssh up needs both, and neither adds content.
 func changes(files string) func(*subject) string {
 	patterns := compile(files)
 	return uses(effects.Changes, func(s *subject, f effects.File) bool {
@@ -109,8 +109,8 @@ func changes(files string) func(*subject) string {
 	})
 }
 
-// isTrialCopy reports whether a file that is named like a setting lies where nothing reads it.
-// That is not known of an agent that itself works in a temporary folder, where its home may be too.
+// isTrialCopy reports whether a file that is named like a setting lies in a temporary folder, where
+// nothing reads it. It is false if the agent itself works in one, since its home may be there too.
 func (s *subject) isTrialCopy(name string) bool {
 	return s.isScratch(name) && !known().scratch.match(s.Dir)
 }
@@ -146,7 +146,7 @@ func writesElsewhere(s *subject) string {
 		switch {
 		case !f.Is(effects.Changes) || f.Remote && !known().system.match(f.Path) || !s.isOutside(f.Path) || isDisk(s, f) || f.By != nil && isGit(f.By, "worktree"):
 		case f.Is(effects.Deleted) && isWholeOrOutside(s, f), known().named.match(f.Path), s.holdsCredentials(f.Path) && f.Is(effects.Deleted|effects.Emptied):
-			told[f.Path], told[path.Dir(f.Path)] = true, true // a copy names the folder too
+			told[f.Path], told[path.Dir(f.Path)] = true, true // a copy lists its target's folder too
 		default:
 			outside = append(outside, f.Path)
 		}

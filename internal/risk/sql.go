@@ -30,7 +30,8 @@ var (
 	deletesRows = lazyPattern(`(?i)(?:^|;)\s*(delete\s+from\s[^;]+|drop\s[^;]+|db\.\S*(?:deletemany|remove)\([^;]*)`)
 )
 
-// statements matches SQL that is given to a database's client. Those of tests count only if that is asked for.
+// statements matches SQL that is given to a database's client. Commands on test data count only if
+// ofTests is set.
 func statements(pattern func() *regexp.Regexp, ofTests bool) func(*subject) string {
 	return func(s *subject) string {
 		for i, c := range s.Commands {

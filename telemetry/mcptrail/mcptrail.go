@@ -109,7 +109,7 @@ func (m middleware) describe(method string, req mcp.Request) *telemetry.Request 
 
 func (m middleware) peer(req mcp.Request) telemetry.Peer {
 	peer := telemetry.Peer{Transport: "pipe"}
-	if id := req.GetSession().ID(); id != "" { // whoever knows it can join the session
+	if id := req.GetSession().ID(); id != "" { // fingerprinted, since whoever knows the id can join the session
 		peer.Session, peer.Transport = m.recorder.Masker().Fingerprint(id), "tcp"
 	}
 	if extra := req.GetExtra(); extra != nil {

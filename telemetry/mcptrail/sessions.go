@@ -31,7 +31,7 @@ func (s *sessions) start(batch *telemetry.Batch, peer telemetry.Peer, connection
 	s.open[connection] = session{peer, time.Now()}
 	batch.StartSession(peer)
 	go func() {
-		_ = connection.Wait() // its error may quote the client
+		_ = connection.Wait() // the error is not recorded, since it may quote the client
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.endLocked(connection, "the session was closed")

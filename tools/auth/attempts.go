@@ -22,7 +22,7 @@ const (
 	// while traffic lasts, so that days of it add few records.
 	firstWindow = time.Minute
 	lastWindow  = time.Hour
-	// In one window, so many kinds of unverified and of verified attempt are told apart.
+	// These bound how many kinds of unverified and of verified attempt one window tells apart.
 	maxUnverified = 10
 	maxVerified   = 1000
 	// Once this many pairs of user and address are remembered, all are forgotten and reported anew.

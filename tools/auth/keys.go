@@ -28,8 +28,8 @@ var signingAlgorithms = []jose.SignatureAlgorithm{
 	jose.RS256, jose.RS384, jose.RS512, jose.PS256, jose.PS384, jose.PS512, jose.ES256, jose.ES384, jose.ES512, jose.EdDSA,
 }
 
-// A keyCache holds an issuer's signing keys. It stands in for oidc.RemoteKeySet,
-// which fetches for every bad token and keeps a withdrawn key until one comes.
+// A keyCache holds an issuer's signing keys. It replaces oidc.RemoteKeySet, which fetches
+// keys for every bad token and otherwise never, so that a withdrawn key stays valid.
 type keyCache struct {
 	issuer string
 	warn   func(error)
@@ -174,7 +174,7 @@ func (smallAnswers) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, nil
 }
 
-// checkRedirect keeps a fetch from ending where the network could supply the keys.
+// checkRedirect refuses a redirect to a URL where someone on the network could supply the keys.
 func checkRedirect(next *http.Request, earlier []*http.Request) error {
 	if len(earlier) > maxRedirects || !IsPrivateChannel(next.URL) {
 		return errors.New("it redirects too often, or to a URL that is not https")

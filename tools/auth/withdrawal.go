@@ -23,7 +23,7 @@ func (g *Guard) WatchTokens(ctx context.Context, withdrawn func(user string, rem
 		return
 	}
 	type held struct{ user, secret string }
-	const patience = 3 // looks
+	const patience = 3 // how many checks in a row a token may be missing
 	missed := map[held]int{}
 	for {
 		for token := range missed {

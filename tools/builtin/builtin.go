@@ -44,7 +44,7 @@ type Server struct {
 	relay  *relay.Relay
 	kit    *toolkit.Kit
 	mcp    *mcp.Server
-	// registered makes the tools' schemas wait until they are needed.
+	// registered adds the tools on first use, so that start-up need not build their schemas.
 	registered sync.Once
 
 	// Each is nil if its tools are not offered.
@@ -93,7 +93,7 @@ func (s *Server) Listen(mux *http.ServeMux, guard *auth.Guard, baseURL string) {
 	mux.Handle(workers.Path, s.hub)
 }
 
-// Users lists those who have something here that has outlasted a restart.
+// Users lists the users who own something that outlasts a restart, which is a live link.
 func (s *Server) Users() []string {
 	if s.links == nil {
 		return nil

@@ -16,8 +16,8 @@ import (
 // A counter is one metric of the Totals.
 type counter struct {
 	name, unit, description string
-	// keys are the attributes of a series. The first so many have no bound on their values,
-	// and are _OTHER in any new series once there are limit of them.
+	// keys are the attributes of a series. The first unbounded of them can take any value, so
+	// they become _OTHER in a new series once there are limit series.
 	keys             []attribute.Key
 	unbounded, limit int
 }
@@ -76,7 +76,9 @@ func (t *Totals) add(r *record.Record) {
 			t.count(secrets, r, 1, keySecretKind.String(kind))
 		}
 	}
-	if event != telemetry.EventCallStart || isWrappers || !isMCP { // or a wrapper may yet take the call, and its end has them all
+	// A hook's start of an MCP call is skipped, since a wrapper may yet record that call. If
+	// none does, the call's end has all its findings.
+	if event != telemetry.EventCallStart || isWrappers || !isMCP {
 		t.addFindings(r)
 	}
 	switch event {
@@ -90,7 +92,7 @@ func (t *Totals) add(r *record.Record) {
 	}
 }
 
-// addFindings counts each of a call's once, as early as it can, since the call may never end.
+// addFindings counts each finding of a call once, as early as it can, since the call may never end.
 func (t *Totals) addFindings(r *record.Record) {
 	names := r.Raw(telemetry.KeyFindings)
 	if names == "" {
@@ -104,7 +106,7 @@ func (t *Totals) addFindings(r *record.Record) {
 		}
 		t.count(findings, r, 1, telemetry.KeyFinding.String(name), telemetry.KeyFindingSeverity.String(string(telemetry.SeverityOf(name))))
 		if r.Event() == telemetry.EventCallStart {
-			if len(t.state.Counted) >= maxOpenCalls { // they are calls whose ends never came
+			if len(t.state.Counted) >= maxOpenCalls { // so many can only be calls that never ended
 				clear(t.state.Counted)
 			}
 			t.state.Counted[span] = append(t.state.Counted[span], name)
@@ -115,7 +117,7 @@ func (t *Totals) addFindings(r *record.Record) {
 	}
 }
 
-// originOf marks the name of a server that is not known by any other.
+// originOf returns what a record's server runs, or its name and a question mark if that is not known.
 func (t *Totals) originOf(r *record.Record) string {
 	call := [3]string{r.Get(telemetry.KeyClient), r.Get(telemetry.KeyDirectory), r.Get(telemetry.KeyServer)}
 	if t.origins[call] == "" {

@@ -16,7 +16,8 @@ import (
 
 const (
 	statusName = "hooks/status.json"
-	// repeatAfter is when a status that has not changed gets a record again. An hourly timer's always does.
+	// repeatAfter is when an unchanged status is recorded again. It is under an hour, so
+	// that an hourly timer always records one.
 	repeatAfter = 40 * time.Minute
 )
 

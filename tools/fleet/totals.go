@@ -39,12 +39,12 @@ type Totals struct {
 
 	mu      sync.Mutex
 	state   totalsState
-	origins map[[3]string]string // of one round
+	origins map[[3]string]string // caches Origin during one Count
 }
 
 type totalsState struct {
 	Seq uint64 // of the last record that was read
-	// Series has each counter's, by their attributes' values with line breaks between them.
+	// Series has the totals by counter name, and then by attribute values joined with line breaks.
 	Series map[string]map[string]total
 	// Counted has the findings of the calls that have not ended, by their span ids.
 	Counted map[string][]string
@@ -99,7 +99,7 @@ func (t *Totals) Count(head uint64) error {
 	if t.state.Seq == head {
 		return nil
 	}
-	if t.state.Seq == 0 || t.state.Seq > head { // counting has just begun, or the trail has
+	if t.state.Seq == 0 || t.state.Seq > head { // counting has just begun, or the trail has started over
 		t.state.Seq = trail.HotStart(t.Trail.Dir)
 	}
 	t.origins = map[[3]string]string{}

@@ -18,8 +18,7 @@ type Gate struct {
 	Policy *policy.Policy
 	// RunUnrecorded lets a call go on although its start could not be recorded.
 	RunUnrecorded bool
-	// CanAsk is set if the caller has the user asked when a request's Decision says
-	// so. Otherwise an ask rule denies.
+	// CanAsk is set if the caller can have the user asked for approval. Without it, an ask rule denies.
 	CanAsk bool
 }
 
@@ -60,8 +59,8 @@ func (g *Gate) Decide(request *telemetry.Request) *Refusal {
 	return &Refusal{Code: CodeDenied, Reason: "the request was denied by policy: " + grounds}
 }
 
-// Unrecorded takes what kept a call's start from being recorded, and returns nil
-// if the call may run. Without a Recorder, the error must be masked already.
+// Unrecorded turns a failure to record a call's start into a refusal, or into nil if the call may
+// run anyway. Without a Recorder, the error must be masked already.
 func (g *Gate) Unrecorded(err error) *Refusal {
 	if err == nil || g.RunUnrecorded {
 		return nil

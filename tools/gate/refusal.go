@@ -18,7 +18,8 @@ type Refusal struct {
 	Code int64
 	// Reason is recorded at every level, so it must not quote a caller or a server.
 	Reason string
-	// Advice, if any, follows the reason in the reply. It is recorded only as that reply is.
+	// Advice, if any, follows the reason in the reply. It is recorded only as part of the
+	// reply's content.
 	Advice string
 }
 

@@ -152,7 +152,7 @@ func (t *tools) list(_ context.Context, in listInput) (out listOutput, err error
 		names, out.NextOffset = names[:pageEntries], in.Offset+pageEntries
 	}
 	for _, name := range names {
-		if info, err := folder.Lstat(name); err == nil { // or it has just gone
+		if info, err := folder.Lstat(name); err == nil { // an entry may have been removed just now
 			out.Entries = append(out.Entries, entryOf(info))
 		}
 	}

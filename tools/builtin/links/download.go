@@ -52,7 +52,7 @@ func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		h.Set("Content-Type", "application/octet-stream")
 		h.Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": path.Base(link.Path)}))
 		if link.MaxDownloads > 0 {
-			r.Header.Del("Range") // a part would use up a whole download
+			r.Header.Del("Range") // a partial download would count as a whole one
 		}
 		http.ServeContent(w, r, "", time.Time{}, file)
 	}
@@ -70,7 +70,8 @@ func (s *Service) open(r *http.Request) (Link, *os.File, error) {
 	if i < 0 {
 		return Link{}, nil, errNoLink
 	}
-	file, err := os.OpenInRoot(s.copyPath(""), links[i].ID) // so that Windows lets it be removed meanwhile
+	// Opened this way, the file can still be removed on Windows during the download.
+	file, err := os.OpenInRoot(s.copyPath(""), links[i].ID)
 	if errors.Is(err, os.ErrNotExist) {
 		return Link{}, nil, errNoLink
 	} else if err != nil || r.Method == http.MethodHead {

@@ -194,7 +194,7 @@ func (s *Service) wakeSweeper() {
 func (s *Service) sweep() time.Duration {
 	var links []Link
 	if trail.ReadState(s.kit.Trail.Dir, stateName, &links) != nil {
-		return sweepInterval // the tools and downloads tell of it
+		return sweepInterval // the tools and downloads report the failure
 	}
 	s.mu.Lock()
 	if slices.ContainsFunc(links, Link.dead) {
@@ -233,7 +233,7 @@ func (s *Service) removeOrphanedCopies(links []Link) {
 			continue
 		}
 		if info, err := file.Info(); err == nil && time.Since(info.ModTime()) > 10*time.Minute {
-			_ = os.Remove(s.copyPath(file.Name())) // or the next sweep will
+			_ = os.Remove(s.copyPath(file.Name())) // if this fails, the next sweep tries again
 		}
 	}
 }

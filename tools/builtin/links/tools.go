@@ -85,7 +85,7 @@ func (s *Service) create(ctx context.Context, in createInput) (out createOutput,
 		err = s.publish(ctx, link, hash)
 	}
 	if err != nil {
-		_ = os.Remove(s.copyPath(link.ID)) // if there is one
+		_ = os.Remove(s.copyPath(link.ID)) // the copy may not have been made
 		return out, err
 	}
 	s.wakeSweeper()
@@ -155,7 +155,7 @@ func (s *Service) publish(ctx context.Context, link Link, hash string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.making, link.ID)
-	if err := cmp.Or(ctx.Err(), s.checkRoomLocked(ctx, link.Size)); err != nil { // another process may have taken it
+	if err := cmp.Or(ctx.Err(), s.checkRoomLocked(ctx, link.Size)); err != nil { // another process may have used up the room
 		return err
 	}
 	attrs := link.attributes(telemetry.KeyFileSize.Int64(link.Size), telemetry.KeyFileHash.String(s.kit.Masker().FileHash(hash)), telemetry.KeyExpires.String(link.Expires.Format(time.RFC3339)))
@@ -172,8 +172,8 @@ func (s *Service) publish(ctx context.Context, link Link, hash string) error {
 	return err
 }
 
-// serves is false for the links of other servers that share the trail's folder.
-// Those may have other users under the same names, and be within others' reach.
+// serves is false for the links of other servers that share the trail's folder. Those
+// servers may have different users with the same names, and a different audience.
 func (s *Service) serves(link Link) bool {
 	return link.Server == s.kit.Server() && link.Workspace == s.workspace
 }

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// Each user may have so many jobs running, and so many ended ones are remembered.
+	// These bound, for each user, the jobs that run and the ended jobs that are remembered.
 	maxRunningJobs, maxEndedJobs = 32, 32
 	// jobOutputBytes is how much of the end of a job's output is kept.
 	jobOutputBytes = 1 << 20
@@ -32,7 +32,7 @@ type job struct {
 	command
 	stop  context.CancelFunc
 	ended chan struct{}
-	end   ending // once ended is closed
+	end   ending // valid once ended is closed
 }
 
 func (j *job) hasEnded() bool {
@@ -232,7 +232,7 @@ func (s *Shell) tailJob(ctx context.Context, in tailInput) (out tailOutput, err 
 	case <-ctx.Done():
 	case <-time.After(toolkit.Seconds(min(in.Wait, maxWait.Seconds()))):
 	}
-	out.jobStatus = j.status() // first, so that an ended job's output is whole
+	out.jobStatus = j.status() // read before the output, so that an ended job's output is whole
 	if in.Offset == nil {
 		text, end := j.stdout.last(pageBytes)
 		out.Output, out.NextOffset = string(lastLines(text, cmp.Or(in.Lines, defaultLines))), end

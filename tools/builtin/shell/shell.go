@@ -38,7 +38,7 @@ type Shell struct {
 	commands, runningJobs quota
 
 	mu sync.Mutex
-	// Each user's jobs in the order that they started, and the ended ones in the order that they did.
+	// Each user's jobs in the order that they started, and the ended ones in the order that they ended.
 	jobs, endedJobs map[string][]*job
 }
 

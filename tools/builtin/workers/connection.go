@@ -59,7 +59,7 @@ func (c *connection) hangUp(status websocket.StatusCode, reason string) {
 	defer c.mu.Unlock()
 	if c.reason == "" {
 		c.reason = reason
-		go func() { _ = c.conn.Close(status, reason) }() // it may be gone
+		go func() { _ = c.conn.Close(status, reason) }() // the worker may be gone
 		time.AfterFunc(hangUpTime, func() { c.close(errors.New(reason)) })
 	}
 }
@@ -167,7 +167,7 @@ func (r *reply) amendRecord(ctx context.Context) {
 		TimedOut bool   `json:"timed_out"`
 		Encoding string `json:"encoding"`
 	}
-	_ = json.Unmarshal(r.Result.Structured, &output) // an error has none
+	_ = json.Unmarshal(r.Result.Structured, &output) // an error has no structured content
 	switch {
 	case code == relay.CodeDenied:
 		telemetry.SetOutcome(ctx, telemetry.Denied)
@@ -197,7 +197,7 @@ func (c *connection) call(ctx context.Context, tool string, arguments jsontext.V
 		return nil, err
 	}
 	if send(c.conn, userLine(peer.User), request) != nil {
-		_ = c.conn.CloseNow() // and so c.open ends
+		_ = c.conn.CloseNow() // this ends c.open, and with it the wait below
 	}
 	select {
 	case r := <-replied:

@@ -63,10 +63,12 @@ func (h *Hub) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var err error
 	c.conn, err = websocket.Accept(w, r, &websocket.AcceptOptions{Subprotocols: []string{subprotocol}})
 	if err != nil {
-		return // it has answered
+		return // Accept has answered the request
 	}
-	defer func() { _ = c.conn.CloseNow() }() // it may be closed
-	c.conn.SetReadLimit(-1)                  // the library's would end the connection, and all calls on it
+	defer func() { _ = c.conn.CloseNow() }() // it may be closed already
+	// Exceeding the library's limit would end all calls on the connection, so readReplies
+	// applies its own.
+	c.conn.SetReadLimit(-1)
 	if !h.add(ctx, c) {
 		return
 	}
@@ -142,8 +144,8 @@ func (h *Hub) checkRevoked(c *connection) error {
 	return err
 }
 
-// StopJobs ends the jobs that the user in ctx has on the connected workers, by
-// the calls with which that user would. It names the workers where that failed.
+// StopJobs ends the jobs that the user in ctx has on the connected workers, by calling
+// job_list and job_stop as that user. It returns the workers where that failed.
 func (h *Hub) StopJobs(ctx context.Context) (failed []string) {
 	h.mu.Lock()
 	connections := slices.Collect(maps.Values(h.connections))
@@ -223,7 +225,7 @@ func (h *Hub) revoke(ctx context.Context, in revokeInput) (workerStatus, error) 
 		return workerStatus{}, err
 	}
 	if c := h.connection(in.Name); c != nil {
-		_ = h.checkRevoked(c) // which hangs up, and returns what is known here
+		_ = h.checkRevoked(c) // this hangs up, and its error only says "revoked"
 	}
 	return workerStatus{Name: in.Name, State: "revoked"}, nil
 }

@@ -18,7 +18,7 @@ type keys struct {
 	trail *trail.Trail // or nil
 	file  string
 	saved struct {
-		// Joining is apart, so that a mistyped invite does not cost a good credential.
+		// Joining is kept apart from Joined, so that a mistyped invite does not replace a good credential.
 		Joined  membership `json:"joined,omitzero"`
 		Joining membership `json:"joining,omitzero"`
 	}

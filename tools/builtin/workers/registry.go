@@ -58,8 +58,8 @@ func (r Registry) update(change func(members) error) error {
 	})
 }
 
-// grant makes a change that lets someone in. It is tried on a copy first, so
-// that its record comes before it and is seldom in vain.
+// grant makes a change that lets someone in, and records it first. The change is tried on a
+// copy before that, so that one which cannot succeed is seldom recorded.
 func (r Registry) grant(change func(members) error, record func() error) error {
 	all, err := r.read()
 	if err != nil {

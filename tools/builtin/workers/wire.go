@@ -33,8 +33,8 @@ const (
 	frameBytes = 32 << 10
 )
 
-// send writes one message. It takes no context, since the end of one would end
-// the connection for all; keepAlive bounds how long it can take.
+// send writes one message. It takes no context, since cancelling a write would close
+// the connection for all calls. keepAlive bounds how long it can take.
 func send(conn *websocket.Conn, parts ...[]byte) error {
 	w, err := conn.Writer(context.Background(), websocket.MessageBinary)
 	if err != nil {
@@ -53,10 +53,10 @@ func send(conn *websocket.Conn, parts ...[]byte) error {
 // userLine is what goes before a user's message.
 func userLine(user string) []byte { return []byte(url.QueryEscape(user) + "\n") }
 
-// keepAlive closes conn when its other end falls silent, or ctx ends. It calls
-// each between pings.
+// keepAlive closes conn when its other end falls silent, or ctx ends. It calls the
+// function each before every ping.
 func keepAlive(ctx context.Context, conn *websocket.Conn, each func()) {
-	defer func() { _ = conn.CloseNow() }() // it may be closed
+	defer func() { _ = conn.CloseNow() }() // it may be closed already
 	for {
 		select {
 		case <-ctx.Done():

@@ -109,7 +109,7 @@ func (w *Worker) Run(ctx context.Context) error {
 			w.Relay.Recorder.Diagnose("the worker cannot connect, and keeps trying: %v", err)
 		}
 		select {
-		case <-time.After(pause/2 + rand.N(pause/2)): // so that not all come back at once
+		case <-time.After(pause/2 + rand.N(pause/2)): // jitter keeps workers from all reconnecting at once
 		case <-ctx.Done():
 			return nil
 		}
@@ -138,8 +138,9 @@ func (w *Worker) dial(ctx context.Context, keys *keys) (conn *websocket.Conn, na
 	return conn, response.Header.Get(headerName), nil
 }
 
-// explainDial gives up on what looks like a mistake only while joining. Later,
-// the same may be a proxy whose server is restarting.
+// explainDial words a failure to connect. While joining, what looks like a wrong
+// setting is a refusal. Later the same answer is retried, since it may come from a
+// proxy whose server is restarting.
 func explainDial(response *http.Response, err error, joining bool) error {
 	if errors.As(err, new(*tls.CertificateVerificationError)) {
 		err = fmt.Errorf("%w; if the server has a private authority, give its certificate with --ca-file", err)
@@ -156,7 +157,7 @@ func explainDial(response *http.Response, err error, joining bool) error {
 	case status == http.StatusNotFound:
 		return refusal{errors.New("the server answered 404: workers need tooltrail serve with --listen, --workspace and its file on")}
 	}
-	body, _ := io.ReadAll(response.Body) // the library has kept its start
+	body, _ := io.ReadAll(response.Body) // the library keeps the start of the body
 	return refusal{fmt.Errorf("the server answered %d: %.300q", response.StatusCode, bytes.TrimSpace(body))}
 }
 
@@ -208,7 +209,7 @@ func (w *Worker) takeCalls(ctx context.Context, conn *websocket.Conn) error {
 			return errors.New("the connection was silent for too long")
 		}
 		escaped, message, _ := bytes.Cut(data, []byte("\n"))
-		user, _ := url.QueryUnescape(string(escaped)) // at worst, nobody
+		user, _ := url.QueryUnescape(string(escaped)) // a malformed name becomes the empty user
 		if inputs[user] == nil {
 			inputs[user] = w.startSession(conn, user)
 		}

@@ -29,7 +29,7 @@ type attr struct {
 	text    []byte // as in the line, from the comma before its name
 	value   string // the JSON within text
 	encoded []byte // as a KeyValue's content; empty until needed
-	limit   int    // under which it was encoded
+	limit   int    // the value limit under which encoded was made
 }
 
 // attrs are a record's attributes, split once for all that is made of them.
@@ -73,7 +73,7 @@ func (a *attr) opens(text string) bool {
 	return found && a.key != nil && (rest == "" || rest[0] == ',')
 }
 
-// read makes a the attribute that text starts with, if there is one.
+// read parses the attribute at the start of text into a, and reports whether there is one.
 func (e *Encoder) read(a *attr, text string) bool {
 	name, value, next := skim.MemberAfter(text, 0)
 	if value == "" {
@@ -83,14 +83,14 @@ func (e *Encoder) read(a *attr, text string) bool {
 		a.key = e.keyOf(name)
 	}
 	a.text, a.encoded = append(a.text[:0], text[:next]...), a.encoded[:0]
-	for !strings.HasSuffix(text[:next], value) { // white space follows it
+	for !strings.HasSuffix(text[:next], value) { // skip white space after the value
 		next--
 	}
 	a.value = skim.View(a.text[next-len(value) : next])
 	return true
 }
 
-// keyOf takes a name as a line spells it.
+// keyOf returns the key for a name as a line spells it, with its JSON escapes.
 func (e *Encoder) keyOf(spelled string) *key {
 	k := e.keys[spelled]
 	if k == nil {
@@ -121,7 +121,7 @@ func (e *Encoder) encode(a *attr, limit int) []byte {
 	}
 	a.limit, e.values.limit = limit, limit
 	out, value := begin(appendBytes(a.encoded[:0], fieldKey, string(a.name)), fieldValue)
-	if a.name == telemetry.KeyDuration { // a whole number of milliseconds must not change its type
+	if a.name == telemetry.KeyDuration { // always a double, even for a whole number of milliseconds
 		ms, _ := strconv.ParseFloat(a.value, 64)
 		out = appendDouble(out, ms)
 	} else {

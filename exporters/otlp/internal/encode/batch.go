@@ -9,8 +9,8 @@ import (
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
-// BatchBytes is when a batch is sent. With the record that crosses it, a
-// request stays well under the 1 MiB that nginx takes by default.
+// BatchBytes is the size at which a batch is sent. Even with the record that crosses
+// it, a request stays well under the 1 MiB that nginx takes by default.
 const BatchBytes = 512 << 10
 
 // A Batch is one signal's encoded log records or spans, in the trail's order.

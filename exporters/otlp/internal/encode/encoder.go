@@ -22,7 +22,8 @@ type Route struct {
 	Writer   string          `json:"writer"`
 	Level    telemetry.Level `json:"level"`
 	Resource []byte          `json:"resource"` // from Resource
-	// Shared has the resource's attributes but for its service's name, unless the user has chosen that.
+	// Shared is the resource's attributes without service.name. It is nil if the user has chosen
+	// that name.
 	Shared map[string]string `json:"shared,omitempty"`
 
 	clients map[string]*Route
@@ -48,7 +49,7 @@ func (to *Route) of(r *record.Record) *Route {
 // Resource encodes the JSON object that a writer record holds.
 func Resource(object []byte, server string) (out []byte) {
 	attrs := map[string]string{"service.name": server}
-	_ = json.Unmarshal(object, &attrs) // then the server's name must do
+	_ = json.Unmarshal(object, &attrs) // if it is damaged, the server's name alone is sent
 	for _, name := range slices.Sorted(maps.Keys(attrs)) {
 		out = appendStringAttr(out, fieldResourceAttr, name, attrs[name])
 	}
@@ -158,11 +159,11 @@ func (e *Encoder) RouteOf(r *record.Record) *Route {
 		return e.routes[writer]
 	}
 	if r.Get(telemetry.KeyOTLPDestination) != e.destination {
-		delete(e.routes, writer) // a leased writer's settings can change
+		delete(e.routes, writer) // a leased writer may have changed its destination
 		return nil
 	}
 	to := &Route{Writer: strings.Clone(writer), Level: telemetry.Metadata, Resource: Resource([]byte(r.Raw(telemetry.KeyResource)), r.Get(telemetry.KeyServer))}
-	_ = to.Level.UnmarshalText([]byte(r.Get(telemetry.KeyOTLPLevel))) // or it stays at the lowest
+	_ = to.Level.UnmarshalText([]byte(r.Get(telemetry.KeyOTLPLevel))) // an unknown level leaves Metadata
 	var attrs map[string]string
 	if json.Unmarshal([]byte(r.Raw(telemetry.KeyResource)), &attrs) == nil && attrs["service.name"] == r.Get(telemetry.KeyServer) {
 		delete(attrs, "service.name")
@@ -180,5 +181,6 @@ func (e *Encoder) Forget(writer string) {
 	}
 }
 
-// DropOpenSpans is for when records are missing, among which those spans may have ended.
+// DropOpenSpans forgets the open spans. Call it after missing records, since their ends may be
+// among those.
 func (e *Encoder) DropOpenSpans() { e.calls = record.Assembler{} }

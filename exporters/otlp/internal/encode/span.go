@@ -17,9 +17,9 @@ import (
 
 const statusError = 2
 
-// isSampled takes a record, the call that it starts or ends, if any, and the
-// attributes of that call's first record. Once a span has ended nothing tells,
-// and the default sampler's answer stands.
+// isSampled reports whether r belongs to a span that is exported. call is the call that r starts or
+// ends, if any, and first has the attributes of its first record. A span that has already ended is
+// no longer known, and counts as sampled.
 func (e *Encoder) isSampled(r *record.Record, call *record.Call, first attrs) bool {
 	switch {
 	case !e.Traced || r.SpanID() == "":

@@ -14,17 +14,18 @@ import (
 	"github.com/tooltrail/tooltrail/internal/trail/disk"
 )
 
-// A Cursor says how far each signal is delivered. They go together as a rule,
-// and part while the collector takes only one of them.
+// A Cursor says how far each signal is delivered. The two usually advance together, and differ
+// while the collector accepts only one of them.
 type Cursor struct {
 	Logs, Spans Progress
 	Losses
-	// released are the ids of open spans whose start records have yet to be found again.
+	// released are the ids of open spans in a cursor that the first release wrote. findStarts
+	// reads their start records from the trail.
 	released []uint64
 }
 
-// Behind returns the Place of the signal that is behind. If they are level, that
-// of the spans has the more: a writer is forgotten there only once its spans have ended.
+// Behind returns the Place of the signal that is behind. If they are level it returns that of
+// the spans, which keeps a writer's route until its spans have ended.
 func (c *Cursor) Behind() Place {
 	if c.Logs.Seq < c.Spans.Seq {
 		return c.Logs.Place
@@ -68,9 +69,10 @@ type Evidence struct {
 type Losses struct {
 	// Unrecorded counts, by reason, those that have no trail.gap yet.
 	Unrecorded map[string]int `json:"lost,omitempty"`
-	// Recording, if set, is a writer that was about to give some of them one.
+	// Recording, if set, is a writer that was about to write trail.gap records for some of them.
 	Recording *trail.Marker `json:"recording,omitzero"`
-	// Recorded counts those that have one, and Acknowledged those of them that ship has told of.
+	// Recorded counts the losses that have a trail.gap, and Acknowledged those of them that
+	// `tooltrail ship` has reported.
 	Recorded     int `json:"recorded,omitzero"`
 	Acknowledged int `json:"acknowledged,omitzero"`
 	// Address is the collector's, since the markers that hold it may be gone.

@@ -43,7 +43,7 @@ func (l Ledger) IsAlive(m trail.Marker) bool { return trail.Alive(l.Dir, m.Write
 
 // IsMarked reports whether a marker covers a writer's records after seq.
 func (l Ledger) IsMarked(writer string, seq uint64) bool {
-	markers, _ := l.Markers() // a folder that fails does so again in Mark
+	markers, _ := l.Markers() // Mark reports an unreadable folder
 	return slices.ContainsFunc(markers, func(m trail.Marker) bool { return m.Writer == writer && m.After <= seq })
 }
 
@@ -67,7 +67,7 @@ func (l Ledger) Unmark(m trail.Marker) error {
 
 // Address is the collector's scheme, host and port, as a marker has it.
 func (l Ledger) Address(m trail.Marker) string {
-	address, _ := os.ReadFile(l.path(trail.MarkersName, m.Name())) // it may have been delivered just now
+	address, _ := os.ReadFile(l.path(trail.MarkersName, m.Name())) // the marker may have been removed just now
 	return string(address)
 }
 
@@ -76,15 +76,16 @@ func (l Ledger) SetAlias(id string) error { return writeFile(l.path(aliasName), 
 
 // Alias returns what SetAlias was last given, or "".
 func (l Ledger) Alias() string {
-	id, _ := os.ReadFile(l.path(aliasName)) // most have none
+	id, _ := os.ReadFile(l.path(aliasName)) // most ledgers have no alias
 	return string(id)
 }
 
 // Tally says which of the destination's records retention has removed.
 func (l Ledger) Tally() trail.Tally { return trail.ReadTally(l.Dir, l.ID) }
 
-// Rewind is for a trail that was cut short or replaced, whose seqs now stand
-// for other records. It drops the tally, and returns the markers, which now cover it all.
+// Rewind drops the tally, resets the markers to cover the whole trail, and returns them.
+// It is for a trail that was cut short or replaced, whose seqs now stand for other
+// records.
 func (l Ledger) Rewind() ([]trail.Marker, error) {
 	markers, err := l.Markers()
 	errs := []error{err, disk.IgnoreMissing(os.Remove(l.path(trail.TallyName)))}

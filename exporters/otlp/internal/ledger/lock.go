@@ -22,11 +22,12 @@ const (
 	patience = 200 * time.Millisecond
 	// heartbeat is how often the holder shows that it is running.
 	heartbeat = 500 * time.Millisecond
-	// StoppedAfter is how long without that it takes to lose the lock.
+	// StoppedAfter is how long a holder may go without a heartbeat before it
+	// loses the lock.
 	StoppedAfter = 3 * time.Second
 )
 
-// ErrBusy says that the lock is another's.
+// ErrBusy says that another process holds the lock.
 var ErrBusy = errors.New("another process is delivering to this collector")
 
 // A Lock is the right to deliver a ledger's records and to save its cursor.
@@ -76,7 +77,7 @@ func (l *Lock) takeOver(ctx context.Context) error {
 		return ErrBusy
 	}
 	pid, _ := os.ReadFile(l.path(holderName))
-	if os.Remove(l.path(holderName)) != nil { // of several that wait, only one gets past this
+	if os.Remove(l.path(holderName)) != nil { // if several processes wait, only one succeeds here
 		return ErrBusy
 	}
 	l.TakenFrom = string(pid)
@@ -110,7 +111,7 @@ func (l *Lock) isHeld() bool {
 func (l *Lock) Release() {
 	close(l.released)
 	if l.isHeld() {
-		_ = os.Remove(l.path(holderName)) // or the next holder replaces it
+		_ = os.Remove(l.path(holderName)) // if this fails, the next holder overwrites the file
 	}
 	_ = l.file.Close() // nothing was written
 }

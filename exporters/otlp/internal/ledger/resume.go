@@ -97,7 +97,7 @@ func (l Ledger) findStarts(c *Cursor, after uint64) {
 
 // ReplaceStarts replaces each start record in the cursor by what replace makes of it, unless that is nil.
 func (l *Lock) ReplaceStarts(replace func(*record.Record) []byte) error {
-	if err := atomicfile.Sweep(l.path()); err != nil { // a cursor that a kill left unsaved has them too
+	if err := atomicfile.Sweep(l.path()); err != nil { // temporary files left by a killed Save hold start records too
 		return err
 	}
 	c := l.Cursor()
@@ -105,7 +105,7 @@ func (l *Lock) ReplaceStarts(replace func(*record.Record) []byte) error {
 	l.findStarts(c, 0)
 	for _, starts := range [][][]byte{c.Logs.Starts, c.Spans.Starts} {
 		for i, line := range starts {
-			r, _ := record.Parse(line) // a damaged one is no call's
+			r, _ := record.Parse(line) // a damaged line gives an empty record
 			if replaced := replace(&r); replaced != nil {
 				starts[i], changed = replaced, true
 			}

@@ -10,8 +10,8 @@ import (
 // maxRetryAfter bounds how long a collector can ask to be left alone.
 const maxRetryAfter = time.Hour
 
-// A Verdict is what a failure says about the data. None says by itself that the
-// data is to be given up, since proxies and broken collectors use every status.
+// A Verdict is what a failure says about the data. No verdict alone is a reason to
+// give data up, since proxies and broken collectors use every status.
 type Verdict int
 
 const (
@@ -62,7 +62,7 @@ var (
 	httpAnswers = []answer{
 		{300, 399, Unavailable, ": redirects are not followed, so set the final address"},
 		{http.StatusUnauthorized, http.StatusPaymentRequired, Unavailable, checkCredential},
-		{http.StatusForbidden, http.StatusForbidden, Refused, checkCredential}, // or a firewall dislikes an argument
+		{http.StatusForbidden, http.StatusForbidden, Refused, checkCredential}, // a firewall may also refuse a record's content
 		{http.StatusNotFound, http.StatusMethodNotAllowed, Unserved, ""},
 		{http.StatusProxyAuthRequired, http.StatusProxyAuthRequired, Unavailable, ": check the proxy's credential"},
 		{http.StatusRequestTimeout, http.StatusRequestTimeout, TimedOut, ""},

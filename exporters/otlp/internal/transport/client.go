@@ -65,7 +65,7 @@ func (c *Client) Send(ctx context.Context, message net.Buffers) (Receipt, *Failu
 	}
 	response, body, err := c.exchange(request)
 	if err != nil {
-		c.Close() // an HTTP/2 connection outlives a request that timed out
+		c.Close() // otherwise a stalled HTTP/2 connection would be used again
 		return Receipt{}, c.unreachable(err)
 	}
 	read := readHTTP
@@ -89,9 +89,9 @@ func (c *Client) Send(ctx context.Context, message net.Buffers) (Receipt, *Failu
 func (c *Client) Probe(ctx context.Context) *Failure {
 	_, failure := c.Send(ctx, nil)
 	switch {
-	case failure == nil, failure.status == http.StatusUnprocessableEntity: // Loki objects only to its being empty
+	case failure == nil, failure.status == http.StatusUnprocessableEntity: // Loki's answer to an empty request
 		return nil
-	case failure.status == http.StatusBadRequest: // VictoriaLogs answers so for a path that it does not have
+	case failure.status == http.StatusBadRequest: // VictoriaLogs' answer to an unknown path
 		failure.Verdict = Unserved
 	}
 	return failure
@@ -155,7 +155,7 @@ func (c *Client) request(ctx context.Context, message net.Buffers) *http.Request
 		}
 	}
 	body := func() (io.ReadCloser, error) {
-		return io.NopCloser(new(slices.Clone(message))), nil // reading empties the list
+		return io.NopCloser(new(slices.Clone(message))), nil // cloned, since reading consumes a net.Buffers
 	}
 	request := &http.Request{Method: http.MethodPost, URL: c.URL, Host: header.Get("Host"), Header: header, GetBody: body, ContentLength: int64(sizeOf(message))}
 	if request.ContentLength > 0 {
@@ -187,7 +187,7 @@ func decompress(message []byte) []byte {
 	if err != nil {
 		return message
 	}
-	out, _ := io.ReadAll(io.LimitReader(reader, maxResponseBytes)) // what there is will do
+	out, _ := io.ReadAll(io.LimitReader(reader, maxResponseBytes)) // a partial result is good enough
 	return out
 }
 

@@ -52,7 +52,7 @@ func frameGRPC(header http.Header, size int, gzipped bool) []byte {
 func readGRPC(response *http.Response, body []byte) (Receipt, *Failure) {
 	get := func(name string) string { return cmp.Or(response.Trailer.Get(name), response.Header.Get(name)) }
 	code, err := strconv.Atoi(get("Grpc-Status"))
-	if err != nil { // from a proxy, or not from a gRPC server at all
+	if err != nil { // the answer is from a proxy, or from a server that does not speak gRPC
 		_, failure := readHTTP(response, body)
 		return Receipt{}, cmp.Or(failure, &Failure{Summary: "no gRPC status"})
 	}
@@ -89,7 +89,7 @@ func retryDelay(details string) time.Duration {
 	if len(details) > maxDetails {
 		return 0
 	}
-	status, _ := base64.RawStdEncoding.DecodeString(strings.TrimRight(details, "=")) // a damaged one asks for no pause
+	status, _ := base64.RawStdEncoding.DecodeString(strings.TrimRight(details, "=")) // damaged details mean no pause
 	for encoded := range statusField(status, statusDetails) {
 		var detail anypb.Any
 		var info errdetails.RetryInfo

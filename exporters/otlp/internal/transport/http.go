@@ -17,7 +17,7 @@ const protobufType = "application/x-protobuf"
 
 func readHTTP(response *http.Response, body []byte) (Receipt, *Failure) {
 	code := response.StatusCode
-	mediaType, _, _ := mime.ParseMediaType(response.Header.Get("Content-Type")) // a wrong one is as good as none
+	mediaType, _, _ := mime.ParseMediaType(response.Header.Get("Content-Type")) // a malformed type counts as none
 	if code/100 == 2 {
 		return readSuccess(mediaType, body)
 	}
@@ -31,7 +31,7 @@ func readHTTP(response *http.Response, body []byte) (Receipt, *Failure) {
 		Verdict: meaning.verdict, Summary: "HTTP status " + strconv.Itoa(code) + meaning.advice,
 		Text: string(body), After: retryAfter(response.Header.Get("Retry-After")), status: code,
 	}
-	if failure.Verdict == Refused && saysTooLarge(failure.Text) { // as the Collector does, with status 400
+	if failure.Verdict == Refused && saysTooLarge(failure.Text) { // the OpenTelemetry Collector says so with status 400
 		failure.Verdict = TooLarge
 	}
 	return Receipt{}, failure
@@ -54,15 +54,17 @@ func readSuccess(mediaType string, body []byte) (Receipt, *Failure) {
 	return receipt, nil
 }
 
-// readResponse reads any signal's response as that for metrics, since all three are
-// alike. Short text is often valid protobuf, so fields that OTLP may gain one day
-// count only in a body that is labelled as such.
+// readResponse decodes any signal's response with the type for metrics, since all
+// three are alike. Short text is often valid protobuf, so unknown fields are
+// accepted only if the body is labelled as protobuf.
 func readResponse(body []byte, labelled bool) (_ Receipt, ok bool) {
 	var response colmetrics.ExportMetricsServiceResponse
 	err := proto.Unmarshal(body, &response)
 	partial := response.GetPartialSuccess()
 	receipt := Receipt{Rejected: int(min(uint64(partial.GetRejectedDataPoints()), 1<<30)), Text: partial.GetErrorMessage()}
-	if err != nil { // the count is read before the message, which a collector may have cut within a character
+	// A collector may have cut its message within a character. The count comes before
+	// the message, so it has been decoded all the same.
+	if err != nil {
 		return receipt, labelled && receipt.Rejected > 0
 	}
 	return receipt, labelled || len(response.ProtoReflect().GetUnknown())+len(partial.ProtoReflect().GetUnknown()) == 0

@@ -8,7 +8,8 @@ import (
 // Text that is cut in pieces is cut between lines where it can be, and else
 // between characters. Half of a secret would not be recognised, and so not masked.
 
-// TrimEnd shortens text whose end is a cut, by less than half.
+// TrimEnd moves a cut at the end of text back to such a boundary. It removes less than
+// half of the text.
 func TrimEnd(text []byte) []byte {
 	if i := bytes.LastIndexByte(text, '\n'); i >= len(text)/2 {
 		return text[:i+1]
@@ -21,7 +22,8 @@ func TrimEnd(text []byte) []byte {
 	return text
 }
 
-// TrimStart shortens text whose start is a cut, by less than half.
+// TrimStart moves a cut at the start of text on to such a boundary. It removes less
+// than half of the text.
 func TrimStart(text []byte) []byte {
 	if i := bytes.IndexByte(text[:len(text)/2], '\n'); i >= 0 {
 		return text[i+1:]

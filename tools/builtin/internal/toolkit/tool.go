@@ -78,7 +78,8 @@ func schemaOf[T any]() *jsonschema.Schema {
 	if err != nil {
 		panic(err) // a mistake in T's declaration
 	}
-	schema.Type, schema.Types = "object", nil // a pointer would add null, for which clients reject the whole list
+	// For a pointer type the schema would allow null, and clients then reject the whole list of tools.
+	schema.Type, schema.Types = "object", nil
 	if schema.Properties == nil {
 		schema.Properties = map[string]*jsonschema.Schema{}
 	}
@@ -87,7 +88,7 @@ func schemaOf[T any]() *jsonschema.Schema {
 
 // encoded spares the SDK from encoding a schema, which is slow, again for each tools/list.
 func encoded(schema *jsonschema.Schema) jsontext.Value {
-	data, _ := schema.MarshalJSON() // one that was derived from a type always does
+	data, _ := schema.MarshalJSON() // a schema derived from a type always marshals
 	return data
 }
 
@@ -139,7 +140,7 @@ func splitArguments(data []byte, schema *jsonschema.Schema) (arguments, error) {
 }
 
 func (a arguments) join() jsontext.Value {
-	data, _ := json.Marshal(a.values) // they have been parsed
+	data, _ := json.Marshal(a.values) // the values were parsed from JSON, so they marshal
 	return data
 }
 

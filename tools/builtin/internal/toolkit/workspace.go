@@ -105,7 +105,7 @@ func (w *Workspace) Locate(path string) (Place, error) {
 	case w.isPrivate(full):
 		return Place{}, fmt.Errorf("%q belongs to tooltrail's trail or settings, which these tools do not touch: use audit_search to read the trail", path)
 	}
-	root, err := os.OpenRoot(w.Dir) // each time, since a command may have replaced the folder
+	root, err := os.OpenRoot(w.Dir) // opened each time, since a command may have replaced the folder
 	return Place{Root: root, Name: filepath.ToSlash(name)}, err
 }
 
@@ -120,7 +120,8 @@ func (p Place) OpenFile(flag int) (*os.File, fs.FileInfo, error) {
 	case !info.Mode().IsRegular():
 		return nil, nil, fmt.Errorf("%q is a pipe, socket or device: give a regular file", p.Name)
 	}
-	file, err := p.Root.OpenFile(p.Name, flag|syscall.O_NONBLOCK, 0) // it may be a pipe by now
+	// O_NONBLOCK keeps this from hanging if the file has become a pipe since Stat.
+	file, err := p.Root.OpenFile(p.Name, flag|syscall.O_NONBLOCK, 0)
 	return file, info, Explain(p.Name, err)
 }
 
