@@ -15,7 +15,8 @@ import (
 )
 
 const (
-	// An agent clears up after itself if it deletes a few files that it has lately created, or takes back its edits of them.
+	// An agent is only clearing up after itself if it deletes or reverts at most maxCleared files
+	// that it created or edited within clearingTime.
 	maxCleared, clearingTime = 5, 12 * time.Hour
 	// maxCreated bounds what one call, such as a generator, adds to the table of files.
 	maxCreated = 100
@@ -25,7 +26,7 @@ const (
 type changes struct {
 	root    string
 	listing string // as JSON
-	diffs   string // likewise
+	diffs   string // as JSON
 	lost    int
 }
 
@@ -55,7 +56,7 @@ func (e edit) hash() uint64 { return hashOf(e.path + "\x00" + e.removed + "\x00"
 
 func (e edit) reverse() edit { return edit{e.path, e.added, e.removed} }
 
-// edits returns those that the call surely made, by their paths.
+// edits returns the edits that the call surely made, by path.
 func (c changes) edits() map[string]edit {
 	edits := map[string]edit{}
 	for diff := range skim.Elements(c.diffs) {
@@ -116,7 +117,7 @@ func (j Judge) losesWork(c changes, edits map[string]edit) bool {
 	if c.lost > len(lost) {
 		return true
 	}
-	home, _ := os.UserHomeDir() // without one, fewer files are disposable
+	home, _ := os.UserHomeDir() // without a home, fewer files count as disposable
 	lost = slices.DeleteFunc(lost, func(path string) bool { return risk.IsDisposable(path, c.root, home) })
 	isRecent := func(made uint64) bool { return time.Since(time.Unix(int64(made), 0)) <= clearingTime }
 	return len(lost) > maxCleared || slices.ContainsFunc(lost, func(path string) bool {

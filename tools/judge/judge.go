@@ -51,7 +51,7 @@ func (j Judge) Before(req *telemetry.Request, mask func(string) (string, redact.
 // no rule even within their own folder, and need no look at the disk.
 func assess(call risk.Call) risk.Assessment {
 	if call.Command != "" || call.Paths != nil || call.Changed != nil {
-		call.Home, _ = os.UserHomeDir() // without one, it is told from the folder
+		call.Home, _ = os.UserHomeDir() // without a home, risk guesses it from Dir
 	}
 	assessed := risk.Assess(call)
 	if assessed.Hits == nil || call.Changed != nil || !filepath.IsAbs(call.Dir) {
@@ -69,7 +69,8 @@ func assess(call risk.Call) risk.Assessment {
 	return assessed
 }
 
-// withOwnFiles adds a change in the trail's folder, which may have any name.
+// withOwnFiles returns the names of the findings, and adds one for a change in the trail's folder.
+// The rules know only that folder's default name.
 func (j Judge) withOwnFiles(assessed risk.Assessment) []string {
 	names := assessed.Names()
 	isOwn := func(f effects.File) bool {

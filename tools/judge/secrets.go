@@ -7,19 +7,20 @@ import (
 	"github.com/tooltrail/tooltrail/telemetry/redact"
 )
 
-// severalServers stands in the table of sources for more than one.
+// severalServers is the value in the table of sources for a secret that more than one server returned.
 const severalServers = 1
 
 // fingerprints leaves out the secrets that a record has no room to list.
 func fingerprints(secrets redact.Findings) (numbers []uint64) {
 	for _, secret := range secrets[:min(len(secrets), redact.MaxListed)] {
-		number, _ := strconv.ParseUint(secret.Fingerprint, 16, 64) // the masker wrote it
+		number, _ := strconv.ParseUint(secret.Fingerprint, 16, 64) // the masker's fingerprints are valid hex
 		numbers = append(numbers, number)
 	}
 	return numbers
 }
 
-// Returned notes where some secrets came from. One that is forgotten is still followed when the trail is read.
+// Returned notes which server returned some secrets. If the table forgets one, readers of the trail
+// still follow it.
 func (j Judge) Returned(server string, secrets redact.Findings) {
 	sources.update(j.Dir, fingerprints(secrets), func(known uint64) uint64 {
 		if known == 0 || known == hashOf(server) {

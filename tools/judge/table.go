@@ -61,7 +61,8 @@ func (t table) visit(dir string, flag int, hashes []uint64, change func(uint64) 
 			number = binary.LittleEndian.Uint64(slot[8:])
 		}
 		if changed := change(number); changed != number {
-			_, _ = file.WriteAt(binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(slot[:0], hash), changed), offset) // it may forget
+			// A failed write only makes the table forget.
+			_, _ = file.WriteAt(binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(slot[:0], hash), changed), offset)
 		}
 	}
 }

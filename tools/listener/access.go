@@ -72,8 +72,8 @@ func (h *Handler) RemoveUser(user string) {
 	}
 }
 
-// makeRoomLocked ends a session of the user who has the most, so that another
-// user can open one. It does not if those two would merely change places.
+// makeRoomLocked ends a session of the user who has the most, so that another user can open one. It
+// refuses if the newcomer would then be the one with more.
 func (h *Handler) makeRoomLocked(newcomer string) (made bool) {
 	counts, most := map[string]int{}, 0
 	for key := range h.sessions {

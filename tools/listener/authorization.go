@@ -43,7 +43,7 @@ func (h *Handler) ServeAuthorization(w http.ResponseWriter, r *http.Request) {
 			out := request.Out
 			maps.DeleteFunc(out.Header, func(name string, _ []string) bool { return isForwardingHeader(name) })
 			request.SetXForwarded()
-			if address := peerOf(r).Address; address != "" { // It looks past trusted proxies.
+			if address := peerOf(r).Address; address != "" { // This address looks past trusted proxies.
 				out.Header.Set("X-Forwarded-For", address)
 			}
 			out.URL.Scheme, out.URL.Host, out.Host = endpoint.URL.Scheme, endpoint.URL.Host, ""

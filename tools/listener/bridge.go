@@ -162,7 +162,8 @@ func (b *bridge) send(ctx context.Context, x *exchange, stream *stream, from int
 	}
 	x.startEvents()
 	if stream != b.standalone && b.c.Peer().Protocol >= firstPriming {
-		_ = mcphttp.WriteEvent(x.w, append(eventID(stream, max(from, 0)), "retry: 1000\n"...), []byte{}) // The flush that follows fails too.
+		// If this write fails, so does the flush that follows.
+		_ = mcphttp.WriteEvent(x.w, append(eventID(stream, max(from, 0)), "retry: 1000\n"...), []byte{})
 	}
 	x.sendEvents(ctx, stream, reader, true)
 }

@@ -25,10 +25,10 @@ type exchange struct {
 	frame jsonrpc.Frame
 	// onTimeout is for the Forwarder.
 	onTimeout func(cancellation []byte)
-	// awaited makes a drain wait for it. That is so for any POST but a subscription.
+	// awaited makes a drain wait for this exchange. It is set for any POST but a subscription.
 	awaited atomic.Bool
 
-	// These are for ending it from outside. cancel ends the context of r.
+	// These let the Handler end the exchange. cancel ends the context of r.
 	user    string
 	streams atomic.Bool
 	cancel  context.CancelCauseFunc

@@ -129,7 +129,8 @@ func (h *Handler) Close() {
 // and its connection may be serving the next.
 func (x *exchange) limitWritesLocked() {
 	if _, open := x.exchanges[x]; open {
-		_ = http.NewResponseController(x.w).SetWriteDeadline(time.Now().Add(time.Second)) // Where that is supported.
+		// Not every ResponseWriter supports a deadline.
+		_ = http.NewResponseController(x.w).SetWriteDeadline(time.Now().Add(time.Second))
 	}
 }
 
@@ -165,7 +166,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	stopTimer := x.endWithToken()
 	defer stopTimer()
 	if h.Draining() && x.startsWork() {
-		w.Header().Set("Connection", "close") // So that a balancer can choose anew.
+		w.Header().Set("Connection", "close") // A load balancer can then pick another server.
 		x.unavailable(relay.Interrupted(shuttingDown))
 		return
 	}

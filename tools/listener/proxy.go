@@ -74,9 +74,9 @@ func (x *exchange) serveProxy(endpoint *upstream.Endpoint) {
 func (x *exchange) withCookies(endpoint *upstream.Endpoint) *upstream.Endpoint {
 	switch {
 	case x.Upstream != nil:
-		return endpoint // The caller keeps them itself, as it does its credential.
+		return endpoint // The caller keeps its own cookies, as it does its credential.
 	case x.only().Is(jsonrpc.MethodInitialize):
-		return endpoint.WithCookies() // They will be the session's.
+		return endpoint.WithCookies() // A new session gets a jar of its own.
 	}
 	x.mu.Lock()
 	defer x.mu.Unlock()

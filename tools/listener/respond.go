@@ -46,7 +46,7 @@ func (x *exchange) respond(ctx context.Context, s *stream, patience <-chan time.
 	}
 	x.startEvents()
 	for _, item := range items {
-		_ = mcphttp.WriteMessage(x.w, item.data) // The flush that follows fails too.
+		_ = mcphttp.WriteMessage(x.w, item.data) // If this fails, so does the flush that follows.
 	}
 	return x.sendEvents(ctx, s, reader, false)
 }

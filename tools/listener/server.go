@@ -63,7 +63,7 @@ func (s *Server) Serve(socket net.Listener, signals <-chan os.Signal) (err error
 	s.MCP.Close()
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
-	_ = server.Shutdown(ctx) // time for those errors to reach their callers
+	_ = server.Shutdown(ctx) // gives the interrupted calls' errors time to reach their callers
 	return errors.Join(err, server.Close())
 }
 

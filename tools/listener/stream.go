@@ -30,7 +30,7 @@ type stream struct {
 	// awaited is how many replies are still to come, or -1 for a stream that never ends.
 	awaited int
 	reader  *streamReader
-	left    bool // it has had a reader, and has none now
+	left    bool // the stream has had a reader, and has none now
 }
 
 type item struct {

@@ -76,6 +76,6 @@ func (n notice) json() []byte {
 		}
 		return ' '
 	}, n.Text+" (tooltrail show "+n.ID+")")
-	text, _ := json.Marshal(n, jsontext.AllowInvalidUTF8(true)) // it has nothing that could fail
+	text, _ := json.Marshal(n, jsontext.AllowInvalidUTF8(true)) // a notice always marshals
 	return append(text, '\n')
 }

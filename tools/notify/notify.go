@@ -31,7 +31,8 @@ const (
 	timeout = 30 * time.Second
 	// maxTold is how many of the newest findings are remembered, since a call's end repeats those of its start.
 	maxTold = 512
-	// Older findings are no news. The first limit is for where it is not known what has been told.
+	// Findings older than maxAge are not told. maxAgeAtFirst applies instead when it is not known
+	// what has been told.
 	maxAgeAtFirst, maxAge = 5 * time.Minute, 24 * time.Hour
 )
 
@@ -50,11 +51,12 @@ type state struct {
 	// Seq and Hash are those of the last record that was read.
 	Seq  uint64
 	Hash string
-	// Told has an entry's id and a finding's name for each.
+	// Told lists the findings that were told, each as an entry's id and the finding's name.
 	Told []string
 }
 
-// Start takes a command line for the system's shell, and what is told of its failures.
+// Start runs command, a line for the system's shell, for each finding from now on. Failures go
+// to report.
 func Start(file *trail.Trail, command string, report func(error)) *Notifier {
 	n := &Notifier{file: file, command: command, report: report, wake: make(chan struct{}, 1), closing: make(chan struct{}), closed: make(chan struct{})}
 	go n.run()
@@ -89,7 +91,8 @@ func (n *Notifier) run() {
 		case <-n.wake:
 		}
 		err := n.look()
-		if err != nil && !failed { // the report is a record, and so wakes it again
+		// Only the first failure in a row is reported, since a report is a record and wakes this loop.
+		if err != nil && !failed {
 			n.report(fmt.Errorf("on-finding cannot follow the trail: %w", err))
 		}
 		failed = err != nil
@@ -106,7 +109,7 @@ func (n *Notifier) look() error {
 	defer turn.Close()
 	if locked, err := turn.TryLock(); !locked {
 		if err == nil {
-			n.Wake() // the other process may have read all that it will
+			n.Wake() // try again, since the holder may finish without seeing the new records
 		}
 		return err
 	}
@@ -116,7 +119,8 @@ func (n *Notifier) look() error {
 	}
 	follower, from, oldest := trail.Follow(n.file.Dir, max(s.Seq, 1)-1), s.Hash, time.Now().Add(-maxAge)
 	defer func() { follower.Close() }()
-	// That record is gone if the setting is new, and also after the very tampering that is to be told of.
+	// The last record that was read is unknown if on-finding is new, and gone after some
+	// tampering, which must itself be told.
 	if _, link := follower.Next(); s.Seq == 0 || link.Seq != s.Seq || string(link.Hash[:]) != s.Hash {
 		follower.Close()
 		follower = trail.Follow(n.file.Dir, trail.HotStart(n.file.Dir))

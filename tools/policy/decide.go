@@ -53,10 +53,10 @@ func RequestFor(server string, request *telemetry.Request) Request {
 		Action: request.Action, Paths: request.Paths, Command: request.Command, Directory: request.Directory, Findings: request.Findings,
 		Credential: request.Credential,
 	}
-	if request.Method == "" { // a relayed call has one
+	if request.Method == "" { // only a hook's call has no method
 		req.HookOf = request.Peer.Client
 	}
-	if !request.IsToolCall() { // Any other request has all its params there.
+	if !request.IsToolCall() { // Any other request has all its params in Arguments.
 		req.Method, req.Arguments = request.Method, jsonrpc.Member(request.Arguments, "arguments")
 	}
 	return req
@@ -129,14 +129,15 @@ func (r *rule) mismatch(req *Request, foldedName string) string {
 	return ""
 }
 
-// coversGroups takes a caller whose groups are not known for a member of all that are restricted.
+// coversGroups counts a caller whose groups are unknown as a member for deny and ask rules, but not
+// for allow rules.
 func (r *rule) coversGroups(credential telemetry.Credential) bool {
 	return slices.ContainsFunc(credential.Groups, r.groups.Match) || credential.GroupsUnknown && r.effect != effectAllow
 }
 
-// coversPaths reports whether an allow rule matches all of a call's paths, or
-// another rule any of them. That one ignores case, as macOS and Windows do, and
-// with folder/* also covers the folder, which can be searched or moved as a whole.
+// coversPaths reports whether an allow rule matches all of a call's paths, or a deny or ask rule
+// any of them. Deny and ask rules ignore case, as macOS and Windows do, and their folder/* also
+// covers the folder, which can be searched or moved as a whole.
 func (r *rule) coversPaths(paths []string) bool {
 	matching := 0
 	for _, path := range paths {
@@ -154,7 +155,7 @@ func (r *rule) coversPaths(paths []string) bool {
 // filesOfCommand lists the files on a shell call's command line, wherever they are.
 func (req *Request) filesOfCommand() []string {
 	if req.commandPaths == nil && req.Command != "" {
-		home, _ := os.UserHomeDir() // without one, it is told from the folder
+		home, _ := os.UserHomeDir() // without a home, effects guesses it from Dir
 		req.commandPaths = []string{}
 		for _, file := range effects.Of(effects.Call{Command: req.Command, Dir: req.Directory, Home: home}).Files {
 			req.commandPaths = append(req.commandPaths, file.Path)
@@ -163,7 +164,8 @@ func (req *Request) filesOfCommand() []string {
 	return req.commandPaths
 }
 
-// coveredFindings returns those that the rule matches by name or severity. An allow rule must match all.
+// coveredFindings returns the findings that the rule matches by name or severity. An allow rule
+// must match all.
 func (r *rule) coveredFindings(names []string) (covered []string) {
 	for _, name := range names {
 		if r.findings.Match(name) || r.findings.Match(string(telemetry.SeverityOf(name))) {
@@ -237,7 +239,8 @@ func (s *ruleSet) firstMatch(req *Request, steps *[]Step) Decision {
 func (r *rule) try(req *Request, input *condition.Input) (matches condition.Truth, step Step, failure *condition.Failure) {
 	step = Step{ReadPaths: len(r.paths) > 0, ReadCredential: len(r.groups) > 0, Detail: "the rule matched"}
 	if len(r.paths) > 0 && !r.coversPaths(req.Paths) {
-		// A command does more than use its files, so they never allow it.
+		// A command does more than use the files that it names, so they can never be the reason to
+		// allow it.
 		step.ReadCommands = r.effect != effectAllow
 		if r.effect == effectAllow || !r.coversPaths(req.filesOfCommand()) {
 			step.Detail = "path does not match"

@@ -31,7 +31,7 @@ type policyParser struct {
 	path    string
 	compile condition.Compiler
 	err     error
-	// lists keeps one that many rules name by an alias from being made for each.
+	// lists caches compiled globs, so that a list which many rules share by an alias is compiled once.
 	lists map[listKey]glob.List
 }
 

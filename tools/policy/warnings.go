@@ -96,7 +96,8 @@ func covers(patterns, later glob.List, always bool) bool {
 	}
 	return !slices.ContainsFunc(later, func(other glob.Pattern) bool {
 		return !slices.ContainsFunc(patterns, func(p glob.Pattern) bool {
-			// Matching the other's text is proof, unless a ? stands in for its star.
+			// If p matches the later pattern's text, it matches all that the later one does,
+			// unless a ? of p matched a star.
 			return p.Match(other.String()) && (!strings.Contains(p.String(), "?") || !strings.Contains(other.String(), "*"))
 		})
 	})

@@ -14,8 +14,8 @@ import (
 // in bytes. It allows about 2,000 small ones at once, and then one a second.
 const (
 	refusalBudget = 2 << 20
-	refusalRefill = 1 << 10 // each second
-	refusalCost   = 1 << 10 // of the records, besides what they keep of the request
+	refusalRefill = 1 << 10 // bytes per second
+	refusalCost   = 1 << 10 // the records' own size, without what they keep of the request
 
 	// floodWindow is how long refusals past the budget are counted before a record tells of them.
 	floodWindow = time.Minute
@@ -28,7 +28,7 @@ type floods struct {
 	budgets Recent[string, *rate.Limiter]
 	counts  map[string]int // nil unless a report is due
 
-	reporting sync.Mutex // lets a last report wait for the timer's
+	reporting sync.Mutex // lets the final report wait for one that the timer began
 }
 
 func (f *floods) budgetLocked(user string) *rate.Limiter {

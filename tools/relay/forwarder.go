@@ -154,7 +154,7 @@ func (f *Forwarder) commit() {
 		f.afterCommit = nil
 	}
 	if why := f.relay.Unrecorded(err); why != nil {
-		f.withdraw(*why, func(frame Frame) bool { return frame.startsCall }, func(*telemetry.Call) {}) // Commit has ended them
+		f.withdraw(*why, func(frame Frame) bool { return frame.startsCall }, func(*telemetry.Call) {}) // Commit has ended the calls
 	}
 	if !slices.ContainsFunc(f.queue, hasRequests) {
 		return

@@ -86,7 +86,7 @@ type Conn interface {
 // An Exit says how a server has ended.
 type Exit struct {
 	Status int
-	// Detail, if any, goes on from "the server ended", with its own space or comma.
+	// Detail, if any, is appended to "the server ended", so it starts with a space or a comma.
 	Detail string
 }
 

@@ -127,7 +127,7 @@ func (p *process) Run(c *relay.Conversation) relay.Exit {
 	f := c.FromServer()
 	defer f.AwaitSalvaged()
 	exit := p.ReadLines(f)
-	if f.Rejected > 0 { // Some servers print their reason there.
+	if f.Rejected > 0 { // Some servers print why they failed to stdout.
 		exit.Detail += ". For what it wrote to stdout that was not passed on, run: tooltrail log --event " + telemetry.EventMessageInvalid
 	}
 	return exit

@@ -8,9 +8,9 @@ import (
 	"github.com/tooltrail/tooltrail/tools/relay"
 )
 
-// refusalTime is how long a client's requests are answered with the reason why
-// there is no server. Only the first may not be enough, because a client whose
-// server/discover fails goes on to initialize, and shows the error that it gets then.
+// refusalTime is how long a client's requests are answered with the reason why there is
+// no server. Answering only the first is not enough: a client whose server/discover
+// fails goes on to initialize, and shows only that error.
 const refusalTime = 2 * time.Second
 
 // Refuse tells a client why tooltrail cannot serve it, since few clients show a

@@ -44,8 +44,9 @@ func NewTransport() *http.Transport {
 	}
 }
 
-// authorities returns the system's with those that hidden variables name. It
-// returns nil, which stands for the system's alone, if they name none.
+// authorities returns the system's certificate authorities plus those in SSL_CERT_FILE
+// and SSL_CERT_DIR, if package environ has hidden these. Otherwise it returns nil, which
+// means the system's alone.
 func authorities() *x509.CertPool {
 	var paths []string
 	if file := environ.Get("SSL_CERT_FILE"); file != os.Getenv("SSL_CERT_FILE") {
@@ -63,7 +64,7 @@ func authorities() *x509.CertPool {
 	system, _ := x509.SystemCertPool() // a machine may have none
 	pool := cmp.Or(system, x509.NewCertPool())
 	for _, path := range paths {
-		pem, _ := smallfile.Read(path, smallfile.Limit) // then the server's certificate is reported as not trusted
+		pem, _ := smallfile.Read(path, smallfile.Limit) // if this fails, the server's certificate is reported as not trusted
 		pool.AppendCertsFromPEM(pem)
 	}
 	return pool

@@ -38,7 +38,7 @@ type Note struct {
 	Tool string
 	// Client, Server and ServersTool are as the hook's record has them.
 	Client, Server, ServersTool string
-	// Arguments is their Fingerprint.
+	// Arguments is the [Fingerprint] of the call's arguments.
 	Arguments string
 	Time      time.Time
 	// Asked says that the hook had the client ask its user.
@@ -52,7 +52,7 @@ func Fingerprint(masker *redact.Masker, arguments []byte) string {
 	if len(canonical) == 0 || string(canonical) == "null" {
 		canonical = jsontext.Value("{}")
 	}
-	_ = canonical.Canonicalize(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) // or it stays as it is
+	_ = canonical.Canonicalize(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) // on failure the bytes are hashed as they are
 	sum := sha256.Sum256(canonical)
 	return masker.Fingerprint(hex.EncodeToString(sum[:]))
 }
@@ -74,8 +74,9 @@ func Withdraw(dir, spanID string) (taken bool) {
 	return errors.Is(os.Remove(filepath.Join(Folder(dir), spanID)), fs.ErrNotExist)
 }
 
-// quietTime is how long an empty folder is taken to stay empty, which spares a
-// busy wrapper a look for each call. A hook's exit and its client's request take longer.
+// quietTime is how long an empty folder is assumed to stay empty, so that a busy wrapper
+// need not read it for each call. More time than this passes between a hook's note and its
+// client's request.
 const quietTime = time.Millisecond
 
 // A Receiver takes notes for one wrapper. It is safe for concurrent use.
@@ -97,7 +98,7 @@ func (r *Receiver) Adopt(dir, server string, masker *redact.Masker, req *telemet
 	arguments := Fingerprint(masker, req.Arguments)
 	for _, match := range matching(Folder(dir), entries, server, req, arguments) {
 		if os.Remove(match.path) != nil {
-			continue // an identical call was first
+			continue // an identical call has taken this note
 		}
 		req.Attributes = append(req.Attributes, telemetry.KeyHooked.Bool(true))
 		if alias := record.Alias(match.Client, match.Server, match.ServersTool, server, req.Name); alias != "" {
@@ -125,7 +126,7 @@ type found struct {
 func matching(folder string, entries []fs.DirEntry, server string, req *telemetry.Request, arguments string) (matches []found) {
 	for _, entry := range entries {
 		note := found{path: filepath.Join(folder, entry.Name())}
-		data, _ := os.ReadFile(note.path) // one that has gone does not parse
+		data, _ := os.ReadFile(note.path) // a note that was just removed fails to parse below
 		if json.Unmarshal(data, &note.Note) != nil || !strings.HasSuffix(record.Letters(note.Tool), record.Letters(req.Name)) {
 			continue
 		}

@@ -41,7 +41,7 @@ func quoteForBatch(arg string) string {
 	backslashes := 0
 	for _, c := range []byte(arg) {
 		switch c {
-		case '"': // doubled, it leaves both readers inside the quotes
+		case '"': // a doubled quote keeps both cmd.exe and the program inside the quotes
 			quoted = append(append(quoted, strings.Repeat(`\`, backslashes)...), '"')
 		case '%': // an empty expansion, so that no %name% can form
 			quoted = append(quoted, "%%cd:~,"...)

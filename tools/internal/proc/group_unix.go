@@ -70,7 +70,7 @@ func (t *Tree) Signal(signal os.Signal) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for id := range t.ids {
-		_ = syscall.Kill(-id, signal.(syscall.Signal)) // it may be gone
+		_ = syscall.Kill(-id, signal.(syscall.Signal)) // the group may be gone
 	}
 }
 
@@ -96,8 +96,8 @@ func (t *Tree) empty() bool {
 // onlyZombies reports whether Linux shows a group whose members have all ended.
 // They stay in it until the first process reaps them, which in a container may be never.
 func onlyZombies(group int) (found bool) {
-	const state, threads = 0, 17        // of the fields after the name
-	processes, _ := os.ReadDir("/proc") // other systems have none
+	const state, threads = 0, 17        // indexes into the fields of stat that follow the name
+	processes, _ := os.ReadDir("/proc") // only Linux has /proc in this form
 	for _, process := range processes {
 		pid, err := strconv.Atoi(process.Name())
 		if err != nil {
@@ -130,6 +130,6 @@ func SignalAll(signal os.Signal) {
 	watchdog.mu.Lock()
 	defer watchdog.mu.Unlock()
 	for id := range watchdog.groups {
-		_ = syscall.Kill(-id, signal.(syscall.Signal)) // it may be gone
+		_ = syscall.Kill(-id, signal.(syscall.Signal)) // the group may be gone
 	}
 }

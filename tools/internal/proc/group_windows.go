@@ -90,7 +90,7 @@ func (t *Tree) Signal(os.Signal) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.job != 0 {
-		_ = windows.TerminateJobObject(t.job, 1) // it may be gone
+		_ = windows.TerminateJobObject(t.job, 1) // the processes may be gone
 	}
 }
 

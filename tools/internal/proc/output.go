@@ -25,7 +25,7 @@ func NewOutput() (*Output, *os.File, error) {
 
 func (o *Output) Read(p []byte) (int, error) {
 	if o.ended.Load() {
-		o.Ended() // a slow reader must still get what is in the pipe
+		o.Ended() // renews the deadline, so that a slow reader still gets what is in the pipe
 	}
 	n, err := o.file.Read(p)
 	if errors.Is(err, os.ErrDeadlineExceeded) {
@@ -38,7 +38,7 @@ func (o *Output) Read(p []byte) (int, error) {
 // even if a process that escaped the tree still holds it open.
 func (o *Output) Ended() {
 	o.ended.Store(true)
-	_ = o.file.SetReadDeadline(time.Now().Add(quietTime)) // not on Windows, where nothing escapes
+	_ = o.file.SetReadDeadline(time.Now().Add(quietTime)) // fails on Windows, where no process can escape
 }
 
 // Close closes the reading end.

@@ -27,7 +27,7 @@ func Start(cmd *exec.Cmd) (*Tree, error) {
 		return nil, err
 	}
 	go func() {
-		_ = cmd.Wait() // Status tells
+		_ = cmd.Wait() // Status reports the exit
 		close(t.exited)
 	}()
 	return t, nil

@@ -23,7 +23,7 @@ var watchdog watchdogProcess
 type watchdogProcess struct {
 	once   sync.Once
 	mu     sync.Mutex
-	input  *os.File // nil where there is no shell, as in a container, whose end ends all
+	input  *os.File // nil without a shell, as in a container, whose exit ends all its processes anyway
 	groups map[int]bool
 }
 
@@ -63,5 +63,5 @@ func (w *watchdogProcess) set(id int, running bool) {
 		list = fmt.Appendf(list, "-%d ", id)
 	}
 	_ = w.input.SetWriteDeadline(time.Now().Add(time.Second))
-	_, _ = w.input.Write(append(list, '\n')) // without it, trees still end on a clean exit
+	_, _ = w.input.Write(append(list, '\n')) // without the watchdog, trees still end on a clean exit
 }

@@ -94,7 +94,7 @@ func (l *lobby) makeRoom() (wait time.Duration) {
 		l.leaveLocked(v)
 		conn := v.conn
 		if secured, ok := conn.(*tls.Conn); ok {
-			conn = secured.NetConn() // TLS would wait to say goodbye
+			conn = secured.NetConn() // closing a TLS connection would wait to send its closing alert
 		}
 		_ = conn.Close() // it may have closed already
 	}

@@ -63,7 +63,7 @@ func (in input) decodeArguments() (ref.Val, error) {
 		return nil, err
 	case value.Type() == types.NullType:
 		return in.newObject(nil, nil), nil
-	case value.Type() == types.StringType && in.Action == telemetry.ActionWrite: // some clients send a patch so
+	case value.Type() == types.StringType && in.Action == telemetry.ActionWrite: // some clients send a patch as a bare string
 		return in.newObject(map[string]any{"input": value}, nil), nil
 	case value.Type() != types.MapType:
 		return nil, errors.New("their type is " + value.Type().TypeName())

@@ -16,7 +16,7 @@ func (in input) addCommands() {
 		return
 	}
 	commands := cmdline.Read(in.Command).Commands
-	if in.Action == telemetry.ActionShell && in.Command == "" { // it is under an argument that is not known
+	if in.Action == telemetry.ActionShell && in.Command == "" { // the command line is in an argument with an unknown name
 		commands = []cmdline.Command{{Opaque: true}}
 	}
 	unknown := types.NewUnknown(0, nil)
