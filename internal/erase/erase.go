@@ -33,13 +33,13 @@ type Plan struct {
 	Coverage query.Coverage
 
 	dir string
-	// previous are the earlier erasures, any of which may have been interrupted.
+	// previous are the records of earlier erasures, any of which may have been interrupted.
 	previous seal.Runs
-	// identity says that a person was asked for, so who called goes too.
+	// identity is set if the query names a user or an address. Who called is then erased too.
 	identity bool
 	// spans are the calls, by id.
 	spans map[string]bool
-	// copies are those Records that belong to none of the calls.
+	// copies identifies the Records that belong to none of the calls, so that Line knows their copies.
 	copies map[copyID]bool
 }
 
@@ -69,7 +69,7 @@ func Select(ctx context.Context, from *query.Trail, dir string, q query.Query) (
 			p.Rows = append(p.Rows, e.Row(q))
 		}
 		first := e.First()
-		if e.Event() == first.Event() { // a call has a name of its own
+		if e.Event() == first.Event() { // an entry that is no call is named after its one record
 			p.Others++
 			alone = append(alone, [2]uint64{first.Seq, first.Seq})
 			return nil
@@ -89,8 +89,9 @@ func Select(ctx context.Context, from *query.Trail, dir string, q query.Query) (
 	return p, p.findRecords(alone.Merged())
 }
 
-// findRecords adds to the records that were selected alone those of the calls: a
-// call's own, its commands', and a wrapper's of a call that a hook recorded.
+// findRecords fills in Records: those in alone, and all records of the selected calls.
+// These include their commands' records, and a wrapper's record of a call that a hook
+// recorded.
 func (p *Plan) findRecords(alone seal.Runs) error {
 	follower := trail.Follow(p.dir, 0)
 	defer follower.Close()

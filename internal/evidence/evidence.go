@@ -18,7 +18,8 @@ import (
 // The log may be nil.
 func Verify(dir string, log *SystemLog, options verify.Options) (*verify.Report, error) {
 	var note string
-	if log != nil { // first, so that it has nothing newer than what is read of the trail
+	// The log is read first, so that it has nothing newer than what is read of the trail.
+	if log != nil {
 		options.Logged, note = log.describe(dir)
 	}
 	indexes := make(chan []verify.Finding, 1)
@@ -35,11 +36,12 @@ func Verify(dir string, log *SystemLog, options verify.Options) (*verify.Report,
 	return report, nil
 }
 
-// checkIndexes also fails for one that is damaged in part, since readers use the other parts.
+// checkIndexes compares each index with its archive. One that is damaged only in part fails
+// too, since readers use its other parts.
 func checkIndexes(dir string, only func(*trail.Segment) bool) (findings []verify.Finding) {
 	snapshot, err := trail.Take(dir)
 	if err != nil {
-		return nil // the check of the records fails too
+		return nil // verify.Trail reports the same failure
 	}
 	defer snapshot.Close()
 	for _, archive := range snapshot.Archives {
@@ -47,7 +49,7 @@ func checkIndexes(dir string, only func(*trail.Segment) bool) (findings []verify
 			continue
 		}
 		if err := index.Check(archive); err != nil {
-			name, _ := filepath.Rel(dir, archive.IndexPath()) // it is in there
+			name, _ := filepath.Rel(dir, archive.IndexPath()) // the index is within dir
 			findings = append(findings, verify.Finding{File: name, Problem: err.Error() + ": delete it, and it is made again"})
 		}
 	}

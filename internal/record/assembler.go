@@ -77,7 +77,7 @@ func (a *Assembler) Add(r *Record) (call, outer *Call) {
 			call = a.start(r)
 		case telemetry.EventCallEnd, telemetry.EventRequestEnd, telemetry.EventCommandEnd, telemetry.EventTurnEnd:
 			call = a.end(r)
-		case telemetry.EventModelResponse: // it is all of its span
+		case telemetry.EventModelResponse: // this one record is a whole span
 			call = a.newCall(r)
 			call.Start, call.End, a.spare = *r, *r, append(a.spare, call)
 		case telemetry.EventCallAsked, telemetry.EventCallApproved:

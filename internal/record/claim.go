@@ -16,8 +16,8 @@ import (
 // longestWait is how long after its hook a call can reach the wrapper. It can wait for approval all night.
 const longestWait = 16 * time.Hour
 
-// HookedSpan takes a relayed call's start, and returns the id under which it says that
-// a hook has recorded the same call, or "".
+// HookedSpan returns the span id of the hook's record that a relayed call's start names as the same
+// call, or "".
 func HookedSpan(start *Record) string {
 	if !isHooked(start) {
 		return ""
@@ -26,7 +26,8 @@ func HookedSpan(start *Record) string {
 }
 
 func isHooked(start *Record) bool {
-	// The end of the name starts with a rare letter, and so is ruled out much sooner than all of it.
+	// This quick test looks only for the end of "tooltrail.hooked", since a search that starts with a
+	// rare letter is much faster.
 	return strings.Contains(start.text, `ked":true`) && start.Raw(telemetry.KeyHooked) == "true"
 }
 
@@ -52,7 +53,7 @@ func isHooksMCPCall(start *Record) bool {
 
 func conversationOf(start *Record) string { return start.Get(telemetry.KeyConversation) }
 
-// argumentsOf is the same however their JSON is spelled.
+// argumentsOf returns a call's arguments in a form that does not depend on how their JSON is spelled.
 func argumentsOf(start *Record) string {
 	arguments := jsontext.Value(start.Raw(telemetry.KeyArguments))
 	_ = arguments.Canonicalize() // what is invalid stays as it is
@@ -68,14 +69,15 @@ func isSameTool(wrapper, hook *Record) bool {
 	names := func(r *Record) []string {
 		return []string{Letters(r.Get(telemetry.KeyTool)), Letters(r.Get(telemetry.KeyServer) + r.Get(telemetry.KeyTool))}
 	}
-	if client := agents.Find(hook.Get(telemetry.KeyClient)); client != nil && client.MCP.ShortensServer { // so only the tool's end is sure
+	// This client shortens the server's part of the name, so only the end can be compared.
+	if client := agents.Find(hook.Get(telemetry.KeyClient)); client != nil && client.MCP.ShortensServer {
 		return names(wrapper)[0] != "" && strings.HasSuffix(names(hook)[0], names(wrapper)[0])
 	}
 	return slices.ContainsFunc(names(wrapper), func(name string) bool { return slices.Contains(names(hook), name) })
 }
 
-// isSameServer lets a wrapper have a name of its own, if its record also has the hook's,
-// by which readers then find it. Records of format 1 lack that, and none can be added.
+// isSameServer allows a wrapper to name its server differently, if its record has the hook's name
+// as an alias for readers to find it by. Records of format 1 have no alias, and are let through.
 func isSameServer(wrapper, hook *Record) bool {
 	alias := Alias(hook.Get(telemetry.KeyClient), hook.Get(telemetry.KeyServer), hook.Get(telemetry.KeyTool), wrapper.Get(telemetry.KeyServer), wrapper.Get(telemetry.KeyTool))
 	return alias == "" || alias == wrapper.Get(telemetry.KeyServerAlias) || wrapper.IsFormat1()

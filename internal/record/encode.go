@@ -38,7 +38,7 @@ type Line struct {
 	Event string
 	text  []byte                  // without salt, seq, hash and the closing brace
 	ends  [telemetry.Full + 1]int // where each level's members end
-	// facts and who are where the two parts end that come before the content.
+	// facts and who are the offsets at which those two parts end. The content follows.
 	facts, who int
 	Payloads   []Payload
 	// Link is the line's place in the chain, once it has one.
@@ -88,8 +88,8 @@ func Note(event string, attrs ...attribute.KeyValue) Line {
 	return b.Lines[0]
 }
 
-// add takes whether the record is from tooltrail's own recorder, which alone is
-// known to have validated its JSON values.
+// add encodes a record. ours is set for one from tooltrail's own recorder, which alone
+// is known to have validated its JSON values.
 func (b *Batch) add(r *telemetry.Record, ours bool) {
 	start := len(b.buf)
 	b.Lines = append(b.Lines, Line{Event: r.Event})
@@ -147,12 +147,12 @@ func (b *Batch) appendTime(out []byte, at time.Time) []byte {
 	}
 	out = append(out, b.stamp...)
 	dot := len(out)
-	out = strconv.AppendInt(out, 1e6+int64(at.Nanosecond()/1e3), 10) // the leading 1 pads
+	out = strconv.AppendInt(out, 1e6+int64(at.Nanosecond()/1e3), 10) // the leading 1 keeps leading zeros, and becomes the dot
 	out[dot] = '.'
 	return append(out, 'Z')
 }
 
-// encodeLabels returns them by rank. None is content.
+// encodeLabels returns the encoded labels by rank. No label is content.
 func (b *Batch) encodeLabels(labels []attribute.KeyValue) (encoded [rankWho + 1][]byte) {
 	if len(labels) == 0 {
 		return encoded

@@ -21,7 +21,7 @@ type rank int
 const (
 	rankFact rank = iota // never erased
 	rankWho              // erased on request
-	// From here on it is content. This is metadata that can give content away.
+	// The remaining ranks are content. rankTelling is metadata that can give content away.
 	rankTelling
 	rankArguments
 	rankFull
@@ -59,7 +59,8 @@ func (l *Line) endRank(r rank, size int) {
 
 const (
 	saltBytes, saltDigits = 15, 20
-	// commitmentDigits is the length of a SHA-256 in base64, and of no number.
+	// commitmentDigits is the length of a SHA-256 in base64. No size has that many digits, which
+	// tells the two apart.
 	commitmentDigits = 43
 	erasedMember     = `,"tooltrail.erased":true`
 )
@@ -129,7 +130,7 @@ func (p *part) cut(text *[]byte, field []byte) bool {
 	return true
 }
 
-// commitment is valid until the Chainer's next hash.
+// commitment returns the salted hash of a part. It is valid until the Chainer's next hash.
 func (c *Chainer) commitment(salt []byte, p *part) []byte {
 	if p.erased {
 		c.sum = p.commitment
@@ -140,7 +141,8 @@ func (c *Chainer) commitment(salt []byte, p *part) []byte {
 
 var whoPrefix = []byte("who ")
 
-// saltOfWho derives it from the content's salt, which it does not give away.
+// saltOfWho derives the salt of the who part from the content's salt, by a hash that does not
+// reveal that.
 func (c *Chainer) saltOfWho(p *parts) []byte {
 	if p.content.erased {
 		return p.salt
@@ -184,8 +186,8 @@ func (r *Record) Erase(who bool) []byte {
 	return append(p.append(nil), r.text[len(r.body()):]...)
 }
 
-// Rescue returns a record of a chain that is gone as a line for another. It names
-// its old link. Its payloads are gone too, so their references become the values.
+// Rescue turns a record of a chain that is gone into a line for a new chain, which names the
+// record's old link. Its payloads are gone too, so their references become the values.
 func (r *Record) Rescue() Line {
 	l := Line{Event: strings.Clone(r.Event()), text: []byte(r.text[:r.attributes.start])}
 	if r.Raw(telemetry.KeyRescued) == "" {

@@ -136,7 +136,8 @@ func (r *Record) Time() time.Time {
 // Stamp writes a time as records do.
 func Stamp(at time.Time) string { return at.UTC().Format(TimeLayout) }
 
-// Happened is when what the record tells of did. For one from a transcript, that is before its Time.
+// Happened is when the recorded event took place. For a record from a transcript, that is before
+// its Time.
 func (r *Record) Happened() time.Time {
 	if strings.Contains(r.text, `"`+string(telemetry.KeyTime)+`"`) {
 		if at, err := time.Parse(time.RFC3339Nano, r.Get(telemetry.KeyTime)); err == nil {
@@ -171,7 +172,7 @@ func (r *Record) Attributes(yield func(name, value string) bool) {
 func (r Record) Indexed() Record {
 	members, at := make([][2]extent, 0, 32), r.attributes.start
 	locate := func(part string) extent {
-		start := at + uint32(strings.Index(r.text[at:], part)) // only punctuation comes before it
+		start := at + uint32(strings.Index(r.text[at:], part)) // only punctuation lies between at and the part
 		at = start + uint32(len(part))
 		return extent{start, at}
 	}

@@ -18,8 +18,7 @@ import (
 
 var genesis = record.Genesis
 
-// activeSegment is what a writer knows of audit.jsonl. It holds only while the
-// append lock is held.
+// activeSegment is what a writer knows of audit.jsonl. It is valid only while the append lock is held.
 type activeSegment struct {
 	path string
 	file *os.File
@@ -28,12 +27,13 @@ type activeSegment struct {
 
 	first uint64      // the seq of its first record, written or not
 	head  record.Link // the chain's newest record
-	// payloadBytes is its payloads' size when this writer last added one.
+	// payloadBytes is the size of the segment's payloads when this writer last added one.
 	payloadBytes int64
 	// sealedHead is the record that this writer last sealed in it, which ends at sealedSize.
 	sealedHead record.Link
 	sealedSize int64
-	// lastSeal is its last, if any. It is nil once another writer has written.
+	// lastSeal is the segment's last seal, or empty if it has none. It is nil once another writer
+	// has written.
 	lastSeal *seal.Seal
 	blocked  time.Time // when another program last kept it from being rotated
 	started  time.Time // of its first record, once that is needed
@@ -122,7 +122,7 @@ func (t *Trail) readHeadLocked(size int64) (err error) {
 		s.first = head.Seq + 1
 	}
 	s.head, s.size = head, size
-	if link, ok := record.ParseLink(fragment); ok && t.chainer.Follows(&s.head, fragment) { // whole but for its newline
+	if link, ok := record.ParseLink(fragment); ok && t.chainer.Follows(&s.head, fragment) { // the line lacks only its newline
 		if err := disk.WriteAt(s.file, []byte("\n"), size); err != nil {
 			return err
 		}
@@ -178,8 +178,8 @@ func (t *Trail) repairLocked(fragment []byte) error {
 	return nil
 }
 
-// newestClosed returns the closed segment or archive that goes furthest, or nil. As a rule that is
-// a closed one, so a hook, which has little time, lists the archives only if there is none.
+// newestClosed returns the closed segment or archive with the highest seq, or nil. That is usually
+// a closed segment, so a hook, which has little time, lists the archives only if there is none.
 func (t *Trail) newestClosed() (*Segment, error) {
 	segments, err := layout.ListClosed(t.Dir)
 	if err == nil && (len(segments) == 0 || !t.Leased && t.segment.head.Seq == 0) {
@@ -210,7 +210,7 @@ func (t *Trail) setAsideIfStaleLocked(last uint64) (name string, err error) {
 		return "", err
 	}
 	if first, err := layout.ReadFirstSeq(t.segment.file); err != nil || newest.Last < first {
-		return "", err // its last line is damaged
+		return "", err // the file is not stale: its last line is damaged
 	}
 	name = layout.SetAsideName + "/" + NewID() + ".jsonl"
 	if err := disk.Rename(t.segment.path, filepath.Join(t.Dir, name)); err != nil {

@@ -13,8 +13,8 @@ import (
 	"github.com/tooltrail/tooltrail/internal/trail/layout"
 )
 
-// ageStep is how often records are checked for their age. They go up to three steps
-// early, so that none outlives MaxAge and no archive is rewritten at every start.
+// ageStep is how often records are checked for their age. They are removed up to three
+// steps early, so that none outlives MaxAge and no archive is rewritten at every start.
 func (t *Trail) ageStep() time.Duration {
 	return min(max(t.MaxAge/100, 10*time.Millisecond), 20*time.Minute)
 }

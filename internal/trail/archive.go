@@ -16,7 +16,8 @@ const copyBuffer = 64 << 10
 // fills one segment fills more. The caller holds t.upkeep.compressing.
 func (t *Trail) compressor() *zstd.Encoder {
 	if t.upkeep.encoder == nil {
-		// The options are valid, so this cannot fail. The window reaches the version before of a large source file.
+		// The options are valid, so this cannot fail. The window is wide enough to reach
+		// back to the previous version of a large source file.
 		t.upkeep.encoder, _ = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1),
 			zstd.WithWindowSize(1<<20), zstd.WithLowerEncoderMem(true))
 	}
@@ -53,7 +54,7 @@ func removeArchive(s *Segment) error {
 func (t *Trail) writeArchive(payloads, records func(io.Writer) error) (scratch string, err error) {
 	scratch = hiddenScratchPath(filepath.Join(t.Dir, layout.ArchivesName), t.Writer)
 	return scratch, disk.WriteNew(scratch, true, func(w io.Writer) error {
-		t.upkeep.compressing.Lock() // a file lock does not order memory
+		t.upkeep.compressing.Lock() // the archive lock is a file lock, which does not order memory accesses
 		defer t.upkeep.compressing.Unlock()
 		return layout.WriteArchive(w, t.compressor(), payloads, records)
 	})

@@ -14,10 +14,10 @@ import (
 )
 
 const (
-	// payloadShare is the part of the archives' limit, as a divisor, that payloads
-	// keep when it is passed. So bulk can push out no more than that of history.
+	// When the archives are over their limit, payloads are pruned first, down to
+	// 1/payloadShare of the limit. So large values can push out no more history than that.
 	payloadShare = 4
-	// heavyShare is the part of the limit, as a divisor, above which one archive's payloads go before others'.
+	// An archive whose payloads take over 1/heavyShare of the limit loses them before others do.
 	heavyShare = 100
 )
 
@@ -55,7 +55,7 @@ func (t *Trail) prunePayloads() error {
 
 // dropPayloads declares that an archive's payloads go, and then rewrites it without them.
 func (t *Trail) dropPayloads(archive *Segment) error {
-	if !layout.PayloadsPruned(t.Dir).Overlap(archive.Last, archive.Last) { // or it was declared before a crash
+	if !layout.PayloadsPruned(t.Dir).Overlap(archive.Last, archive.Last) { // it may have been declared before a crash
 		text, _ := json.Marshal([]Range{{First: archive.First, Last: archive.Last}}) // cannot fail
 		err := t.declare(seal.Checkpoint{PayloadsPruned: seal.Runs{{archive.First, archive.Last}}},
 			t.note(telemetry.EventPayloadsPruned, telemetry.KeyPruned.String(string(text)), telemetry.KeySize.Int64(archive.PayloadBytes())))

@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// A stretch ends with its segment, and otherwise after about so many records or so long.
-	// That is also as far as a copy of the keys leads.
+	// A stretch ends with its segment, and otherwise after about this many records or this long. A
+	// stolen copy of the keys is useless after that.
 	stretchRecords = 4096
 	stretchTime    = time.Hour
 	// ownRecords is room for the records that the trail adds to an append, and to a stretch's end.

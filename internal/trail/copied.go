@@ -48,7 +48,7 @@ func (e *Erasure) Values(key attribute.Key) (map[string]bool, error) {
 		if !e.Records.Overlap(link.Seq, link.Seq) {
 			continue
 		}
-		r, _ := record.Parse(line) // a damaged one has no values
+		r, _ := record.Parse(line) // a damaged line gives an empty record
 		if value := r.Raw(key); strings.HasPrefix(value, "[") {
 			for element := range skim.Elements(value) {
 				values[strings.Clone(skim.Text(element))] = true

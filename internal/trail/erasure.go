@@ -27,7 +27,8 @@ func (t *Trail) DeclareErasure(runs seal.Runs) error {
 		text, _ := json.Marshal(part) // cannot fail
 		lines = append(lines, t.note(telemetry.EventTrailErased, telemetry.KeyErasedSeqs.String(string(text)), telemetry.KeyCount.Int(part.Count())))
 	}
-	return t.withArchives(func() error { return t.declare(seal.Checkpoint{Erased: runs}, lines...) }) // not while an export is copying
+	// The archive lock keeps this from happening while an export is copying.
+	return t.withArchives(func() error { return t.declare(seal.Checkpoint{Erased: runs}, lines...) })
 }
 
 func (t *Trail) withArchives(do func() error) error {
@@ -73,7 +74,7 @@ func (t *Trail) reviseAll(line func([]byte) []byte, wanted func(s *Segment, last
 		switch {
 		case disk.InUse(err):
 			return fmt.Errorf("another program has %s open, so end it: %w", s.Path, err)
-		case disk.IgnoreMissing(err) != nil: // what is missing has moved on
+		case disk.IgnoreMissing(err) != nil: // a missing segment has been archived or pruned meanwhile
 			return fmt.Errorf("erase from %s: %w", s.Path, err)
 		}
 		return nil
@@ -94,6 +95,6 @@ func (t *Trail) reviseAll(line func([]byte) []byte, wanted func(s *Segment, last
 			}
 		}
 	}
-	t.startUpkeep() // for the archives' new indexes
+	t.startUpkeep() // rewritten archives need new indexes
 	return removed, errors.Join(errs...)
 }

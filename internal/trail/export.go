@@ -26,7 +26,8 @@ func (t *Trail) ExportEvidence(to string) error {
 	if err := disk.MakeDir(to); err != nil {
 		return err
 	}
-	// Most is copied first, since archiving, pruning and erasing must wait for the rest.
+	// The archives are copied once without the lock, so that archiving, pruning and erasing
+	// wait only for the rest.
 	archives, err := layout.ListArchives(t.Dir)
 	if err := errors.Join(err, disk.IgnoreMissing(copyArchives(archives, to))); err != nil {
 		return err

@@ -87,7 +87,8 @@ func (t *Trail) adoptFolderLocked() error {
 	if t.key == nil {
 		t.key = key
 	}
-	if !bytes.Equal(key, t.key) { // its masker cannot change keys, so searches must know both
+	// This writer's masker cannot change its key, so that key is kept too, for searches.
+	if !bytes.Equal(key, t.key) {
 		if err := t.placeLocked(filepath.Join(layout.FormerKeysName, t.Writer), t.key); err != nil {
 			return err
 		}
@@ -113,7 +114,7 @@ func (t *Trail) placeLocked(name string, data []byte) error {
 	path := filepath.Join(t.Dir, name)
 	t.unsynced.addPaths(path, t.Dir, filepath.Dir(t.Dir))
 	if err := disk.Rename(scratch, path); err != nil {
-		_ = disk.Remove(scratch) // or the next sweep will
+		_ = disk.Remove(scratch) // if this fails, the next sweep removes it
 		return err
 	}
 	return nil

@@ -49,7 +49,7 @@ func writeIndex(archive *Segment, indexer Indexer, owner string) (size int64, er
 	}
 	content, err := indexer.Index(archive, archive)
 	if err != nil {
-		return 0, nil // it is pruned or damaged, which each reader of it will say
+		return 0, nil // the archive is pruned or damaged, which its readers report
 	}
 	err = disk.WithLock(filepath.Join(archive.Dir, layout.ArchiveLockName), archiveTimeout, func() error {
 		now, err := os.Stat(archive.Path)
@@ -88,7 +88,7 @@ func (t *Trail) indexFresh(archive, segment *Segment) {
 // A backlog is the archives that a writer has yet to index.
 type backlog struct {
 	mu sync.Mutex
-	// own has the Last of each that the writer made or rewrote.
+	// own has the last seq of each archive that this writer made or rewrote.
 	own []uint64
 	// others are yet to be looked at, oldest first. They are listed once.
 	others []*Segment
@@ -207,8 +207,8 @@ func listForIndexing(dir string) ([]*Segment, error) {
 	return archives, err
 }
 
-// Reindex gives each archive in dir that lacks one its index, newest first. It is
-// for a process that reads the trail for long, and has no Trail whose upkeep would.
+// Reindex gives each archive in dir that lacks one its index, newest first. It is for a
+// long-running reader, which has no Trail whose upkeep would do that.
 func Reindex(ctx context.Context, dir string, indexer Indexer) error {
 	archives, err := listForIndexing(dir)
 	for i := len(archives) - 1; i >= 0 && err == nil && ctx.Err() == nil; i-- {

@@ -46,7 +46,7 @@ func (t *Trail) stage(lines []record.Line, level telemetry.Level) (staged staged
 func (staged stagedPayloads) discard() {
 	for _, payload := range staged {
 		if payload.scratch != "" {
-			_ = disk.Remove(payload.scratch) // or the next sweep will
+			_ = disk.Remove(payload.scratch) // if this fails, the next sweep removes it
 		}
 	}
 }
@@ -55,7 +55,7 @@ func (staged stagedPayloads) discard() {
 func (staged stagedPayloads) takeBack() {
 	for _, payload := range staged {
 		if payload.placed != "" {
-			_ = disk.Remove(payload.placed) // or the next erasure will
+			_ = disk.Remove(payload.placed) // if this fails, the next erasure removes it
 		}
 	}
 }

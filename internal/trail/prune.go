@@ -45,7 +45,7 @@ func (t *Trail) pruneArchives() error {
 		return err
 	}
 	for _, archive := range excess {
-		if failure := removeArchive(archive); !disk.InUse(failure) { // a later run will find it free
+		if failure := removeArchive(archive); !disk.InUse(failure) { // a later run removes an archive that is in use
 			err = errors.Join(err, failure)
 		}
 	}
@@ -72,7 +72,7 @@ func (t *Trail) excessArchives() (chosen []*Segment, err error) {
 			break
 		}
 		with := layout.MergeRanges(append(slices.Clone(ranges), Range{First: archive.First, Last: archive.Last}))
-		declared := layout.Covering(ranges, archive.First, archive.Last) != nil // before a crash
+		declared := layout.Covering(ranges, archive.First, archive.Last) != nil // declared as pruned before a crash
 		if !declared && (len(with) > maxRanges || isUndelivered(archive, delivered)) {
 			spared = append(spared, archive)
 			continue
@@ -105,7 +105,7 @@ func (t *Trail) declarePruned(segments []*Segment) error {
 		return nil // declared before a crash
 	}
 	if err := t.tallyUndelivered(segments); err != nil {
-		t.OnError(err) // the limit must hold all the same, and delivery then counts too many
+		t.OnError(err) // prune anyway: delivery then overcounts its losses
 	}
 	ranges = layout.MergeRanges(ranges)
 	for _, s := range segments {

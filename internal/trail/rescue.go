@@ -19,8 +19,8 @@ import (
 // What was found, as the tooltrail.change of a trail.gap record. Each but the last makes verifying fail.
 const (
 	ChangeShortened = "shortened" // the newest records were gone
-	ChangeLost      = "lost"      // the same, but the machine had restarted since they were written
-	ChangeReplaced  = "replaced"  // the folder or its newest file was deleted, or was another
+	ChangeLost      = "lost"      // like shortened, but the machine had restarted since they were written
+	ChangeReplaced  = "replaced"  // the folder or its newest file was deleted or replaced
 	ChangeUnsealed  = "unsealed"  // the keys were gone
 	ChangeAltered   = "altered"   // verifying in the background failed
 	ChangeAccepted  = "accepted"  // somebody has accepted the failures so far
@@ -50,7 +50,8 @@ func (t *Trail) Raise(failures int, first string) error {
 	})
 }
 
-// Accept says for good that the user has seen some failures, which are about the given ids.
+// Accept records for good that the user has seen some failures. The ids say what those failures are
+// about.
 func (t *Trail) Accept(failures int, first string, ids []string) error {
 	return t.declare(seal.Checkpoint{Accepted: ids}, t.alarm(ChangeAccepted, uint64(failures), "failures were accepted, of which the first was: %s", first))
 }

@@ -19,7 +19,8 @@ type revision struct {
 	line func([]byte) []byte
 	// payloads are those that stay.
 	payloads map[string]bool
-	// changesLines says that some line does not stay, and unnamed are the payloads that do not.
+	// changesLines is set if any line is changed or dropped. unnamed are the payloads that no line
+	// names any more.
 	changesLines bool
 	unnamed      []string
 }
@@ -118,7 +119,7 @@ func (t *Trail) replaceHot(s *Segment, fill func(io.Writer) error) error {
 	}
 	if s.Last == 0 { // not every system replaces an open file
 		t.retireFileLocked()
-		_ = t.sync() // which closes it, and its replacement is durable
+		_ = t.sync() // this closes the file; its replacement is already durable
 	}
 	return disk.Publish(scratch, s.Path)
 }

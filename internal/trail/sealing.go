@@ -27,7 +27,7 @@ const (
 
 // sealPace is a token bucket. The zero value is full.
 type sealPace struct {
-	full  time.Time // when it will be full again
+	full  time.Time // when the bucket will be full again
 	timer *time.Timer
 	// pending says that this writer has left records for the timer.
 	pending bool
@@ -52,7 +52,7 @@ func (p *sealPace) allows(lines []record.Line, now time.Time) bool {
 	drawn := p.full.Sub(now)
 	switch {
 	case starts > 0:
-		// Each start draws, also on an empty bucket, so that a flood is left to the timer alone.
+		// Each start takes a token, even from an empty bucket, so that a flood is sealed only by the timer.
 		p.full = now.Add(min(drawn+starts*interval, limit+floodPause))
 	case drawn < limit:
 		p.full = p.full.Add(interval)
@@ -145,7 +145,8 @@ func (t *Trail) withKeysLocked(do func(*openKeys) error) (err error) {
 		return fmt.Errorf("seal the records: %w", err)
 	}
 	defer func() { k.Wipe() }()
-	k.Record.CatchUp(s.lastSeal.Next()) // after a kill between a seal and the overwriting of its key
+	// A kill between a seal and the overwriting of its key leaves that key behind.
+	k.Record.CatchUp(s.lastSeal.Next())
 	if alarm, broken := t.checkEndLocked(k, lost); broken {
 		err = t.addCheckpointLocked(k, seal.Checkpoint{}, 0)
 		if err == nil && !t.alarmed {

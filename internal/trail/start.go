@@ -39,7 +39,7 @@ func (t *Trail) startSealsLocked() (removed bool, err error) {
 		}
 	}
 	id := layout.Identity{Format: Format, ID: t.id, Sealed: true}
-	if err := t.placeIdentityLocked(id); err != nil && !disk.InUse(err) { // then the next process tries again
+	if err := t.placeIdentityLocked(id); err != nil && !disk.InUse(err) { // if the file is in use, the next process tries again
 		return false, err
 	}
 	t.found, t.origin = id, seal.OriginOf(t.Dir)

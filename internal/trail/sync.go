@@ -35,7 +35,7 @@ type unsynced struct {
 // keepInterval is how often a writer has its place kept.
 const keepInterval = 10 * time.Minute
 
-// keepSoon has the next sync do that.
+// keepSoon has the next sync call Config.Keep, however recently it was called.
 func (u *unsynced) keepSoon() {
 	u.syncing.Lock()
 	defer u.syncing.Unlock()
@@ -116,7 +116,7 @@ func (t *Trail) sync() error {
 		}
 	}
 	for _, file := range files {
-		if !disk.Removed(file) { // if so, its archive is durable
+		if !disk.Removed(file) { // a removed file's archive is durable already
 			errs = append(errs, disk.SyncFile(file))
 		}
 	}

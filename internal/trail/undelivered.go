@@ -75,7 +75,7 @@ func deliveredThrough(dir string) map[string]uint64 {
 		var cursor struct {
 			Seq uint64 `json:"seq"`
 		}
-		_ = ReadState(dir, filepath.Join(DeliveryState, id, CursorName), &cursor) // without one, the markers must do
+		_ = ReadState(dir, filepath.Join(DeliveryState, id, CursorName), &cursor) // without a cursor, the markers decide
 		first := markers[0].After
 		for _, m := range markers {
 			first = min(first, m.After)
@@ -103,7 +103,7 @@ type Undelivered struct {
 	Records []byte `json:"records"`
 	// Ends marks the records that end a span.
 	Ends []byte `json:"ends"`
-	// Gaps are not among Records. What they count has to be told again.
+	// Gaps are not among Records. The losses that they count have to be reported again.
 	Gaps []Gap `json:"gaps,omitempty"`
 }
 
@@ -215,7 +215,7 @@ func (t *Trail) tallyUndelivered(segments []*Segment) error {
 			continue // it stays unchecked, so delivery counts all of it
 		}
 		for id, tally := range tallies {
-			if layout.Covering(tally.Checked, s.First, s.Last) != nil { // before a crash
+			if layout.Covering(tally.Checked, s.First, s.Last) != nil { // tallied before a crash
 				continue
 			}
 			tally.Checked = layout.MergeRanges(append(tally.Checked, Range{First: s.First, Last: s.Last}))

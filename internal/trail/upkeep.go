@@ -32,7 +32,7 @@ type upkeep struct {
 	// uncounted is the bytes that this writer has archived since it last checked the limit.
 	uncounted atomic.Int64
 	unindexed backlog
-	waiters   atomic.Int32 // for the goroutine to end
+	waiters   atomic.Int32 // how many callers wait for the goroutine to end
 
 	compressing sync.Mutex
 	encoder     *zstd.Encoder
@@ -62,7 +62,7 @@ func (t *Trail) startUpkeep() {
 			}
 			if err != nil {
 				t.OnError(err)
-			} else if t.Indexer != nil && u.unindexed.hasOwn() { // pruning has rewritten some
+			} else if t.Indexer != nil && u.unindexed.hasOwn() { // pruning has rewritten archives, which need new indexes
 				t.startUpkeep()
 			}
 		}
@@ -121,7 +121,7 @@ func (t *Trail) retire(s *Segment, archive bool) error {
 	}
 	var err error
 	switch {
-	case isRetired(s): // before a crash, or its removal has kept failing
+	case isRetired(s): // archived or pruned before a crash, or its removal has kept failing
 		err = disk.SyncPath(filepath.Join(t.Dir, layout.ArchivesName))
 	case archive:
 		err = t.archive(s)
@@ -136,7 +136,7 @@ func (t *Trail) retire(s *Segment, archive bool) error {
 		err = disk.Remove(s.Path)
 	}
 	if disk.InUse(err) {
-		return nil // a later run will find it free
+		return nil // a later run removes it
 	}
 	return err
 }

@@ -60,7 +60,7 @@ func (t *Trail) putLocked(k *openKeys, lines []record.Line, level telemetry.Leve
 	s.size, s.head, t.announced = s.size+int64(len(out)), *head, s.first
 	t.unsynced.addFile(t, s.file)
 	if t.Leased && own != nil {
-		_ = t.saveLeaseLocked() // or the next process writes the writer record again
+		_ = t.saveLeaseLocked() // if this fails, the next process writes the writer record again
 	}
 	if k == nil {
 		t.sealLaterLocked()

@@ -69,7 +69,7 @@ func (t *Trail) sweep() error {
 	return errors.Join(errs...)
 }
 
-// isDead asks under the append lock, where no writer is halfway through starting.
+// isDead checks again under the append lock, where no writer can be halfway through starting.
 func (t *Trail) isDead(writer string) bool {
 	if t.lock.Lock() != nil {
 		return false

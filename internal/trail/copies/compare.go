@@ -27,7 +27,8 @@ const maxListed = 10
 // The zero Copy is empty.
 type Copy struct {
 	entries map[string]*entry // by hash
-	// trails has the trail that each writer's record names. Only a rescue gives a writer a second.
+	// trails has the trail ids that each writer's records name. Only a rescue gives a
+	// writer a second one.
 	trails        map[string][]string
 	read, damaged int
 }
@@ -44,7 +45,7 @@ func (c *Copy) add(v values) {
 	seq, _ := strconv.ParseUint(v["seq"], 10, 63)
 	hash := v["hash"]
 	if seq == 0 || len(hash) != len(record.Genesis.Hash) {
-		return // another program's
+		return // not a record of tooltrail's
 	}
 	if c.entries == nil {
 		c.entries, c.trails = map[string]*entry{}, map[string][]string{}
@@ -53,7 +54,7 @@ func (c *Copy) add(v values) {
 	e := c.entries[hash]
 	if e == nil {
 		e = &entry{seq: seq, writer: unique.Make(v["tooltrail_writer"]).Value(), host: unique.Make(v["host_name"]).Value(), time: strings.Clone(v["time"])}
-		c.entries[strings.Clone(hash)] = e // so that its line can go
+		c.entries[strings.Clone(hash)] = e // cloned, so that the map does not keep the whole line alive
 	}
 	if last := len(e.versions) - 1; last < 0 || len(v.differences(e.versions[last])) > 0 {
 		e.versions = append(e.versions, v.digests())
@@ -83,7 +84,8 @@ type comparison struct {
 	uncopied, altered seal.Runs
 	alteredNames      []string
 	records, rescued  int
-	// replaced says that a writer's alarm has come by, as one does before any rescued record.
+	// replaced is set once a writer's alarm about a replaced trail was read. One precedes
+	// any rescued record.
 	replaced bool
 }
 
@@ -132,7 +134,7 @@ func (x *comparison) take(r *record.Record) {
 	case telemetry.EventTrailPruned:
 		x.pruned = nil
 		for _, gone := range layout.RangesOf(r) {
-			if gone.Last < r.Seq { // or it would excuse an end that was cut off
+			if gone.Last < r.Seq { // a range that reaches past its own record could excuse an end that was cut off
 				x.pruned = append(x.pruned, [2]uint64{gone.First, gone.Last})
 			}
 		}
@@ -206,7 +208,8 @@ func (x *comparison) judgeUnmet() {
 	x.noteCount(foreign, "the copy has %s of other trails, which were not compared")
 }
 
-// wasInUseAt goes by the copy alone, since a forged trail can claim any times.
+// wasInUseAt reports whether this trail already had records at a time. It uses the
+// copy's times, since a forged trail can claim any.
 func (x *comparison) wasInUseAt(stamp string) bool {
 	for _, e := range x.entries {
 		if e.met && e.time <= stamp {

@@ -80,7 +80,7 @@ func SyncPath(path string) error {
 	flag := os.O_RDONLY
 	if runtime.GOOS == "windows" {
 		if info, err := os.Stat(path); err == nil && info.IsDir() {
-			return nil // not possible there, and NTFS journals names
+			return nil // Windows cannot sync a folder, and NTFS journals names
 		}
 		flag = os.O_RDWR
 	}
@@ -111,7 +111,7 @@ func makeDirs(path string) error {
 		}
 		Inherit(dir)
 	}
-	return os.MkdirAll(path, 0o700) // which fails if something else has the name
+	return os.MkdirAll(path, 0o700) // this fails if a file has the name
 }
 
 // MakeTop makes the trail's own folder, if it is missing, and closes it to other
@@ -124,7 +124,7 @@ func MakeTop(dir string) error {
 	if err != nil {
 		return err
 	}
-	if home, _ := os.UserHomeDir(); filepath.Dir(dir) == filepath.Clean(home) { // as under sudo -E
+	if home, _ := os.UserHomeDir(); filepath.Dir(dir) == filepath.Clean(home) { // root may run with a user's HOME, as under sudo -E
 		Inherit(dir)
 	}
 	return nil
@@ -170,7 +170,7 @@ func WriteNew(path string, durable bool, fill func(io.Writer) error) error {
 		err = SyncFile(file)
 	}
 	if err = errors.Join(err, file.Close()); err != nil {
-		_ = Remove(path) // or the next sweep will
+		_ = Remove(path) // if this fails, the next sweep removes it
 	}
 	return err
 }
@@ -179,7 +179,7 @@ func WriteNew(path string, durable bool, fill func(io.Writer) error) error {
 func Publish(scratch, path string) error {
 	err := Patiently(func() error { return Rename(scratch, path) })
 	if err != nil {
-		_ = Remove(scratch) // or the next sweep will
+		_ = Remove(scratch) // if this fails, the next sweep removes it
 		return err
 	}
 	return SyncPath(filepath.Dir(path))

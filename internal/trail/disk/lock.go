@@ -18,8 +18,9 @@ const LockTimeout = 2 * time.Second
 const (
 	// maxExtensions is how often a writer waits that long again while others make progress.
 	maxExtensions = 15
-	// firstLook is the attempt at which it notes how far they are. Most waits end sooner,
-	// and it comes before the timeout however long each pause takes.
+	// firstLook is the attempt at which a waiting writer notes the holders' progress.
+	// Most waits end sooner, and it comes before the timeout however long each pause
+	// takes.
 	firstLook = 8
 )
 
@@ -55,7 +56,8 @@ func (l *AppendLock) acquire() error {
 	if err := l.open(); err != nil {
 		return err
 	}
-	var waited time.Duration // counted, not read off a clock, in case this process is the one stopped
+	// The wait is added up pause by pause, so that time in which this process was stopped hardly counts.
+	var waited time.Duration
 	var seen progress
 	for attempt, extended := 0, 0; ; attempt++ {
 		if locked, err := tryLock(l.file); locked || err != nil {
@@ -127,7 +129,7 @@ func (l *AppendLock) Refresh() (replaced bool, err error) {
 // Unlock must follow each Lock that succeeded.
 func (l *AppendLock) Unlock() {
 	if l.file != nil && releaseLock(l.file) != nil {
-		l.closeFile() // which releases it too
+		l.closeFile() // closing releases the lock too
 	}
 	appending.Unlock()
 }
@@ -141,7 +143,7 @@ func (l *AppendLock) Close() {
 
 func (l *AppendLock) closeFile() {
 	if l.file != nil {
-		_ = l.file.Close() // nothing was written
+		_ = l.file.Close() // nothing was written to it
 		l.file = nil
 	}
 }

@@ -27,7 +27,8 @@ func Inherit(path string) {
 	if err != nil || statOf(parent).Uid == 0 {
 		return
 	}
-	// It is not opened without need, since closing the append lock's file would release that.
+	// The file is opened only if it is root's, since closing the append lock's file would
+	// release the lock.
 	if info, err := folder.Lstat(filepath.Base(path)); err != nil || statOf(info).Uid != 0 || info.Mode()&fs.ModeSymlink != 0 {
 		return
 	}
@@ -37,7 +38,7 @@ func Inherit(path string) {
 	}
 	defer file.Close()
 	info, err := file.Stat()
-	// A second name could be that of a file of the system.
+	// A file with a second hard link could be a system file, which must stay root's.
 	if err == nil && statOf(info).Uid == 0 && (info.IsDir() || info.Mode().IsRegular() && statOf(info).Nlink == 1) {
 		_ = file.Chown(int(statOf(parent).Uid), int(statOf(parent).Gid))
 	}

@@ -41,7 +41,7 @@ func (s *Segment) PayloadBytes() int64 {
 	}
 	defer file.Close()
 	size, trailer := s.Size(), make([]byte, trailerSize)
-	_, _ = file.ReadAt(trailer, size-int64(trailerSize)) // what cannot be read is no trailer
+	_, _ = file.ReadAt(trailer, size-int64(trailerSize)) // a trailer that cannot be read counts as none
 	if count, ok := bytes.CutPrefix(trailer, []byte(trailerStart)); ok {
 		return int64(min(binary.LittleEndian.Uint64(count), uint64(size)))
 	}
@@ -139,7 +139,7 @@ func CopyRecords(w io.Writer, s *Segment) error {
 			to = append(to[:0], r.Stamp()...)
 		}
 	}
-	s.From, _ = time.Parse(record.TimeLayout, string(from)) // if damaged, as early as can be
+	s.From, _ = time.Parse(record.TimeLayout, string(from)) // a damaged time gives the earliest possible
 	if s.To, err = time.Parse(record.TimeLayout, string(to)); err != nil {
 		s.To = time.Now().UTC()
 	}

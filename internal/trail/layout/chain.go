@@ -36,7 +36,7 @@ func (s *Segment) checked(scanner *Scanner) *Scanner {
 	return scanner
 }
 
-// finish spares later scans the same work, since one answer can take several.
+// finish notes which records were checked, so that later scans for the same answer skip that work.
 func (c *chainCheck) finish() {
 	snapshot := c.segment.checkedFor
 	snapshot.mu.Lock()

@@ -100,7 +100,7 @@ func (f *Follower) advance() bool {
 		scanner.offset = 0 // the file was shortened
 	}
 	scanner.reader.Reset(io.NewSectionReader(s.file, scanner.offset, math.MaxInt64-scanner.offset))
-	f.closed = !s.stillActive() // if so, one more read gets all that was written before
+	f.closed = !s.stillActive() // if it was rotated, one more read gets its last records
 	return f.closed
 }
 

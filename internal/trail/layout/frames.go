@@ -69,13 +69,13 @@ func (f *frameWriter) Close() error {
 	return err
 }
 
-// frames are the sections of an open archive, the payloads' too. Every reading of an
-// archive goes through them, so a list that is false cannot give two.
+// frames are the sections of an open archive, including that of the payloads. Every reader
+// goes through them, so a forged list cannot show different readers different content.
 type frames struct {
 	file    *os.File
 	decoder *zstd.Decoder
 	list    []frame
-	end     int64 // of the last
+	end     int64 // where the last section ends
 	at      int
 }
 
@@ -107,7 +107,7 @@ func openFrames(path string) (*frames, error) {
 func readList(file *os.File, size int64) []frame {
 	var length, magic [4]byte
 	end := size - int64(trailerSize+len(length))
-	_, _ = file.ReadAt(length[:], end) // what cannot be read is no list
+	_, _ = file.ReadAt(length[:], end) // a list that cannot be read counts as none
 	start := end - int64(binary.LittleEndian.Uint32(length[:]))
 	_, _ = file.ReadAt(magic[:], start-8)
 	if binary.LittleEndian.Uint32(magic[:]) != frameListMagic {
@@ -141,7 +141,7 @@ func (f *frames) of(seq uint64) int {
 }
 
 func (f *frames) Close() error {
-	_ = f.decoder.Reset(nil) // which lets go of the file
+	_ = f.decoder.Reset(nil) // makes the decoder let go of the file
 	frameDecoders.Put(f.decoder)
 	return f.file.Close()
 }

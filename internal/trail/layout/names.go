@@ -121,7 +121,7 @@ func listSegments(dir, folder string, parse func(name string, s *Segment) bool) 
 // names, and a Last of 0 means audit.jsonl.
 func parseRange(text string, s *Segment) bool {
 	first, last, _ := strings.Cut(text, "-")
-	s.First, _ = strconv.ParseUint(first, 10, 63) // what does not parse is not spelled as seqText does
+	s.First, _ = strconv.ParseUint(first, 10, 63) // a bad number fails the comparison below
 	s.Last, _ = strconv.ParseUint(last, 10, 63)
 	return s.First > 0 && s.First <= s.Last && text == seqText(s.First)+"-"+seqText(s.Last)
 }

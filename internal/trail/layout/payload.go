@@ -27,7 +27,8 @@ type Payload struct {
 // ErrPayloadChanged says that a payload does not have the hash that it goes by.
 var ErrPayloadChanged = errors.New("it was changed")
 
-// copyPayloadOf is how every value is read that is to be shown or verified.
+// copyPayloadOf copies a payload and fails unless it has the hash sum. Every value that is
+// shown or verified goes through it.
 func copyPayloadOf(sum string, to io.Writer, from io.Reader) error {
 	digest := sha256.New()
 	if _, err := io.Copy(io.MultiWriter(to, digest), struct{ io.Reader }{from}); err != nil {
@@ -91,7 +92,7 @@ func (s *Segment) Payload(sha256 string) (value []byte, err error) {
 		if !errors.Is(err, fs.ErrNotExist) {
 			return value, err
 		}
-		if archive, _ = FindArchive(s.Dir, s.First); archive == nil { // or it was archived meanwhile
+		if archive, _ = FindArchive(s.Dir, s.First); archive == nil { // the segment may have been archived meanwhile
 			return nil, err
 		}
 	}

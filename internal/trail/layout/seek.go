@@ -6,7 +6,7 @@ import (
 	"github.com/tooltrail/tooltrail/internal/record"
 )
 
-// seekBuffer is about as much as reading on from the result of seek wastes.
+// seekBuffer is how near seek comes to its target. The caller reads through the rest.
 const seekBuffer = 8 << 10
 
 // seek returns an offset in a hot segment, at the start of a line, before which
@@ -17,7 +17,7 @@ func (s *Segment) seek(after uint64) int64 {
 	for after >= s.First && high-low > seekBuffer {
 		middle := low + (high-low)/2
 		scanner := NewScanner(io.NewSectionReader(s.file, middle, s.size-middle), seekBuffer/2)
-		scanner.Next() // the rest of a line
+		scanner.Next() // skip the rest of the line that middle falls in
 		scanner.Next()
 		if link, ok := record.ParseLink(scanner.Line()); ok && link.Seq <= after {
 			low = middle + scanner.offset

@@ -205,7 +205,7 @@ func Usage(dir string) (hot, payloads, archives int64) {
 		})
 		return total
 	}
-	const within = string(filepath.Separator) // so that a link to another disk is followed
+	const within = string(filepath.Separator) // a final separator makes the walk follow a link to another disk
 	closed, _ := ListClosed(dir)
 	for _, segment := range closed {
 		hot += segment.Size()

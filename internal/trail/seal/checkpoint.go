@@ -39,7 +39,8 @@ type Checkpoint struct {
 	Hash string    `json:"hash"`
 	// Key must make the first seal after Seq.
 	Key Public `json:"key"`
-	// Counter is that of the stretch which ends here. The next stretch's becomes Target at the seq Reach.
+	// Counter is the counter's value at the end of this stretch. The next stretch's
+	// counter must have the value Target at the seq Reach.
 	Counter string `json:"counter,omitempty"`
 	Reach   uint64 `json:"reach,omitzero"`
 	Target  string `json:"target,omitempty"`
@@ -189,7 +190,8 @@ func OriginOf(dir string) string {
 			continue
 		}
 		line, err := bufio.NewReader(file).ReadBytes('\n')
-		if _ = file.Close(); err == nil { // it was only read
+		// The file was only read, so a failure to close it loses nothing.
+		if _ = file.Close(); err == nil {
 			first := parseCheckpoint(line, name != LedgerName)
 			return first.Origin()
 		}

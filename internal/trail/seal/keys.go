@@ -15,8 +15,8 @@ import (
 // maxStretch bounds the work of checking a counter.
 const maxStretch = 1 << 22
 
-// A counter is hashed once for each record that is sealed. Nobody can turn it back,
-// so its value proves that a stretch is not ended before a record that was sealed.
+// A counter is hashed once for each record that is sealed. Nobody can turn it back, so its value
+// proves that no sealed record was cut off the end of a stretch.
 type counter [sha256.Size]byte
 
 func (c counter) after(steps uint64) counter {
@@ -53,15 +53,15 @@ func (k *Keys) CountTo(seq uint64) {
 	}
 }
 
-// Close completes and signs c, which ends the stretch. It returns its line, and
-// the keys of the next stretch, which may have room records. They are random, so a
-// copy of the old ones does not lead to them.
+// Close completes and signs c, which ends the stretch. It returns its line, and the keys of the
+// next stretch, which may hold room records. The new keys are random, so they cannot be derived
+// from a copy of the old ones.
 func (k *Keys) Close(c Checkpoint, room uint64) (line []byte, next *Keys) {
 	next = &Keys{
 		Record: NewKey(k.Record.Number), Checkpoint: NewKey(k.Checkpoint.Number + 1),
 		Start: c.Seq, Seq: c.Seq, Reach: c.Seq + room, Opened: c.Time, Sealed: c.Time,
 	}
-	if k.Seq <= c.Seq { // so that a writer may rely on a Reach that it has read earlier
+	if k.Seq <= c.Seq { // Reach never falls, so a writer may rely on one that it read earlier
 		next.Reach = max(next.Reach, k.Reach)
 	}
 	_, _ = rand.Read(next.counter[:]) // never fails

@@ -51,7 +51,7 @@ func publicOf(number uint64, key *ecdsa.PrivateKey) Public {
 
 func (p Public) parse() (*ecdsa.PublicKey, error) {
 	_, text, _ := strings.Cut(string(p), ".")
-	compressed, _ := base64.RawURLEncoding.DecodeString(text) // what is damaged is no point
+	compressed, _ := base64.RawURLEncoding.DecodeString(text) // damaged text fails to parse as a point below
 	point := make([]byte, 65)
 	if x, y := elliptic.UnmarshalCompressed(elliptic.P256(), compressed); x != nil {
 		point[0] = 4

@@ -16,7 +16,7 @@ import (
 // A piece is the records of one stretch that lie in one file.
 type piece struct {
 	file    int
-	content hash.Hash // which erasing leaves the same
+	content hash.Hash // a hash of the records that erasing them does not change
 }
 
 // pieceOf also reports whether the piece is new.
@@ -31,7 +31,8 @@ const runID = "%d-%d"
 
 func hashID(about string) string { return fmt.Sprintf("%.16x", sha256.Sum256([]byte(about))) }
 
-// idsOf hashes the finding's about, or without one, each piece of its stretch.
+// idsOf returns the ids by which a finding is accepted: a hash of its about field or,
+// without one, of each piece of its stretch.
 func (c *checker) idsOf(f *Finding) (ids []string) {
 	if f.about != "" {
 		return []string{hashID(f.about)}

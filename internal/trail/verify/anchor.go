@@ -16,8 +16,8 @@ import (
 // minDigits of a hash are too many to forge.
 const minDigits = 16
 
-// An Anchor is something about a trail that was kept elsewhere: a record's hash,
-// or the line ORIGIN-SEQ-HASH. The origin goes on holding when the record has been pruned.
+// An Anchor is something about a trail that was kept elsewhere: a record's hash, or the line
+// ORIGIN-SEQ-HASH. The origin still identifies the trail once that record has been pruned.
 type Anchor struct {
 	Origin string
 	Seq    uint64
@@ -92,7 +92,8 @@ func newAnchors(options Options) anchors {
 
 func (a *anchors) loseTrack(really bool) { a.lostTrack = a.lostTrack || really }
 
-// meet looks for each record among the anchors. trusted says that its hash could not be recomputed.
+// meet checks whether a record is one of the anchors. trusted says that its hash could not be
+// recomputed, and is taken on trust.
 func (a *anchors) meet(link record.Link, trusted bool) {
 	a.loseTrack(trusted)
 	for _, w := range a.byHash[[minDigits]byte(link.Hash[:])] {

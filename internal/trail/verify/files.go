@@ -32,15 +32,16 @@ func (j *junk) add(line []byte, seq uint64) {
 	j.lines, j.seq, j.sum = j.lines+1, cmp.Or(j.seq, seq), sha256.Sum256(append(j.sum[:], line...))
 }
 
-// checkSegment also checks all by which readers find their way, since that could hide
-// records from them: the seqs and times in the file's name, and an archive's list of frames.
+// checkSegment checks a file's records. It also checks what readers use to find records, since
+// that could hide some from them: the seqs and times in the file's name, and an archive's list
+// of frames.
 func (c *checker) checkSegment(s *trail.Segment) {
 	scanner := s.Scan()
 	defer scanner.Close()
 	if errors.Is(scanner.Err(), fs.ErrNotExist) {
 		return // it was pruned meanwhile, or its records will count as removed
 	}
-	c.file, _ = filepath.Rel(c.dir, s.Path) // the one is within the other
+	c.file, _ = filepath.Rel(c.dir, s.Path) // the file is within dir
 	c.Files++
 	c.inFile, c.junk = [2]uint64{}, junk{}
 	clear(c.payloads)
@@ -109,7 +110,8 @@ func (c *checker) checkPayload(p *trail.Payload) error {
 	return p.Check()
 }
 
-// checkStreamed fails for any false copy, wherever among the true ones a reader would meet it.
+// checkStreamed checks a payload in an archive or a log. If there are several copies, any
+// false one fails them all.
 func (c *checker) checkStreamed(p *trail.Payload) {
 	err := c.checkPayload(p)
 	if c.payloads[p.SHA256] == nil {
@@ -117,7 +119,8 @@ func (c *checker) checkStreamed(p *trail.Payload) {
 	}
 }
 
-// failPayload leaves the hash out of the words, which a record may quote as metadata.
+// failPayload keeps the payload's hash out of the message, since a record may quote that
+// message as metadata.
 func (c *checker) failPayload(seq uint64, sum string, err error) {
 	if errors.Is(err, layout.ErrPayloadChanged) {
 		c.add(Finding{File: c.file, Seq: seq, about: fmt.Sprint("payload ", seq, sum)}, "its payload was changed")
@@ -129,7 +132,7 @@ func (c *checker) failPayload(seq uint64, sum string, err error) {
 // lookInArchive looks, as readers do, for the payloads of a hot segment that has been
 // archived since the snapshot. They are the lacks from the given one on.
 func (c *checker) lookInArchive(s *trail.Segment, from int) {
-	archive, _ := layout.FindArchive(c.dir, s.First) // without it, they are missing
+	archive, _ := layout.FindArchive(c.dir, s.First) // without an archive, the payloads are missing
 	if archive == nil {
 		return
 	}

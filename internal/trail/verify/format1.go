@@ -86,7 +86,7 @@ func (c *checker) checkFormat1(r *record.Record, s *stretch, found seal.Seal, se
 	}
 	c.SealedTo, f.adrift = max(c.SealedTo, r.Seq), 0
 	if to.IsFormat1() {
-		c.key = cmp.Or(c.key, to.Key) // it never overrules a key that is known
+		c.key = cmp.Or(c.key, to.Key) // a checkpoint never overrules a key that is known
 	} else if first := c.firstOfFormat2(); first.Format1 > 0 && c.key != "" {
 		link := first.Link()
 		c.signatures.checkSeal(first.Handover, c.key, seal.DigestOf(&link), Finding{
@@ -129,7 +129,7 @@ func (c *checker) judgeFormat1() {
 			upgraded = min(upgraded, s.from.Seq)
 		}
 	}
-	for _, r := range f.pruned { // in that format only a record said so
+	for _, r := range f.pruned { // in format 1, only a record declared pruning
 		if r.First <= min(r.Last, upgraded) {
 			c.declared.pruned = append(c.declared.pruned, [2]uint64{r.First, min(r.Last, upgraded)})
 		}

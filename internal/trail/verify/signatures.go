@@ -10,9 +10,9 @@ import (
 	"github.com/tooltrail/tooltrail/internal/trail/seal"
 )
 
-// A claim takes long to check. Its finding stands if it does not hold.
+// A claim is a slow check, such as that of a signature. Its finding is reported if it does not hold.
 type claim struct {
-	name    string // all that it depends on
+	name    string // holds all of the check's inputs, so that its result can be remembered
 	holds   func() bool
 	finding Finding
 }
@@ -20,7 +20,7 @@ type claim struct {
 // maxProven bounds the memory of repeated checks, at about 20 MB.
 const maxProven = 300_000
 
-// proven has the hashes of the names of claims that have held, in checks that were to remember them.
+// proven has the hashed names of the claims that have held, for checks with Options.Repeated.
 var proven struct {
 	sync.Mutex
 	claims map[[sha256.Size]byte]bool
@@ -77,7 +77,8 @@ func (s *signatures) check(name string, holds func() bool, otherwise Finding) {
 	s.queue <- claim{name, holds, otherwise}
 }
 
-// checkSeal takes a finding without words for a seal on records.
+// checkSeal queues the check of a seal. For a seal on records, otherwise has no Problem, and
+// judgeSignatures words it.
 func (s *signatures) checkSeal(found seal.Seal, by seal.Public, digest seal.Digest, otherwise Finding) {
 	s.check(string(found)+"\n"+string(by)+"\n"+string(digest[:]), func() bool { return found.Valid(by, digest) }, otherwise)
 }
