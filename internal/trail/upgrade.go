@@ -7,8 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"time"
 
+	"github.com/tooltrail/tooltrail/internal/jsonrpc"
 	"github.com/tooltrail/tooltrail/internal/record"
 	"github.com/tooltrail/tooltrail/internal/trail/disk"
 	"github.com/tooltrail/tooltrail/internal/trail/layout"
@@ -16,15 +16,13 @@ import (
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
-// An earlier version cannot write to a trail of this format. So the upgrade waits while one
-// has a call under way, whose end would be lost. Meanwhile this version appends in format 1
-// without seals, and the earlier version's next seal or the upgrade covers those records.
-const (
-	// The upgrade waits so long for a tool call, and less for other requests, of which some never end.
-	callPatience, requestPatience = time.Hour, time.Minute
-	// currentSuffix is added to a writer's id for the file which says that it is of this version.
-	currentSuffix = ".current"
-)
+// An earlier version cannot write to a trail of this format, and has no other place for a
+// record. So the upgrade waits while one has a call under way, whose end would be lost.
+// Meanwhile this version appends in format 1 without seals, and the earlier version's next
+// seal or the upgrade covers those records.
+
+// currentSuffix is added to a writer's id for the file which says that it is of this version.
+const currentSuffix = ".current"
 
 var errUpgradeWaits = errors.New("an earlier version of tooltrail has a call under way in this trail: try again when that has ended")
 
@@ -56,11 +54,9 @@ func (t *Trail) earlierCallRunsLocked() (bool, error) {
 		}
 	}
 	for call := range calls.Open() {
-		patience := requestPatience
-		if call.Start.Event() == telemetry.EventCallStart {
-			patience = callPatience
-		}
-		if slices.Contains(earlier, call.Start.Get(telemetry.KeyWriter)) && time.Since(call.Time()).Abs() < patience {
+		// A background command and a subscription may never end, and the seals cannot wait for that.
+		ends := call.Start.Event() != telemetry.EventCommandStart && call.Start.Get(telemetry.KeyMethod) != jsonrpc.MethodListen
+		if ends && slices.Contains(earlier, call.Start.Get(telemetry.KeyWriter)) {
 			if t.Leased {
 				return true, nil
 			}

@@ -20,7 +20,7 @@ func TestTheUpgradeWaitsForACallOfAnEarlierVersion(t *testing.T) {
 	lines := func(event, writer string) []record.Line {
 		var batch record.Batch
 		span := trace.NewSpanContext(trace.SpanContextConfig{TraceID: trace.TraceID{1}, SpanID: trace.SpanID{writer[0]}})
-		batch.Add(&telemetry.Record{Time: time.Now(), Event: event, Span: span, Attributes: []attribute.KeyValue{telemetry.KeyWriter.String(writer)}})
+		batch.Add(&telemetry.Record{Time: time.Now().Add(-5 * time.Hour), Event: event, Span: span, Attributes: []attribute.KeyValue{telemetry.KeyWriter.String(writer)}})
 		return batch.Lines
 	}
 	for _, dies := range []bool{false, true} {
