@@ -1,33 +1,56 @@
 package trail
 
 import (
+	"bytes"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
+
+	"github.com/tooltrail/tooltrail/internal/lineage"
 	"github.com/tooltrail/tooltrail/internal/record"
 	"github.com/tooltrail/tooltrail/internal/trail/disk"
 	"github.com/tooltrail/tooltrail/internal/trail/layout"
 	"github.com/tooltrail/tooltrail/internal/trail/seal"
 )
 
-// LeaseTime is how long a leased writer counts as alive after it was last opened.
-// A call can wait for its user's approval all night.
+// LeaseTime is how long a leased writer counts as alive after it was last opened, unless
+// its holder ends first. A call can wait for its user's approval all night.
 const LeaseTime = 16 * time.Hour
 
-// A lease file stands for a writer that is many short processes. It names the
-// trail and the segment that last got the writer's record, so that each process
-// does not write another.
-const leaseFormat = "%s %d\n"
+// A lease stands for a writer that is many short processes.
+type lease struct {
+	// Trail and Announced name the segment that last got the writer's record, so that each process does not write another.
+	Trail     string
+	Announced uint64
+	// Holder is the process that starts them, as a client does its hooks. Shells come and go between
+	// the two, so it is the second process's nearest ancestor that is also among those of the first.
+	Holder    lineage.Process   `json:",omitzero"`
+	Ancestors []lineage.Process `json:",omitempty"`
+}
 
 func leasePath(dir, writer string) string { return filepath.Join(dir, layout.LeasesName, writer) }
 
+// readLease takes one that is damaged for one that says nothing.
+func readLease(dir, writer string) (l lease, holds bool, err error) {
+	path := leasePath(dir, writer)
+	info, err := os.Stat(path)
+	if err != nil {
+		return l, false, err
+	}
+	text, err := disk.ReadFile(path)
+	line, _, _ := bytes.Cut(text, []byte("\n")) // it is written in place, over a longer one
+	_ = json.Unmarshal(line, &l)
+	return l, time.Since(info.ModTime()) < LeaseTime && !l.Holder.Gone(), err
+}
+
 func leaseHolds(dir, writer string) bool {
-	info, err := os.Stat(leasePath(dir, writer))
-	return err == nil && time.Since(info.ModTime()) < LeaseTime
+	_, holds, _ := readLease(dir, writer)
+	return holds
 }
 
 // EndLease says that the leased writers whose ids start with prefix will write no more.
@@ -44,15 +67,22 @@ func EndLease(dir, prefix string) error {
 
 func (t *Trail) renewLeaseLocked() error {
 	path := leasePath(t.Dir, t.Writer)
-	text, err := os.ReadFile(path)
-	if err != nil {
+	was, holds, err := readLease(t.Dir, t.Writer)
+	if err != nil || !holds { // delivery forgets a writer whose lease has run out
+		t.lease = lease{Ancestors: lineage.Ancestors()}
 		return errors.Join(disk.MakeDir(filepath.Dir(path)), t.saveLeaseLocked())
 	}
-	var id string
-	var announced uint64
-	_, _ = fmt.Sscanf(string(text), leaseFormat, &id, &announced) // if it is damaged, the record is written again
-	if id == t.id && leaseHolds(t.Dir, t.Writer) {                // delivery forgets a writer whose lease has run out
-		t.announced = announced
+	if was.Trail == t.id {
+		t.announced = was.Announced
+	}
+	// This process may be the one that wrote it, and is then here again after a rotation.
+	isNext := t.lease.Ancestors == nil
+	if t.lease = was; isNext && was.Ancestors != nil {
+		own := lineage.Ancestors()
+		if i := slices.IndexFunc(own, func(p lineage.Process) bool { return slices.Contains(was.Ancestors, p) }); i >= 0 {
+			t.lease = lease{Holder: own[i]}
+			return t.saveLeaseLocked()
+		}
 	}
 	return os.Chtimes(path, time.Time{}, time.Now())
 }
@@ -62,7 +92,9 @@ func (t *Trail) saveLeaseLocked() error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(disk.WriteAt(file, fmt.Appendf(nil, leaseFormat, t.id, t.announced), 0), file.Close())
+	t.lease.Trail, t.lease.Announced = t.id, t.announced
+	text, _ := json.Marshal(t.lease) // cannot fail
+	return errors.Join(disk.WriteAt(file, append(text, '\n'), 0), file.Close())
 }
 
 // Maintain does what leased writers leave undone. It seals all records and makes them

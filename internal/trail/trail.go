@@ -77,6 +77,7 @@ type Trail struct {
 	found     layout.Identity // what trail.json says
 	reach     uint64          // the seq up to which the open stretch has room
 	presence  *flock.Flock
+	lease     lease
 	segment   activeSegment
 	chainer   *record.Chainer
 	buf       []byte

@@ -8,7 +8,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 )
 
 // Claude Code is told to, Copilot CLI does by itself, and in opencode tooltrail's own plugin decides.
@@ -18,6 +20,44 @@ func TestACallWhoseHookIsKilledIsRefused(t *testing.T) {
 	t.Run("opencode", func(t *testing.T) {
 		killHook(t, opencode, ".config/opencode/plugins/tooltrail.js", "could not record it (it ended with SIGKILL)")
 	})
+}
+
+func TestAKilledClientsCallStopsRunning(t *testing.T) {
+	t.Parallel()
+	for _, c := range someClients() {
+		t.Run(c.name, func(t *testing.T) {
+			const wait = "touch started; until test -e seen; do sleep 0.1; done"
+			w := setUp(t, c, func(*world) map[string]script { return map[string]script{"Wait": {{c.shell(wait)}}} })
+			outcome := func() string { return w.entries("log", "--json")[0]["tooltrail.outcome"] }
+			ended := make(chan struct{})
+			go func() { defer close(ended); _, _ = c.start(w, "Wait", true) }()
+			for ; !exists(w.path("started")); time.Sleep(50 * time.Millisecond) {
+				select {
+				case <-ended:
+					t.Fatal("the command did not run")
+				default:
+				}
+			}
+			running := outcome()
+			leases, _ := filepath.Glob(filepath.Join(w.home, ".tooltrail/state/leases/*"))
+			var pid int
+			_, holder, _ := strings.Cut(readText(t, leases[0]), `"Holder":"`)
+			if _, err := fmt.Sscanf(holder, "%d", &pid); err != nil || pid == os.Getpid() {
+				t.Fatalf("the lease names no client: %q", holder)
+			}
+			_ = syscall.Kill(pid, syscall.SIGKILL)
+			w.write("project/seen", "")
+			<-ended
+			if after := outcome(); running != "running" || after != "unknown" {
+				t.Errorf("the call was %s, and then %s", running, after)
+			}
+		})
+	}
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 func killHook(t *testing.T, c client, file, told string) {

@@ -1,0 +1,47 @@
+// Package lineage names the processes above this one, so that another can later ask whether they still run.
+package lineage
+
+import (
+	"fmt"
+	"os"
+)
+
+// depth is enough to reach a client through the shells and launchers that it runs a hook with.
+const depth = 6
+
+// A Process is a word that names one for good, also once its id is used again.
+type Process string
+
+// A status is what the system says of a process that runs.
+type status struct {
+	parent  int
+	started uint64 // in the system's own unit
+}
+
+func name(pid int, s status) Process {
+	return Process(fmt.Sprintf("%d-%d-%s", pid, s.started, scope()))
+}
+
+// Ancestors lists this process's parent, that one's parent and so on, as far as they can be seen.
+func Ancestors() (ancestors []Process) {
+	for pid := os.Getppid(); pid > 0 && len(ancestors) < depth; {
+		s, err := look(pid)
+		if err != nil {
+			break
+		}
+		ancestors, pid = append(ancestors, name(pid, s)), s.parent
+	}
+	return ancestors
+}
+
+// Gone reports whether p is known to have ended. That is not known in another container.
+func (p Process) Gone() bool {
+	var pid int
+	var started uint64
+	var where string
+	if _, err := fmt.Sscanf(string(p), "%d-%d-%s", &pid, &started, &where); err != nil || where != scope() {
+		return false
+	}
+	s, err := look(pid)
+	return os.IsNotExist(err) || err == nil && s.started != started
+}
