@@ -33,6 +33,9 @@ type client struct {
 	renewing sync.Mutex
 	// lastAdvice is the credentialAdvice of the latest answer.
 	lastAdvice atomic.Value
+	// legacy is where to post, if the server speaks HTTP+SSE, and hungUp says that it has ended its stream.
+	legacy atomic.Pointer[Endpoint]
+	hungUp atomic.Bool
 
 	mu          sync.Mutex
 	session     string
@@ -73,6 +76,9 @@ func (u *client) Run(c *relay.Conversation) relay.Exit {
 	u.running.Wait()
 	if header := u.sessionHeader(); header.Get(mcphttp.HeaderSession) != "" {
 		u.Notify(http.MethodDelete, header, nil)
+	}
+	if u.hungUp.Load() {
+		return relay.Exit{Status: 1, Detail: " its stream"}
 	}
 	return relay.Exit{}
 }
@@ -190,6 +196,9 @@ func (u *client) header(m *jsonrpc.Message, stateless bool) http.Header {
 func (u *client) post(ctx context.Context, p *post) (*http.Response, error) {
 	m := &p.Messages[0]
 	header := u.header(m, p.stateless)
+	if inbox := u.legacy.Load(); inbox != nil {
+		return inbox.Do(ctx, http.MethodPost, header, p.Data)
+	}
 	session := header.Get(mcphttp.HeaderSession)
 	response, err := u.Do(ctx, http.MethodPost, header, p.Data)
 	if err != nil {
@@ -197,6 +206,9 @@ func (u *client) post(ctx context.Context, p *post) (*http.Response, error) {
 	}
 	mended := false
 	switch {
+	case m.Is(jsonrpc.MethodInitialize) && mayBeLegacy(response) && u.openLegacy():
+		_ = response.Body.Close()
+		return u.post(ctx, p)
 	case session != "" && u.endsSession(ctx, session, response):
 		mended = u.renew(session)
 	case p.stateless && m.Is(jsonrpc.MethodCallTool) && isHeaderMismatch(response):
@@ -221,6 +233,9 @@ func (u *client) exchange(ctx context.Context, p *post) {
 		return
 	}
 	defer response.Body.Close()
+	if u.legacy.Load() != nil && response.StatusCode/100 == 2 { // any reply comes in the stream
+		return
+	}
 	// A client whose server/discover is turned away falls back to initialize, and shows only that
 	// one's error. A stateless server refuses it for its revision, which would hide the need to log in.
 	advice, _ := u.lastAdvice.Swap(u.credentialAdvice(response)).(string)

@@ -100,7 +100,7 @@ func (e *Endpoint) BadResponse(response *http.Response, body []byte) (relay.Refu
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		reason += "; check the credential, which --header or tooltrail login gives"
 	case status == http.StatusOK || status == http.StatusNotFound || status == http.StatusMethodNotAllowed:
-		reason += "; check that --url is its Streamable HTTP endpoint (" + mcphttp.OldTransport + ")"
+		reason += "; check that --url is its MCP endpoint"
 	}
 	result := telemetry.Result{Outcome: telemetry.Error, HTTPStatus: status}
 	if 0 < len(body) && len(body) <= maxErrorBody {

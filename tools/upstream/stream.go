@@ -29,7 +29,7 @@ type position struct {
 func (u *client) follow(ctx context.Context, f *relay.Forwarder, response *http.Response, p *post) {
 	at := position{session: u.sessionHeader().Get(mcphttp.HeaderSession), retry: defaultRetry}
 	answered := func() bool { return u.c.Unanswered(p.Requests) == 0 }
-	u.relayEvents(f, &at, response, never) // Reading to its end lets the connection be used again.
+	u.relayStream(f, &at, response, never) // Reading to its end lets the connection be used again.
 	for failures := 0; ctx.Err() == nil && !answered(); {
 		if at.lastID == "" || p.stateless || failures == maxResumes {
 			u.fail(p, StreamEnded, telemetry.Result{Outcome: telemetry.Interrupted})
@@ -40,7 +40,7 @@ func (u *client) follow(ctx context.Context, f *relay.Forwarder, response *http.
 		switch {
 		case resumed != nil:
 			failures = 0
-			u.relayEvents(f, &at, resumed, answered) // A server may leave a resumed stream open.
+			u.relayStream(f, &at, resumed, answered) // A server may leave a resumed stream open.
 		case refused:
 			failures = maxResumes
 		default:
@@ -62,7 +62,7 @@ func (u *client) followStandalone() {
 		if response == nil {
 			continue
 		}
-		if heard := u.relayEvents(f, &at, response, never); heard {
+		if heard := u.relayStream(f, &at, response, never); heard {
 			failures = 0
 		}
 	}
@@ -70,10 +70,13 @@ func (u *client) followStandalone() {
 
 func never() bool { return false }
 
-// relayEvents passes events on until the stream ends or done says so, and reports whether there were any.
-func (u *client) relayEvents(f *relay.Forwarder, at *position, response *http.Response, done func() bool) (heard bool) {
+func (u *client) relayStream(f *relay.Forwarder, at *position, response *http.Response, done func() bool) (heard bool) {
 	defer response.Body.Close()
-	events := mcphttp.NewEventReader(response.Body, u.c.Relay.MessageLimit())
+	return relayEvents(f, at, mcphttp.NewEventReader(response.Body, u.c.Relay.MessageLimit()), done)
+}
+
+// relayEvents passes events on until the stream ends or done says so, and reports whether there were any.
+func relayEvents(f *relay.Forwarder, at *position, events *mcphttp.EventReader, done func() bool) (heard bool) {
 	for !done() {
 		e, err := events.Next()
 		if err != nil {

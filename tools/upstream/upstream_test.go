@@ -19,6 +19,8 @@ import (
 	"github.com/tooltrail/tooltrail/tools/upstream"
 )
 
+var initialize = Ask("0", "initialize", `{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"c","version":"1"}}`)
+
 func TestServerFailuresGetClearErrorsAndRecords(t *testing.T) {
 	var leaked atomic.Bool
 	elsewhere := EndpointFor(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { leaked.Store(true) }))
@@ -61,14 +63,49 @@ func TestAStdioClientOutlivesItsHTTPSession(t *testing.T) {
 	server := SDKServer(nil)
 	r := NewRig(t, EndpointFor(t, mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, nil)))
 	client := r.Connect()
-	client.Say(Ask("0", "initialize", `{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"c","version":"1"}}`),
-		Notify("notifications/initialized", "{}"), CallWith("1", "echo", `{"text":"one"}`)) // without waiting
+	client.Say(initialize, Notify("notifications/initialized", "{}"), CallWith("1", "echo", `{"text":"one"}`)) // without waiting
 	Contains(t, client.Hear()+client.Hear(), "serverInfo", `"one"`)
 	for session := range server.Sessions() {
 		_ = session.Close()
 	}
 	client.Say(CallWith("2", "echo", `{"text":"two"}`))
 	Contains(t, client.Hear(), `"two"`)
+}
+
+func TestAStdioClientReachesAServerOfTheOldTransport(t *testing.T) {
+	server := SDKServer(nil)
+	r := NewRig(t, EndpointFor(t, mcp.NewSSEHandler(func(*http.Request) *mcp.Server { return server }, nil)))
+	client := r.Connect()
+	client.Say(initialize, Notify("notifications/initialized", "{}"), CallWith("1", "echo", `{"text":"one"}`))
+	Contains(t, client.Hear()+client.Hear(), "serverInfo", `"one"`)
+	Equal(t, r.Await("tool.call.end", 1)[0]["tooltrail.outcome"], "ok")
+}
+
+func TestAnOldStreamThatEndsOrLeadsElsewhereFailsTheRequest(t *testing.T) {
+	var leaked atomic.Bool
+	elsewhere := EndpointFor(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { leaked.Store(true) }))
+	for inbox, says := range map[string]string{"/inbox": "the server ended its stream", elsewhere.URL.String(): "HTTP 405"} {
+		posted := make(chan struct{})
+		client := NewRig(t, EndpointFor(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			switch {
+			case r.URL.Path == "/inbox":
+				close(posted)
+			case r.Method == http.MethodPost:
+				w.WriteHeader(http.StatusMethodNotAllowed)
+			default:
+				w.Header().Set("Content-Type", mcphttp.TypeEvents)
+				_, _ = fmt.Fprintf(w, ": hello\n\nevent: endpoint\ndata: %s\n\n", inbox)
+				_ = http.NewResponseController(w).Flush()
+				select {
+				case <-posted:
+				case <-r.Context().Done():
+				}
+			}
+		}))).Connect()
+		client.Say(initialize)
+		Contains(t, client.Hear(), `"id":0`, says)
+	}
+	Equal(t, leaked.Load(), false)
 }
 
 func TestAStatelessIDCanBeReusedAndCancelled(t *testing.T) {

@@ -20,7 +20,7 @@ const (
 	TypeEvents = "text/event-stream"
 )
 
-// OldTransport is the hint for a client or a server that may speak the transport before this one.
+// OldTransport is the hint for a client that may speak the transport before this one.
 const OldTransport = "the HTTP+SSE transport of 2024-11-05 is not supported"
 
 // MediaType is a body's Content-Type without its parameters. It is empty if the
