@@ -16,7 +16,7 @@ import (
 	"github.com/tooltrail/tooltrail/tools/policy/celexpr"
 )
 
-// backupsFolder has clients' config files as they were, with any secrets in them.
+// backupsFolder has clients' config files as they were. An earlier version did not mask them.
 var backupsFolder = trail.Own(trail.Part{Name: "backups", Holds: "backups"})
 
 type installFlags struct {
@@ -108,13 +108,14 @@ func (f installFlags) newInstaller(g *globals) (*install.Installer, error) {
 	if _, err := g.TrailDir(); err != nil {
 		return nil, err
 	}
+	masker, _ := writer.NewMasker(g, nil) // uninstall has to work in spite of a wrong pattern
 	binary, err := install.OwnPath()
 	backups := backupsFolder.Path(hookTrail(g).Dir)
 	if f.Managed { // under sudo the trail may be a user's, in which root must make nothing
 		backups = backupsFolder.Path(filepath.Dir(settings.ManagedPath))
 	}
 	return &install.Installer{
-		Targets: f.Targets, Yes: f.Yes, DryRun: f.DryRun, NoHooks: f.NoHooks, Managed: f.Managed, Backups: backups,
+		Targets: f.Targets, Yes: f.Yes, DryRun: f.DryRun, NoHooks: f.NoHooks, Managed: f.Managed, Backups: backups, Masker: masker,
 		Setup: clients.Setup{Binary: binary, Shared: f.Managed}, Trail: hookTrail(g), User: settings.UserName(), In: os.Stdin, Out: os.Stdout,
 	}, err
 }

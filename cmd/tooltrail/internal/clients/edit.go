@@ -104,7 +104,7 @@ func (d *document) wrap(s Server, setup Setup) []splice {
 	setCommand := splice{s.command.start, s.command.end, quote(setup.Binary)}
 	switch {
 	case s.args == nil:
-		at, key := d.newArgsKey(s.command)
+		at, key := d.newKey(s.command, "args")
 		return []splice{setCommand, {at, at, key + "[ " + words + " ]"}}
 	case len(s.args.items) == 0:
 		return []splice{setCommand, {s.args.start + 1, s.args.start + 1, words}}
@@ -135,12 +135,12 @@ func (d *document) spaceBefore(at int) string {
 	return " "
 }
 
-// newArgsKey says where an args member goes after command, and how it begins.
-func (d *document) newArgsKey(command *node) (at int, key string) {
+// newKey says where a new member goes after command, and how it begins.
+func (d *document) newKey(command *node, name string) (at int, key string) {
 	if !d.toml {
-		return command.end, "," + d.spaceBefore(command.keyStart) + `"args": `
+		return command.end, "," + d.spaceBefore(command.keyStart) + quote(name) + ": "
 	}
-	key = d.text[command.keyStart:command.nameStart] + "args = "
+	key = d.text[command.keyStart:command.nameStart] + name + " = "
 	if command.braced {
 		return command.end, ", " + key
 	}
@@ -177,7 +177,7 @@ func (d *document) unwrap(s Server) []splice {
 	}
 	splices := []splice{{s.command.start, s.command.end, command}}
 
-	at, key := d.newArgsKey(s.command)
+	at, key := d.newKey(s.command, "args")
 	padded := s.args.start+2 == items[0].start && items[next-1].end+2 == s.args.end
 	if next == len(items) && padded && strings.HasPrefix(d.text[at:], key+"[ ") && at+len(key) == s.args.start {
 		return append(splices, splice{at, s.args.end, ""})

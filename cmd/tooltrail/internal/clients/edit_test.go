@@ -137,6 +137,7 @@ func TestRemoteEntriesBecomeCommandsAndComeBack(t *testing.T) {
 		{"c.json", `{"mcp": {"a": {"type": "remote", "url": "https://a.test/mcp", "headers": {"X-Team": "{env:T}"}}}}`, "url,remote" + team, `\u007benv:HEADER_X_TEAM}`},
 		{"c.toml", "[mcp_servers.a]\nurl = 'https://a.test/mcp' # ours\nbearer_token_env_var = \"T\"\n[mcp_servers.a.http_headers]\n'X-Team' = 'x'\n",
 			"url," + team + " --header Authorization: Bearer {env:T}", "env_vars = [\"T\"]\n[mcp_servers.a.env]\n'HEADER_X_TEAM'"},
+		{"c.json", `{"mcpServers": {"a": {"type": "sse", "url": "https://a.test/mcp"}}}`, "url,sse", `"stdio"`},
 		{"c.toml", "mcp_servers.a = { url = 'https://a.test/mcp', http_headers = { X-Team = 'x' } }", "url," + team, "env = { HEADER_X_TEAM"},
 	} {
 		f, err := newFile(Location{Path: c.name}, c.text, Setup{Binary: binary, Remote: true})
@@ -154,9 +155,8 @@ func TestRemoteEntriesBecomeCommandsAndComeBack(t *testing.T) {
 		}
 	}
 	for entry, want := range map[string]string{
-		`"url": "https://a.test/sse"`: "HTTP+SSE", `"url": "https://a.test", "type": "sse"`: "HTTP+SSE", `"url": "https://a.test", "oauth": {}`: `"oauth" would be lost`,
+		`"url": "https://a.test", "oauth": {}`:                         `"oauth" would be lost`,
 		`"url": "https://a.test", "headers": {"A-B": "1", "a_b": "2"}`: "distinct names",
-		`"url": "https://a.test/sse?key=1"`:                            "HTTP+SSE",
 		`"url": "${SERVER}", "type": "ws"`:                             "another transport",
 		`"url": "unix:///run/a.sock#/mcp", "type": "http"`:             "another transport",
 	} {
@@ -165,6 +165,33 @@ func TestRemoteEntriesBecomeCommandsAndComeBack(t *testing.T) {
 			must(t, err)
 			if changes, _ := f.Wrap(); changes != nil || !strings.Contains(f.Servers[0].Obstacle, want) {
 				t.Errorf("%s: %q, %q", entry, changes, f.Servers[0].Obstacle)
+			}
+		}
+	}
+}
+
+func TestAURLThatMayHoldAKeyIsNoArgument(t *testing.T) {
+	for _, text := range []string{
+		`{"mcpServers": {"a": {"url": "URL"}}}`,
+		`{"mcpServers": {"a": {"headers": {}, "url": "URL", "type": "http"}}}`,
+		"{\"mcpServers\": {\"a\": {\n  \"url\": \"URL\",\n  \"headers\": {\n    \"X-Team\": \"x\"\n  }\n}}}",
+		`{"mcp": {"a": {"type": "remote", "url": "URL", "enabled": true}}}`,
+		`{"mcp": {"a": {"type": "remote", "url": "URL", "headers": {"X-Team": "x"}}}}`,
+		"[mcp_servers.a]\nurl = 'URL' # ours\nbearer_token_env_var = 'T'\n",
+		"[mcp_servers.a]\r\nurl = 'URL'\r\n[mcp_servers.a.http_headers]\r\nX-Team = 'x'\r\n",
+		"mcp_servers.a = { url = 'URL' }",
+		"mcp_servers.a = { url = 'URL', http_headers = { X-Team = 'x' } }",
+	} {
+		for _, url := range []string{"https://a.test/mcp?k=s3cret", "https://me:s3cret@a.test", "https://a.test/s/s3cret/mcp", "https://a.test/${s3cret}"} {
+			name, text := map[bool]string{true: "c.json", false: "c.toml"}[text[0] == '{'], strings.Replace(text, "URL", url, 1)
+			f, err := newFile(Location{Path: name}, text, Setup{Binary: binary, Remote: true})
+			must(t, err)
+			changes, err := f.Wrap()
+			if err != nil || len(changes) != 1 || strings.Contains(strings.Join(changes[0].After, " "), "s3cret") || !f.Servers[0].isIsolated() || f.Servers[0].origin() != "a.test" {
+				t.Fatalf("%q, %v in:\n%s", changes, err, f.text())
+			}
+			if got, _ := edited(t, name, f.text(), (*File).Unwrap); got != text {
+				t.Errorf("%s\nbecame\n%s\nand then\n%s", text, f.text(), got)
 			}
 		}
 	}

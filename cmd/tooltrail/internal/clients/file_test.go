@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tooltrail/tooltrail/telemetry/redact"
+
 	"github.com/tooltrail/tooltrail/internal/agents"
 )
 
@@ -45,7 +47,7 @@ func TestSaveKeepsLinkAndPermissions(t *testing.T) {
 	write(t, "dotfiles/mcp.json", original)
 	must(t, os.Chmod("dotfiles/mcp.json", 0o664))
 	must(t, os.Symlink("dotfiles/mcp.json", "mcp.json"))
-	backup, err := loadWrapped(t, "mcp.json").Save("backups")
+	backup, err := loadWrapped(t, "mcp.json").Save("backups", masker)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -55,6 +57,25 @@ func TestSaveKeepsLinkAndPermissions(t *testing.T) {
 	for path, want := range map[string]string{"dotfiles/mcp.json": "-rw-rw-r--", backup: "-rw-------", "backups": "drwx------", "mcp.json": "L"} {
 		if info, _ := os.Lstat(path); !strings.HasPrefix(info.Mode().String(), want) {
 			t.Errorf("%s is %s", path, info.Mode())
+		}
+	}
+}
+
+var masker, _ = redact.New(redact.Config{})
+
+func TestABackupHasNoSecretInClear(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for name, text := range map[string]string{
+		"c.json": `{"mcpServers": {"a": {"command": "a", "args": ["--token", "kq7Zs3cretW1", "postgres://me:kq7Zs3cretW2@db/x"], "env": {"API_KEY": "kq7Zs3cretW3"}},
+			"b": {"url": "https://b.test/mcp?api_key=kq7Zs3cretW4", "headers": {"Authorization": "Bearer kq7Zs3cretW5"}}}}`,
+		"c.toml": "[mcp_servers.a]\ncommand = 'a'\nargs = ['--password=kq7Zs3cretW1']\n[mcp_servers.a.env]\nGITHUB_TOKEN = 'kq7Zs3cretW2'\n",
+	} {
+		write(t, name, text)
+		backup, err := loadWrapped(t, name).Save("backups", masker)
+		must(t, err)
+		count := strings.Count(text, "s3cret")
+		if kept := read(t, backup); strings.Count(kept, "[REDACTED:") != count || strings.Contains(kept, "s3cret") || strings.Count(read(t, name), "s3cret") != count {
+			t.Errorf("the backup is %s", kept)
 		}
 	}
 }
@@ -71,7 +92,7 @@ func TestSaveGivesUp(t *testing.T) {
 		f := loadWrapped(t, "c.toml")
 		meanwhile()
 		before := read(t, "c.toml")
-		if _, err := f.Save("backups"); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := f.Save("backups", masker); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 		if left, _ := filepath.Glob(".tooltrail-*"); read(t, "c.toml") != before || left != nil {

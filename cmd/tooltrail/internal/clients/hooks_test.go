@@ -34,7 +34,7 @@ func setHooks(t *testing.T, c HookClient, setup Setup) *HookChange {
 	}
 	must(t, err)
 	if change != nil {
-		_, err = f.Save(t.TempDir())
+		_, err = f.Save(t.TempDir(), masker)
 		must(t, err)
 	}
 	return change

@@ -104,6 +104,22 @@ func (c HookClient) Status(trail Trail) HookStatus {
 	return s
 }
 
+// JobFlags returns the flags by which a trail's hooks name a job in CI, so that a session that ran without them can too.
+func JobFlags(trail Trail) []string {
+	all, _ := HookClients() // without a home there are no clients
+	for _, c := range all {
+		for _, h := range slices.Concat(hooksIn(c.edition.ManagedHooks), hooksIn(c.edition.Hooks)) {
+			flags := slices.DeleteFunc(slices.Clone(h.command), func(word string) bool {
+				return !strings.HasPrefix(word, "--job=") && !strings.HasPrefix(word, "--traceparent=")
+			})
+			if len(flags) > 0 && trail.isFor(h.command, time.Time{}) {
+				return flags
+			}
+		}
+	}
+	return nil
+}
+
 // isGone reports whether a hook can find no program to run.
 func (h hook) isGone() bool {
 	if !filepath.IsAbs(h.command[0]) || runnable(h.command[0]) {

@@ -55,6 +55,9 @@ func (s Server) origin() string {
 	if at := slices.IndexFunc(command, func(word string) bool { return strings.HasPrefix(word, "http") }); isBridge && at >= 0 {
 		address = cmp.Or(address, command[at])
 	}
+	if s.WasRemote() {
+		address = cmp.Or(address, s.entry.get("env").get(urlVariable).String(), s.entry.get("environment").get(urlVariable).String())
+	}
 	if remote, err := url.Parse(address); err == nil && remote.Host != "" {
 		return strings.ToLower(remote.Host) // its path may hold a key
 	}

@@ -1,6 +1,7 @@
 package clients
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -12,10 +13,18 @@ import (
 //	"url": U                  "command": BINARY, "args": ["wrap", …, "--url", U]
 //	"headers": {"X-Team": V}  "env": {"HEADER_X_TEAM": V}, and --header "X-Team: {env:HEADER_X_TEAM}"
 //
-// Headers go into the environment because other users can see arguments.
+// Headers go into the environment because other users can see arguments. So does a URL that may hold a key.
 
 // wasRemoteFlag keeps the name of the URL's key and the type, for the way back.
 const wasRemoteFlag = "--was-remote"
+
+// urlVariable gives the wrapper its --url.
+const urlVariable = "TOOLTRAIL_URL"
+
+// isPlainURL reports whether a URL has no room for a key: no user, query or placeholder, and only short words in its path.
+func isPlainURL(url string) bool {
+	return regexp.MustCompile(`^https?://[\w.:-]+(/([a-z._-]{0,15}|v\d+))*$`).MatchString(url)
+}
 
 const bearerKey = "bearer_token_env_var" // Codex's
 
@@ -46,9 +55,7 @@ func (d *document) remoteObstacle(s Server) string {
 	scheme, _, hasScheme := strings.Cut(address, "://")
 	kind := strings.ToLower(s.entry.get("type").String())
 	switch {
-	case kind == "sse" || strings.HasSuffix(strings.TrimSuffix(address, "/"), "/sse"):
-		return "it uses the older HTTP+SSE transport, which tooltrail cannot wrap"
-	case kind != "" && kind != "remote" && !strings.Contains(kind, "http"),
+	case kind != "" && kind != "remote" && kind != "sse" && !strings.Contains(kind, "http"),
 		hasScheme && scheme != "http" && scheme != "https" && !strings.Contains(scheme, "{"): // Only the client can fill in a placeholder.
 		return "it is reached over a WebSocket, a socket file or another transport that tooltrail cannot wrap"
 	}
@@ -66,7 +73,7 @@ func (d *document) remoteObstacle(s Server) string {
 		}
 		variables[headerVariable(name)] = true
 	}
-	if headers != nil && (!headers.is(kindTable) || headers.nameEnd == 0) {
+	if headers != nil && (!headers.is(kindTable) || headers.nameEnd == 0 || len(headers.names()) == 0 && d.text[headers.start] != '{' && !isPlainURL(s.url)) {
 		return "its headers must be one table" + byHand
 	}
 	return ""
@@ -92,8 +99,28 @@ func (d *document) rename(member *node, key string) splice {
 func (d *document) wrapRemote(s Server, setup Setup) []splice {
 	headersKey, envKey := d.keyNames(s)
 	url, kind, headers := s.entry.get(s.urlKey), s.entry.get("type"), s.entry.get(headersKey)
-	words := append(s.wrapWords(setup), wasRemoteFlag, s.urlKey+","+kind.String())
-	splices := []splice{d.rename(url, "command")}
+	words, splices := s.wrapWords(setup), []splice{d.rename(url, "command")}
+	var last, env string // the end of the arguments, and a new table of variables to follow them
+	switch {
+	case isPlainURL(s.url):
+		last = `, "--url", ` + d.source(url)
+	case headers == nil:
+		_, key := d.newKey(url, envKey)
+		env = key + "{" + d.urlMember(url) + "}"
+	case len(headers.names()) == 0:
+		splices = append(splices, splice{headers.start + 1, headers.start + 1, d.urlMember(url)})
+	default:
+		first := headers.get(headers.names()[0])
+		separator := d.spaceBefore(first.keyStart)
+		if !d.toml || first.braced {
+			separator = "," + separator
+		}
+		splices = append(splices, splice{first.keyStart, first.keyStart, d.urlMember(url) + separator})
+	}
+	if last == "" {
+		words = append(words, "--keep-env", urlVariable)
+	}
+	words = append(words, wasRemoteFlag, s.urlKey+","+kind.String())
 	if headers != nil {
 		splices = append(splices, d.rename(headers, envKey))
 	}
@@ -105,14 +132,14 @@ func (d *document) wrapRemote(s Server, setup Setup) []splice {
 		words = append(words, "--header", "Authorization: Bearer {env:"+bearer.text+"}")
 		splices = append(splices, d.rename(bearer, "env_vars"), splice{bearer.start, bearer.end, "[" + d.source(bearer) + "]"})
 	}
-	args, local := quoteAll(append(words, "--url"))+", ", "stdio"
+	args, local := quoteAll(words), "stdio"
 	if s.opencode {
 		// opencode fills in {env:NAME} from its own environment, before it parses the file.
 		args, local = strings.ReplaceAll(args, "{env:", `\u007benv:`), "local"
-		splices = append(splices, splice{url.start, url.end, "[" + quote(setup.Binary) + ", " + args + d.source(url) + "]"})
+		splices = append(splices, splice{url.start, url.end, "[" + quote(setup.Binary) + ", " + args + last + "]" + env})
 	} else {
-		at, key := d.newArgsKey(url)
-		splices = append(splices, splice{url.start, url.end, quote(setup.Binary)}, splice{at, at, key + "[" + args + d.source(url) + "]"})
+		at, key := d.newKey(url, "args")
+		splices = append(splices, splice{url.start, url.end, quote(setup.Binary)}, splice{at, at, key + "[" + args + last + "]" + env})
 	}
 	if kind != nil {
 		splices = append(splices, splice{kind.start, kind.end, quote(local)})
@@ -122,29 +149,36 @@ func (d *document) wrapRemote(s Server, setup Setup) []splice {
 
 func (d *document) unwrapRemote(s Server) []splice {
 	urlKey, oldKind, _ := strings.Cut(s.flagValues(wasRemoteFlag)[0], ",")
-	at := slices.Index(s.Command, "--url")
-	if at < 0 || at+1 == len(s.Command) || !slices.Contains(urlKeys, urlKey) {
+	headersKey, envKey := d.keyNames(s)
+	command, env := s.entry.get("command"), s.entry.get(envKey)
+	url, names := env.get(urlVariable), map[string]string{}
+	var splices []splice
+	if at := slices.Index(s.Command, "--url"); at >= 0 && at+1 < len(s.Command) {
+		url = s.args.items[at]
+	} else if url != nil {
+		splices, env = d.removeURL(s, env, url)
+	}
+	if url == nil || !slices.Contains(urlKeys, urlKey) {
 		return nil
 	}
-	command := s.entry.get("command")
-	splices := []splice{d.rename(command, urlKey), {command.start, command.end, d.source(s.args.items[at])}}
+	splices = append(splices, d.rename(command, urlKey), splice{command.start, command.end, d.source(url)})
 	if !s.opencode {
 		splices = append(splices, d.removeArgs(s)...)
 	}
 	if kind := s.entry.get("type"); kind != nil && oldKind != "" {
 		splices = append(splices, splice{kind.start, kind.end, quote(oldKind)})
 	}
-	headersKey, envKey := d.keyNames(s)
-	env := s.entry.get(envKey)
 	if env != nil && env.nameEnd > 0 {
 		splices = append(splices, d.rename(env, headersKey))
 	}
-	names := map[string]string{}
 	for _, header := range s.flagValues("--header") {
 		name, _, _ := strings.Cut(header, ":")
 		names[headerVariable(name)] = name
 	}
 	for _, variable := range env.names() {
+		if env.get(variable) == url {
+			continue
+		}
 		if names[variable] == "" { // added since, and it must not be sent as a header
 			return nil
 		}
@@ -156,9 +190,33 @@ func (d *document) unwrapRemote(s Server) []splice {
 	return splices
 }
 
+func (d *document) urlMember(url *node) string {
+	if d.toml {
+		return urlVariable + " = " + d.source(url)
+	}
+	return quote(urlVariable) + ": " + d.source(url)
+}
+
+// removeURL takes the URL out of the variables. It returns those, or nil if they were added for it and go too.
+func (d *document) removeURL(s Server, env, url *node) (_ []splice, left *node) {
+	_, envKey := d.keyNames(s)
+	command := s.entry.get("command")
+	_, key := d.newKey(command, envKey)
+	names := env.names()
+	switch end, at := max(command.end, s.args.end), slices.Index(names, urlVariable); {
+	case len(names) == 1 && end+len(key) == env.start && d.text[end:env.start] == key:
+		return []splice{{end, env.end, ""}}, nil
+	case at+1 < len(names):
+		return []splice{{url.keyStart, env.get(names[at+1]).keyStart, ""}}, env
+	case at > 0:
+		return []splice{{env.get(names[at-1]).end, url.end, ""}}, env
+	}
+	return []splice{{url.keyStart, url.end, ""}}, env
+}
+
 // removeArgs takes out the args member, wherever a client has since put it.
 func (d *document) removeArgs(s Server) []splice {
-	at, key := d.newArgsKey(s.command)
+	at, key := d.newKey(s.command, "args")
 	switch {
 	case strings.HasPrefix(d.text[at:], key) && at+len(key) == s.args.start:
 		return []splice{{at, s.args.end, ""}}

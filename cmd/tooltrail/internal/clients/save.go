@@ -13,12 +13,13 @@ import (
 	"github.com/tooltrail/tooltrail/internal/atomicfile"
 	"github.com/tooltrail/tooltrail/internal/smallfile"
 	"github.com/tooltrail/tooltrail/internal/trail/disk"
+	"github.com/tooltrail/tooltrail/telemetry/redact"
 )
 
 // Save replaces the file in one step, keeping its permissions and any symbolic
-// link to it. It first copies the old content to a private file in backupDir,
+// link to it. It first copies the old content, masked, to a private file in backupDir,
 // whose path it returns. A new file has no backup. It gives up if the file has changed since Load.
-func (f *File) Save(backupDir string) (backup string, err error) {
+func (f *File) Save(backupDir string, masker *redact.Masker) (backup string, err error) {
 	if f.isNew {
 		return "", f.create()
 	}
@@ -33,7 +34,7 @@ func (f *File) Save(backupDir string) (backup string, err error) {
 	if info.Mode().Perm()&0o200 == 0 {
 		return "", fmt.Errorf("%s is read-only: make it writable, or edit what it is generated from", f.Path)
 	}
-	if backup, err = f.backUp(backupDir); err != nil {
+	if backup, err = f.backUp(backupDir, masker); err != nil {
 		return "", fmt.Errorf("back up %s: %w", f.Path, err)
 	}
 	if err := f.replace(target); err != nil {
@@ -44,7 +45,8 @@ func (f *File) Save(backupDir string) (backup string, err error) {
 	return backup, nil
 }
 
-func (f *File) backUp(dir string) (string, error) {
+// backUp masks, since a copy would outlast a secret's removal. No edit takes one out of the file itself.
+func (f *File) backUp(dir string, masker *redact.Masker) (string, error) {
 	if f.setup.Shared { // the folder above is where all users look for managed settings
 		if err := makeFolder(filepath.Dir(dir), 0o755); err != nil {
 			return "", err
@@ -54,7 +56,7 @@ func (f *File) backUp(dir string) (string, error) {
 		return "", err
 	}
 	backup := filepath.Join(dir, time.Now().Format("20060102-150405")+"-"+rand.Text()[:8]+"-"+filepath.Base(f.Path))
-	return backup, atomicfile.Write(backup, strings.NewReader(f.original), atomicfile.Options{Mode: 0o600})
+	return backup, atomicfile.Write(backup, strings.NewReader(masker.Text(f.original, nil)), atomicfile.Options{Mode: 0o600})
 }
 
 func (f *File) replace(target string) error {

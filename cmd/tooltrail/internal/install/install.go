@@ -31,6 +31,8 @@ type Installer struct {
 	Trail clients.Trail
 	// Backups is the folder for the old content of files.
 	Backups string
+	// Masker has the user's own rules. Without it, the usual ones apply.
+	Masker *redact.Masker
 	// Policy, which may be nil, is tried on the clients' own tools as User.
 	Policy *policy.Policy
 	User   string
@@ -75,7 +77,7 @@ func (s *Installer) Uninstall() error {
 	for _, file := range s.files {
 		for _, server := range file.Servers {
 			if server.WasRemote() && !s.Managed {
-				s.failures = append(s.failures, fmt.Errorf("%s in %s stays wrapped, as it has gained variables or lost its --url: make it a remote entry by hand", server.Label(), file.Path))
+				s.failures = append(s.failures, fmt.Errorf("%s in %s stays wrapped, as it has gained variables or lost its URL: make it a remote entry by hand", server.Label(), file.Path))
 			}
 		}
 	}
@@ -146,16 +148,22 @@ func (s *Installer) showFile(file *clients.File) {
 func (s *Installer) showChange(title string, before, after []string) {
 	fmt.Fprintln(s.Out, "  "+title)
 	if before != nil {
-		fmt.Fprintln(s.Out, "    -", commandLine(before))
+		fmt.Fprintln(s.Out, "    -", s.commandLine(before))
 	}
 	if after != nil {
-		fmt.Fprintln(s.Out, "    +", commandLine(after))
+		fmt.Fprintln(s.Out, "    +", s.commandLine(after))
 	}
 }
 
-func commandLine(command []string) string {
-	masker, _ := redact.New(redact.Config{}) // only a pattern can make it fail
-	words := masker.Args(command, nil)
+func (s *Installer) masker() *redact.Masker {
+	if s.Masker == nil {
+		s.Masker, _ = redact.New(redact.Config{}) // only a pattern can make it fail
+	}
+	return s.Masker
+}
+
+func (s *Installer) commandLine(command []string) string {
+	words := s.masker().Args(command, nil)
 	for i, word := range words {
 		if word == "" || strings.Contains(word, " ") || inert(word) != word {
 			words[i] = strconv.Quote(word)
@@ -194,7 +202,7 @@ func (s *Installer) save() {
 	fmt.Fprintln(s.Out)
 	saved := false
 	for _, file := range s.changed {
-		backup, err := file.Save(s.Backups)
+		backup, err := file.Save(s.Backups, s.masker())
 		switch {
 		case err != nil:
 			s.failures = append(s.failures, err)
@@ -209,7 +217,7 @@ func (s *Installer) save() {
 		saved = true
 	}
 	if saved {
-		fmt.Fprintln(s.Out, "Restart the clients for this to take effect.")
+		fmt.Fprintln(s.Out, "Backups have their secrets masked. Restart the clients for this to take effect.")
 	}
 }
 
