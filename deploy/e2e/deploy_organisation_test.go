@@ -35,7 +35,7 @@ type shippedCollector struct {
 func newShippedCollector(t *testing.T, config string, backEnds ...string) *shippedCollector {
 	c := &shippedCollector{servers: freeAddress(t), laptops: freeAddress(t), health: freeAddress(t), root: t.TempDir()}
 	path := relocated(t, writeText(t, filepath.Join(t.TempDir(), "config.yaml"), config), "0.0.0.0:4317", freeAddress(t), "0.0.0.0:4318", c.servers,
-		"0.0.0.0:4319", c.laptops, "0.0.0.0:13133", c.health, "/var/lib/collector", c.root, "/run/secrets", c.root)
+		"0.0.0.0:4319", c.laptops, "127.0.0.1:4320", freeAddress(t), "0.0.0.0:13133", c.health, "/var/lib/collector", c.root, "/run/secrets", c.root)
 	c.command = func() *exec.Cmd { return commandWith(backEnds, collectorPath(t), "--config", path) }
 	return c
 }
@@ -244,5 +244,12 @@ func TestDeployTheCollectorSendsEachBackEndsHeaders(t *testing.T) {
 	newLaptop(t, c.laptops, token).work(t, "today")
 	for path, want := range map[string]string{"/v1/logs": "007|", "/v1/metrics": "|Basic YTpi", "/v1/traces": "|"} {
 		eventually(t, path+" has "+want, func() bool { headers, _ := got.Load(path); return headers == want })
+	}
+	var queued string
+	for _, file := range must(filepath.Glob(filepath.Join(c.root, "queue", "*")))(t) {
+		queued += readText(t, file)
+	}
+	if !strings.Contains(queued, "tooltrail.sender") || strings.Contains(queued, token) {
+		t.Error("the queues' files should have what the laptop sent, and not its token")
 	}
 }

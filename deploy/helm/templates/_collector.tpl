@@ -23,6 +23,9 @@ receivers:
   otlp/laptops:
     protocols:
       http: {endpoint: "0.0.0.0:4319", auth: {authenticator: bearertokenauth/laptops}, include_metadata: true}
+  otlp/named:
+    protocols:
+      http: {endpoint: "127.0.0.1:4320", max_request_body_size: 100000000}
   {{- end }}
 
 processors:
@@ -41,6 +44,15 @@ processors:
   {{- end }}
 
 exporters:
+  {{- if .Values.collector.laptops.secret }}
+  # A queue on disk keeps the headers of a request too. So what laptops send goes once more through
+  # the Collector's own loopback, without their tokens. The laptop waits for that, and retries by itself.
+  otlp_http/named:
+    endpoint: http://127.0.0.1:4320
+    compression: none
+    retry_on_failure: {enabled: false}
+    sending_queue: {enabled: false}
+  {{- end }}
   otlp_http/traces:
     endpoint: ${env:TRACES_URL}
     {{- include "tooltrail.collector.headers" (list "TRACES" .Values.collector.headers.traces) }}
@@ -77,12 +89,15 @@ extensions:
 
 service:
   extensions: [health_check, file_storage{{ if .Values.collector.laptops.secret }}, bearertokenauth/laptops{{ end }}{{ if .Values.collector.authenticate }}, bearertokenauth/servers{{ end }}]
-  {{- $receivers := ternary "[otlp]" "[otlp, otlp/laptops]" (empty .Values.collector.laptops.secret) }}
-  {{- $processors := ternary "[memory_limiter]" "[memory_limiter, resource/sender, attributes/sender]" (empty .Values.collector.laptops.secret) }}
+  {{- $laptops := .Values.collector.laptops.secret }}
   pipelines:
-    traces: {receivers: {{ $receivers }}, processors: {{ $processors }}, exporters: [otlp_http/traces]}
-    logs: {receivers: {{ $receivers }}, processors: {{ $processors }}, exporters: [otlp_http/logs]}
-    metrics: {receivers: {{ $receivers }}, processors: {{ $processors }}, exporters: [otlp_http/metrics]}
+    {{- range list "traces" "logs" "metrics" }}
+    {{- if $laptops }}
+    {{ . }}/senders: {receivers: [otlp/laptops], processors: [memory_limiter, resource/sender, attributes/sender], exporters: [otlp_http/named]}
+    {{ . }}/laptops: {receivers: [otlp/named], exporters: [otlp_http/{{ . }}]}
+    {{- end }}
+    {{ . }}: {receivers: [otlp], processors: [memory_limiter{{ if $laptops }}, resource/sender, attributes/sender{{ end }}], exporters: [otlp_http/{{ . }}]}
+    {{- end }}
   telemetry:
     # The queues' own metrics, under a name by which the alerts tell this Collector from others.
     resource:

@@ -11,6 +11,9 @@ receivers:
   otlp/laptops:
     protocols:
       http: {endpoint: "0.0.0.0:4319", auth: {authenticator: bearertokenauth/laptops}, include_metadata: true}
+  otlp/named:
+    protocols:
+      http: {endpoint: "127.0.0.1:4320", max_request_body_size: 100000000}
 
 processors:
   memory_limiter: {check_interval: 1s, limit_percentage: 80, spike_limit_percentage: 20}
@@ -26,6 +29,13 @@ processors:
     actions: [*unclaimed]
 
 exporters:
+  # A queue on disk keeps the headers of a request too. So what laptops send goes once more through
+  # the Collector's own loopback, without their tokens. The laptop waits for that, and retries by itself.
+  otlp_http/named:
+    endpoint: http://127.0.0.1:4320
+    compression: none
+    retry_on_failure: {enabled: false}
+    sending_queue: {enabled: false}
   otlp_http/traces:
     endpoint: ${env:TRACES_URL}
     retry_on_failure: &forever {max_elapsed_time: 0s}
@@ -56,9 +66,15 @@ extensions:
 service:
   extensions: [health_check, file_storage, bearertokenauth/laptops, bearertokenauth/servers]
   pipelines:
-    traces: {receivers: [otlp, otlp/laptops], processors: [memory_limiter, resource/sender, attributes/sender], exporters: [otlp_http/traces]}
-    logs: {receivers: [otlp, otlp/laptops], processors: [memory_limiter, resource/sender, attributes/sender], exporters: [otlp_http/logs]}
-    metrics: {receivers: [otlp, otlp/laptops], processors: [memory_limiter, resource/sender, attributes/sender], exporters: [otlp_http/metrics]}
+    traces/senders: {receivers: [otlp/laptops], processors: [memory_limiter, resource/sender, attributes/sender], exporters: [otlp_http/named]}
+    traces/laptops: {receivers: [otlp/named], exporters: [otlp_http/traces]}
+    traces: {receivers: [otlp], processors: [memory_limiter, resource/sender, attributes/sender], exporters: [otlp_http/traces]}
+    logs/senders: {receivers: [otlp/laptops], processors: [memory_limiter, resource/sender, attributes/sender], exporters: [otlp_http/named]}
+    logs/laptops: {receivers: [otlp/named], exporters: [otlp_http/logs]}
+    logs: {receivers: [otlp], processors: [memory_limiter, resource/sender, attributes/sender], exporters: [otlp_http/logs]}
+    metrics/senders: {receivers: [otlp/laptops], processors: [memory_limiter, resource/sender, attributes/sender], exporters: [otlp_http/named]}
+    metrics/laptops: {receivers: [otlp/named], exporters: [otlp_http/metrics]}
+    metrics: {receivers: [otlp], processors: [memory_limiter, resource/sender, attributes/sender], exporters: [otlp_http/metrics]}
   telemetry:
     # The queues' own metrics, under a name by which the alerts tell this Collector from others.
     resource:
