@@ -98,7 +98,9 @@ groups:
           ) > 0
         labels: {severity: critical}
         annotations:
-          summary: "The trail on {{ $labels.host_name }} was found {{ $labels.tooltrail_change }}"
+          summary: >-
+            The trail on {{ $labels.host_name }}
+            {{ if eq $labels.tooltrail_change "lost" }}lacks its newest records after a restart, as after a power loss{{ else }}was found {{ $labels.tooltrail_change }}{{ end }}
           description: A trail.gap record says what is missing. Run tooltrail verify there, and compare the log store's copy.
 
       - alert: TooltrailSessionsRunningOut
@@ -123,9 +125,9 @@ groups:
       - alert: TooltrailRecordsRejected
         expr: |
           sum by (exporter) (
-            last_over_time(otelcol_exporter_send_failed_log_records_total{job="tooltrail-collector"}[10m])
-            - last_over_time(otelcol_exporter_send_failed_log_records_total{job="tooltrail-collector"}[1d] offset 10m)
-            or last_over_time(otelcol_exporter_send_failed_log_records_total{job="tooltrail-collector"}[10m])
+            last_over_time(otelcol_exporter_send_failed_log_records_total{job="tooltrail-collector", exporter!="otlp_http/named"}[10m])
+            - last_over_time(otelcol_exporter_send_failed_log_records_total{job="tooltrail-collector", exporter!="otlp_http/named"}[1d] offset 10m)
+            or last_over_time(otelcol_exporter_send_failed_log_records_total{job="tooltrail-collector", exporter!="otlp_http/named"}[10m])
           ) > 0
         labels: {severity: warning}
         annotations:

@@ -154,7 +154,7 @@ tests:
     input_series:
       - {series: 'tooltrail_trail_alarm_time_seconds{host_name="a", tooltrail_change="replaced"}', values: 0x9 540x110 7200x10}
       - {series: 'tooltrail_trail_alarm_time_seconds{host_name="a", tooltrail_change="shortened"}', values: 0x130}
-      - {series: 'tooltrail_trail_alarm_time_seconds{host_name="b", tooltrail_change="shortened"}', values: _x20 5}
+      - {series: 'tooltrail_trail_alarm_time_seconds{host_name="b", tooltrail_change="lost"}', values: _x20 5}
     alert_rule_test:
       - {alertname: TooltrailTrailTampered, eval_time: 9m}
       - alertname: TooltrailTrailTampered
@@ -165,8 +165,8 @@ tests:
             exp_annotations:
               summary: The trail on a was found replaced
               description: &tampered A trail.gap record says what is missing. Run tooltrail verify there, and compare the log store's copy.
-          - exp_labels: {severity: critical, host_name: b, tooltrail_change: shortened}
-            exp_annotations: {summary: The trail on b was found shortened, description: *tampered}
+          - exp_labels: {severity: critical, host_name: b, tooltrail_change: lost}
+            exp_annotations: {summary: "The trail on b lacks its newest records after a restart, as after a power loss", description: *tampered}
       - {alertname: TooltrailTrailTampered, eval_time: 100m}
       - {alertname: TooltrailTrailTampered, eval_time: 125m, exp_alerts: [*replaced]}
 

@@ -116,10 +116,11 @@ func (w *watcher) round() error {
 	return w.file.WriteState(watchState, Result{Checked: time.Now(), Failures: len(found.Findings)})
 }
 
-// unknown returns the first failures that this watcher has not met before.
+// unknown returns the first failures that this watcher has not met before. What a restart
+// may have taken is left to the next writer, whose record says so.
 func (w *watcher) unknown(report *verify.Report) (findings []verify.Finding) {
 	for _, f := range report.Findings[:min(len(report.Findings), maxKnown/4)] {
-		if f.Change == "" && !slices.Contains(w.known, nameOf(f, report)) {
+		if f.Change == "" && f.Kind != verify.Missing && !slices.Contains(w.known, nameOf(f, report)) {
 			findings = append(findings, f)
 		}
 	}

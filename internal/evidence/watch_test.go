@@ -8,12 +8,14 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/tooltrail/tooltrail/internal/query"
 	"github.com/tooltrail/tooltrail/internal/record"
 	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/internal/trail/seal"
@@ -193,4 +195,33 @@ func TestFilesFromDifferentMomentsCanBeAcceptedForGood(t *testing.T) {
 	if failed == 0 {
 		t.Error("none fails to begin with")
 	}
+}
+
+func TestAPowerLossIsNotCalledTampering(t *testing.T) {
+	f, _ := takeOver(t)
+	keys := f.keys()
+	keys.Sealed = time.Unix(1, 0) // before the machine started
+	f.saveKeys(keys)
+	f.cut()
+	expect := func(when string) {
+		t.Helper()
+		from := get(query.Open(f.dir))
+		defer from.Close()
+		found := get(from.Report(t.Context(), query.Query{}, query.ReportOptions{})).Attention
+		says := func(word string) bool {
+			return slices.ContainsFunc(found, func(f query.Finding) bool { return strings.Contains(string(f.Kind)+f.Title, word) })
+		}
+		if says("tampering") || !says("after a restart") {
+			t.Errorf("%s, the report has %v", when, found)
+		}
+		failures := get(Verify(f.dir, nil, verify.Options{})).Findings
+		if len(failures) == 0 || slices.ContainsFunc(failures, func(f verify.Finding) bool { return f.Kind != verify.Missing }) {
+			t.Errorf("%s, verifying gives %v", when, failures)
+		}
+	}
+	expect("at first")
+	f.goOn()
+	file := get(trail.Open(trail.Config{Dir: f.dir}))
+	must(t, errors.Join(Round(file, nil), file.Shutdown(t.Context())))
+	expect("after more calls and a check in the background")
 }

@@ -47,6 +47,8 @@ type Coverage struct {
 	// Altered says that a writer has found the trail changed, and recorded that.
 	CutOff  bool `json:"cut_off,omitzero"`
 	Altered bool `json:"altered,omitzero"`
+	// Restarted says, with CutOff, that a power loss could be the cause.
+	Restarted bool `json:"restarted,omitzero"`
 	// Changed is the seq of a record that was read and does not fit the chain.
 	Changed uint64 `json:"changed_seq,omitzero"`
 
@@ -63,6 +65,7 @@ func (w *walk) coverage(exhausted bool, archived int) Coverage {
 		CutOff: layout.CutOff(t.snapshot.Dir), Altered: w.altered, Changed: t.snapshot.Changed(),
 		Withheld: w.Columns.Has(filter.Marks) && w.flags.Has(index.Withheld), Unconfirmed: w.Columns.Has(filter.ExitCodes) && w.flags.Has(index.Unconfirmed),
 	}
+	c.Restarted = c.CutOff && layout.Restarted(t.snapshot.Dir)
 	if w.Scope == nil { // they also saw names from outside it
 		c.names = w.tests.Names
 	}

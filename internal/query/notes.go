@@ -40,7 +40,9 @@ func (n *notes) addDamage(c Coverage) {
 	if c.Altered {
 		signs.add("a writer has found records gone, changed or replaced")
 	}
-	if c.CutOff {
+	if c.Restarted {
+		signs.add("the newest records are missing after a restart")
+	} else if c.CutOff {
 		signs.add("the end of the trail seems to have been cut off")
 	}
 	if c.Missing > 0 {

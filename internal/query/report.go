@@ -100,7 +100,9 @@ func (c Coverage) findings() (list []Finding) {
 	if c.Changed > 0 {
 		list = append(list, Finding{Kind: findings.Tampering, Title: "Records were changed after they were written", Detail: fmt.Sprintf("at seq %d: tooltrail verify says more", c.Changed), Count: 1})
 	}
-	if c.CutOff {
+	if c.Restarted {
+		list = append(list, Finding{Kind: findings.Gap, Title: "Records are missing after a restart", Detail: "tooltrail verify says more", Count: 1})
+	} else if c.CutOff {
 		list = append(list, Finding{Kind: findings.Tampering, Title: "The end of the trail seems to have been cut off", Detail: "tooltrail verify says more", Count: 1})
 	}
 	for _, miss := range c.Unreadable {

@@ -78,6 +78,16 @@ func CutOff(dir string) bool {
 	return !slices.ContainsFunc(append(closed, archives...), func(s *Segment) bool { return s.Last >= reached })
 }
 
+// Restarted reports whether the machine has started since the trail in dir was last sealed.
+func Restarted(dir string) bool {
+	keys, err := seal.LoadKeys(dir)
+	if err != nil {
+		return false
+	}
+	defer keys.Wipe()
+	return seal.RestartedSince(keys.Sealed)
+}
+
 func sealedTo(dir string, id Identity) (uint64, error) {
 	if id.Format == 1 {
 		key, seq, err := seal.LoadFormat1Key(dir, seal.Format1RecordKeyName)

@@ -2,6 +2,7 @@ package verify
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/dustin/go-humanize/english"
 
@@ -44,6 +45,8 @@ type checker struct {
 	resumed         map[uint64]string
 
 	repaired, gaps int
+	// restarts are the digests of the checkpoints after which a writer says that a restart had taken records.
+	restarts []seal.Digest
 }
 
 func newChecker(dir string, options Options) *checker {
@@ -81,6 +84,11 @@ func (c *checker) note(format string, args ...any) {
 func (c *checker) finish() *Report {
 	c.present, c.erased = c.present.Merged(), c.erased.Merged()
 	c.judgeSignatures()
+	for i, f := range c.Findings {
+		if f.endsEarly != nil && slices.Contains(c.restarts, f.endsEarly.Digest) {
+			c.Findings[i].Kind = Missing
+		}
+	}
 	c.judgeFormat1()
 	c.judgeHoles()
 	c.judgeLacks()

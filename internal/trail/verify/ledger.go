@@ -55,8 +55,9 @@ func (c *checker) checkCheckpoint(i int) {
 		c.Findings = append(c.Findings, wrong("is damaged"))
 	case this.IsFormat1():
 	case before != nil && !before.IsFormat1():
-		c.signatures.check(fmt.Sprint(before.Digest, this.Digest), func() bool { return this.Ends(before) && !before.Final },
-			wrong("ends its stretch at seq %d, before records that had been sealed", this.Seq))
+		early := wrong("ends its stretch at seq %d, before records that had been sealed", this.Seq)
+		early.endsEarly = this
+		c.signatures.check(fmt.Sprint(before.Digest, this.Digest), func() bool { return this.Ends(before) && !before.Final }, early)
 	case this.Format1 != i:
 		c.Findings = append(c.Findings, wrong("does not follow the checkpoints before it"))
 	}

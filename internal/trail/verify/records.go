@@ -113,7 +113,7 @@ func (c *checker) read(r *record.Record) {
 		case trail.ChangeAccepted: // the ledger has it
 		default:
 			if f.Change == trail.ChangeLost {
-				f.Kind = Missing
+				f.Kind, c.restarts = Missing, append(c.restarts, c.stretchOf(r.Seq).from.Digest)
 			}
 			c.add(f, "at %s a writer found that %s", r.Time().Format(noteTime), r.Get(telemetry.KeyReason))
 		}

@@ -67,6 +67,8 @@ type Finding struct {
 	through uint64 // the last seq that it is about, if that is another
 	// isHole says that the records from Seq to through are missing.
 	isHole bool
+	// endsEarly is the checkpoint that it is about, if that was made after the end of the trail had gone.
+	endsEarly *seal.Checkpoint
 	// about identifies what is wrong, in words that stay the same as the trail grows, for
 	// the finding's id. If it is empty, the id is a hash of the stretch's records.
 	about string
