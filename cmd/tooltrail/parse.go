@@ -55,7 +55,9 @@ func (cli *commands) parse(args []string) (*kong.Context, error) {
 	}
 	cli.selected = ctx.Command()
 	err = cli.Accept(ctx)
-	if len(cli.Settings.Mistakes) > 0 && !slices.Contains(lenientCommands, ctx.Selected().Name) {
+	// Where an administrator has fixed delivery, a user's mistake must not make the machine look quiet.
+	mustShip := ctx.Selected().Name == "ship" && cli.Settings.File.FixesDelivery()
+	if len(cli.Settings.Mistakes) > 0 && !mustShip && !slices.Contains(lenientCommands, ctx.Selected().Name) {
 		return nil, settings.UsageError{Err: cli.Settings.Mistakes[0]}
 	}
 	return ctx, err

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -47,6 +48,9 @@ func (c *shipCommand) Run(g *globals) error {
 	if err != nil {
 		return err
 	}
+	if _, err := writer.NewMasker(g, nil); err != nil && g.Settings.File.FixesDelivery() { // records are masked already
+		g.Settings.Mistakes, g.Settings.File.Mask, g.FingerprintKeyFile = append(g.Settings.Mistakes, err), settings.Mask{}, ""
+	}
 	// A mistake in these settings is for when there is something to ship.
 	collector, _ := c.Collector.Collector(otlp.Config{Level: telemetry.Metadata, OnDemand: true, Warn: func(error) {}})
 	if collector != nil {
@@ -82,7 +86,7 @@ func (c *shipCommand) Run(g *globals) error {
 	if cutOff {
 		err = errors.Join(err, errors.New("the end of the trail seems to have been cut off, so records may be gone that no collector has: run tooltrail verify"))
 	}
-	if err := errors.Join(uncaught, shipErr, err); err != nil || clean {
+	if err := errors.Join(cmp.Or(errors.Join(g.Settings.Mistakes...), uncaught), shipErr, err); err != nil || clean {
 		return err
 	}
 	return exitStatus(1)

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/clients"
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/settings"
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/writer"
 	"github.com/tooltrail/tooltrail/internal/history"
@@ -34,6 +35,7 @@ func catchUp(g *globals) error {
 	if g.Settings.File.IsNamed() {
 		args = append(args, "--config", g.Settings.File.Path)
 	}
+	args = append(args, clients.JobFlags(hookTrail(g))...)
 	if complaint, err := exec.Command(program, args...).CombinedOutput(); err != nil {
 		return fmt.Errorf("sessions that ran without hooks may be missing: %s", cmp.Or(strings.TrimSpace(string(complaint)), err.Error()))
 	}

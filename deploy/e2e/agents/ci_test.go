@@ -72,6 +72,13 @@ func TestTheGuideForCI(t *testing.T) {
 			if failures := runSteps(after); (failures == "") != (c.failure == "") || !strings.Contains(failures, c.failure) {
 				t.Fatalf("the job's failures are %q, and should have %q", failures, c.failure)
 			}
+			if name == "bare" {
+				mu.Lock()
+				defer mu.Unlock()
+				if got := received["/v1/traces"]; !strings.Contains(got, "execute_tool") || !strings.Contains(got, job) {
+					t.Errorf("the spans of a session without hooks lack the job: %q", got)
+				}
+			}
 			if c.flags != nil {
 				return
 			}

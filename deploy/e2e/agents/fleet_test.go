@@ -181,6 +181,7 @@ func TestAFleetIsSeenFromItsBackEnds(t *testing.T) {
 		w.timer()
 		used["labs"] = w.tokens()
 		w.write(".tooltrail/audit.jsonl", strings.Replace(readText(t, w.home+"/.tooltrail/audit.jsonl"), "echo hello", "echo hullo", 1))
+		w.write(".tooltrail/config.yaml", "no-such-key: 1") // which must not silence the timer
 		w.timer()
 	})
 	t.Run("dee disables the managed hooks by name, and has a backlog for elsewhere", func(t *testing.T) {
@@ -191,6 +192,7 @@ func TestAFleetIsSeenFromItsBackEnds(t *testing.T) {
 		_ = os.WriteFile("/etc/tooltrail/config.yaml", []byte("otlp-endpoint: http://127.0.0.1:1"), 0o600)
 		w.tooltrail("call", "echo", "--", program("server"))
 		_ = os.WriteFile("/etc/tooltrail/config.yaml", []byte(managed), 0o600)
+		w.write(".tooltrail/config.yaml", "mask: {patterns: ['(']}") // which must not silence the timer
 		w.timer()
 		w.timer()
 	})
@@ -235,6 +237,9 @@ func TestAFleetIsSeenFromItsBackEnds(t *testing.T) {
 	}
 	awaitAnswer(t, "alerts", func() string { return promQL(`ALERTS{tooltrail_sender!=""}`, "alertname", sender) },
 		"TooltrailHooksOff dee; TooltrailLaptopBacklog dee; TooltrailSeriousFinding ann; TooltrailSeriousFinding cy; TooltrailSessionUnrecorded cy; TooltrailTrailBroken cy")
+	awaitAnswer(t, "the alert for an edit in place", func() string {
+		return promQL(`ALERTS{alertname="TooltrailTrailTampered"}`, "alertstate", "tooltrail_change")
+	}, "firing altered")
 	awaitAnswer(t, "sets of series", func() string {
 		return promQL(`count by (tooltrail_sender) (count by (tooltrail_sender, job, instance) ({tooltrail_sender!="", job!=""}))`, sender, "value")
 	}, "ann 1; bob 1; cy 1; dee 1; eli 1")
