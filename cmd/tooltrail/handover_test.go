@@ -4,6 +4,7 @@ package main_test
 
 import (
 	"fmt"
+	"html"
 	"os"
 	"regexp"
 	"strings"
@@ -64,4 +65,34 @@ func TestAHandedOverSessionOnlyNamesPrivateFiles(t *testing.T) {
 		t.Errorf("without the project, it is\n%s", shared)
 	}
 	contains(t, p.run("show", p.idOf("c1"), "--format", "html"), "status 2", "--format is for a session")
+}
+
+func TestNoStepOfAHandedOverSessionQuotesAPrivateFile(t *testing.T) {
+	p := newProject(t)
+	p.sh(`git init -q; printf '*.local\nbuild\n' > .gitignore; echo A=1 > .env; mkdir build`)
+	p.prompt("Go")
+	shown := []string{"cat .env", "build/check --all src/a.js 2>/dev/null", "curl https://example.com/a.local", "rm -rf build/out.js", "cd /tmp && ls"}
+	for _, command := range append(shown, "echo hushA > missing/notes.local", "cd .. && echo hushB >> far", "./save.sh ~/notes.txt hushC",
+		"python3 - <<E\nprint('hushD', file=open('../x.txt', 'w'))\nE") {
+		p.call(command, "true")
+	}
+	for i, call := range []string{
+		`"tool_name":"mcp__notes__put","tool_input":{"note":{"body":"hushE","where":"plans.local"}}`,
+		`"tool_name":"Write","tool_input":{"content":"hushF","file_path":"two  spaces.local"}`,
+		`"tool_name":"mcp__files__edit_file","tool_input":{"message":"hushG","path":"a.local","query":"hushH"}`,
+		`"tool_name":"Bash","tool_input":{"command":"make check"}`,
+	} {
+		call = fmt.Sprintf(`,"tool_use_id":"m%d",%s`, i, call)
+		p.send("s1", "PreToolUse", call)
+		p.send("s1", "PostToolUseFailure", call+`,"error":"Exit code 2\nline 1: hushI"`)
+	}
+	contains(t, p.run("show", "last", "--format", "html", "--all-files"), "hushA", "hushB", "hushC", "hushD", "hushE", "hushI")
+	contains(t, p.run("show", "last", "--format", "html"), "<code>two  spaces.local</code>")
+	for _, format := range []string{"markdown", "html"} {
+		shared := html.UnescapeString(p.run("show", "last", "--format", format))
+		contains(t, shared, append(shown, "may have written plans.local", "make check", "exit code 2")...)
+		if strings.Contains(shared, "hush") {
+			t.Errorf("a private file shows in\n%s", shared)
+		}
+	}
 }

@@ -119,7 +119,6 @@ func TestPageSaysWhatIsInTheArchivesAndSearchesThem(t *testing.T) {
 
 	// A click on a number has asked for its calls, and the next filter keeps them.
 	b.open(address + "?server=server0")
-	b.sees("#view", "Usage by project") // which comes last, and moves the figures
 	b.click(".figure a")
 	b.rows(130)
 	b.click(`#ranges [data-key="24h"]`)
@@ -128,7 +127,6 @@ func TestPageSaysWhatIsInTheArchivesAndSearchesThem(t *testing.T) {
 
 	// The filter that a click on Errors adds ends with its list.
 	b.open(address)
-	b.sees("#view", "Usage by project")
 	b.click(".chart:nth-child(2) .figure a")
 	b.sees("#chips", "Tool calls only")
 	b.click("#views [data-key=Overview]")

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
@@ -110,5 +111,45 @@ func TestPageLeadsWithProjects(t *testing.T) {
 	b.await(`document.querySelector(".leaf")?.getBoundingClientRect().bottom < 800 && document.documentElement.scrollWidth <= 400`)
 	b.press(strings.Repeat(kb.Tab, 13))
 	b.await(`document.activeElement.matches(".leaf")`)
+	b.clean()
+}
+
+func TestPageDoesNotMoveWhenTheProjectsComeLate(t *testing.T) {
+	b, a := startBrowser(t), startAgent(t)
+	a.write("cart.js", "one\n")
+	link, _ := startPage(t, a.dir)
+	b.open(withView(link, "view=sessions"))
+	b.sees(".toolbar", "1 session")
+	b.await(`(globalThis.real = fetch, globalThis.fetch = async (url, options) => {
+		if (/projects/.test(url)) await new Promise((done) => setTimeout(done, 700));
+		return real(url, options);
+	}, new MutationObserver(() => (window.first ??= document.querySelector(".charts")?.offsetTop)).observe(document.body, { childList: true, subtree: true }), true)`)
+	b.click("#views [data-key=Overview]")
+	b.sees("#view", "Usage by project")
+	b.await(`first === document.querySelector(".charts").offsetTop`)
+	b.clean()
+}
+
+func TestPageSaysWhatAFoldHoldsAndWhatRetentionTook(t *testing.T) {
+	b, a := startBrowser(t), startAgent(t)
+	b.must(os.WriteFile(a.config, []byte("max-audit-log-bytes: 40kB\nmax-audit-archive-bytes: 200kB"), 0o600))
+	a.event("UserPromptSubmit", fields{"prompt": "Count"})
+	noise := make([]byte, 400_000)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
+	a.call("Grep", fields{"pattern": "large"}, fmt.Sprintf("It begins %d", noise))
+	for i := range 40 {
+		a.write("count.txt", fmt.Sprintln(i))
+	}
+	eventually(t, "the result is pruned", func() bool {
+		out, _ := tooltrail(t, "log", "--dir", a.dir, "--archives", "--event", "trail.*").Output()
+		return strings.Contains(string(out), "payloads")
+	})
+	link, _ := startPage(t, a.dir)
+	b.open(withView(link, "view=session&part=steps&of="+agentsSession))
+	b.await(`/^(\d+) .*\1 made changes$/.test(document.querySelector(".main .fold")?.textContent)`) // calls, which all changed the one file
+	b.click("a.step")
+	b.sees("#detail", "It begins", "Retention has pruned")
+	b.await(`!/damage|could not be read|cannot be read/i.test(document.body.innerText)`)
+	b.picture("pruned")
 	b.clean()
 }

@@ -105,8 +105,8 @@ func Read(ctx context.Context, from *query.Trail, q query.Query, copies story.Co
 	for _, f := range told.Findings {
 		d.Findings = append(d.Findings, Finding{Finding: f, Prompt: d.turnOf[f.ID], Outcome: outcomes[f.ID]})
 	}
-	d.withholdArguments(review, project, privacy)
-	return d, told.Coverage, nil
+	c := censor{project: project, review: review, allFiles: allFiles}
+	return d, told.Coverage, c.apply(ctx, from, q, session, d)
 }
 
 func (d *Document) addTurns(steps []story.Step, p *project) {
@@ -167,47 +167,6 @@ func (d *Document) addFiles(review *story.Review, p *project, privacy func(path 
 			}
 		}
 		d.Files, d.Added, d.Removed = append(d.Files, f), d.Added+f.Added, d.Removed+f.Removed
-	}
-}
-
-// withholdArguments keeps a private file's text from showing in the command or the patch that wrote it.
-func (d *Document) withholdArguments(review *story.Review, p *project, privacy func(path string) string) {
-	written := map[string]string{} // the first of its private files, by call
-	for path, calls := range review.Writers {
-		if name := p.name(path); privacy(path) != "" {
-			for _, call := range calls {
-				written[call] = min(name, cmp.Or(written[call], name))
-			}
-		}
-	}
-	for _, turn := range d.Turns {
-		for i := range turn.Steps {
-			step, verb := &turn.Steps[i], "wrote"
-			// A command that is run again has the same text in it, and changes nothing.
-			for _, path := range step.LeftAlike {
-				if written[step.ID] == "" && review.Writers[path] != nil && privacy(path) != "" {
-					written[step.ID], verb = p.name(path), "may have written"
-				}
-			}
-			switch {
-			case step.Action == telemetry.ActionWrite: // whose text is in the diff, where that is shown
-				if step.Summary, _, _ = strings.Cut(step.Summary, "  "); strings.Contains(step.Summary, "*** Begin Patch") {
-					step.Summary, step.Error = "(a patch)", ""
-				} else if privacy(p.absolute(step.Summary)) != "" {
-					step.Error = "" // which quotes the edit
-				}
-				if step.Files == step.Summary {
-					step.Files = ""
-				}
-			case written[step.ID] != "":
-				step.Summary, step.Error = "(left out, since it "+verb+" "+written[step.ID]+")", ""
-			}
-		}
-	}
-	for i, f := range d.Findings {
-		if name := written[f.ID]; name != "" {
-			d.Findings[i].Detail = name
-		}
 	}
 }
 

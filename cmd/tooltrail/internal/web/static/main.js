@@ -38,7 +38,7 @@ const showError = (error) => void show([notice("That cannot be answered", proble
 
 /** The feeds of the main view, of which one runs at a time. */
 const viewFeeds = {
-  report: feed((/** @type {Report} */ report) => show(overview(report, projectsFeed.answer), 3000), showError),
+  report: /** @type {import("./api.js").Feed<Report>} */ (feed(() => showOverview(3000), showError)),
   entries: feed((/** @type {Entries} */ entries) => show(activity(entries, () => {}), 1000), showError),
   archives: feed((/** @type {Entries} */ entries) => show(activity(entries, stopSearch), 2000), showError, ArchiveFeed),
   sessions: feed((/** @type {Sessions} */ sessions) => show(sessionList(sessions), 2000), showError),
@@ -46,10 +46,18 @@ const viewFeeds = {
 };
 
 /** @type {import("./api.js").Feed<Projects>} */
-const projectsFeed = feed((/** @type {Projects} */ projects) => {
-  if (viewFeeds.report.answer) show(overview(viewFeeds.report.answer, projects));
-  return 5000;
-});
+const projectsFeed = feed(() => showOverview(5000), () => showOverview(0, true));
+
+/**
+ * The overview waits for both of its answers, since the second would move what the first had drawn.
+ * @param {number} again @param {boolean} [withoutProjects]
+ * @returns {number}
+ */
+function showOverview(again, withoutProjects) {
+  const report = viewFeeds.report.answer;
+  if (report && (projectsFeed.answer || withoutProjects)) show(overview(report, projectsFeed.answer));
+  return again;
+}
 
 /** @param {Story} story */
 function showSession(story) {
