@@ -71,7 +71,8 @@ func (c *callCommand) Run(g *globals) error {
 	if err := caller.CheckWords(c.Tool, c.Arguments); err != nil {
 		return settings.UsageError{Err: err}
 	}
-	// A person is reading. Only the flag, or the lack of a file, puts records among the answer.
+	// A person is reading, so records go to stderr only if the --stderr flag asks for
+	// that or the file is off.
 	if c.Record.File != telemetry.Off && (c.Record.Stderr == nil || g.Settings.Origin("stderr") != "") {
 		c.Record.Stderr = new(telemetry.Off)
 	}
@@ -205,11 +206,11 @@ func remark(lines ...string) {
 	for _, line := range lines {
 		stderr.Line(terminal.Cell{Text: line})
 	}
-	_ = stderr.Flush() // there is nowhere else to say so
+	_ = stderr.Flush() // a failure of stderr cannot be reported
 }
 
-// watchForCall returns what finds the id of this process's next call. It reads
-// the trail, so that it never names a record that was not written.
+// watchForCall returns a function that finds the id of this process's next call. That
+// reads the trail, so it never names a record that was not written.
 func watchForCall(file *trail.Trail) func() (id string) {
 	if file == nil {
 		return func() string { return "" }
@@ -219,7 +220,7 @@ func watchForCall(file *trail.Trail) func() (id string) {
 		follower := trail.Follow(file.Dir, head)
 		defer follower.Close()
 		for line, _ := follower.Next(); line != nil; line, _ = follower.Next() {
-			r, _ := record.Parse(line) // a damaged line is no start
+			r, _ := record.Parse(line) // a damaged line gives an empty record
 			if r.Event() == telemetry.EventCallStart && r.Get(telemetry.KeyWriter) == file.Writer {
 				return strings.Clone(r.SpanID())
 			}
@@ -228,7 +229,8 @@ func watchForCall(file *trail.Trail) func() (id string) {
 	}
 }
 
-// showCommandLine can be pasted into the shell that started this process.
+// showCommandLine returns the tooltrail show command for a call, ready to paste into
+// the shell that started this process.
 func showCommandLine(g *globals, id string) string {
 	words := []string{"tooltrail", "show", id}
 	if _, err := os.Stat("cmd/tooltrail"); err == nil && install.IsFromGoRun(os.Args[0]) {

@@ -64,7 +64,8 @@ func (c *doctorCommand) Run(g *globals) error {
 
 	checkup.Heading("Collector")
 	collector := c.tryCollector(checkup)
-	if collector != nil && (c.Record.OTLPEndpoint == "" || g.Settings.Origin("otlp-endpoint") != "") { // a flag only tries one out
+	// A collector that is given by a flag is only being tried out, so hooks need not know of it.
+	if collector != nil && (c.Record.OTLPEndpoint == "" || g.Settings.Origin("otlp-endpoint") != "") {
 		checkup.Check(hooksLackCollector(g, dir))
 	}
 	checkup.Backlogs(dir, collector)

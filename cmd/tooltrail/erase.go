@@ -71,7 +71,7 @@ func (c *eraseCommand) Run(g *globals) error {
 		return r.finish(plan.Coverage, true, "Nothing matches that has content to erase.")
 	}
 	r.out.Linef("Erased the content of %s.", english.Plural(plan.Records.Count(), "record", ""))
-	defer remark(c.leftovers(r, plan)...) // each is a step for the user
+	defer remark(c.leftovers(r, plan)...) // deferred, so that what is left to do is printed last
 	return r.finish(query.Coverage{Unreadable: plan.Coverage.Unreadable, DamagedLines: plan.Coverage.DamagedLines}, false)
 }
 
@@ -126,7 +126,7 @@ func (c *eraseCommand) show(r *reading, plan *erase.Plan) error {
 	var rows [][]terminal.Cell
 	for _, row := range plan.Rows {
 		if c.Filters.Secret {
-			row.Summary, row.Error = "", "" // it may have escaped masking, and this output may be recorded
+			row.Summary, row.Error = "", "" // the text may hold the secret unmasked, and this output may be recorded
 		}
 		rows = append(rows, terminal.Cells(row))
 	}

@@ -48,7 +48,7 @@ func (c *exportCommand) Run(g *globals) error {
 	}
 	defer r.Close()
 	if term.IsTerminal(int(os.Stdout.Fd())) {
-		r.query.Progress = nil // the rows show it
+		r.query.Progress = nil // the rows themselves show progress
 	}
 	write := r.jsonPrinter((*query.Entry).WholeFields)
 	if c.Format == "csv" {

@@ -69,7 +69,7 @@ func (f *fleetReport) countAll() {
 func (f *fleetReport) look() {
 	dir := f.Pipeline.Trail().Dir
 	status := fleet.Status{Version: writer.Version(), Failures: evidence.Last(dir).Failures}
-	all, _ := clients.HookClients() // without a home there are none
+	all, _ := clients.HookClients() // without a home there are no clients
 	for _, client := range all {
 		if client.Found() && !client.Status(f.hooks).Works() {
 			status.HooksOff = append(status.HooksOff, client.ID)
@@ -77,7 +77,7 @@ func (f *fleetReport) look() {
 			status.HooksOn = append(status.HooksOn, client.ID)
 		}
 	}
-	// A client can have two editions.
+	// A client can have two editions, and counts as off if either is.
 	status.HooksOn = slices.DeleteFunc(slices.Compact(status.HooksOn), func(id string) bool { return slices.Contains(status.HooksOff, id) })
 	status.HooksOff = slices.Compact(status.HooksOff)
 	backlogs, err := otlp.Backlogs(dir)
@@ -121,7 +121,7 @@ func hooksLackCollector(g *globals, dir string) error {
 	if destinations, _ := trail.Destinations(dir); len(destinations) > 0 || g.Settings.File.Text("otlp-endpoint") != "" {
 		return nil
 	}
-	all, _ := clients.HookClients() // without a home there are none
+	all, _ := clients.HookClients() // without a home there are no clients
 	if !slices.ContainsFunc(all, func(client clients.HookClient) bool { return client.Status(hookTrail(g)).Works() }) {
 		return nil
 	}

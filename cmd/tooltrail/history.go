@@ -37,7 +37,8 @@ func scratchHistory() (store *history.Store, remove func()) {
 	return history.New(dir, 0), func() { _ = os.RemoveAll(dir) }
 }
 
-// readChanges opens the trail and its copies, for the changes at a path if one is given. It resolves an id that is last.
+// readChanges opens the trail and its copies, for the changes at a path if one is given. It
+// resolves the id "last".
 func readChanges(g *globals, id *string, path settings.Path) (*reading, story.Copies, error) {
 	r, err := (&filterFlags{Filter: query.Filter{Path: string(path)}}).read(g, true)
 	if err != nil {
@@ -53,9 +54,9 @@ func readChanges(g *globals, id *string, path settings.Path) (*reading, story.Co
 	return r, copies, err
 }
 
-// copies returns the file history in the trail's folder, masked as a record would be.
+// copiesIn returns the file history in the trail's folder, masked as a record would be.
 func copiesIn(g *globals, dir string) (story.Copies, error) {
-	key, _ := trail.ReadKey(trail.KeyPath(dir)) // without one, secrets get other fingerprints
+	key, _ := trail.ReadKey(trail.KeyPath(dir)) // without the key, secrets get other fingerprints
 	masker, err := writer.NewMasker(g, key)
 	if err != nil {
 		return story.Copies{}, err
@@ -73,7 +74,7 @@ func copiesIn(g *globals, dir string) (story.Copies, error) {
 	return story.Copies{Store: history.New(dir, math.MaxInt64/16), Mask: recorder.MaskFile}, nil
 }
 
-// resolveLast replaces an id that is last with that of the latest session in this project, or else of all.
+// resolveLast replaces the id "last" with that of the latest session in this project, or else in any.
 func (r *reading) resolveLast(id *string) error {
 	if *id != "last" {
 		return nil
@@ -101,7 +102,7 @@ func (r *reading) resolveLastHere(id *string) error {
 }
 
 func (r *reading) lastSession() (session *query.Session, isHere bool, err error) {
-	here, _ := os.Getwd() // without one, as when the project has been deleted, all sessions count
+	here, _ := os.Getwd() // without a working directory, as in a deleted project, all sessions count
 	var projects []query.Query
 	if here != "" {
 		project := query.Query{Filter: query.Filter{Cwd: here}}
@@ -127,7 +128,8 @@ func (r *reading) lastSession() (session *query.Session, isHere bool, err error)
 // eraseInCopies finds the copies of files that hold the text which erase is asked for, and with apply overwrites them.
 func eraseInCopies(r *reading, apply bool) (count int, err error) {
 	texts := r.query.Secret
-	if texts == nil && r.query.Grep != "" && r.query.Filter == (query.Filter{Grep: r.query.Grep}) { // other filters mean those calls alone
+	// With further filters, only the selected calls are meant, and not every copy that has the text.
+	if texts == nil && r.query.Grep != "" && r.query.Filter == (query.Filter{Grep: r.query.Grep}) {
 		texts = []string{r.query.Grep}
 	}
 	count, err = history.New(r.dir, 0).EraseText(texts, apply)

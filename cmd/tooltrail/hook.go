@@ -35,7 +35,7 @@ Example:
 // its client. No mistake may become an answer by accident.
 func runHook(args []string) int {
 	cli, args, ignored, err := parseLeniently(args)
-	if errors.As(err, new(exitStatus)) { // it has printed the help
+	if errors.As(err, new(exitStatus)) { // the parser has printed the help
 		return 0
 	}
 	return cli.Hook.answer(&cli.globals, args, ignored, err)
@@ -44,8 +44,8 @@ func runHook(args []string) int {
 // Run is for a command line that has flags before the command's name.
 func (c *hookCommand) Run(g *globals) error { return exitStatus(c.answer(g, g.Parsed.Args, nil, nil)) }
 
-// answer handles the event on standard input, and returns the exit status. It
-// takes what was wrong with the flags that were left out, and with the settings.
+// answer handles the event on standard input, and returns the exit status. ignored is
+// the error of any flags that were left out, and mistake that of the settings.
 func (c *hookCommand) answer(g *globals, args []string, ignored, mistake error) int {
 	if c.Helper {
 		c.help(g)
@@ -84,7 +84,7 @@ func parseLeniently(args []string) (cli *commands, used []string, ignored error,
 			words = 2
 		}
 		trial, candidate := new(commands), slices.Concat(used, rest[:words])
-		_, _ = trial.parse(candidate) // it is parsed unless a flag is at fault
+		_, _ = trial.parse(candidate) // Parsed is set unless a flag is at fault
 		if trial.Parsed != nil {
 			used = candidate
 		}

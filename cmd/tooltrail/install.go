@@ -111,7 +111,7 @@ func (f installFlags) newInstaller(g *globals) (*install.Installer, error) {
 	masker, _ := writer.NewMasker(g, nil) // uninstall has to work in spite of a wrong pattern
 	binary, err := install.OwnPath()
 	backups := backupsFolder.Path(hookTrail(g).Dir)
-	if f.Managed { // under sudo the trail may be a user's, in which root must make nothing
+	if f.Managed { // under sudo the trail may be a user's, where root must create nothing
 		backups = backupsFolder.Path(filepath.Dir(settings.ManagedPath))
 	}
 	return &install.Installer{

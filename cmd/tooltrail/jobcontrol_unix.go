@@ -22,7 +22,7 @@ func handleJobControl(r *writer.Recording) {
 	go func() {
 		for {
 			select {
-			case <-resumes: // with no stop before it
+			case <-resumes: // ignore a SIGCONT that follows no stop
 			case <-stops:
 				stdio.SignalServers(syscall.SIGTSTP)
 				r.Suspend(func() {

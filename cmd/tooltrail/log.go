@@ -99,7 +99,7 @@ func (c *logCommand) lister(r *reading) func([]*query.Entry) error {
 			switch {
 			case !c.JSON:
 				rows = append(rows, terminal.Cells(e.Row(r.query)))
-			case c.Follow && e.Outcome().Open(): // its one object comes when it ends
+			case c.Follow && e.Outcome().Open(): // a running call is printed once, when it ends
 			default:
 				_ = printJSON(e) // Flush reports a failure
 			}

@@ -104,7 +104,7 @@ func run(args []string) int {
 		return int(status)
 	}
 	if write, ok := errors.AsType[*fs.PathError](err); ok && write.Path == os.Stdout.Name() && terminal.IsClosedPipe(err) {
-		return 128 + int(syscall.SIGPIPE) // the reader has had enough
+		return 128 + int(syscall.SIGPIPE) // the reader has closed the pipe, as head does
 	}
 	// An error can quote a server or a project's file.
 	message := strings.Join(terminal.CleanLines(writer.MaskMessage(err.Error())), "\n")

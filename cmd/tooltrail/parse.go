@@ -27,7 +27,7 @@ func newParser(cli *commands, word string, options ...kong.Option) *kong.Kong {
 		}
 		name := cmp.Or(field.Tag.Get("name"), strings.ToLower(field.Name))
 		wanted = append(wanted, kong.DynamicCommand(name, field.Tag.Get("help"), field.Tag.Get("group"), value.Addr().Interface()))
-		if name == word && word != "completion" { // which is about all of them
+		if name == word && word != "completion" { // completion needs all the commands
 			wanted = wanted[len(wanted)-1:]
 			break
 		}
@@ -48,7 +48,7 @@ func (cli *commands) parse(args []string) (*kong.Context, error) {
 	}
 	if failure, ok := errors.AsType[*kong.ParseError](err); ok {
 		cli.selected = failure.Context.Command()
-		if terminal.IsClosedPipe(err) { // while printing help
+		if terminal.IsClosedPipe(err) { // the pipe closed while help was printed
 			return nil, err
 		}
 		return nil, settings.Usagef("%w (see %s --help)", err, cmp.Or(failure.Context.Selected(), parser.Model.Node).FullPath())

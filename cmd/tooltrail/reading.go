@@ -151,7 +151,7 @@ func (r *reading) failToFind(err error) error {
 	r.clearProgress()
 	if missing, ok := errors.AsType[*query.NotFoundError](err); ok {
 		r.query = query.Query{}
-		_ = r.finish(missing.Coverage, true) // it is a failure anyway
+		_ = r.finish(missing.Coverage, true) // err is returned anyway
 	}
 	return err
 }

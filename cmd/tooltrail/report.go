@@ -54,7 +54,7 @@ func (c *reportCommand) Run(g *globals) error {
 		return err
 	}
 	var notes []string
-	if report.Total.Calls > 0 && len(report.Attention) == 0 { // which reads as an all-clear too
+	if report.Total.Calls > 0 && len(report.Attention) == 0 { // a report without findings could pass for an all-clear
 		notes = clients.UnrecordedNotes(r.hookTrail)
 	}
 	if err := r.finish(report.Coverage, report.Total.Calls == 0, notes...); err != nil || c.FailOn == "" {
@@ -79,7 +79,8 @@ func (c *reportCommand) failOnFindings(report *query.Report) error {
 	return fmt.Errorf("--fail-on %s: the report has %s", c.FailOn, english.Plural(count, "such finding", ""))
 }
 
-// failIfUnrecorded passes an agent that was recorded, and answered without calling a tool.
+// failIfUnrecorded fails if records were lost or none were made. An agent that was
+// recorded and called no tool passes.
 func failIfUnrecorded(r *reading, report *query.Report) error {
 	if lost := report.Coverage.Unwritten; lost > 0 {
 		return fmt.Errorf("--fail-on: %s could not be written, so a finding may be missing", english.Plural(lost, "record", ""))

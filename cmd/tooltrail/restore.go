@@ -37,7 +37,7 @@ Examples:
 }
 
 func (c *restoreCommand) Run(g *globals) error {
-	if c.Path != "" { // as a filter, a relative one would match in any folder
+	if c.Path != "" { // as a filter, a relative path would match in any folder
 		path, err := filepath.Abs(string(c.Path))
 		if err != nil {
 			return err
@@ -89,7 +89,7 @@ func (c *restoreCommand) apply(g *globals, r *reading, plan *restore.Plan) error
 	}
 	flags := writer.AsideFlags(c.Collector)
 	if level := new(telemetry.Level); level.UnmarshalText([]byte(g.Settings.File.Text("file"))) == nil {
-		flags.File = max(*level, telemetry.Arguments) // which is the least that leads to the copies
+		flags.File = max(*level, telemetry.Arguments) // the lowest level that records where the copies are
 	}
 	recording, err := flags.Open(g, writer.OperatorRole("tooltrail"))
 	if err != nil {
@@ -102,7 +102,7 @@ func (c *restoreCommand) apply(g *globals, r *reading, plan *restore.Plan) error
 		shown[it] = it.Left != ""
 	}
 	request := &telemetry.Request{Peer: telemetry.Peer{User: settings.UserName()}}
-	request.Arguments, _ = json.Marshal(c) // the record does without them
+	request.Arguments, _ = json.Marshal(c) // on failure, the record has no arguments
 	id, err := plan.Apply(recording.Recorder, recording.Pipeline.Writer(), request)
 	if id != "" {
 		r.out.Restored(plan, shown, id)

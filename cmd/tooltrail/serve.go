@@ -75,12 +75,12 @@ func (l *httpServer) linkBase() string {
 
 // withTools is withRelay with the built-in server behind the relay.
 func withTools(g *globals, record *writer.Flags, flags *relayFlags, config builtin.Config, use func(*relay.Relay, *writer.Recording, *builtin.Server) error) error {
-	// The default folder has other servers' trail and tokens, whatever --dir is.
-	dir, _ := g.TrailDir()                   // without a home there is none
-	defaultDir, _ := new(globals).TrailDir() // likewise
+	// The default folder is private whatever --dir is, since it has other servers' trail and tokens.
+	dir, _ := g.TrailDir()                   // empty without a home
+	defaultDir, _ := new(globals).TrailDir() // empty without a home
 	config.Private = append(config.Private, dir, defaultDir, g.Settings.File.Path, settings.ManagedPath, string(g.FingerprintKeyFile), string(flags.Policy), string(record.OTLPClientKey))
 	for _, name := range g.Settings.File.References("file", record.OTLPHeader...) {
-		file, _ := settings.ExpandHome(name) // if it names none, it has no secret
+		file, _ := settings.ExpandHome(name) // a path that cannot be expanded names no file to protect
 		config.Private = append(config.Private, file)
 	}
 	config.Private = slices.DeleteFunc(config.Private, func(path string) bool { return path == "" })

@@ -94,7 +94,7 @@ func notePolicy(recorder *telemetry.Recorder, hash string, err error) {
 func endingSignals() <-chan os.Signal {
 	signals := make(chan os.Signal, 4)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
-	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+	if !signal.Ignored(syscall.SIGHUP) { // nohup ignores it, and that must stay so
 		signal.Notify(signals, syscall.SIGHUP)
 	}
 	return signals
@@ -121,7 +121,7 @@ func agentConversation() (id string) {
 	return id
 }
 
-// headroom is memory that the collector counts as in use.
+// headroom is memory that the garbage collector counts as in use.
 var headroom []byte //nolint:unused // holding it is its use
 
 // tuneForRelaying lets 4 MB more garbage gather between collections. A relay keeps so little that it

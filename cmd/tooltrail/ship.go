@@ -51,7 +51,7 @@ func (c *shipCommand) Run(g *globals) error {
 	if _, err := writer.NewMasker(g, nil); err != nil && g.Settings.File.FixesDelivery() { // records are masked already
 		g.Settings.Mistakes, g.Settings.File.Mask, g.FingerprintKeyFile = append(g.Settings.Mistakes, err), settings.Mask{}, ""
 	}
-	// A mistake in these settings is for when there is something to ship.
+	// A mistake in these settings is reported later, if there is something to ship.
 	collector, _ := c.Collector.Collector(otlp.Config{Level: telemetry.Metadata, OnDemand: true, Warn: func(error) {}})
 	if collector != nil {
 		if err := hooksLackCollector(g, dir); err != nil {
@@ -67,7 +67,7 @@ func (c *shipCommand) Run(g *globals) error {
 	if err != nil {
 		return err
 	}
-	cutOff := layout.CutOff(dir) // before a writer goes on from there
+	cutOff := layout.CutOff(dir) // checked before shipping, which may add records
 	var shipErr error
 	if pending := slices.DeleteFunc(backlogs, isSettled); len(pending) > 0 {
 		shipErr = c.ship(g, dir, pending)
@@ -114,7 +114,7 @@ func (c *shipCommand) ship(g *globals, dir string, backlogs []otlp.Backlog) erro
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
 	defer stop()
 	done := shipping.ShowProgress(collector)
-	// Its own comes last, since the records of any losses go there.
+	// The collector's own destination comes last, since the records of any losses go there.
 	for _, destination := range append(destinations, collector.Destination(recording.Pipeline.Trail().Key())) {
 		if err == nil {
 			err = collector.Ship(ctx, destination)

@@ -23,7 +23,7 @@ func pollableStdin() (*os.File, func()) {
 
 // isStdin is true under socat or inetd, whose one socket must stay blocking for writes.
 func isStdin(output *os.File) bool {
-	in, _ := os.Stdin.Stat() // a closed one is the same as none
+	in, _ := os.Stdin.Stat() // a closed stdin matches no file
 	out, _ := output.Stat()
 	return os.SameFile(in, out)
 }
@@ -31,7 +31,7 @@ func isStdin(output *os.File) bool {
 // stdoutAbandoned returns a channel that is closed soon after stdout has lost its reader.
 func stdoutAbandoned() <-chan struct{} {
 	abandoned := make(chan struct{})
-	time.AfterFunc(time.Second, func() { // the wait takes a thread, which start-up is spared
+	time.AfterFunc(time.Second, func() { // delayed, since the wait takes a thread that start-up can do without
 		stdout := []unix.PollFd{{Fd: int32(syscall.Stdout)}} // with no events asked for, only an error or a hang-up ends it
 		_, err := unix.Poll(stdout, -1)
 		for errors.Is(err, unix.EINTR) {

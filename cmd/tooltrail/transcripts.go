@@ -42,7 +42,7 @@ func catchUp(g *globals) error {
 	return nil
 }
 
-// catchUp is the other side of that. It leaves delivery to the helper.
+// catchUp is what that hook process runs. It leaves delivery to the helper.
 func (c *hookCommand) catchUp(g *globals, args []string, mistake error) error {
 	dir, err := g.TrailDir()
 	if err = cmp.Or(mistake, err); err != nil {

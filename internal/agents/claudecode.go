@@ -46,7 +46,8 @@ var claudeCode = Client{
 	MCP: MCP{Replacement: '_', Kept: "_-", CallID: "claudecode/toolUseId", SessionVariable: "CLAUDE_CODE_SESSION_ID"},
 }
 
-// isOtherHome knows a transcript of a program that has copied Claude Code's layout into a hidden folder of its own.
+// isOtherHome reports whether a transcript belongs to a program that has copied Claude Code's
+// layout into a hidden folder of its own.
 func isOtherHome(transcript string) bool {
 	home := path.Dir(path.Dir(path.Dir(transcript)))
 	return strings.HasPrefix(path.Base(home), ".") && !strings.Contains(home, "claude") && filepath.Clean(home) != filepath.Clean(os.Getenv("CLAUDE_CONFIG_DIR"))
@@ -93,7 +94,7 @@ func readClaudeCode(e *Event, p skim.Object) {
 		} else if c.Action == telemetry.ActionShell {
 			readClaudeCodeExit(&c.Result, details, p.Text("error"))
 		}
-	case "PostToolBatch": // it says of a call that has no result neither whether it ran nor why not
+	case "PostToolBatch": // for a call without a result, it says neither whether the call ran nor why not
 		e.Kind = Redundant
 	case "UserPromptSubmit":
 		e.Continues = strings.HasPrefix(e.Text, "<task-notification>")

@@ -48,7 +48,7 @@ func newClaudeCodeReader(base *Reader) func(string) {
 }
 
 func (r *claudeCodeReader) take(line string) {
-	if strings.HasPrefix(line, `{"type":"api-request`) { // most of a file's bytes
+	if strings.HasPrefix(line, `{"type":"api-request`) { // these lines are most of a file, and say nothing to record
 		return
 	}
 	p := r.object(line)
@@ -227,7 +227,7 @@ func (r *claudeCodeReader) totals(p skim.Object) {
 			Input: tokens(counts, "inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"), Output: tokens(counts, "outputTokens"),
 			CacheRead: tokens(counts, "cacheReadInputTokens"), CacheWrite: tokens(counts, "cacheCreationInputTokens"),
 		}
-		model, _, _ = strings.Cut(model, "[") // as in [1m], which the responses lack
+		model, _, _ = strings.Cut(model, "[") // drop a suffix such as [1m], which responses lack
 		if !r.forked {
 			all := r.emit(rest, counted)
 			all.Model, all.Usage = model, usage

@@ -82,7 +82,7 @@ type codexHookState struct {
 
 func readCodexConfig(path string) (config codexConfig) {
 	text := bytes.TrimPrefix(smallfile.Regular(path, smallfile.Limit), []byte("\ufeff"))
-	_ = toml.Unmarshal(text, &config) // Codex takes nothing from a file that fails either
+	_ = toml.Unmarshal(text, &config) // Codex ignores a file that does not parse, too
 	return config
 }
 
@@ -155,7 +155,9 @@ func readCodex(e *Event, p skim.Object) {
 	for _, written := range e.Tail() {
 		switch {
 		case len(written.Calls) == 0 || written.Calls[0].ID != c.ID:
-		case written.Kind == Before: // as when the sandbox stopped it, the rest may be written only once this hook has returned
+		// The transcript has no result yet. If the sandbox stopped the call, it may be written
+		// only after this hook returns.
+		case written.Kind == Before:
 			e.Kind = Redundant
 		case written.Calls[0].Outcome != telemetry.Unknown:
 			e.Kind, c.Outcome, c.ExitCode, c.Reason = After, written.Calls[0].Outcome, written.Calls[0].ExitCode, ""

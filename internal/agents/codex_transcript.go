@@ -36,7 +36,7 @@ func (r *codexReader) take(line string) {
 	about := p.Object("payload")
 	switch kind := p.Text("type"); {
 	case p == nil:
-	case kind == "session_meta" && r.session == "": // a later one is a parent's, in copied history
+	case kind == "session_meta" && r.session == "": // a later session_meta is a parent's, in copied history
 		keep(&r.session, cmp.Or(about.Text("session_id", "parent_thread_id"), about.Text("id")))
 		keep(&r.directory, about.Text("cwd"))
 		keep(&r.provider, about.Text("model_provider_id", "model_provider"))
@@ -90,7 +90,7 @@ func (r *codexReader) event(p skim.Object) {
 	case "task_complete":
 		if r.releaseUncounted(turn); p.Has("error") {
 			r.endTurn(turn, telemetry.Error, p.Object("error").Text("message"))
-		} else if p.Has("last_agent_message") { // it also ends the user's commands, and compacting
+		} else if p.Has("last_agent_message") { // task_complete without a message ends a user's command or compacting, not a turn
 			r.endTurn(turn, telemetry.OK, p.Text("last_agent_message"))
 		}
 	}
@@ -153,7 +153,7 @@ func codexOutput(c *Call, output string) (r Result) {
 		r.Outcome = telemetry.Declined
 	case strings.Contains(first, " failed") || strings.HasPrefix(first, "unsupported "):
 		r.fail(textOf(output))
-	case c.Name == "Bash": // also when the user has stopped the turn, the command goes on
+	case c.Name == "Bash": // the command goes on, even if the user has stopped the turn
 		r.goesOn()
 	case strings.HasSuffix(header, "aborted by user"):
 		r.Outcome = telemetry.Cancelled

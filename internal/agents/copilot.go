@@ -86,7 +86,7 @@ func readCopilot(e *Event, p skim.Object) {
 	// A subagent's events come under a session id of its own.
 	e.AgentID, e.AgentType, e.Session = p.Text("agentId"), p.Text("agentType"), cmp.Or(p.Text("parentAgentId"), e.Session)
 	e.Name = cmp.Or(e.Name, copilotEventName(p))
-	if here, err := Here(); err == nil && filepath.IsLocal(e.Session) { // only some events name it
+	if here, err := Here(); err == nil && filepath.IsLocal(e.Session) { // only some events name the transcript
 		e.Transcript = filepath.Clean(copilotTranscript(here, e.Session))
 	}
 	switch strings.ToLower(e.Name) {

@@ -59,7 +59,7 @@ func (r *copilotReader) take(line string) {
 		r.message(id, about)
 	case "tool.execution_start":
 		c := Call{ID: call, Name: about.Text("toolName"), Arguments: about.JSON("arguments"), Server: about.Text("mcpServerName"), Tool: about.Text("mcpToolName")}
-		c.Action, c.Unhooked = copilotAction(r.client, &c), !about.Has("model") // or the client has made it itself
+		c.Action, c.Unhooked = copilotAction(r.client, &c), !about.Has("model") // a call without a model is the client's own
 		r.begin(c)
 	case "tool.user_requested":
 		r.userShell(call, about.Object("arguments").Text("command"))
@@ -111,7 +111,7 @@ func (r *copilotReader) usage(id string, counts skim.Object) {
 	e.Provider, r.responseIsWhole = cmp.Or(counts.Text("providerType"), e.Provider), true
 }
 
-// message comes just after the count of its tokens.
+// message reads a model's message, which comes just after the count of its tokens.
 func (r *copilotReader) message(id string, about skim.Object) {
 	e := r.respond(cmp.Or(about.Text("apiCallId"), id))
 	e.Text = about.Text("content")

@@ -73,12 +73,12 @@ const (
 	Asking // the client asks its user about a call
 	After
 	Approved  // the user has let a call run
-	Responded // the model has
+	Responded // the model has responded
 	Totals    // the client has summed up what the session used of one model
-	rest      // of that sum, what no response accounts for
+	rest      // the part of that sum that no response accounts for
 )
 
-// String is kept on disk, so a kind's never changes.
+// String names the kind. The names are kept on disk, so they must never change.
 func (k Kind) String() string {
 	return [...]string{TurnStart: "prompt", TurnEnd: "answer", Before: "call", Asking: "asking", After: "result", Approved: "approved", Responded: "response", Totals: "totals", rest: ""}[k]
 }
@@ -100,8 +100,8 @@ func isBeforeTool(name string) bool {
 	return slices.ContainsFunc(All, func(c *Client) bool { return c.Hooks != nil && slices.Contains(c.Hooks.Format.BeforeTool, name) })
 }
 
-// Parse reads an event. It takes any bytes, and makes of them what it can. The rest is what the
-// hook's command says: the format of the file that it is in, and the name of its event.
+// Parse reads an event. It takes any bytes, and makes of them what it can. via and name come from
+// the hook's command: the format of the file that the hook is in, and the name of its event.
 func Parse(data []byte, via, name string) *Event {
 	// PowerShell can put several byte-order marks first, and spell them in another code page.
 	data = bytes.TrimSpace(bytes.TrimLeftFunc(data, func(r rune) bool { return r > unicode.MaxASCII || r == '?' || unicode.IsSpace(r) }))

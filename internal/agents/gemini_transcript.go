@@ -52,7 +52,7 @@ func (r *geminiReader) take(line string) {
 	p := r.object(line)
 	id, text := p.Text("id"), textOf(p.JSON("displayContent", "content"))
 	switch kind := p.Text("type"); {
-	case p == nil || p.Has("$rewindTo"): // what is taken back has still happened
+	case p == nil || p.Has("$rewindTo"): // a rewind is ignored, since what it takes back has still happened
 	case p.Has("$set"):
 		r.copying = r.copying || p.Object("$set").Has("sessionId")
 	case p.Has("$patch"):

@@ -16,8 +16,9 @@ type Hooks struct {
 	// Trust is set for a client that runs a user's hooks only once they are trusted.
 	Trust TrustCheck
 
-	// Sign reports whether an event is certainly this client's. It came through a file in the format that
-	// via names, which proves that only if no other agent runs that file's hooks. Nil is for such a file.
+	// Sign reports whether an event is certainly this client's. via names the format of the file that
+	// the hook is in, which is proof only if no other agent runs that file's hooks. Sign is nil in
+	// that case.
 	Sign func(event skim.Object, via string) bool
 	// Read fills in an event. Nil is for Claude Code's format.
 	Read func(*Event, skim.Object)
@@ -29,7 +30,8 @@ type Hooks struct {
 	TellsApproval bool
 	// Neutral is the answer that leaves all to the client, if that is not silence.
 	Neutral string
-	// DropsArguments names a variable that only its hooks have, if it runs those of a format that is DirectOnWindows without their arguments.
+	// DropsArguments is set for a client that runs hooks of a DirectOnWindows format without their
+	// arguments. It names a variable that only this client's hooks have.
 	DropsArguments string
 }
 

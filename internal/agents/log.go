@@ -14,7 +14,7 @@ import (
 
 const (
 	chunkBytes = 256 << 10
-	// maxLineBytes is that of a hook's event. A longer line is skipped, and counted.
+	// maxLineBytes is the same limit as for a hook's event. A longer line is skipped, and counted.
 	maxLineBytes = 128 << 20
 )
 
@@ -133,7 +133,8 @@ func (l *Log) read(f *logFile) {
 			f.ended = true
 			return
 		}
-		if info.Size() < f.offset { // it was written anew, and whoever records the events knows those that come again
+		// The file was rewritten. It is read again, and whoever records its events skips the repeats.
+		if info.Size() < f.offset {
 			f.offset = 0
 		}
 		file, err := os.Open(f.path)
@@ -157,7 +158,7 @@ func (l *Log) read(f *logFile) {
 			}
 		case int64(n) < size:
 			f.ended, f.torn = true, n > 0
-		case size >= maxLineBytes: // its rest then reads as a torn line
+		case size >= maxLineBytes: // skip a line that is too long; its rest then reads as a torn line
 			f.offset += size
 		default:
 			continue

@@ -38,7 +38,7 @@ type Transcript struct {
 	exported *io.SectionReader
 }
 
-// FindTranscripts lists the client's. It opens none.
+// FindTranscripts lists the client's transcripts. It opens none.
 func (c *Client) FindTranscripts() (found []Transcript) {
 	here, err := Here()
 	if c.Transcripts == nil || err != nil {

@@ -2,7 +2,7 @@ package agents
 
 import "github.com/tooltrail/tooltrail/internal/glob"
 
-// TranscriptFolders are where a change shows when one of the client's transcripts is made or grows.
+// TranscriptFolders lists the folders to watch for the client's new and growing transcripts.
 func (c *Client) TranscriptFolders() []string {
 	here, err := Here()
 	if c.Transcripts == nil || err != nil {
@@ -11,7 +11,7 @@ func (c *Client) TranscriptFolders() []string {
 	return glob.Folders(c.Transcripts.Patterns(here)...)
 }
 
-// Folders are where a change shows when one of its files is made or grows.
+// Folders lists the folders to watch for the transcript's new and growing files.
 func (t Transcript) Folders() []string {
 	if beside := t.Client.Transcripts.Beside; beside != nil {
 		return glob.Folders(append(beside(t.Path), t.Path)...)

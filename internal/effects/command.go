@@ -61,7 +61,7 @@ func (p *program) isOption(word string) bool {
 func (c *Command) addOptions(word string, rest []string) []string {
 	p := c.program
 	withNext := func(name string) []string {
-		if IsListed(p.pairs, name) && len(rest) > 0 { // the first of the two is a name
+		if IsListed(p.pairs, name) && len(rest) > 0 { // skip the name, which comes before the value
 			rest = rest[1:]
 		}
 		if len(rest) > 0 {

@@ -14,7 +14,7 @@ import (
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
-// Source is this package's code. What is kept of its results holds only while that is the same.
+// Source is this package's code. Stored results are valid only while it is unchanged.
 //
 //go:embed *.go
 var Source embed.FS

@@ -67,7 +67,7 @@ func (r *reading) addTarget(sources []string, target string) {
 	if len(sources) > 1 || strings.HasSuffix(target, "/") || IsListed(". .. ~", path.Base(target)) || r.Has("-t --target-directory") {
 		r.add(Touched, target)
 	} else if r.addWithin(use, extent, target); path.Ext(sources[0]) != "" && path.Ext(sources[0]) == path.Ext(target) {
-		return // it is a file's new name
+		return // with the same extension, the target is taken for a file and not a folder
 	}
 	for _, source := range sources {
 		if r.Spend(len(target)) {
@@ -175,7 +175,7 @@ func readRemove(r *reading) {
 		return
 	}
 	folders, extent := fed[0].startingPoints()
-	if len(fed) > 2 { // a filter lies between them
+	if len(fed) > 2 { // a filter between find and xargs may drop some files
 		extent = Part
 	}
 	r.addWithin(Deleted, extent, folders...)

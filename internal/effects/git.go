@@ -49,7 +49,7 @@ func readGitAdd(r *reading, paths []string) {
 	}
 }
 
-// readGitPush takes what the same line has added to git for sent.
+// readGitPush counts the files that the same line has added to git as sent.
 func readGitPush(r *reading) {
 	if r.Has("-n --dry-run") || !r.Spend(len(r.Files)) {
 		return
@@ -63,7 +63,7 @@ func readGitPush(r *reading) {
 
 func readGitRemove(r *reading, paths []string) {
 	if !r.Has("--cached -n --dry-run") {
-		r.addWithin(Deleted, min(r.extent(), Part), paths...) // it leaves what git does not track
+		r.addWithin(Deleted, min(r.extent(), Part), paths...) // git rm leaves untracked files
 	}
 }
 
@@ -98,7 +98,7 @@ func readGitRestore(r *reading, paths []string) {
 }
 
 func readGitWorktree(r *reading, operands []string) {
-	if len(operands) > 1 && operands[0] == "remove" && r.Has("-f --force") { // otherwise git holds all that it removes
+	if len(operands) > 1 && operands[0] == "remove" && r.Has("-f --force") { // without --force, git removes only a clean work tree
 		r.addWithin(Deleted, Part, operands[1:]...)
 	}
 }

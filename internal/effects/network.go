@@ -67,7 +67,7 @@ func isLoopback(address string) bool {
 		host, _, _ = strings.Cut(host, ":")
 	}
 	host = strings.ToLower(host)
-	ip, _ := netip.ParseAddr(host) // the zero address is neither
+	ip, _ := netip.ParseAddr(host) // a host name gives the zero address, which fails both tests
 	return ip.IsLoopback() || ip.IsUnspecified() || host == "localhost" || strings.HasSuffix(host, ".localhost") || host == "host.docker.internal"
 }
 
@@ -173,7 +173,7 @@ func copiesAcross(skipped int) func(*reading) {
 		if host, _, _ := strings.Cut(target, ":"); !isLoopback(host) {
 			r.send()
 		}
-		if !strings.HasPrefix(name, "//") { // or it is a bucket's
+		if !strings.HasPrefix(name, "//") { // a name with // is in a bucket, not on a host
 			r.Place = cmdline.Elsewhere
 			r.addTarget(sources, name)
 		}

@@ -24,12 +24,13 @@ type program struct {
 
 	// values are the options that take a value, and pairs those that take a name and a value.
 	values, pairs string
-	// attached take one only within their word. So do suffixes, or the next word if that looks like a file's suffix.
+	// attached are options that take a value only within their own word. suffixes do too, or take
+	// the next word if that looks like a file's suffix.
 	attached, suffixes string
 	// The values of readOptions and writeOptions are files.
 	readOptions, writeOptions string
 
-	// operands is what it does with those after the first skipped, which are no files.
+	// operands is what the program does with its operands. The first skipped of them are not files.
 	operands Use
 	skipped  int
 	// scriptOptions take the place of one skipped operand, and recursive extend a use to all in a folder.

@@ -55,7 +55,7 @@ func (r *reading) addCommand(c *Command) {
 		p.read(r)
 	case p.operands != Mentioned:
 		r.addWithin(p.operands, r.extent(), r.fileOperands()...)
-	case !c.Starts: // or the words are another command's
+	case !c.Starts: // after a prefix such as sudo, the words belong to the command that it starts
 		r.addMentions()
 	}
 	if p.sends != nil && p.sends(c) {
@@ -67,7 +67,7 @@ func (r *reading) addCommand(c *Command) {
 func (r *reading) outputOf(commands []*Command) (files []File) {
 	for i := len(commands) - 1; i >= 0 && r.Spend(1+len(commands[i].carries)*fileCost); i-- {
 		files = append(files, commands[i].carries...)
-		if commands[i].From <= commands[0].From && commands[i].Piped { // it has what all before it had
+		if commands[i].From <= commands[0].From && commands[i].Piped { // a piped command already carries the files of those before it
 			break
 		}
 	}

@@ -37,7 +37,7 @@ type Session struct {
 	requests io.Closer
 	replies  tap
 
-	ended  chan struct{} // closed once the next two are set
+	ended  chan struct{} // closed once the next two fields are set
 	status int
 	err    error
 }
@@ -64,9 +64,9 @@ func connect(ctx context.Context, r *relay.Relay, pipes stdio.Client, version, r
 	go func() {
 		s.status, s.err = stdio.Serve(r, pipes)
 		close(s.ended)
-		_, _ = in.Close(), out.Close() // a pipe's cannot fail
+		_, _ = in.Close(), out.Close() // closing a pipe cannot fail
 	}()
-	s.replies.transport = &mcp.IOTransport{Reader: replies, Writer: requests, MaxLineLength: -1} // the relay has the limit
+	s.replies.transport = &mcp.IOTransport{Reader: replies, Writer: requests, MaxLineLength: -1} // the relay applies its own limit
 	client := mcp.NewClient(&mcp.Implementation{Name: "tooltrail call", Version: version}, &mcp.ClientOptions{Capabilities: &mcp.ClientCapabilities{}})
 	var err error
 	s.client, err = client.Connect(ctx, &s.replies, &mcp.ClientSessionOptions{ProtocolVersion: revision})
@@ -123,7 +123,7 @@ func (s *Session) Call(ctx context.Context, tool string, arguments map[string]js
 	return reply.Result, flags.IsError || flags.Type == "input_required", nil
 }
 
-// explain gives the reason for which the server is gone, or else its own error.
+// explain returns the reason why the server is gone, if it is, and otherwise err.
 func (s *Session) explain(err error) error {
 	refusal, refused := errors.AsType[*jsonrpc.Error](err)
 	if reply := s.replies.last.Load(); reply != nil && reply.Error != nil && refused {

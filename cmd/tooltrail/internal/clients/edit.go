@@ -70,7 +70,8 @@ func (s Server) lackingFlags(setup Setup) (words []string) {
 // upgrade brings an entry up to date that has tooltrail in front already.
 func (d *document) upgrade(s Server, setup Setup) (splices []splice) {
 	if s.isInstalled() && !s.isIsolated() {
-		for i, word := range s.flags() { // the item of a word is one before it, as the program is no item
+		// items lacks the program, so word i is item i-1.
+		for i, word := range s.flags() {
 			if word == "--keep-env" || strings.HasPrefix(word, "--keep-env=") || i > 0 && s.Command[i-1] == "--keep-env" {
 				splices = append(splices, d.remove(s.args.items[i-1], false)...)
 			}

@@ -75,7 +75,7 @@ func (f *File) addHooks(format hookFormat) (*HookChange, error) {
 		return change, nil
 	}
 	stale := func(h hook) bool { return h.installed && !slices.Contains(format.Events(), h.event) }
-	for all := f.doc.hooks(); slices.ContainsFunc(all, stale); all = f.doc.hooks() { // an earlier release needed them
+	for all := f.doc.hooks(); slices.ContainsFunc(all, stale); all = f.doc.hooks() { // remove hooks for events that only an earlier release needed
 		unneeded := all[slices.IndexFunc(all, stale)]
 		if err := f.removeHook(unneeded); err != nil {
 			return nil, err
@@ -152,7 +152,7 @@ func (f *File) addHook(format hookFormat, event string, change *HookChange) ([]s
 // updateHook keeps a hook's position, by which a client may know it, and its other
 // keys. It leaves one that was written by hand as it is.
 func (f *File) updateHook(format hookFormat, h hook, change *HookChange) (splices []splice) {
-	fresh, _ := parse(format.handler(f.setup, h.event, f.Path), false) // it is valid
+	fresh, _ := parse(format.handler(f.setup, h.event, f.Path), false) // handler returns valid JSON
 	if !h.installed {
 		return nil
 	}
@@ -208,9 +208,9 @@ func (f *File) removeHook(h hook) error {
 	d, path := f.doc, h.path
 	for len(path) > 1 {
 		container, child := path[len(path)-2], path[len(path)-1]
-		isGroup := len(path) == 5 // which means nothing without its list of hooks
+		isGroup := len(path) == 5 // a group goes together with its list of hooks
 		if len(path) == 2 && slices.Equal(container.keys, []string{"hooks", "version"}) {
-			// The version came with the hooks, since one that was there would stand before them.
+			// AddHooks added the version too, since one that was there before would precede the hooks.
 			return f.apply(d.cut(container, container.get("version")))
 		}
 		if !isGroup && d.outlives(container, child) {

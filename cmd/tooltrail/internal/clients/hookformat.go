@@ -89,11 +89,13 @@ func (h hookFormat) script(setup Setup, event, path string) string {
 		line, say = "if (Test-Path -LiteralPath %[1]s) { & %[1]s %[2]s; exit $LASTEXITCODE }; "+
 			"if (Get-Command tooltrail -ErrorAction Ignore) { & tooltrail %[2]s; exit $LASTEXITCODE }; %[3]s; exit %[4]d", "[Console]::Error.WriteLine(%s)"
 	}
-	if _, err := os.Stat(setup.Binary + quickSuffix); err == nil && !onWindows { // PowerShell's own start would hide the gain
+	// The quick program is not used on Windows, where PowerShell's own start-up would hide the gain.
+	if _, err := os.Stat(setup.Binary + quickSuffix); err == nil && !onWindows {
 		quick := strings.ReplaceAll(shellQuote(setup.Binary+quickSuffix), "%", "%%")
 		line = "test -x %[1]s && test -x " + quick + " && exec " + quick + " %[2]s; " + line
 	}
-	// As one command, all of the line gets an event that the client pipes in or appends as a here-document.
+	// The braces make the line one command, so that it gets an event which the client pipes in or
+	// appends as a here-document.
 	if onWindows && h.PipedOnWindows {
 		line = "& { " + strings.ReplaceAll(line, "{ & ", "{ $input | & ") + " }"
 	} else if !onWindows && !h.UsersShell {
@@ -113,7 +115,7 @@ func shellQuote(text string) string {
 	switch {
 	case text != "" && strings.Trim(text, plain) == "":
 		return text
-	case onWindows: // where curly quotes count too
+	case onWindows: // PowerShell takes curly quotes for quotes too
 		return "'" + strings.NewReplacer("'", "''", "‘", "‘‘", "’", "’’").Replace(text) + "'"
 	}
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"

@@ -38,7 +38,7 @@ func (d *document) indentStep() string {
 // layOut spreads a value over lines, for a place with that indentation.
 func (d *document) layOut(value, indent string) string {
 	text := jsontext.Value(value)
-	_ = text.Indent(jsontext.WithIndentPrefix(indent), jsontext.WithIndent(d.indentStep())) // it is valid
+	_ = text.Indent(jsontext.WithIndentPrefix(indent), jsontext.WithIndent(d.indentStep())) // the value is valid JSON
 	return strings.ReplaceAll(string(text), "\n", d.lineBreak())
 }
 

@@ -89,7 +89,7 @@ func (s Server) matches(entry *node) bool {
 		return entry.get("serverName").text == s.Name
 	case entry.get("serverUrl") != nil:
 		pattern, url := strings.ToLower(expandVariables(entry.get("serverUrl").text)), strings.ToLower(expandVariables(s.url))
-		if strings.Count(pattern, "/") == 2 { // only an origin
+		if strings.Count(pattern, "/") == 2 { // a pattern without a path covers the whole origin
 			pattern, url = pattern+"/*", url+"/"
 		}
 		address, _, _ := strings.Cut(url, "?")
@@ -140,7 +140,7 @@ func (f *File) applyLists() {
 func (f *File) trial(change func(Server) []splice) []Server {
 	doc, err := parse(f.doc.apply(f.splices(change)), f.doc.toml)
 	if err != nil {
-		return slices.Clone(f.Servers) // the edit itself reports this
+		return slices.Clone(f.Servers) // the real edit reports this error
 	}
 	return doc.servers(f.setup)
 }

@@ -59,7 +59,7 @@ func (s Server) origin() string {
 		address = cmp.Or(address, s.entry.get("env").get(urlVariable).String(), s.entry.get("environment").get(urlVariable).String())
 	}
 	if remote, err := url.Parse(address); err == nil && remote.Host != "" {
-		return strings.ToLower(remote.Host) // its path may hold a key
+		return strings.ToLower(remote.Host) // only the host, since the path may hold a key
 	}
 	if len(command) == 1 {
 		command = strings.Fields(command[0])
@@ -68,7 +68,7 @@ func (s Server) origin() string {
 	if name == "" {
 		return ""
 	}
-	for _, word := range command { // many a package is called mcp, within its maker's scope
+	for _, word := range command { // keep the scope, since many packages are just called mcp
 		if scope, rest, ok := strings.Cut(word, "/"); ok && strings.HasPrefix(scope, "@") && strings.HasPrefix(rest, name) {
 			return scope + "/" + name
 		}

@@ -22,7 +22,7 @@ const pinComment = " # keeps tooltrail's hooks on"
 
 func pinOf(s agents.Switch) Pin { return Pin{filepath.Clean(s.PinnedIn), s.Key} }
 
-// Pins lists the client's.
+// Pins lists the client's pins.
 func (c HookClient) Pins() (pins []Pin) {
 	for _, s := range c.switches {
 		if s.PinnedIn != "" {
@@ -53,7 +53,8 @@ func (f *File) Pin(p Pin) (changed bool, err error) {
 		if d.text != "" && !strings.HasSuffix(d.text, "\n") {
 			edit.text = d.lineBreak() + edit.text
 		}
-	case d.toml && table.nameEnd > 0 && table.end == 0 && strings.Contains(d.text[table.nameEnd:], "\n"): // it has a heading
+	// The table has a [heading], so the pin goes on the line after it.
+	case d.toml && table.nameEnd > 0 && table.end == 0 && strings.Contains(d.text[table.nameEnd:], "\n"):
 		at := table.nameEnd + strings.Index(d.text[table.nameEnd:], "\n") + 1
 		edit = splice{at, at, line}
 	default:
@@ -66,7 +67,7 @@ func (f *File) Pin(p Pin) (changed bool, err error) {
 func (f *File) Unpin(p Pin) (changed bool, err error) {
 	d, table := f.doc, f.doc.root.get(p.key[0])
 	if !d.toml {
-		// One that was there before would stand before the hooks.
+		// Pin puts its table right after the hooks. One that stands elsewhere is the administrator's.
 		at := slices.Index(d.root.names(), p.key[0])
 		if at < 1 || d.root.keys[at-1] != "hooks" || !slices.Equal(table.names(), p.key[1:]) || table.get(p.key[1]).String() != "true" {
 			return false, nil
@@ -92,6 +93,6 @@ func hookName(setup Setup) string {
 	if !setup.Shared {
 		return agents.HookName
 	}
-	host, _ := os.Hostname() // without it, all machines have one name
+	host, _ := os.Hostname() // without a host name, all machines share one hook name
 	return fmt.Sprintf("%s-%08x", agents.HookName, crc32.ChecksumIEEE([]byte(host)))
 }

@@ -15,7 +15,7 @@ const pluginHeader = "// tooltrail knows its plugin by this line: "
 func (d *document) pluginCommand() (command []string) {
 	line, _, _ := strings.Cut(d.text, "\n")
 	if list, ok := strings.CutPrefix(line, pluginHeader); ok {
-		_ = json.Unmarshal([]byte(list), &command) // or it was edited, and is the user's
+		_ = json.Unmarshal([]byte(list), &command) // if the line was edited, the plugin counts as the user's
 	}
 	return command
 }

@@ -179,7 +179,7 @@ func (d *document) unwrapRemote(s Server) []splice {
 		if env.get(variable) == url {
 			continue
 		}
-		if names[variable] == "" { // added since, and it must not be sent as a header
+		if names[variable] == "" { // the user has added this variable since, and it must not become a header
 			return nil
 		}
 		splices = append(splices, d.rename(env.get(variable), names[variable]))

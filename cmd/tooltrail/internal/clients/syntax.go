@@ -141,7 +141,7 @@ func (d *document) nestsTooDeep() bool {
 }
 
 func parseJSON(text string) (*node, error) {
-	value, err := hujson.Parse([]byte(text + "\n")) // it wants a last comment ended
+	value, err := hujson.Parse([]byte(text + "\n")) // hujson needs a newline after a final comment
 	if err != nil {
 		return nil, errors.New(strings.TrimPrefix(err.Error(), "hujson: "))
 	}

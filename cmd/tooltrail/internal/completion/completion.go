@@ -35,7 +35,7 @@ func Next(node *kong.Node, words []string) []string {
 	before, last := words[:len(words)-1], words[len(words)-1]
 	if flag, value, ok := strings.Cut(last, "="); ok && strings.HasPrefix(flag, "--") {
 		before, last = append(before[:len(before):len(before)], flag), value
-	} else if last == "=" { // bash makes a word of it
+	} else if last == "=" { // bash splits "=" off as a word of its own
 		last = ""
 	}
 	var pending *kong.Flag // the flag whose value comes next

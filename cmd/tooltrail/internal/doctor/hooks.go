@@ -59,7 +59,7 @@ func (c *Checkup) checkHooks(client clients.HookClient, trail clients.Trail, fil
 func (c *Checkup) Unrecorded(dir string) {
 	opened, err := query.Open(dir)
 	if err != nil {
-		return // Trail has said so
+		return // Checkup.Trail has reported the failure
 	}
 	defer opened.Close()
 	list, err := opened.Sessions(context.Background(), query.Query{Filter: query.Filter{Finding: telemetry.FindingUnrecorded, Since: "7d"}}, 1)

@@ -64,7 +64,7 @@ func (c *Checkup) Trail(dir string, log *evidence.SystemLog) {
 func (c *Checkup) checkParts(dir string) {
 	for _, path := range layout.WrittenPaths(dir) {
 		_, err := os.Stat(path)
-		target, _ := os.Readlink(path) // most are no links
+		target, _ := os.Readlink(path) // empty unless path is a symbolic link
 		switch {
 		case err != nil && target != "":
 			c.Problem("%s is a link to %s, which cannot be reached, so calls will be refused: mount that disk, or remove the link", path, target)

@@ -16,7 +16,8 @@ import (
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
-// titleOf takes a prompt only if it is the session's one, since the first of many passes for all.
+// titleOf uses a prompt as the title only if the session has no other, since the first of many
+// would misrepresent the rest.
 func titleOf(told *story.Story) string {
 	s, prompts := told.Session, slices.Max(append(story.PromptNumbers(told.Steps), 0))
 	switch {
@@ -41,7 +42,7 @@ func factsOf(ctx context.Context, from *query.Trail, q query.Query, told *story.
 	}
 	start := ""
 	if len(told.Steps) > 0 {
-		if first, err := from.Show(ctx, q, told.Steps[0].ID); err == nil { // the rest stands without it
+		if first, err := from.Show(ctx, q, told.Steps[0].ID); err == nil { // on failure, only the branch and revision are missing
 			start = strings.TrimSpace(first.Get(telemetry.KeyBranch) + " " + first.Get(telemetry.KeyRevision))
 		}
 	}

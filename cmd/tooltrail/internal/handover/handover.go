@@ -122,13 +122,13 @@ func (d *Document) addTurns(steps []story.Step, p *project) {
 			step.Text += " …"
 		}
 		switch {
-		case step.Kind == story.KindNotice: // which is written for a model
+		case step.Kind == story.KindNotice: // a notice is written for the model, so it is shortened
 			step.Text = summary.Brief(step.Text, summary.Bytes)
 			turn.Steps = append(turn.Steps, step)
 		case step.Kind == story.KindPrompt:
 			turn.Prompt = step
 		case step.Kind == story.KindAnswer && step.Depth <= 1:
-			if turn.Answer.Text != "" { // the client had it go on
+			if turn.Answer.Text != "" { // the client made the agent go on, so the earlier answer becomes a step
 				at := slices.IndexFunc(turn.Steps, func(s story.Step) bool { return s.Time.After(turn.Answer.Time) })
 				turn.Steps = slices.Insert(turn.Steps, max(at, 0), turn.Answer)
 			}
@@ -210,7 +210,7 @@ func (t *Turn) Work() string {
 	return english.Plural(t.Calls, "call", "")
 }
 
-// noFindings is no all-clear.
+// noFindings is worded so that it cannot be taken for an all-clear.
 const noFindings = "No rule matches its recorded calls. The rules do not see what a script or a program does by itself."
 
 // clean spells out the characters that would hide or reorder text, and keeps lines and tabs.

@@ -153,7 +153,8 @@ func (p pieces) fit(room int) string {
 			case kind == files && each.standIn != "" && !choose(i, each.standIn):
 				lacking[files]++
 			case each.kind != kind:
-			case kind > prompts && kind != diffs && lacking[prompts] > 0: // it would stand under another prompt
+			// Once a prompt is left out, what belongs to it would seem to belong to another.
+			case kind > prompts && kind != diffs && lacking[prompts] > 0:
 				lacking[kind]++
 			case !choose(i, each.text):
 				lacking[kind]++

@@ -38,7 +38,7 @@ func (s *Installer) addHooks() (hooked []clients.HookClient, added []string) {
 	for _, client := range s.chooseClients(func(c clients.HookClient) bool { return s.Managed || c.Found() }) {
 		edit := func(file *clients.File) (*clients.HookChange, error) { return file.AddHooks(client) }
 		covered := !s.Managed && client.Status(s.Trail).Managed
-		if covered { // the user's own would run as well
+		if covered { // the user's hooks would run as well as the administrator's
 			edit = (*clients.File).RemoveHooks
 		}
 		file := s.editHooks(client, edit)

@@ -28,7 +28,7 @@ func Catch() *Warnings {
 	// At start the SDK complains only of variables, without naming them, and it repeats
 	// that for each later provider. The exporter names them.
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { w.note(err, false) }))
-	otel.SetLogger(logr.Discard()) // it quotes the values of variables, credentials too
+	otel.SetLogger(logr.Discard()) // the SDK's log quotes the values of variables, credentials too
 	return w
 }
 

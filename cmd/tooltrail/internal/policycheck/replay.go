@@ -32,7 +32,7 @@ type Replay struct {
 
 // Try decides a recorded call again.
 func (r *Replay) Try(e *query.Entry) error {
-	if event := e.Event(); event != query.EventCall && event != query.EventRequest { // some filters add a job's end
+	if event := e.Event(); event != query.EventCall && event != query.EventRequest { // some filters also select a job's end
 		return nil
 	}
 	was := verdict(policy.Decision{
@@ -40,7 +40,7 @@ func (r *Replay) Try(e *query.Entry) error {
 		Ask:   e.Get(telemetry.KeyDecision) == "ask", WouldDeny: e.Get(telemetry.KeyWouldDeny) == "true",
 	}, true)
 	isHooks := e.Event() == query.EventCall && e.Get(telemetry.KeyMethod) == ""
-	// A request that was refused with no rule's say would be refused under any policy.
+	// A request that was refused by something other than a rule would be refused under any policy.
 	if !isHooks && !policy.Governs(e.Get(telemetry.KeyMethod)) || e.Get(telemetry.KeyFromServer) == "true" ||
 		e.Get(telemetry.KeyDecision) == "deny" && e.Get(telemetry.KeyRuleSource) == "" {
 		return nil

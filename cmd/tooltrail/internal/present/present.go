@@ -166,7 +166,7 @@ func (o *outliner) result(value string) {
 			o.value(string(raw), 0, "-")
 			continue
 		}
-		if len(block.Rest) > len("{}") { // such as annotations
+		if len(block.Rest) > len("{}") { // the block's other members, such as annotations
 			o.value(string(block.Rest), 1, "")
 		}
 	}
@@ -192,7 +192,7 @@ func canonical(text string) string {
 func (o *outliner) value(value string, depth int, name string) {
 	decoder := jsontext.NewDecoder(strings.NewReader(value), lenient())
 	if err := o.next(decoder, depth, name); err != nil {
-		o.add(Line{Text: value, Literal: true}) // damaged
+		o.add(Line{Text: value, Literal: true}) // damaged JSON is shown as it is
 	}
 }
 
@@ -213,7 +213,7 @@ func (o *outliner) next(decoder *jsontext.Decoder, depth int, name string) error
 		o.add(line)
 		return nil
 	}
-	closer := kind + 2 // } and ]
+	closer := kind + 2 // in ASCII, } and ] come two after { and [
 	if decoder.PeekKind() == closer {
 		o.add(Line{Depth: depth, Name: name, Text: string([]byte{byte(kind), byte(closer)}), Literal: true})
 	} else if name != "" {

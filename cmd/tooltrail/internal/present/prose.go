@@ -44,7 +44,8 @@ func proseWithin(parent ast.Node, source []byte, depth int) (list []Prose) {
 	return list
 }
 
-// proseOf leaves out the node's children. Those that it returns go after them.
+// proseOf converts a node without its children. Any Children that it returns are placed
+// after the node's own.
 func proseOf(node ast.Node, source []byte) Prose {
 	textIn := func(tag, text string) Prose { return Prose{Tag: tag, Children: []Prose{{Text: text}}} }
 	switch n := node.(type) {

@@ -32,7 +32,7 @@ func FromCommand(command []string) string {
 // Certain is FromCommand for a name that is sent elsewhere. It is empty if the command has
 // only launchers, or if the word may be the value of a flag, and so a credential.
 func Certain(command []string) string {
-	if len(command) > 1 && command[1] == "-u" && strings.HasPrefix(programName(command[0]), "py") { // only docker's takes a value
+	if len(command) > 1 && command[1] == "-u" && strings.HasPrefix(programName(command[0]), "py") { // Python's -u takes no value, unlike docker's
 		command = command[2:]
 	}
 	at := nameAt(command)

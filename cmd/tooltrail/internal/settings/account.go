@@ -23,7 +23,7 @@ var Account = sync.OnceValue(func() user.User {
 	uid := strconv.Itoa(os.Getuid())
 	lookup := exec.Command("/usr/bin/getent", "passwd", uid)
 	lookup.Env = []string{}
-	entry, _ := lookup.Output() // then there are no fields
+	entry, _ := lookup.Output() // a failure leaves no fields
 	if fields := strings.Split(string(entry), ":"); len(fields) == 7 {
 		return user.User{Username: fields[0], HomeDir: fields[5]}
 	}

@@ -83,7 +83,7 @@ func useHome(home string) {
 		variable = "USERPROFILE"
 	}
 	environ.Hide(func(name string) bool { return strings.EqualFold(name, variable) })
-	_ = os.Setenv(variable, home) // both are valid
+	_ = os.Setenv(variable, home) // the name and the value are valid
 }
 
 // flagValue returns what the command line gives a flag, or nil.

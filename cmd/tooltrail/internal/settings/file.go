@@ -92,7 +92,7 @@ func eitherExtension(path string) (string, error) {
 	case hasLong:
 		return path, nil
 	}
-	for _, saved := range []string{path + ".txt", short + ".txt"} { // as by Notepad and TextEdit
+	for _, saved := range []string{path + ".txt", short + ".txt"} { // Notepad and TextEdit add .txt
 		if exists(saved) {
 			return path, fmt.Errorf("%s is not read: rename it to %s", saved, filepath.Base(path))
 		}

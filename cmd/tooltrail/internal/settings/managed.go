@@ -40,7 +40,7 @@ func (f *File) loadWithManaged() error {
 	err := errors.Join(pathErr, f.load())
 	if managed.Path != f.Path {
 		err = errors.Join(err, managed.load())
-	} else { // --config names it
+	} else { // --config names the managed file itself, so it is loaded already
 		managed.values, managed.Tokens, managed.Mask.ExemptNames = f.values, f.Tokens, f.Mask.ExemptNames
 	}
 	for key, setting := range managed.values {
@@ -49,7 +49,8 @@ func (f *File) loadWithManaged() error {
 			f.values[key] = setting
 		}
 	}
-	// A file that --config names is the process's own, as in a pod, and its variables complete it.
+	// If --config names the managed file, that is this process's own config, as in a pod, and
+	// variables may still add to it.
 	if collector := f.values["otlp-endpoint"]; collector.managed && managed.Path != f.Path {
 		f.fixesDelivery = true
 		for _, key := range deliverySettings {

@@ -57,7 +57,7 @@ func NewSheet(p *Printer, fields Fields) *Sheet {
 	for _, column := range sheetColumns {
 		header = append(header, column.title)
 	}
-	_ = s.writer.Write(header) // the next write fails too
+	_ = s.writer.Write(header) // if this fails, so does the next write
 	return s
 }
 
@@ -114,5 +114,5 @@ func inertCell(text string) string {
 			parts[i] = "'" + part
 		}
 	}
-	return telemetry.Cut(strings.Join(parts, ";"), maxCell) // again, for the marks that were added
+	return telemetry.Cut(strings.Join(parts, ";"), maxCell) // cut again, since the quote marks made it longer
 }

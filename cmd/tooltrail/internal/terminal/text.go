@@ -53,12 +53,13 @@ func CleanLines(text string) []string {
 	return lines
 }
 
-// appendJSON appends a line of JSON with the same characters escaped, which
-// changes nothing for a program that reads it.
+// appendJSON appends a line of JSON with the characters that [Clean] spells out
+// escaped, which changes nothing for a program that reads it.
 func appendJSON(out, line []byte) []byte {
 	done := 0
 	for i := 0; i < len(line); i++ {
-		if i += printablePrefix(line[i:]); i == len(line) || line[i]-' ' < 0x7f-' ' || line[i] == '\t' { // a tab can only be between values
+		// A raw tab can only be white space between values, so it stays.
+		if i += printablePrefix(line[i:]); i == len(line) || line[i]-' ' < 0x7f-' ' || line[i] == '\t' {
 			continue
 		}
 		r, size := utf8.DecodeRune(line[i:])

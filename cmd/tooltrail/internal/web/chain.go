@@ -45,7 +45,7 @@ type chainState struct {
 type checker struct {
 	mu   sync.Mutex
 	last chainState
-	next time.Time     // before which a check starts only on request
+	next time.Time     // until then, a check starts only on request
 	done chan struct{} // of the check that is under way, or nil
 }
 
@@ -80,7 +80,7 @@ func (c *checker) start(dir string, log *evidence.SystemLog, now bool) <-chan st
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.last, c.done = state, nil
-		if took := time.Since(state.Checked); took > checkWait { // a quicker one is made for each request
+		if took := time.Since(state.Checked); took > checkWait { // a quicker check is simply repeated for each request
 			c.next = time.Now().Add(restFactor * took)
 		}
 	}()

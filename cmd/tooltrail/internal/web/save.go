@@ -55,7 +55,7 @@ func (p *Page) serveSaved(save saver) http.HandlerFunc {
 		for _, note := range notes {
 			_ = form.WriteField("note", note)
 		}
-		_ = form.Close() // the browser notices if this or those failed
+		_ = form.Close() // after any failed write, the browser finds the form incomplete
 	}
 }
 

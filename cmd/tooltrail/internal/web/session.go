@@ -39,7 +39,7 @@ type reviewedFile struct {
 // pathFlags returns a flag for each of a file's names, or none if a shell could take one for more than a name.
 func pathFlags(f *story.FileReview) (flags []string) {
 	for _, path := range []string{f.From, f.Path} {
-		if runtime.GOOS == "windows" && strings.ContainsAny(path, "$`%!\"“”„") { // no quoting suits both of its shells
+		if runtime.GOOS == "windows" && strings.ContainsAny(path, "$`%!\"“”„") { // no quoting of these works in both cmd.exe and PowerShell
 			return nil
 		}
 		if path != "" {
@@ -119,7 +119,7 @@ func (p *Page) session(v *visit) (any, error) {
 		if answer.Review == nil && (s.Kind == story.KindAnswer || s.Kind == story.KindRemark) {
 			s.Prose, s.Text = present.Markdown(s.Text), ""
 		}
-		s.Session, s.User = "", "" // the same for all
+		s.Session, s.User = "", "" // all steps have the same ones
 		answer.Steps = append(answer.Steps, s)
 	}
 	return answer, err

@@ -49,7 +49,8 @@ type Page struct {
 	SystemLog *evidence.SystemLog
 	// Authenticate guards all that is read from the trail. The page's own files are public.
 	Authenticate func(http.Handler) http.Handler
-	// Scope is the server whose records a visitor who is no auditor may read their own of.
+	// Scope is the server that the page is for. A visitor who is no auditor sees only
+	// their own records of it.
 	Scope query.Scope
 	// TraceURL, if set, is where a call's trace can be seen.
 	TraceURL string
@@ -175,7 +176,7 @@ func (p *Page) begin(r *http.Request, turns chan struct{}) (*visit, error) {
 	scope := p.Scope.For(telemetry.Peer{User: caller.Name, Auditor: caller.Auditor, Transport: "tcp"})
 	q := query.Query{Filter: filterIn(r), Scope: scope, Archives: r.FormValue("archives") == "true"}
 	if name := r.FormValue("zone"); name != "" {
-		q.Zone, _ = time.LoadLocation(name) // for one that is too new, this machine's must do
+		q.Zone, _ = time.LoadLocation(name) // an unknown zone leaves this machine's
 	}
 	end := func() {
 		trail.Close()

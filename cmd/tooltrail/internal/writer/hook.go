@@ -98,7 +98,8 @@ func (c *Hook) Answer(g *settings.Globals, run *HookRun) int {
 // mistake in the settings it does neither, but the session still counts what is lost.
 func (c *Hook) record(g *settings.Globals, run *HookRun) (verdict *hooks.Verdict, err error) {
 	defer func() {
-		if failure := recover(); failure != nil { // or the runtime would exit 2, also at the end of a turn
+		// A panic would exit with status 2, which clients take for a refusal, even at the end of a turn.
+		if failure := recover(); failure != nil {
 			err = fmt.Errorf("tooltrail has a fault: %v", failure)
 		}
 	}()

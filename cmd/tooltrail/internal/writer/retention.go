@@ -51,7 +51,7 @@ func (a *maxAge) UnmarshalText(text []byte) error {
 	case typed == "0" || typed == "0s" || typed == "":
 	case !ok:
 		return fmt.Errorf("%q is not an age: write it as 90d, 12w or 36h, or 0 for no limit", text)
-	case strings.HasSuffix(typed, "m"): // taken for minutes, 3m would remove almost everything
+	case strings.HasSuffix(typed, "m"): // if 3m meant months, reading it as minutes would remove almost everything
 		return fmt.Errorf("%q could be minutes or months: write it in days, as in 90d, or with min", text)
 	}
 	*a = maxAge(age)

@@ -13,7 +13,7 @@ const BuiltInName = "tooltrail"
 
 // A Role is what a process is to the trail. Each has a constructor below.
 type Role struct {
-	// scope has its name, unless --name gives one, and for the built-in tools their folder.
+	// scope has the server's name, unless --name gives one, and for the built-in tools their workspace.
 	scope query.Scope
 	// Directory is where it works.
 	Directory string
@@ -27,7 +27,7 @@ type Role struct {
 
 // commandRole is what the roles that are started by a command line have in common.
 func commandRole(name string) Role {
-	dir, _ := os.Getwd() // the writer record does without it
+	dir, _ := os.Getwd() // on failure, the writer record has no directory
 	return Role{scope: query.Scope{Server: name}, Directory: dir}
 }
 
@@ -87,7 +87,8 @@ func HelperRole(dir string) Role {
 	}}
 }
 
-// ReporterRole is shipperRole for the hooks' trail. It reports on the machine, in the helper's own series.
+// ReporterRole is ShipperRole for the hooks' trail. It reports on the machine, in the helper's own
+// series.
 func ReporterRole() Role {
 	r := commandRole("hooks")
 	r.collector = func(f *CollectorFlags, dir string, config otlp.Config) (*otlp.Exporter, error) {
