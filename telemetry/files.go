@@ -9,6 +9,8 @@ var (
 	KeyFilesLost = key("tooltrail.files.lost", Metadata)
 	// KeyFilesUnsure counts those among its changes that another call, or a person, may have made.
 	KeyFilesUnsure = key("tooltrail.files.unsure", Metadata)
+	// KeyFilesUnnamed counts those that came while it ran alone, at paths that it did not name.
+	KeyFilesUnnamed = key("tooltrail.files.unnamed", Metadata)
 	// KeyFilesKept leads to the copies, by a keyed hash of their list.
 	KeyFilesKept = recordKey("tooltrail.files.kept", Arguments)
 	KeyFilesDiff = jsonKey("tooltrail.files.diff", Full)

@@ -108,8 +108,8 @@ func (s *simulation) fire(event string, c *playedCall) {
 	c.killed = hook.Wait() != nil
 }
 
-// signalHelper reports whether this home's helper is there.
-func (s *simulation) signalHelper(signal syscall.Signal) bool {
+// helper returns the id of this home's helper, or 0.
+func (h *home) helper() int {
 	processes, _ := filepath.Glob("/proc/[0-9]*")
 	for _, process := range processes {
 		if command, _ := os.ReadFile(process + "/cmdline"); !strings.HasSuffix(string(command), "\x00--helper\x00") {
@@ -117,12 +117,21 @@ func (s *simulation) signalHelper(signal syscall.Signal) bool {
 		}
 		environment, _ := os.ReadFile(process + "/environ")
 		pid, _ := strconv.Atoi(filepath.Base(process))
-		if slices.Contains(strings.Split(string(environment), "\x00"), "HOME="+s.path) && syscall.Kill(pid, signal) == nil {
-			s.signals[signal]++
-			return true
+		if slices.Contains(strings.Split(string(environment), "\x00"), "HOME="+h.path) {
+			return pid
 		}
 	}
-	return false
+	return 0
+}
+
+// signalHelper reports whether the helper is there.
+func (s *simulation) signalHelper(signal syscall.Signal) bool {
+	pid := s.helper()
+	if pid == 0 || syscall.Kill(pid, signal) != nil {
+		return false
+	}
+	s.signals[signal]++
+	return true
 }
 
 func (s *simulation) step(sessions int) {

@@ -243,9 +243,9 @@ func TestANetDiffIsGitsAndBlameFollowsRenames(t *testing.T) {
 		t.Errorf("got\n%s\nand git says\n%s", got, want)
 	}
 	p.sh("echo mine | cat - new > t; mv t new")
-	contains(t, p.run("blame", filepath.Join(p.root, "new")), "-            1  mine\n", "-            6  204\n", first[:10]+"   7  five\n", second[:10]+"  43  last\n", "Tidy up", "session s1")
+	contains(t, p.run("blame", filepath.Join(p.root, "new")), "-            1  mine\n", "-            6  204\n", first[:10]+"~  7  five\n", second[:10]+"~ 43  last\n", "Tidy up", "session s1")
 	must(t, os.Remove(filepath.Join(p.dir(), "history", "calls", first)))
-	contains(t, p.run("blame", filepath.Join(p.root, "new")), "?            7  five\n", second[:10]+"  43  last\n")
+	contains(t, p.run("blame", filepath.Join(p.root, "new")), "?            7  five\n", second[:10]+"~ 43  last\n")
 	contains(t, p.run("diff", first), "-205\n+five\n") // from the record
 }
 
@@ -372,4 +372,24 @@ func TestTheBuiltInToolsAndWrappedWritesCanBeRestored(t *testing.T) {
 	must(t, wrap.Run())
 	contains(t, p.run("restore", "last", "--yes"), "status 0", "put back")
 	p.expectTree(p.root, before)
+}
+
+func TestAFileThatACallDidNotNameIsOnlySaidToHaveChangedWhileItRan(t *testing.T) {
+	p := newProject(t)
+	p.sh("echo 1 > draft; echo 1 > notes; echo 1 > named; mkdir .claude")
+	named := p.do("echo 2 >> named; rm notes")
+	for _, answer := range []string{p.run("show", "s1"), p.run("diff", named), p.run("blame", "named"), p.run("restore", named), p.run("report")} {
+		if !strings.Contains(answer, "named") && !strings.Contains(answer, "notes") {
+			t.Errorf("it tells of neither file: %s", answer)
+		}
+		lacks(t, answer, "while", "during", "~\n", "~ ")
+	}
+	id := p.call("sleep 15", "echo mine >> README.md; rm draft; echo '{}' > .claude/settings.json")
+	contains(t, p.lastEnd(), `"tooltrail.files.unnamed":3`)
+	contains(t, p.run("show", "s1"), "sleep 15  → changed while it ran: ")
+	contains(t, p.run("log", "--changed"), "sleep 15  → changed while it ran: ")
+	contains(t, p.run("diff", id), "README.md was changed during Bash")
+	contains(t, p.run("blame", "README.md"), id[:10]+"~ 2  mine", "while that call ran")
+	contains(t, p.run("report"), "draft (or something else did while it ran)", "settings.json (or something else did while it ran)")
+	contains(t, p.run("restore", id), "README.md ~\n", "may hold a person's work")
 }

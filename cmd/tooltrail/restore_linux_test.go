@@ -24,7 +24,7 @@ func TestRestoreRemovesNoLastCopy(t *testing.T) {
 		t.Skip("this file system does not know when a file was made")
 	}
 	id = p.call("./script", "mv data/rows rows; mv data/more README.md; mv c moved; echo more >> moved; tar xf ../d.tar")
-	contains(t, p.run("restore", id, "--yes"), "status 1", "rows  it was moved here", "README.md  it was moved here", "remove      d\n", "remove      moved")
+	contains(t, p.run("restore", id, "--yes"), "status 1", "rows  it was moved here", "README.md  it was moved here", "remove      d ~\n", "remove      moved")
 	contains(t, p.sh("cat rows README.md c"), "data/rows\ndata/more\nc\n")
 }
 

@@ -294,6 +294,7 @@ func (e *Ending) settle(call *runningCall, changes []Change) (settled []Change) 
 		if early || late && c.With == nil {
 			c.With = append(slices.Clip(c.With), Outside)
 		}
+		c.Unnamed = !call.names(&c)
 		settled = append(settled, c)
 	}
 	return settled

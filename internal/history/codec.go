@@ -121,6 +121,7 @@ func (change *Change) code(c *coder) {
 	change.Before.code(c)
 	change.After.code(c)
 	c.texts(&change.With)
+	c.flag(&change.Unnamed)
 	number(c, &change.At)
 	number(c, &change.FirstAt)
 }

@@ -21,6 +21,8 @@ type Diff struct {
 	// How is created, changed, deleted or renamed.
 	How  string   `json:"how"`
 	With []string `json:"with,omitempty"`
+	// Unnamed is as in a [Change].
+	Unnamed bool `json:"unnamed,omitzero"`
 	// Patch is as from git diff, and Note says why there is none or what it lacks.
 	Patch string `json:"patch,omitempty"`
 	Note  string `json:"note,omitempty"`
@@ -143,7 +145,7 @@ func (d *Differ) Renames(changes []Change) map[*Change]*Change {
 
 // diff goes from the version before one change to that after another, which is the same unless the file was renamed.
 func (d *Differ) diff(from, to *Change) Diff {
-	diff := Diff{Path: Relative(d.Root, to.Path), How: to.How(), With: to.With}
+	diff := Diff{Path: Relative(d.Root, to.Path), How: to.How(), With: to.With, Unnamed: to.Unnamed && from.Unnamed}
 	if from != to {
 		diff.From, diff.How = Relative(d.Root, from.Path), "renamed"
 	}

@@ -44,6 +44,7 @@ func Net(steps []Step, calls map[string]bool) (net []NetChange) {
 			if n.Interleaved = n.Interleaved || !follows; s.At >= last.At {
 				last = s
 			}
+			n.Unnamed = n.Unnamed || s.Unnamed
 			for _, other := range s.With {
 				if !calls[other] && !slices.Contains(n.With, other) {
 					n.With = append(n.With, other)

@@ -38,6 +38,8 @@ type Listing struct {
 	// Lost and Unkept have the first few of what git cannot give back, and of what tooltrail cannot.
 	Lost struct {
 		Paths []string `json:"paths"`
+		// Unnamed says that the call did not name all of them.
+		Unnamed bool `json:"unnamed,omitzero"`
 	} `json:"lost,omitzero"`
 	Unkept struct {
 		Count int               `json:"count"`
@@ -46,7 +48,7 @@ type Listing struct {
 	// Unfinished says that the call went on in the background.
 	Unfinished bool `json:"unfinished,omitzero"`
 
-	unsure int // listed or not
+	unsure, unnamed int // listed or not
 }
 
 // Attributes describes the changes for a record.
@@ -92,6 +94,9 @@ func (r *Report) listing() *Listing {
 		list := map[string]*[]string{"created": &l.Created, "changed": &l.Changed, "deleted": &l.Deleted}[c.How()]
 		if c.With != nil {
 			list, l.unsure = &l.Unsure, l.unsure+1
+		} else if c.Unnamed {
+			_, lost := slices.BinarySearch(r.Lost, c.Path)
+			l.unnamed, l.Lost.Unnamed = l.unnamed+1, l.Lost.Unnamed || lost
 		}
 		if len(*list) == maxListed {
 			l.Unlisted++
@@ -129,6 +134,9 @@ func (r *Report) Attributes(differ *Differ) []attribute.KeyValue {
 	attrs := listing.Attributes()
 	if listing.unsure > 0 {
 		attrs = append(attrs, telemetry.KeyFilesUnsure.Int(listing.unsure))
+	}
+	if listing.unnamed > 0 {
+		attrs = append(attrs, telemetry.KeyFilesUnnamed.Int(listing.unnamed))
 	}
 	if r.Root != "" {
 		attrs = append(attrs, telemetry.KeyFilesRoot.String(r.Root))

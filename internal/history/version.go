@@ -122,6 +122,8 @@ type Change struct {
 	Before, After Version
 	// With names who else may have made it: other calls by their ids, or [Outside].
 	With []string
+	// Unnamed says that the call did not name the path. All that is known then is that it changed while the call ran.
+	Unnamed bool
 	// At is when it had been made at the latest, in Unix nanoseconds, and FirstAt when its first part had.
 	At, FirstAt int64
 }

@@ -3,6 +3,7 @@ package query
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/tooltrail/tooltrail/internal/agents"
 	"github.com/tooltrail/tooltrail/internal/query/index"
 	"github.com/tooltrail/tooltrail/internal/query/summary"
+	"github.com/tooltrail/tooltrail/internal/record"
 	"github.com/tooltrail/tooltrail/internal/skim"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
@@ -88,7 +90,7 @@ func (e *Entry) Row(q Query) Row {
 		row.Change, row.Files = e.KnownChange()
 	}
 	if q.Changed {
-		row.Change = e.state.Change
+		row.Change = cmp.Or(row.Change, e.state.Change)
 	}
 	// These are views of the records, which a list of rows must not keep in memory.
 	for _, text := range []*string{&row.ID, &row.Server, &row.Tool, &row.User, &row.Summary, &row.Error} {
@@ -105,7 +107,15 @@ func (e *Entry) KnownChange() (change index.Change, files string) {
 	if files = summary.Brief(strings.Join(e.changedFiles(), ", "), summary.Bytes); files == "" && e.state.Change != index.Changed {
 		return "", ""
 	}
+	if e.HasUnnamedChanges() {
+		return index.Changed + " while it ran", files
+	}
 	return e.state.Change, files
+}
+
+// HasUnnamedChanges reports whether a file changed while the call ran alone, and the call did not name it.
+func (e *Entry) HasUnnamedChanges() bool {
+	return slices.ContainsFunc(e.records(), func(r record.Record) bool { return r.Number(telemetry.KeyFilesUnnamed) > 0 })
 }
 
 func (e *Entry) duration() (ms float64, ok bool) {

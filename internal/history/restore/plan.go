@@ -49,6 +49,8 @@ type Item struct {
 	Now, Want history.Version
 	// Left says why it is left alone, if it is.
 	Left string
+	// Unnamed says that it changed while a call ran which did not name it.
+	Unnamed bool
 
 	kept *history.Kept
 	done bool
@@ -78,7 +80,7 @@ func New(store *history.Store, changes []history.NetChange, options Options) *Pl
 		if p.To != "" && !p.redirect(&c) {
 			continue
 		}
-		it := &Item{Path: c.Path, Want: c.Before, kept: c.First}
+		it := &Item{Path: c.Path, Want: c.Before, Unnamed: c.Unnamed && p.To == "", kept: c.First}
 		var err error
 		switch blocker := nonFolderAbove(c.Path); {
 		case c.First == nil:

@@ -46,6 +46,9 @@ func (b *Builder) markRisks(call *record.Call, l, end *labels, home string, firs
 	}
 	assessed := risk.Assess(judged)
 	for _, hit := range assessed.Hits {
+		if call.End.Number(telemetry.KeyFilesUnnamed) > 0 && !strings.Contains(l[findingsField], `"`+hit.Rule+`"`) && strings.Contains(end[findingsField], `"`+hit.Rule+`"`) {
+			hit.Words += whileItRan // only its changes have tripped the rule
+		}
 		b.mark(Risk, hit.Rule+" "+hit.Words, 0)
 	}
 	// What was found when the call was made may have told someone, so it stands whatever today's rules say.
@@ -98,8 +101,13 @@ func lostIn(r *record.Record) string {
 	if count > min(len(names), 3) {
 		words = strings.TrimSuffix(english.Plural(count, "file", "")+", such as "+words, ", such as ")
 	}
-	return telemetry.Cut(words, promptBytes)
+	if words = telemetry.Cut(words, promptBytes); skim.Member(skim.Member(listing, "lost"), "unnamed") == "true" {
+		words += whileItRan
+	}
+	return words
 }
+
+const whileItRan = " (or something else did while it ran)"
 
 func (b *Builder) markUses(e *effects.Effects) {
 	for _, kind := range []struct {

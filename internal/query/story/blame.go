@@ -36,8 +36,9 @@ type Line struct {
 // An Author is a call that wrote lines.
 type Author struct {
 	Call query.Row `json:"call"`
-	// With names who else may have, as in a [Change].
+	// With and Unnamed are as in a [Change].
 	With     []string `json:"with,omitempty"`
+	Unnamed  bool     `json:"unnamed,omitzero"`
 	PromptID string   `json:"prompt_id,omitempty"`
 	Prompt   string   `json:"prompt,omitempty"`
 
@@ -115,7 +116,8 @@ func (c Copies) stepsAt(ctx context.Context, from *query.Trail, q query.Query, p
 		defer step.Kept.Close()
 		changes := step.Kept.Changes
 		if at := slices.IndexFunc(changes, func(c history.Change) bool { return c.Path == path }); at >= 0 {
-			step.Change, step.source, step.author.With = changes[at], &changes[at], changes[at].With
+			step.Change, step.source = changes[at], &changes[at]
+			step.author.With, step.author.Unnamed = step.With, step.Unnamed
 			if step.Before.Kind == history.Absent {
 				differ := history.Differ{Content: func(_ *history.Change, v history.Version) ([]byte, history.Reason) { return step.Kept.Content(v) }}
 				step.source = cmp.Or(differ.Renames(changes)[step.source], step.source)

@@ -36,6 +36,8 @@ type Change struct {
 	From string    `json:"from,omitempty" jsonschema:"The earlier path of a file that was renamed."`
 	How  string    `json:"how" jsonschema:"created, changed, deleted, renamed or written."`
 	With []string  `json:"with,omitempty" jsonschema:"Who else may have made it: the ids of other calls, or outside for a person or another program."`
+	// Unnamed is as in a [history.Change].
+	Unnamed bool `json:"unnamed,omitzero" jsonschema:"The call did not name the file, which only changed while it ran."`
 	// Patch is a unified diff with its header lines, where the record or the copies allow one.
 	Patch string `json:"patch,omitempty"`
 	// Note says why there is no Patch, or what it lacks.
@@ -165,7 +167,7 @@ func absolute(root, name string) string {
 }
 
 func changeOf(root string, d history.Diff) Change {
-	return Change{Path: absolute(root, d.Path), From: absolute(root, d.From), How: d.How, With: d.With, Patch: d.Patch, Note: d.Note}
+	return Change{Path: absolute(root, d.Path), From: absolute(root, d.From), How: d.How, With: d.With, Unnamed: d.Unnamed, Patch: d.Patch, Note: d.Note}
 }
 
 // changesOf takes each file's diff from the record, or else from the copies, which may be nil.
@@ -197,7 +199,7 @@ func (c Copies) changesOf(e *query.Entry, kept *history.Kept, project string, wa
 		if shown[change.Path] || !wanted(change.Path) {
 			continue
 		}
-		plain := Change{Path: change.Path, How: change.How, Note: "the record had no room for it, and its copies are not at hand"}
+		plain := Change{Path: change.Path, How: change.How, Unnamed: e.HasUnnamedChanges(), Note: "the record had no room for it, and its copies are not at hand"}
 		if change.How == index.Unsure {
 			change.How, plain.How, plain.With = "changed", "changed", []string{history.Outside}
 		}

@@ -57,9 +57,10 @@ type DiffLine struct {
 	Old int `json:"old,omitzero"`
 	New int `json:"new,omitzero"`
 	// By is the id of the call that wrote or removed it, or [history.Outside]. It is
-	// empty if that is not known. Unsure says that another call or a person may have.
-	By     string `json:"by,omitempty"`
-	Unsure bool   `json:"unsure,omitzero"`
+	// empty if that is not known. Unsure says that another call or a person may have, and Unnamed that it only happened while that call ran.
+	By      string `json:"by,omitempty"`
+	Unsure  bool   `json:"unsure,omitzero"`
+	Unnamed bool   `json:"unnamed,omitzero"`
 }
 
 // Review takes id and q as [Copies.Net] does.
@@ -113,7 +114,7 @@ func (c Copies) reviewOf(w *Work) *Review {
 		}
 		f.Calls, f.Kept = slices.Compact(f.Calls), !slices.ContainsFunc(edits, func(e edit) bool { return e.Kept == nil })
 		if f.Kept {
-			f.addLines(change.Patch, "", false)
+			f.addLines(Change{Patch: change.Patch})
 			isMasked := !strings.Contains(change.Patch, "\nindex ")
 			replays = append(replays, func() { c.attribute(f, edits, isMasked, reader) })
 		} else {
@@ -149,7 +150,7 @@ func (f *FileReview) addRecorded(changes []Change) {
 				f.Lines = append(f.Lines, DiffLine{Mark: "@", Text: "No diff: " + cmp.Or(change.Note, "the record has none"), By: change.Call.ID})
 			}
 		}
-		f.addLines(change.Patch, change.Call.ID, change.With != nil)
+		f.addLines(change)
 	}
 	if len(changes) > 1 && changes[len(changes)-1].How == "deleted" {
 		f.How = "deleted"
@@ -159,7 +160,7 @@ func (f *FileReview) addRecorded(changes []Change) {
 }
 
 // addLines reads a unified diff, whose hunks may lack their numbers.
-func (f *FileReview) addLines(diff, by string, unsure bool) {
+func (f *FileReview) addLines(c Change) {
 	var old, now int
 	inHunk := false
 	next := func(number *int) int {
@@ -169,7 +170,7 @@ func (f *FileReview) addLines(diff, by string, unsure bool) {
 		*number++
 		return *number - 1
 	}
-	for text := range strings.Lines(diff) {
+	for text := range strings.Lines(c.Patch) {
 		line := DiffLine{Mark: text[:1], Text: strings.TrimSuffix(strings.TrimSuffix(text[1:], "\n"), "\r")}
 		switch {
 		case strings.HasPrefix(text, "@@"):
@@ -182,10 +183,10 @@ func (f *FileReview) addLines(diff, by string, unsure bool) {
 			inHunk = false
 			continue
 		case line.Mark == "+":
-			line.New, line.By, line.Unsure = next(&now), by, unsure
+			line.New, line.By, line.Unsure, line.Unnamed = next(&now), c.Call.ID, c.With != nil, c.Unnamed
 			f.Added++
 		case line.Mark == "-":
-			line.Old, line.By, line.Unsure = next(&old), by, unsure
+			line.Old, line.By, line.Unsure, line.Unnamed = next(&old), c.Call.ID, c.With != nil, c.Unnamed
 			f.Removed++
 		case line.Mark == `\`:
 			line.Mark, line.Text = "@", `\`+line.Text
@@ -313,7 +314,7 @@ func (c Copies) attribute(f *FileReview, edits []edit, isMasked bool, reader *co
 
 func (l *DiffLine) credit(by *edit) {
 	if l.By = history.Outside; by != nil {
-		l.By, l.Unsure = by.Call, by.With != nil
+		l.By, l.Unsure, l.Unnamed = by.Call, by.With != nil, by.Unnamed
 	}
 }
 

@@ -26,7 +26,7 @@ func (p *Printer) Diff(changes []story.Change) {
 				p.Line()
 			}
 			by := " by "
-			if c.With != nil {
+			if c.With != nil || c.Unnamed {
 				by = " during "
 			}
 			p.Line(what, Cell{by + cmp.Or(c.Call.Tool, c.Call.Event) + " at " + clock(c.Call.Time) + ", " + c.Call.ID[:shortID], Faint})
@@ -70,7 +70,7 @@ func (p *Printer) RestorePlan(plan *restore.Plan) {
 	if len(todo) > 0 {
 		p.Line(Cell{"In " + root + ":", Bold})
 	}
-	brought := 0
+	brought, unnamed := 0, false
 	for _, inGit := range []bool{false, true} {
 		for _, it := range todo {
 			if strings.Contains(filepath.ToSlash(it.Path), "/.git/") != inGit {
@@ -82,11 +82,18 @@ func (p *Printer) RestorePlan(plan *restore.Plan) {
 					continue
 				}
 			}
-			p.Line(Cell{fmt.Sprintf("  %-10s  ", it.Verb()), style}, Cell{Text: itemName(root, it)})
+			line := []Cell{{fmt.Sprintf("  %-10s  ", it.Verb()), style}, {Text: itemName(root, it)}}
+			if it.Unnamed && it.Now.Kind != history.Absent { // bringing a file back takes nothing from anyone
+				line, unnamed = append(line, Cell{" ~", Yellow}), true
+			}
+			p.Line(line...)
 		}
 	}
 	if brought > maxBroughtBack {
 		p.Line(Cell{"  bring back  ", Green}, Cell{Text: fmt.Sprintf("%d more", brought-maxBroughtBack)})
+	}
+	if unnamed {
+		p.Line(Cell{"~ It changed while a command ran that did not name it, so it may hold a person's work.", Yellow})
 	}
 	p.leftAlone(root, left)
 	if plan.Already > 0 {
@@ -131,6 +138,8 @@ func (p *Printer) Blame(b *story.Blame) {
 			mark = Cell{"?", Yellow}
 		case line.Author != nil && line.Author.With != nil:
 			mark = Cell{line.Author.Call.ID[:shortID] + "?", Yellow}
+		case line.Author != nil && line.Author.Unnamed:
+			mark, marks["~"] = Cell{line.Author.Call.ID[:shortID] + "~", Cyan}, true
 		case line.Author != nil:
 			mark = Cell{line.Author.Call.ID[:shortID], Cyan}
 		}
@@ -151,7 +160,11 @@ func (p *Printer) Blame(b *story.Blame) {
 		}
 		p.Line(indent, Cell{"session " + a.Call.Session, Faint})
 	}
-	for _, legend := range [][2]string{{"-", "No recorded call wrote it."}, {"?", "Not known, since a copy from before or after a recorded call is missing."}} {
+	for _, legend := range [][2]string{
+		{"-", "No recorded call wrote it."},
+		{"~", "It was written while that call ran, which did not name the file."},
+		{"?", "Not known, since a copy from before or after a recorded call is missing."},
+	} {
 		if marks[legend[0]] {
 			p.Line(Cell{fmt.Sprintf("%-*s%s", shortID+2, legend[0], legend[1]), Faint})
 		}

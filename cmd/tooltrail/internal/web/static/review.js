@@ -109,7 +109,7 @@ function gutter(f, line, first, { calls, prompts }) {
   }, prompt ? [h("i", {}, "prompt "), String(call.prompt)] : "call", line.unsure && "?");
   return [label, chosen && h("div", { class: "author", "data-key": "author" },
     prompt && h("p", {}, h("a", { href: stepOf(prompt.id) }, `Prompt ${call.prompt}`), h("span", "said", recorded(prompt.text ?? ""))),
-    h("p", {}, h("span", {}, line.mark === "-" ? "Removed by" : "Written by"), h("span", {}, h("b", {}, call.tool), " ", h("code", {}, recorded(call.summary ?? "")), ` at ${moment(call.time, true)}`,
+    h("p", {}, h("span", {}, `${line.mark === "-" ? "Removed" : "Written"} ${line.unnamed ? "during" : "by"}`), h("span", {}, h("b", {}, call.tool), " ", h("code", {}, recorded(call.summary ?? "")), ` at ${moment(call.time, true)}`,
       line.unsure && ", or by something else that ran at the same time")),
     h("div", "actions",
       h("a", { class: "button", href: changed({ id: call.id }), "data-key": "open call" }, "Open the call"),

@@ -49,7 +49,7 @@
 
 /** @typedef {Row & StepParts} Step */
 
-/** @typedef {{mark: "+" | "-" | " " | "@", text: string, old?: number, new?: number, by?: string, unsure?: boolean}} DiffLine  By is a call's id, or "outside". */
+/** @typedef {{mark: "+" | "-" | " " | "@", text: string, old?: number, new?: number, by?: string, unsure?: boolean, unnamed?: boolean}} DiffLine  By is a call's id, or "outside". */
 
 /**
  * @typedef {object} FileReview

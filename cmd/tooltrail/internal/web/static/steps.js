@@ -130,7 +130,7 @@ function call(step, project) {
       h("code", {}, recorded(summary)),
       step.findings?.map((title) => h("small", "bad flag", title)),
       marginalia(step),
-      step.files && !summary.startsWith(`${step.files} `) && h("small", "cool", `${step.change === "changed" ? "Changed" : "May have changed"} ${step.files}`)),
+      step.files && !summary.startsWith(`${step.files} `) && h("small", "cool", `${step.change === "changed" ? "Changed" : step.change === "may have changed" ? "May have changed" : "Changed while it ran:"} ${step.files}`)),
     outcomeBadge(step.outcome),
     h("span", "took", duration(step.duration_ms)));
 }
