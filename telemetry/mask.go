@@ -40,6 +40,9 @@ func (b *Batch) addMasked(attrs ...attribute.KeyValue) {
 	masker := b.recorder.config.Masker
 	for _, kv := range attrs {
 		info := Describe(kv.Key)
+		if kv.Key == KeyFilesChanged || kv.Key == KeyFilesRoot || kv.Key == KeyDirectory {
+			b.secrets.Learn(redact.Source{Text: kv.Value.AsString(), Kind: redact.Places})
+		}
 		switch {
 		case kv.Value.Type() == attribute.STRINGSLICE:
 			kv = kv.Key.StringSlice(b.secrets.Args(kv.Value.AsStringSlice(), &b.found))

@@ -42,6 +42,20 @@ func (r *Recorder) MaskFile(path, text string) string {
 	return scope.Text(text, redact.Content, nil)
 }
 
+// LearnChange remembers the secrets of a file that a call has changed, and which of them are new. It
+// asks for the two texts only if it is a file of credentials.
+func (r *Recorder) LearnChange(path string, texts func() (before, after string)) {
+	if r.config.Provenance == nil || r.config.Provenance.OfFile(path, "").Kind == redact.OtherFile {
+		return
+	}
+	before, after := texts()
+	old, now := r.config.Provenance.OfFile(path, before), r.config.Provenance.OfFile(path, after)
+	now.Supplied = true
+	scope := r.newScope()
+	scope.Learn(old, now)
+	scope.Finish(func() string { return "" })
+}
+
 // learn teaches the record that is being built the secrets of its call.
 func (b *Batch) learn(c *Call, result []byte) {
 	if c.sources != nil {

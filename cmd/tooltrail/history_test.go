@@ -313,7 +313,7 @@ func TestOnlyWhatGitCannotGiveBackIsLost(t *testing.T) {
 		if c.lost == "" {
 			lacks(t, p.lastEnd(), "tooltrail.files.lost")
 		} else {
-			contains(t, p.lastEnd(), `"tooltrail.files.lost":1`, `"lost":{"paths":["`+c.lost+`"]}`)
+			contains(t, p.lastEnd(), `"tooltrail.files.lost":1`, `"lost":{"paths":["`+c.lost+`"]`)
 		}
 	}
 }

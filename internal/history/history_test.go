@@ -16,6 +16,7 @@ import (
 
 	"github.com/tooltrail/tooltrail/internal/history/process"
 	"github.com/tooltrail/tooltrail/internal/trail/disk"
+	"github.com/tooltrail/tooltrail/telemetry"
 )
 
 // A rig is a store and one project.
@@ -242,7 +243,9 @@ func TestAHugeChangeAddsLittleToTheTrail(t *testing.T) {
 		r.put("zz", "edited\n")
 	})
 	var record string
-	for _, kv := range r.Attributes(report, func(_, text string) string { return text }) {
+	recorder, err := telemetry.NewRecorder(telemetry.Config{})
+	r.must(err)
+	for _, kv := range r.Attributes(report, recorder) {
 		record += kv.Value.String()
 	}
 	if len(record) > 500_000 || !strings.Contains(record, `"unlisted":1000`) || !strings.Contains(record, `+edited`) {

@@ -114,16 +114,25 @@ func (r *Report) listing() *Listing {
 
 func isInGit(path string) bool { return strings.Contains(filepath.ToSlash(path), "/.git/") }
 
-// Attributes describes a report for a call's record, with diffs of the texts that mask returns.
-// A nil report has none.
-func (s *Store) Attributes(r *Report, mask func(path, text string) string) []attribute.KeyValue {
+// Attributes describes a report for a call's record, with diffs that the recorder has masked. A nil report has none.
+func (s *Store) Attributes(r *Report, recorder *telemetry.Recorder) []attribute.KeyValue {
 	if r == nil {
 		return nil
 	}
-	differ := &Differ{Root: r.Root, Mask: mask}
+	differ := &Differ{Root: r.Root, Mask: recorder.MaskFile}
 	if kept, err := s.Open(r.Kept); err == nil {
 		defer kept.Close()
 		differ.Content = func(_ *Change, v Version) ([]byte, Reason) { return kept.Content(v) }
+		for _, c := range r.Changes[:min(len(r.Changes), maxListed)] {
+			recorder.LearnChange(c.Path, func() (string, string) {
+				before, lacks := kept.Content(c.Before)
+				after, _ := kept.Content(c.After)
+				if lacks != 0 { // so nothing is known to be new
+					before = after
+				}
+				return string(before), string(after)
+			})
+		}
 	}
 	return r.Attributes(differ)
 }

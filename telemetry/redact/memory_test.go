@@ -74,13 +74,15 @@ func FuzzCredentialsFile(f *testing.F) {
 	f.Fuzz(func(t *testing.T, rest string) {
 		for _, kind := range []SourceKind{CredentialsFile, CredentialsExcerpt, CredentialsOutput} {
 			scope := Scope{Masker: m, Memory: m.NewMemory(storeOf(m, "Backup2024"))}
-			scope.Learn(Source{rest, kind}, Source{"VENDOR=" + secret + "\n" + strings.ReplaceAll(rest, "\x00", ""), kind})
+			scope.Learn(Source{Text: rest, Kind: kind}, Source{Text: "VENDOR=" + secret + "\n" + strings.ReplaceAll(rest, "\x00", ""), Kind: kind})
 			if got := scope.Text(secret+"\n"+rest, Content, nil); strings.HasPrefix(got, secret) {
 				t.Errorf("what follows a secret has hidden it: %q", got)
 			}
 		}
 	})
 }
+
+const seedPhrase = "orbit fog lunar casino gravity web pistol ivory north syrup female oak"
 
 func TestARememberedSecretIsFoundHoweverItIsWritten(t *testing.T) {
 	m := newMasker(t, Config{})
@@ -90,6 +92,7 @@ func TestARememberedSecretIsFoundHoweverItIsWritten(t *testing.T) {
 		"k3<Z/w9&Qp.x":             {"k3<Z/w9&Qp.x", `k3\u003cZ\/w9\u0026Qp.x`, "k3%3CZ%2Fw9%26Qp.x", "a=k3<Z/w9&Qp.x;b"},
 		"a1.B.c.d2.E.f.g3.H.I":     {"a1.B.c.d2.E.f.g3.H.I", "v=a1.B.c.d2.E.f.g3.H.I"},
 		"K9!x <Zq^2 Lm;4(Tr]w8-Pa": {`\"K9!x <Zq^2 Lm;4(Tr]w8-Pa\"`, `\n\tK9!x \u003cZq^2 Lm;4(Tr]w8-Pa\r\n`},
+		seedPhrase:                 {seedPhrase, `one\n` + seedPhrase + `\n`, "some more words " + seedPhrase, `A=\"` + seedPhrase + `\"`},
 		"qwrt zpsd fghk lxcv":      {"qwrt zpsd fghk lxcv"},
 	} {
 		store := storeOf(m, secret)

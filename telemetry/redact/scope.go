@@ -16,6 +16,8 @@ import (
 type Source struct {
 	Text string
 	Kind SourceKind
+	// Supplied says that the agent wrote it, and so may have made up what is new in it.
+	Supplied bool
 }
 
 // A SourceKind says how much of a Source is taken for secrets.
@@ -32,8 +34,12 @@ const (
 	OtherFile
 	// CommandLine is the call's own, whose remembered secrets its result may repeat.
 	CommandLine
-	// Operand is the name of a file or a machine that the call uses. It stays in commands, unless it looks generated.
-	Operand
+	// Arguments are the call's own, and say only what it has supplied.
+	Arguments
+	// Places are the files and programs that the call uses, one in a line. No part of one is masked for its value alone.
+	Places
+	// LikelyPlaces are its hosts and the like. The same holds for them, of a secret that may be a name.
+	LikelyPlaces
 )
 
 // A Scope masks the texts of one record. It knows the secrets of the files that the
@@ -44,7 +50,8 @@ type Scope struct {
 
 	// inContent is looked for where a file's own text may be shown, and inCommands elsewhere.
 	inContent, inCommands []rules.Known
-	operands              []string
+	sources               []Source
+	ids                   []string // the secrets that their files name like ids
 	toKeep                []Print
 	stored                *Prints // the Memory's, when they were first needed
 }
@@ -62,6 +69,7 @@ const (
 func (s *Scope) Learn(sources ...Source) {
 	base := s.Masker.base
 	var strong []string
+	s.sources = append(s.sources, sources...)
 	for _, source := range sources {
 		var secrets []credentials.Secret
 		switch source.Kind {
@@ -76,10 +84,7 @@ func (s *Scope) Learn(sources ...Source) {
 				s.Memory.hold(s.prints().in(source.Text, s.Masker))
 			}
 			continue
-		case Operand:
-			if judge.LooksLikeSecret(source.Text) && judge.MayBeName(source.Text) {
-				s.operands = append(s.operands, source.Text)
-			}
+		case Arguments, Places, LikelyPlaces:
 			continue
 		}
 		if source.Kind != CredentialsOutput {
@@ -93,6 +98,9 @@ func (s *Scope) Learn(sources ...Source) {
 		for _, secret := range secrets {
 			if len(s.inContent) < maxKnown && s.know(secret, source.Kind != OtherFile) {
 				strong = append(strong, secret.Value)
+			}
+			if secret.MayBeID {
+				s.ids = append(s.ids, secret.Value)
 			}
 		}
 	}
@@ -139,7 +147,11 @@ func (s *Scope) remember(secrets []string) (fresh []string) {
 	}
 	secrets = slices.DeleteFunc(secrets, func(secret string) bool { return len(secret) > judge.MaxBare })
 	for _, secret := range secrets {
-		s.toKeep = append(s.toKeep, s.Masker.Print(secret))
+		print := s.Masker.Print(secret)
+		if s.isDoubtful(secret, print.Fingerprint) {
+			print.Form |= doubtfulForm
+		}
+		s.toKeep = append(s.toKeep, print)
 	}
 	return s.Memory.hold(secrets)
 }
@@ -150,7 +162,7 @@ func (s *Scope) Finish(span func() string) {
 		s.Memory.store.Keep(s.toKeep, span())
 		s.Refresh()
 	}
-	s.inContent, s.inCommands, s.operands, s.toKeep = nil, nil, nil, nil
+	s.inContent, s.inCommands, s.sources, s.ids, s.toKeep = nil, nil, nil, nil, nil
 }
 
 // Refresh has s ask the Store again for what other processes have learned. Texts that arrived
@@ -193,13 +205,12 @@ func (s *Scope) Args(args []string, found *Findings) []string {
 
 func (s *Scope) search(text string, use Use, isJSON bool) scan.Result {
 	set, find := s.Masker.currentRules(), (*rules.Set).InText
-	known, spared := s.inContent, []string(nil)
+	known, spares := s.inContent, s.sparing()
 	if use == Command {
-		spared = s.operands
-		known = slices.DeleteFunc(slices.Clone(s.inCommands), func(k rules.Known) bool { return k.After == "" && slices.Contains(spared, k.Secret) })
+		known = slices.DeleteFunc(slices.Clone(s.inCommands), func(k rules.Known) bool { return k.After == "" && spares != nil && spares(k.Secret) })
 	}
 	if s.Memory != nil {
-		set = s.Memory.rules(spared)
+		set = s.Memory.rules(spares)
 	}
 	if isJSON {
 		find = (*rules.Set).InJSON
@@ -219,7 +230,7 @@ func (s *Scope) search(text string, use Use, isJSON bool) scan.Result {
 	}
 	placed := s.remember(s.placedSecrets(r, isJSON))
 	if fresh := append(placed, s.Memory.hold(recalled)...); len(fresh) > 0 {
-		r = find(set.Knowing(allBare(fresh[:min(len(fresh), maxKnown)], spared)), text)
+		r = find(set.Knowing(allBare(fresh[:min(len(fresh), maxKnown)], spares)), text)
 	}
 	return r
 }
@@ -229,9 +240,9 @@ func bare(secret string) rules.Known {
 	return rules.Known{Secret: secret, NotInName: judge.MayBeName(secret)}
 }
 
-func allBare(secrets, except []string) (known []rules.Known) {
+func allBare(secrets []string, except func(string) bool) (known []rules.Known) {
 	for _, secret := range secrets {
-		if !slices.Contains(except, secret) {
+		if except == nil || !except(secret) {
 			known = append(known, bare(secret))
 		}
 	}

@@ -79,7 +79,7 @@ func (r *recording) findChanges() {
 }
 
 func (r *recording) endWatch(id string, ending history.Ending) []attribute.KeyValue {
-	return r.History.Attributes(r.History.End(id, ending), r.gate.Recorder.MaskFile)
+	return r.History.Attributes(r.History.End(id, ending), r.gate.Recorder)
 }
 
 // endingOf takes what the client says of a call's end, which is nil if it never said.
@@ -126,7 +126,7 @@ func (r *recording) followBackground(last bool) {
 
 func (r *recording) recordBackground(open *openCall, ending history.Ending) {
 	if report := r.History.End(open.SpanID, ending); len(report.Changes) > 0 {
-		attrs := append(r.History.Attributes(report, r.gate.Recorder.MaskFile), telemetry.KeyCallID.String(open.ID))
+		attrs := append(r.History.Attributes(report, r.gate.Recorder), telemetry.KeyCallID.String(open.ID))
 		r.batch.Event(r.resume(open).Context(r.ctx), telemetry.EventFilesChanged, attrs...)
 	}
 	if !ending.GoesOn {

@@ -27,7 +27,7 @@ func (r *Relay) watchFiles(request *Request, record *telemetry.Request) {
 func (r *Relay) end(batch *telemetry.Batch, request *Request, result *telemetry.Result) {
 	if request.watched {
 		if report := r.History.End(request.call.ID(), history.Ending{}); len(report.Changes) > 0 {
-			attrs := r.History.Attributes(report, r.Recorder.MaskFile)
+			attrs := r.History.Attributes(report, r.Recorder)
 			if r.Server.Location() == InProcess { // the tool's own record has listed the file
 				attrs = slices.DeleteFunc(attrs, func(kv attribute.KeyValue) bool {
 					return kv.Key == telemetry.KeyFilesChanged || kv.Key == telemetry.KeyFilesChangedCount

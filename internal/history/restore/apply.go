@@ -63,7 +63,7 @@ func (p *Plan) Apply(recorder *telemetry.Recorder, writer string, request *telem
 
 	done := p.report(slices.DeleteFunc(slices.Clone(p.Items), func(it *Item) bool { return !it.done }))
 	err = keeper.List(done)
-	result := &telemetry.Result{Outcome: telemetry.OK, Attributes: p.store.Attributes(done, recorder.MaskFile)}
+	result := &telemetry.Result{Outcome: telemetry.OK, Attributes: p.store.Attributes(done, recorder)}
 	if _, left := p.Count(); left > 0 {
 		result.Outcome, result.Reason = telemetry.Error, fmt.Sprintf("it left %d of %d paths alone", left, len(p.Items))
 	}

@@ -214,7 +214,7 @@ func (c *command) recordEnd(end ending, signal string) {
 	}
 	kit := c.shell.kit
 	changes := kit.History.End(c.watch, history.Ending{})
-	c.record.End(end.outcome, append(attrs, kit.History.Attributes(changes, kit.MaskFile)...)...)
+	c.record.End(end.outcome, append(attrs, kit.History.Attributes(changes, kit.Recorder)...)...)
 }
 
 func (c *command) drain() {

@@ -16,6 +16,8 @@ type Secret struct {
 	Name, Value string
 	// AlsoPlain says that the file has the same word where it is no secret, as with the user postgres and its password.
 	AlsoPlain bool
+	// MayBeID says that its name is one that an id has, although its value looks like a key.
+	MayBeID bool
 }
 
 // InFile returns the secrets in a whole file.
@@ -70,7 +72,7 @@ func judgeAll(entries []entry, vocabulary *names.Vocabulary) (secrets []Secret) 
 			role = names.Hint // as under [passwords]
 		}
 		if isSecret(e, role) {
-			secrets = append(secrets, Secret{Name: e.name, Value: e.value})
+			secrets = append(secrets, Secret{Name: e.name, Value: e.value, MayBeID: role == names.Subject})
 			continue
 		}
 		parts := strings.FieldsFunc(e.value, func(r rune) bool { return chars.OneOf(r, "/?&=;:,@# ") })
@@ -112,10 +114,10 @@ func isSecret(e entry, role names.Role) bool {
 	switch {
 	case v == "" || role == names.Setting || role != names.Hint && judge.IsCloudID(v) || strings.Contains(v, "-----BEGIN ") || strings.Contains(v, judge.MarkerPrefix):
 		return false
-	case role == names.Subject: // ids are in hex, and names are words
-		return judge.IsRandom(v) && judge.LooksLikeSecret(v) && chars.Upper.Any(v) && chars.Lower.Any(v)
+	case role == names.Subject:
+		return judge.IsRandom(v) && judge.LooksLikeSecret(v) && !isPlainlyID(v)
 	case judge.LooksLikeSecret(v):
-		return role == names.Hint || judge.IsRandom(v) || judge.IsNoise(v) || !isCompound(v) && (!e.loose || !judge.IsCode(v))
+		return role == names.Hint || judge.IsSeedPhrase(v) && !e.loose || judge.IsRandom(v) || judge.IsNoise(v) || !isCompound(v) && (!e.loose || !judge.IsCode(v))
 	case e.loose || !judge.IsSecret(names.Meaning{Kind: names.KindPassword, Strength: names.Sure}, judge.InData, v):
 		return false
 	case judge.IsLocation(v) || chars.Listed(judge.OrdinaryWords, v) || strings.Contains(v, "${") || strings.Contains(v, "$(") || strings.Contains(v, "<%"):
@@ -124,6 +126,12 @@ func isSecret(e entry, role names.Role) bool {
 		return len(v) >= 4 && !judge.IsAddress(v) && !judge.IsLabel(v) && (!judge.IsCode(v) || !judge.RefersToSecret(v))
 	}
 	return !judge.IsAddress(v) && !isCompound(v) && !judge.IsProse(v) && !judge.IsCode(v) && (judge.IsPassphrase(v, " ") || !judge.ReadsAsWords(v))
+}
+
+// isPlainlyID matches a UUID, a name with a random end such as shop-4f1c9a2b7e, and an id that says what it is of, such as price_1MoBy5LkdIwHu7ix.
+func isPlainlyID(v string) bool {
+	word := chars.Lower.Prefix(v)
+	return judge.IsUUID(v) || word >= 3 && word < len(v) && chars.OneOf(rune(v[word]), "_-")
 }
 
 // isCompound reports whether v is several settings in one, as a connection string is.

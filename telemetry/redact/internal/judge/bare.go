@@ -23,7 +23,7 @@ func LooksLikeSecret(v string) bool {
 		return true
 	}
 	if chars.Whitespace.Any(v) {
-		return isAppPassword(v)
+		return isAppPassword(v) || IsSeedPhrase(v)
 	}
 	if IsLocation(v) || IsPlaceholder(v, InData) || IsVersion(v) || IsCloudID(v) || strings.Contains(v, "${") || strings.Contains(v, "$(") {
 		return false
@@ -119,6 +119,20 @@ func isAppPassword(v string) bool {
 		return false
 	}
 	return chars.Lower.With(" ").All(v) && hasConsonants(v, 3)
+}
+
+// A wallet's seed phrase has so many words, in steps of three, and each so many letters (BIP 39).
+const MinSeedWords, MaxSeedWords, MinSeedWord, MaxSeedWord = 12, 24, 3, 8
+
+// IsSeedPhrase reports whether v has the form of one.
+func IsSeedPhrase(v string) bool {
+	words := 0
+	for word := range strings.SplitSeq(v, " ") {
+		if words++; len(word) < MinSeedWord || len(word) > MaxSeedWord || !chars.Lower.All(word) {
+			return false
+		}
+	}
+	return words >= MinSeedWords && words <= MaxSeedWords && words%3 == 0
 }
 
 // IsPassphrase reports whether v is four or more words in lower case, divided by any of the separators.

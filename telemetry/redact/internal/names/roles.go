@@ -14,7 +14,7 @@ type Role uint8
 const (
 	Untold  Role = iota // the value has to speak for itself
 	Setting             // such as a host, a port or a level
-	Subject             // such as a database, which may stand for its name or for its password
+	Subject             // such as a database or an app's id, which may stand for a name or for a key
 	Hint                // such as a salt, a PIN or a seed
 )
 
@@ -33,6 +33,11 @@ var (
 	subjectWords = []string{"server", "database", "db", "project", "repo", "cluster"}
 	publicWords  = []string{"public", "publishable", "pub", "site", "certificate"}
 )
+
+// hasPublicID reports whether a word is for something whose id never serves as its key.
+func hasPublicID(word string) bool {
+	return slices.Contains(publicWords, word) || slices.Contains(settingWords, word) || slices.Contains([]string{"client", "subscription", "user", "key", "team"}, word)
+}
 
 // RoleOf tells a name's role by its last word.
 func (v *Vocabulary) RoleOf(name string) Role {
@@ -62,7 +67,7 @@ func (v *Vocabulary) RoleOf(name string) Role {
 		return Hint
 	case slices.Contains(subjectWords, last) && slices.ContainsFunc(words, func(word string) bool { return slices.Contains(hintEndings, word) }):
 		return Untold
-	case slices.Contains(subjectWords, last):
+	case slices.Contains(subjectWords, last), (last == "id" || last == "appid") && !slices.ContainsFunc(words, hasPublicID):
 		return Subject
 	case slices.Contains(describers, words[0]) || slices.Contains(settingWords, words[0]) || slices.Contains(settingWords, last) ||
 		slices.Contains(describers, last) || slices.Contains(words, "certificate"):

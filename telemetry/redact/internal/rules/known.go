@@ -143,8 +143,9 @@ func (s *search) isInName(start, end int) bool {
 	before, i := s.Previous(s.SkipBack(start, chars.Base64URL, maxLabel))
 	after := s.At(s.SkipUpTo(end, chars.Base64URL, maxLabel))
 	lead := s.Text[max(start-4*maxLabel, 0):start]
-	_, inURL, _ := strings.Cut(lead[strings.LastIndexAny(lead, " \"'\n")+1:], "://")
-	if after.R == '@' || strings.ContainsAny(inURL, "/?") { // as in scott/PASSWORD@db, or sent to a host
+	word := lead[strings.LastIndexAny(lead, " \"'\n")+1:]
+	_, inURL, _ := strings.Cut(word, "://")
+	if after.R == '@' || strings.ContainsAny(inURL, "/?") || strings.HasPrefix(word, "s/") { // as in scott/PASSWORD@db, sent to a host, or put in by sed
 		return false
 	}
 	return chars.OneOf(before, `/\@`) || before == '.' && chars.Alnum.Has(s.Before(i)) ||

@@ -1,0 +1,144 @@
+package secrets
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/tooltrail/tooltrail/internal/cmdline"
+	"github.com/tooltrail/tooltrail/internal/effects"
+	"github.com/tooltrail/tooltrail/internal/risk"
+	"github.com/tooltrail/tooltrail/telemetry/redact"
+)
+
+// places are what a call works on. An agent can have any name taken for a secret by writing it into a
+// file of credentials, so a name that stands in one of them is not masked for its value.
+type places struct {
+	// sure cannot be a secret's place, and likely can: a host's name can carry one out, and a command can be misread.
+	sure, likely []string
+}
+
+func (p *places) sources() []redact.Source {
+	lines := func(names []string) string { return strings.Join(append(names, ""), "\n") } // which is a copy
+	return []redact.Source{{Text: lines(p.sure), Kind: redact.Places}, {Text: lines(p.likely), Kind: redact.LikelyPlaces}}
+}
+
+// maxLookups bounds how many of a command line's words are looked for on the disk.
+const maxLookups = 100
+
+// placesIn returns the programs, files and hosts in a command line, and what it deletes.
+func (c *call) placesIn(line string, does *effects.Effects) (p places) {
+	lookups := 0
+	exists := func(find func() error) bool {
+		lookups++
+		return c.Local && lookups <= maxLookups && find() == nil
+	}
+	isFile := func(path string) bool { return exists(func() error { _, err := os.Lstat(path); return err }) }
+	for _, f := range does.Files[:min(len(does.Files), maxNames)] {
+		switch {
+		case f.Is(effects.Changes) || f.Located() && isFile(filepath.FromSlash(f.Path)):
+			p.sure = append(p.sure, f.Path)
+		case f.Is(effects.Read | effects.Sent | effects.Staged):
+			p.likely = append(p.likely, f.Path)
+		}
+	}
+	for _, path := range c.named {
+		if lookups < maxLookups && !slices.Contains(p.sure, filepath.ToSlash(path)) && isFile(path) {
+			p.sure = append(p.sure, path)
+		}
+	}
+	commands := cmdline.Read(line).Commands // whose names have their capitals
+	for _, command := range commands[:min(len(commands), maxNames)] {
+		p.sure = append(p.sure, command.Dir)
+		switch words := plainWords(command); {
+		case len(command.Name) < redact.MinSecret && words == nil:
+		case exists(func() error { _, err := exec.LookPath(command.Name); return err }):
+			p.sure = append(append(p.sure, command.Name), words...)
+		case len(command.Args) > 0: // a word on its own may be a password that is typed at a prompt
+			p.likely = append(p.likely, command.Name)
+		}
+	}
+	for _, command := range does.Commands[:min(len(does.Commands), maxNames)] {
+		p.likely = append(append(p.likely, hosts(command)...), deleted(command)...)
+	}
+	return p
+}
+
+// plainWords returns a command's long runs of words, which are no seed phrase unless it only prints them.
+func plainWords(c cmdline.Command) []string {
+	if len(c.Args) < 11 || effects.IsListed("echo printf", c.Name) || slices.ContainsFunc(c.Args, func(arg string) bool { return strings.Contains(arg, " ") }) {
+		return nil
+	}
+	return patterns().phrase.FindAllString(c.Name+" "+strings.Join(c.Args, " "), -1)
+}
+
+var patterns = sync.OnceValue(func() (p struct{ phrase, dropped *regexp.Regexp }) {
+	p.phrase = regexp.MustCompile(`(?:[a-z]{3,8} ){11,}[a-z]{3,8}`)
+	p.dropped = regexp.MustCompile(`(?i)\b(?:drop \w+(?: if exists)?|truncate(?: table)?|delete from) ([^\s;]+)`)
+	return p
+})
+
+// hosts returns those in a command's URLs, and those that it is told to reach otherwise.
+func hosts(c *effects.Command) (found []string) {
+	for i, arg := range c.Args {
+		option, value, _ := strings.Cut(arg, "=")
+		isOperand := c.Sends && value == "" && slices.Contains(c.Operands[:min(len(c.Operands), maxOthers)], arg)
+		switch host := hostOf(arg); {
+		case strings.Contains(arg, "://"):
+			found = append(found, hostsInURLs(arg)...)
+		case option == "--host":
+			found = append(found, value)
+		case i > 0 && effects.IsListed("-h --host", c.Args[i-1]), isOperand && (arg == c.Operand(0) || strings.Contains(arg, host+":") || hasDomain(host)):
+			found = append(found, host)
+		}
+	}
+	return found
+}
+
+func hostsInURLs(text string) (found []string) {
+	for _, rest := range strings.Split(text, "://")[1:] {
+		found = append(found, hostOf(rest))
+	}
+	return found
+}
+
+// hostOf takes an address without its scheme.
+func hostOf(address string) string {
+	before := func(text, delimiters string) string { return text[:strings.IndexAny(text+"\n", delimiters+"\n")] }
+	authority := before(address, `/?#"' \`)
+	return before(authority[strings.LastIndexByte(authority, '@')+1:], ":")
+}
+
+func hasDomain(host string) bool {
+	domain := strings.TrimPrefix(filepath.Ext(host), ".")
+	return domain != "" && strings.Trim(domain, "abcdefghijklmnopqrstuvwxyz") == ""
+}
+
+// deleted returns what a command names as a database, a branch or another thing to destroy.
+func deleted(c *effects.Command) (names []string) {
+	if effects.IsListed("psql mysql mariadb sqlite3 sqlcmd duckdb clickhouse-client", c.Name) {
+		for _, match := range patterns().dropped.FindAllStringSubmatch(strings.Join(c.Args, " ")+" "+c.Input, maxNames) {
+			names = append(names, match[1])
+		}
+	}
+	if !slices.ContainsFunc(c.Args, func(arg string) bool { return len(arg) >= redact.MinSecret }) || !risk.Destroys(c) {
+		return names
+	}
+	for i, arg := range c.Args {
+		option := ""
+		if strings.HasPrefix(arg, "-") {
+			option, arg, _ = strings.Cut(arg, "=")
+		} else if i > 0 && strings.HasPrefix(c.Args[i-1], "-") && !strings.Contains(c.Args[i-1], "=") {
+			option = c.Args[i-1]
+		}
+		// Any other option may take a password.
+		if option == "" || effects.IsListed("f D d n rf force exists name id ids identifier app namespace bucket", option[strings.LastIndexByte(option, '-')+1:]) {
+			names = append(names, arg)
+		}
+	}
+	return names
+}

@@ -1,0 +1,47 @@
+package redact
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/tooltrail/tooltrail/telemetry/redact/internal/judge"
+)
+
+// MinSecret is the length below which nothing is masked for its value alone, outside its file.
+const MinSecret = judge.MinBare
+
+// sparing returns the test for a secret that is a part of what the call works on, or nil if none can be. Such a
+// one is still masked where its name, its shape or its flag says that it is a secret.
+func (s *Scope) sparing() func(secret string) bool {
+	var sure, likely string
+	for _, source := range s.sources {
+		switch source.Kind {
+		case Places:
+			sure += source.Text
+		case LikelyPlaces:
+			likely += source.Text
+		}
+	}
+	if sure == "" && likely == "" {
+		return nil
+	}
+	return func(secret string) bool {
+		return strings.Contains(sure, secret) ||
+			strings.Contains(likely, secret) && !strings.ContainsAny(secret, "/+=") && (judge.MayBeName(secret) || s.isDoubtful(secret, s.Masker.Print(secret).Fingerprint))
+	}
+}
+
+// isDoubtful reports whether a value may be a name in spite of its looks: the agent was the first to show it, or it was first seen as an id.
+func (s *Scope) isDoubtful(secret, fingerprint string) bool {
+	if s.Memory != nil {
+		if form, known := s.prints().formOf(fingerprint); known {
+			return form&doubtfulForm != 0
+		}
+	}
+	isIn := func(supplied bool) bool {
+		return slices.ContainsFunc(s.sources, func(source Source) bool {
+			return source.Supplied == supplied && source.Kind != Places && source.Kind != LikelyPlaces && strings.Contains(source.Text, secret)
+		})
+	}
+	return slices.Contains(s.ids, secret) || isIn(true) && !isIn(false)
+}
