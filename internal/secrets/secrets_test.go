@@ -478,3 +478,17 @@ func FuzzPlaces(f *testing.F) {
 		r.expect(r.shell("rm /srv/"+name+"\n./login "+key+"\n"+rest, ""), []string{"rm /srv/" + name}, key)
 	})
 }
+
+func FuzzStore(f *testing.F) {
+	f.Add("0123456789ab 65535 span\n\ncut 12")
+	f.Fuzz(func(t *testing.T, text string) {
+		r := newRig(t)
+		store := &Store{Dir: r.dir}
+		store.Keep([]redact.Print{{Fingerprint: "first"}}, "")
+		if err := os.WriteFile(store.path(), []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		r.shell("env", "DB_PASSWORD=Tr0ub4dor-x9Qz")
+		r.expect(r.shell("./login Tr0ub4dor-x9Qz", ""), []string{"./login "}, "Tr0ub4dor")
+	})
+}

@@ -40,8 +40,10 @@ type Store struct {
 	mu      sync.Mutex
 	read    os.FileInfo // the file, as entries has it
 	entries []entry
-	known   *redact.Prints
-	warned  bool
+	// torn says that the file ends within a line, as a full disk leaves it.
+	torn   bool
+	known  *redact.Prints
+	warned bool
 }
 
 type entry struct {
@@ -82,6 +84,7 @@ func (s *Store) refresh() {
 	}
 	s.read, s.entries, s.known = info, nil, nil
 	for line := range strings.Lines(skim.View(smallfile.Regular(s.path(), smallfile.Limit))) {
+		s.torn = !strings.HasSuffix(line, "\n")
 		fingerprint, rest, _ := strings.Cut(strings.TrimSpace(line), " ")
 		digits, span, _ := strings.Cut(rest, " ")
 		form, _ := strconv.ParseUint(digits, 10, 16) // a damaged line can still be erased
@@ -147,6 +150,9 @@ func (s *Store) add(added []entry) error {
 	if s.Dir == "" {
 		return nil
 	}
+	if s.torn {
+		return s.replace(s.entries)
+	}
 	file, err := disk.Open(s.path(), os.O_WRONLY|os.O_APPEND|os.O_CREATE)
 	if err != nil {
 		return err
@@ -159,7 +165,7 @@ func (s *Store) add(added []entry) error {
 }
 
 func (s *Store) replace(entries []entry) error {
-	s.entries, s.known = slices.Clone(entries), nil
+	s.entries, s.known, s.torn = slices.Clone(entries), nil, false
 	if s.Dir == "" {
 		return nil
 	}
