@@ -36,11 +36,16 @@ func runUntil(cmd *exec.Cmd, lifetime time.Duration) (status int, output string)
 	return cmd.ProcessState.ExitCode(), out.String()
 }
 
+func (s *soak) transcript(session string) string {
+	return filepath.Join(s.home, ".claude", "projects", "p", session+".jsonl")
+}
+
 // hook sends an event of Claude Code's, and reports whether the hook let it pass.
 // One hook in twenty is killed at work.
 func (s *soak) hook(random *rand.Rand, session, event string) bool {
 	cmd := tooltrail(s.t, append([]string{"hook"}, s.flags...)...)
-	cmd.Stdin = strings.NewReader(fmt.Sprintf(`{"session_id":%q,"transcript_path":"/.claude/projects/p/s.jsonl","hook_event_name":%s}`, session, event))
+	cmd.Env = append(cmd.Env, "HOME="+s.home)
+	cmd.Stdin = strings.NewReader(fmt.Sprintf(`{"session_id":%q,"transcript_path":%q,"hook_event_name":%s}`, session, s.transcript(session), event))
 	lifetime, disk := time.Minute, s.full.Load()
 	if random.IntN(20) == 0 {
 		lifetime = time.Duration(random.Int64N(int64(20 * time.Millisecond)))
@@ -57,7 +62,6 @@ func (s *soak) hook(random *rand.Rand, session, event string) bool {
 // hookSessions runs one session after another, and offers every third for erasing.
 // All that a session says has its mark, and some results are large and cannot be compressed.
 func (s *soak) hookSessions(ended chan<- string) {
-	defer close(ended)
 	noise := rand.NewChaCha8([32]byte{3})
 	random := rand.New(noise)
 	for n := 0; s.ctx.Err() == nil; n++ {

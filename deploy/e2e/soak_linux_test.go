@@ -33,10 +33,10 @@ var soakTime = flag.Duration("soak", 0, "run the soak test for this long; it mou
 
 // A soak is hooks and wrappers of every pairing on one small disk, under mixed load and faults.
 type soak struct {
-	t     *testing.T
-	ctx   context.Context
-	dir   string
-	flags []string
+	t         *testing.T
+	ctx       context.Context
+	dir, home string
+	flags     []string
 
 	full     atomic.Int64 // odd while the disk is full
 	ids      atomic.Int64
@@ -44,6 +44,10 @@ type soak struct {
 	answered map[string]bool // by "server id": whether its end must have been recorded
 	refused  atomic.Int64
 	erased   []string // sessions
+
+	// These are what the sessions that work on files have done.
+	responses, declined     []int64
+	restores, exactRestores int
 }
 
 // hadRoomSince takes an earlier value of full.
@@ -201,7 +205,7 @@ func TestSoak(t *testing.T) {
 	build(t, "../../cmd/tooltrail")
 	ctx, cancel := context.WithTimeout(t.Context(), *soakTime)
 	defer cancel()
-	s := &soak{t: t, ctx: ctx, dir: filepath.Join(disk, "trail"), answered: map[string]bool{}}
+	s := &soak{t: t, ctx: ctx, dir: filepath.Join(disk, "trail"), home: t.TempDir(), answered: map[string]bool{}}
 	s.flags = append(collector.flags("http/protobuf"), "--dir", s.dir, "--max-audit-log-bytes", "4MB", "--max-audit-archive-bytes", "48MB", "--policy", policy)
 
 	var listeners []*process
@@ -222,7 +226,13 @@ func TestSoak(t *testing.T) {
 	load.Go(func() { s.overHTTP("http-http", outer, 2) })
 	load.Go(func() { s.churnSessions(outer) })
 	ended := make(chan string, 1)
-	load.Go(func() { s.hookSessions(ended) })
+	load.Go(func() {
+		var sessions sync.WaitGroup
+		sessions.Go(func() { s.hookSessions(ended) })
+		sessions.Go(func() { s.workSessions(ended) })
+		sessions.Wait()
+		close(ended)
+	})
 	load.Go(func() { s.eraseSessions(ended) })
 	load.Go(s.readAlong)
 	t.Cleanup(s.killHelper)
@@ -254,6 +264,11 @@ func TestSoak(t *testing.T) {
 		}
 	}
 	s.killHelper()
+	catchUp := tooltrail(t, "sessions", "--dir", s.dir) // which reads what the helper had left of the transcripts
+	catchUp.Env = append(catchUp.Env, "HOME="+s.home)
+	if status, output := runUntil(catchUp, time.Minute); status != 0 {
+		t.Errorf("sessions ended with %d: %s", status, output)
+	}
 	mustShip(t, s.dir, collector.flags("http/protobuf")...)
 	collector.stop(t)
 	s.check(collector)
@@ -270,17 +285,30 @@ func (s *soak) check(collector *collector) {
 		s.t.Error("no payloads were pruned")
 	}
 	inTrail, atCollector := map[string]bool{}, map[string]bool{}
+	responses, declined := map[int64]map[uint64]bool{}, map[string]bool{}
+	noteWork := func(event, call, outcome string, tokens int64, seq uint64) {
+		if declined[call] = declined[call] || outcome == "declined"; event == "model.response" {
+			if responses[tokens] == nil {
+				responses[tokens] = map[uint64]bool{}
+			}
+			responses[tokens][seq] = true
+		}
+	}
 	follower := trail.Follow(s.dir, 0)
 	defer follower.Close()
 	for line, _ := follower.Next(); line != nil; line, _ = follower.Next() {
 		var record struct {
-			Event  string
-			Server string `json:"tooltrail.server"`
-			ID     string `json:"jsonrpc.request.id"`
-			CallID string `json:"gen_ai.tool.call.id"`
+			Event   string
+			Server  string `json:"tooltrail.server"`
+			ID      string `json:"jsonrpc.request.id"`
+			CallID  string `json:"gen_ai.tool.call.id"`
+			Outcome string `json:"tooltrail.outcome"`
+			Tokens  int64  `json:"gen_ai.usage.output_tokens"`
+			Seq     uint64
 		}
 		_ = json.Unmarshal(line, &record) // a call that is unreadable is reported as missing
 		inTrail[record.Event+" "+record.Server+" "+cmp.Or(record.ID, record.CallID)] = true
+		noteWork(record.Event, record.CallID, record.Outcome, record.Tokens, record.Seq)
 	}
 	callOf := func(attrs []*commonpb.KeyValue) string {
 		return textAttr(attrs, "tooltrail.server") + " " + cmp.Or(textAttr(attrs, "jsonrpc.request.id"), textAttr(attrs, "gen_ai.tool.call.id"))
@@ -289,15 +317,19 @@ func (s *soak) check(collector *collector) {
 	collector.eachRecord(s.t, func(r *logspb.LogRecord) {
 		name := r.EventName + " " + callOf(r.Attributes)
 		atCollector[name] = true
+		numbers := map[string]int64{}
 		for _, attr := range r.Attributes {
-			if seq := uint64(attr.Value.GetIntValue()); attr.Key == "seq" && layout.Covering(pruned, seq, seq) != nil {
-				inTrail[name] = true
-			}
+			numbers[attr.Key] = attr.Value.GetIntValue()
+		}
+		if seq := uint64(numbers["seq"]); layout.Covering(pruned, seq, seq) != nil {
+			inTrail[name] = true
+			noteWork(r.EventName, textAttr(r.Attributes, "gen_ai.tool.call.id"), textAttr(r.Attributes, "tooltrail.outcome"), numbers["gen_ai.usage.output_tokens"], seq)
 		}
 	})
 	collector.eachSpan(s.t, func(_ *tracepb.ResourceSpans, span *tracepb.Span) {
 		atCollector["span "+callOf(span.Attributes)] = true
 	})
+	s.checkWork(responses, declined)
 	missing, endsLost := 0, 0
 	for call, hadRoom := range s.answered {
 		start, end := "tool.call.start "+call, "tool.call.end "+call
