@@ -47,7 +47,12 @@ func FuzzParse(f *testing.F) {
 	f.Add(`{"client":"opencode","servers":["a.b"],"hook_event_name":"PostToolUse","tool_name":"a_b_c"}`)
 	f.Add(`{"conversation_id":"c","hook_event_name":"postToolUse","tool_output":"{"}`)
 	f.Fuzz(func(t *testing.T, event string) {
-		e := Parse([]byte(event), "", "")
+		arguments := `{"command":` + skim.Quote(strings.ToValidUTF8(event, "?")) + "}"
+		e := Parse([]byte(`{"session_id":"s","tool_input":`+arguments+`,"hook_event_name":"PreToolUse","tool_name":"Bash"}`), "claude-code", "")
+		if e.Kind != Before || len(e.Calls) != 1 || e.Calls[0].Arguments != arguments {
+			t.Fatalf("as a command, it gave %+v", e)
+		}
+		e = Parse([]byte(event), "", "")
 		if (e.Kind == Before || e.Kind == Asking) && len(e.Calls) != 1 {
 			t.Fatalf("%d calls", len(e.Calls))
 		}

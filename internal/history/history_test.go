@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"runtime"
 	"strings"
 	"testing"
@@ -261,6 +262,35 @@ func FuzzCodec(f *testing.F) {
 		decode(encode(&first), &second)
 		if fmt.Sprint(first) != fmt.Sprint(second) {
 			t.Fatalf("%v became %v", first, second)
+		}
+		want, got := Change{Path: string(data), With: []string{string(data)}, At: -int64(len(data))}, Change{}
+		if decode(encode(&want), &got); !reflect.DeepEqual(got, want) {
+			t.Fatalf("%v became %v", want, got)
+		}
+	})
+}
+
+// A frame is found whatever follows it, and nothing else passes for one.
+func FuzzPack(f *testing.F) {
+	s := New(f.TempDir(), DefaultRoom)
+	if err := s.open(); err != nil {
+		f.Fatal(err)
+	}
+	f.Add([]byte("content"), s.seal(Hash{1}, []byte("cut"))[:30])
+	f.Fuzz(func(t *testing.T, content, rest []byte) {
+		path := filepath.Join(t.TempDir(), "pack")
+		if err := os.WriteFile(path, append(s.seal(s.hash(content), content), rest...), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		p, found := s.pack(path, 0), [][]byte{}
+		defer p.close()
+		for hash, offset := range p.frames {
+			if read, whole := s.unseal(hash, p.frame(offset)); whole && s.hash(read) == hash {
+				found = append(found, read)
+			}
+		}
+		if len(found) != 1 || !bytes.Equal(found[0], content) {
+			t.Fatalf("it has %q", found)
 		}
 	})
 }

@@ -3,6 +3,7 @@ package jsonrpc
 import (
 	"bytes"
 	"encoding/json"
+	"strings"
 	"testing"
 )
 
@@ -17,7 +18,12 @@ func FuzzScan(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		frame, err := Scan(data)
+		name, _ := json.Marshal(string(data))
+		frame, err := Scan([]byte(strings.Replace(call, `"a"`, string(name), 1)))
+		if err != nil || !frame.Messages[0].Is("tools/call") || !bytes.Equal(frame.Messages[0].Name, name) {
+			t.Fatalf("as a tool's name, it gave %+v, %v", frame, err)
+		}
+		frame, err = Scan(data)
 		if !json.Valid(data) && err == nil {
 			t.Fatal("invalid JSON was accepted")
 		}

@@ -54,6 +54,8 @@ func FuzzAnyLineIsSafeToRead(f *testing.F) {
 	dir := f.TempDir()
 	f.Fuzz(func(t *testing.T, middle string) {
 		line := head + middle + `,"seq":1,"hash":"` + strings.Repeat("0", 64) + "\"}\n"
+		line += head + `the.last","severity":"INFO","seq":2,"hash":"` + strings.Repeat("0", 64) + "\"}\n"
+		found := false
 		if err := os.WriteFile(filepath.Join(dir, "audit.jsonl"), []byte(line), 0o600); err != nil {
 			t.Fatal(err)
 		}
@@ -64,7 +66,7 @@ func FuzzAnyLineIsSafeToRead(f *testing.F) {
 		defer opened.Close()
 		for _, q := range []Query{{Rows: filter.Requests}, {Secret: []string{"b"}}, {Filter: Filter{Changed: true}}, {Filter: Filter{Grep: "b"}}, {Filter: Filter{Event: "*"}}} {
 			_, err := opened.Each(t.Context(), q, func(e *Entry) error {
-				e.Row(q)
+				found = e.Row(q).Event == "the.last" || found
 				if object := AppendObject(nil, e.WholeFields(nil)); !json.Valid(object) {
 					t.Errorf("not JSON: %q", object)
 				}
@@ -74,6 +76,9 @@ func FuzzAnyLineIsSafeToRead(f *testing.F) {
 			if err != nil {
 				t.Error(err)
 			}
+		}
+		if !found {
+			t.Error("it hides the line after it")
 		}
 		if _, err := opened.Report(t.Context(), Query{}, ReportOptions{Buckets: 10}); err != nil {
 			t.Error(err)

@@ -1,6 +1,7 @@
 package record
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -126,6 +127,11 @@ func FuzzParse(f *testing.F) {
 		f.Add(line.AppendCopy(nil, telemetry.Metadata))
 	}
 	f.Fuzz(func(t *testing.T, line []byte) {
+		text := strings.ToValidUTF8(string(line[:min(len(line), 1000)]), "?")
+		written, _ := chained("x", 1, telemetry.KeyText.String(text))
+		if r, ok := Parse(written); !ok || r.Get(telemetry.KeyText) != text {
+			t.Errorf("%q was written as %q", text, written)
+		}
 		r, ok := Parse(line)
 		if !ok {
 			return
@@ -148,6 +154,9 @@ func FuzzParse(f *testing.F) {
 func FuzzErasing(f *testing.F) {
 	line, _ := chained("x", 1, telemetry.KeyUser.String("ann"), telemetry.KeyText.String("LEAK"))
 	r, _ := Parse(line)
+	if erased := r.Erase(false); erased == nil || bytes.Contains(erased, []byte("LEAK")) {
+		f.Fatalf("the sample became %q", erased)
+	}
 	f.Add(line, false)
 	f.Add(r.Erase(false), true)
 	f.Fuzz(func(t *testing.T, line []byte, who bool) {

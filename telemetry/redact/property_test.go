@@ -132,7 +132,12 @@ func FuzzMasker(f *testing.F) {
 		f.Add([]byte(randomJSON(r, 2)))
 	}
 	f.Add([]byte(`\u002` + knownSecret))
-	f.Fuzz(func(t *testing.T, src []byte) { checkInvariants(t, m, src) })
+	f.Fuzz(func(t *testing.T, src []byte) {
+		checkInvariants(t, m, src)
+		if got := m.Text("Done "+knownSecret+"\n"+string(src), nil); !strings.HasPrefix(got, "Done [REDACTED:") {
+			t.Fatalf("before %q, the text became %q", src, got)
+		}
+	})
 }
 
 // TestDamagedViews cuts and splices files as they are shown, to set the rules that

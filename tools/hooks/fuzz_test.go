@@ -4,7 +4,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tooltrail/tooltrail/internal/query"
 	"github.com/tooltrail/tooltrail/internal/trail/verify"
+	"github.com/tooltrail/tooltrail/telemetry"
 )
 
 // Whatever any client sends, it is recorded and not refused, and the trail verifies.
@@ -28,6 +30,8 @@ func FuzzEventsOfEachClient(f *testing.F) {
 		// Without these, no event leads a hook to look outside the project.
 		events = strings.NewReplacer("/", "", "..", "", "~", "", `\u`, "").Replace(events)
 		r.send(clients[int(client)%len(clients)], "{}\n"+events)
+		r.send("claude-code", `{"session_id":"the/last","hook_event_name":"PreToolUse","tool_name":"WebSearch","tool_use_id":"a","tool_input":{}}`)
+		r.expect(query.Filter{Session: "the/last"}, "WebSearch", telemetry.KeyTool)
 		report, err := verify.Trail(r.dir, verify.Options{})
 		if err != nil || len(report.Findings) > 0 {
 			t.Errorf("got %+v, %v", report, err)

@@ -331,6 +331,10 @@ func FuzzDecide(f *testing.F) {
 		if json.Unmarshal([]byte(arguments), &server) == nil && server.Path == "/etc" && p.Decide(call("read_file", arguments)).Allow {
 			t.Fatal("allowed, but a Go server reads /etc")
 		}
+		note, _ := json.Marshal(arguments)
+		if !p.Decide(call("read_file", `{"path":"/srv","note":`+string(note)+"}")).Allow {
+			t.Fatal("denied for a text that no rule looks at")
+		}
 	})
 }
 

@@ -1,6 +1,7 @@
 package gitdir
 
 import (
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -49,4 +50,15 @@ func TestACheckoutIsAsGitSays(t *testing.T) {
 		git(top, "config", "remote.origin.url", remote)
 		check(top, telemetry.Checkout{Name: "shop", URL: want, Branch: "fix/cart", Revision: git(top, "rev-parse", "HEAD")})
 	}
+}
+
+func FuzzRemote(f *testing.F) {
+	f.Add("p@ss/word:#?", "team/shop")
+	f.Fuzz(func(t *testing.T, password, rest string) {
+		plainURL(password + rest)
+		address := url.URL{Scheme: "https", User: url.UserPassword("me", password), Host: "example.com", Path: "/shop.git", RawQuery: url.QueryEscape(rest)}
+		if got := plainURL(address.String()); got != "https://example.com/shop" {
+			t.Fatalf("%s became %s", &address, got)
+		}
+	})
 }

@@ -76,5 +76,8 @@ func FuzzCompare(f *testing.F) {
 		if !slices.Equal(unchanged(old, removed), unchanged(now, added)) {
 			t.Fatalf("the rest differs: %v, %v", removed, added)
 		}
+		if removed, _ := Compare(old, slices.Concat(old[:len(old)/2], []string{"a new line"}, old[len(old)/2:])); slices.Contains(removed, true) {
+			t.Fatalf("adding a line has removed some: %v", removed)
+		}
 	})
 }

@@ -3,6 +3,8 @@ package copies
 import (
 	"strings"
 	"testing"
+
+	"github.com/tooltrail/tooltrail/internal/skim"
 )
 
 // Whatever an export holds, it is refused or compared, and one that vouches for no record is no all-clear.
@@ -18,6 +20,9 @@ func FuzzExport(f *testing.F) {
 	write(f, dir, "laptop")
 	f.Fuzz(func(t *testing.T, export string) {
 		var c Copy
+		if err := new(Copy).Read("export", strings.NewReader(`{`+link+`,"a":`+skim.Quote(strings.ToValidUTF8(export, "?"))+"}")); err != nil {
+			t.Errorf("as a record's text, it gives %v", err)
+		}
 		if c.Read("export", strings.NewReader(export)) != nil {
 			return
 		}

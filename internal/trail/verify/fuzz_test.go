@@ -1,8 +1,11 @@
 package verify
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -17,6 +20,9 @@ func FuzzAnyFileOfASealedTrail(f *testing.F) {
 		}
 	}
 	want := get(Trail(source, Options{}))
+	if len(want.Findings) > 0 || want.Records == 0 {
+		f.Fatalf("as it is, it gives %+v", want)
+	}
 	f.Fuzz(func(t *testing.T, file uint8, data []byte) {
 		dir := t.TempDir()
 		must(t, os.CopyFS(dir, os.DirFS(source)))
@@ -32,6 +38,10 @@ func FuzzAnchor(f *testing.F) {
 	f.Add("0123456789ABCDEF")
 	f.Add(" 0123456789abcdef01234567-12-0123456789abcdef\n")
 	f.Fuzz(func(t *testing.T, text string) {
+		digits := fmt.Sprintf("%x", sha256.Sum256([]byte(text)))
+		if anchor, err := ParseAnchor(strings.ToUpper(digits)); err != nil || anchor.Hash != digits {
+			t.Errorf("%s gave %+v, %v", digits, anchor, err)
+		}
 		anchor, err := ParseAnchor(text)
 		if err == nil && (len(anchor.Hash) < minDigits || get(ParseAnchor(anchor.String())) != anchor) {
 			t.Errorf("%q gave %+v", text, anchor)

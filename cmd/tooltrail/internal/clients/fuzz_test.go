@@ -4,6 +4,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"github.com/tooltrail/tooltrail/internal/skim"
 )
 
 // Whatever a settings file holds, hooks are refused, or added once and removed without a trace.
@@ -16,6 +18,11 @@ func FuzzHooks(f *testing.F) {
 	self, _ := os.Executable()
 	f.Fuzz(func(t *testing.T, text string, format uint8) {
 		c := hookClient(t, []string{"claude-code", "cursor", "copilot"}[format%3])
+		if plain, err := newFile(Location{Path: "h.json"}, `{"note":`+skim.Quote(strings.ToValidUTF8(text, "?"))+"}", Setup{Binary: self}); err != nil {
+			t.Fatalf("as a string, %q is refused: %v", text, err)
+		} else if added, err := plain.AddHooks(c); added == nil {
+			t.Fatalf("beside %q, no hooks were added: %v", text, err)
+		}
 		file, err := newFile(Location{Path: "h.json"}, text, Setup{Binary: self})
 		if err != nil || strings.Contains(text, "tooltrail") {
 			return

@@ -69,6 +69,9 @@ func FuzzRecordedTextStaysText(f *testing.F) {
 		if err := d.HTML(&whole); err != nil {
 			t.Fatal(err)
 		}
+		if last := text[strings.LastIndexByte(text, ' ')+1:]; !strings.Contains(rendered.String(), last) || !strings.Contains(whole.String(), last) {
+			t.Errorf("the end of %q is not shown", text)
+		}
 		return elementsOf(t, rendered.Bytes()), elementsOf(t, whole.Bytes())
 	}
 	f.Fuzz(func(t *testing.T, text string) {

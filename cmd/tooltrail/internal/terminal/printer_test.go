@@ -41,6 +41,9 @@ func FuzzNothingHiddenIsPrinted(f *testing.F) {
 				t.Errorf("%q is printed as %q", text, printed)
 			}
 		}
+		if printed := Clean("a" + text + "z"); !strings.HasPrefix(printed, "a") || !strings.HasSuffix(printed, "z") {
+			t.Errorf("%q hides what is around it: %q", text, printed)
+		}
 		var got string
 		if err := json.Unmarshal([]byte(line), &got); err != nil || utf8.ValidString(text) && got != text {
 			t.Errorf("%q reads back as %q, %v", text, got, err)

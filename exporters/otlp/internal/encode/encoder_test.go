@@ -53,9 +53,11 @@ func FuzzLine(f *testing.F) {
 		for _, text := range []string{first, second, first} {
 			e.Add([]byte(text))
 		}
+		e.Add([]byte(head + `start` + ids + `"gen_ai.tool.name":"the last one","seq":9}`))
 		e.Abandon(e.Only)
-		if err := proto.Unmarshal(bytes.Join(e.Logs.Request(e.Logs.Items), nil), new(logspb.LogsData)); err != nil {
-			t.Error(err)
+		logs := bytes.Join(e.Logs.Request(e.Logs.Items), nil)
+		if err := proto.Unmarshal(logs, new(logspb.LogsData)); err != nil || !bytes.Contains(logs, []byte("the last one")) {
+			t.Errorf("got %q, %v", logs, err)
 		}
 		if err := proto.Unmarshal(bytes.Join(e.Spans.Request(e.Spans.Items), nil), new(tracepb.TracesData)); err != nil {
 			t.Error(err)
