@@ -8,7 +8,7 @@ import (
 
 // tuneForReading keeps a small query from spending much of its time collecting,
 // and a large one from taking twice the memory that it needs.
-func tuneForReading() { allowGarbage(16 << 20) }
+func tuneForReading() { allowGarbage(12 << 20) }
 
 // tuneForImporting suits a process that holds little and goes through gigabytes.
 func tuneForImporting() { allowGarbage(64 << 20) }

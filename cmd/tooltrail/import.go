@@ -158,9 +158,11 @@ func (c *importCommand) record(g *globals, dir string, since time.Time, found []
 	present.RememberSecrets()
 	hook := hooks.Hook{Dir: dir, User: settings.UserName(), History: history.New(dir, c.Record.HistoryRoom())}
 	t := &hooks.Transcriber{Hook: hook, Recorder: present.Recorder, Importer: past.Recorder, Since: since}
-	if err := t.Prepare(found[0].Began()); err != nil {
+	release, err := t.Prepare()
+	if err != nil {
 		return counts, nil, err
 	}
+	defer release()
 	progress, clear := terminal.Progress(os.Stderr, "Importing")
 	defer clear()
 	done, total := int64(0), sizeOf(found)
@@ -176,7 +178,9 @@ func (c *importCommand) record(g *globals, dir string, since time.Time, found []
 			room -= hooks.RoomFor(found[first-1])
 		}
 		if first == len(found) {
-			return counts, found, err
+			if first--; err != nil || hooks.MeasureRoomFor(found[first]) > room {
+				return counts, found, err
+			}
 		}
 		if err := t.Import(found[first:], &counts, advance); err != nil {
 			return counts, nil, err

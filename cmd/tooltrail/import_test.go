@@ -226,3 +226,35 @@ func TestATranscriptEndsACallButNeverOverrulesAHook(t *testing.T) {
 	contains(t, outcomeOf("refused"), " declined ")
 	contains(t, outcomeOf("belied"), " ok ")
 }
+
+func TestALargeTranscriptFitsByWhatIsRecordedOfIt(t *testing.T) {
+	h := newHome(t)
+	h.write(".tooltrail/config.yaml", "max-audit-log-bytes: 40kB\nmax-audit-archive-bytes: 200kB\n")
+	h.transcript("older", 3*day).turn("pwd", "").save()
+	h.transcript("large", 2*day).turn("ls", "").line("api-request-blob", fmt.Sprintf(`"content":%q`, strings.Repeat("x", 300_000))).save()
+	contains(t, h.run("import", "--yes"), "status 0", "of 2 sessions")
+}
+
+func TestEachCallOfALongSessionStaysUnderItsPrompt(t *testing.T) {
+	const turns = 300
+	h := newHome(t)
+	s := h.transcript("long", 3*day)
+	for _, added := range []int{turns - 10, 10} { // the second import finds the earlier turns in the trail
+		for range added {
+			s.turn("ls", "")
+		}
+		s.save()
+		contains(t, h.run("import", "--yes"), "status 0")
+	}
+	traces := map[string]int{}
+	for line := range strings.Lines(h.run("export", "--event", "turn.start,turn.end,tool.call")) {
+		if _, rest, found := strings.Cut(line, `"trace_id":"`); found {
+			traces[rest[:32]]++
+		}
+	}
+	for trace, records := range traces {
+		if records != 4 || len(traces) != turns {
+			t.Fatalf("there are %d traces, and %s has %d records", len(traces), trace, records)
+		}
+	}
+}

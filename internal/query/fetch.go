@@ -65,10 +65,16 @@ func (b *batch) fetch(places []int) {
 	b.missSegment(err)
 }
 
+// longLine is the size from which noting where a record's attributes are is worth the memory.
+const longLine = 2 << 10
+
 func (b *batch) addRecord(line []byte) {
 	if r, ok := record.Parse(line); ok {
 		r.Store = &b.source
-		b.records[r.Seq] = r.Clone().Indexed()
+		if r = r.Clone(); len(line) > longLine {
+			r = r.Indexed()
+		}
+		b.records[r.Seq] = r
 	}
 }
 

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"slices"
+	"sort"
 	"strings"
 	"time"
 
@@ -16,40 +18,59 @@ import (
 )
 
 // earlier is what the trail has of a session from before its file began, as of a session that is long over.
+// That can be thousands of turns and calls, so both lists are in the order in which they started.
 type earlier struct {
 	memory
 	// erased is the time of its newest record whose content was erased.
 	erased time.Time
 	read   time.Time
+	// turns are by their traceparent. A prompt that has joined a turn has that too.
+	turns map[string][]*pastTurn
 }
 
-// readEarlier reads the calls and turns of one session, or for no id those of all, from a time on.
-func readEarlier(dir, session string, from time.Time) (map[string]*earlier, error) {
-	found, now := map[string]*earlier{}, time.Now()
+// readEarlier reads the calls and turns of a session in the trail as it is now.
+func readEarlier(dir, session string) (*earlier, error) {
+	now := time.Now()
 	opened, err := query.Open(dir)
 	if errors.Is(err, fs.ErrNotExist) {
-		return found, nil
+		return &earlier{read: now}, nil
 	} else if err != nil {
 		return nil, err
 	}
 	defer opened.Close()
-	q := query.Query{Filter: query.Filter{Since: from.Add(-promptSlack).UTC().Format(time.RFC3339)}, Rows: filter.Turns | filter.Relayed, Archives: true}
-	if session != "" {
-		q.Session = names.Exactly(session)
-	}
-	_, err = opened.Each(context.Background(), q, func(e *query.Entry) error {
-		id := e.Get(telemetry.KeyConversation)
+	return earlierIn(opened, session, now)
+}
+
+// earlierIn takes a trail, and when that was opened.
+func earlierIn(opened *query.Trail, session string, at time.Time) (*earlier, error) {
+	m := &earlier{read: at, turns: map[string][]*pastTurn{}}
+	q := query.Query{Filter: query.Filter{Session: names.Exactly(session)}, Rows: filter.Turns | filter.Relayed, Archives: true}
+	_, err := opened.Each(context.Background(), q, func(e *query.Entry) error {
 		// A hook's own record stands for a call that a wrapper recorded too.
-		if id == "" || e.Get(telemetry.KeyHooked) != "" {
-			return nil
+		if e.Get(telemetry.KeyConversation) != "" && e.Get(telemetry.KeyHooked) == "" {
+			m.add(e)
 		}
-		if found[id] == nil {
-			found[strings.Clone(id)] = &earlier{read: now}
-		}
-		found[id].add(e)
 		return nil
 	})
-	return found, err
+	slices.SortStableFunc(m.Past, func(a, b *pastTurn) int { return a.Started.Compare(b.Started) })
+	slices.SortStableFunc(m.Sighted, func(a, b *openCall) int { return a.Started.Compare(b.Started) })
+	return m, err
+}
+
+// turnsUpTo returns those that had started by a time.
+func (m *earlier) turnsUpTo(at time.Time) []*pastTurn {
+	return m.Past[:sort.Search(len(m.Past), func(i int) bool { return m.Past[i].Started.After(at) })]
+}
+
+// turnsBetween returns those that started after one time, and by another.
+func (m *earlier) turnsBetween(from, to time.Time) []*pastTurn {
+	turns := m.turnsUpTo(to)
+	return turns[min(len(m.turnsUpTo(from)), len(turns)):]
+}
+
+// callsUpTo returns those that had started by a time.
+func (m *earlier) callsUpTo(at time.Time) []*openCall {
+	return m.Sighted[:sort.Search(len(m.Sighted), func(i int) bool { return m.Sighted[i].Started.After(at) })]
 }
 
 func (m *earlier) add(e *query.Entry) {
@@ -67,11 +88,10 @@ func (m *earlier) add(e *query.Entry) {
 		turn := telemetry.Turn{Agent: get(telemetry.KeyAgentName), ID: get(telemetry.KeyAgentID), Traceparent: traceparent, Started: e.Time()}
 		prompted := e.Get(telemetry.KeyContinues) == ""
 		m.Past = append(m.Past, &pastTurn{Turn: turn, At: turn.Started, Prompted: prompted, Transcribed: transcribed})
+		m.turns[traceparent] = append(m.turns[traceparent], m.Past[len(m.Past)-1])
 	case telemetry.EventTurnEnd, telemetry.EventTurnLate:
-		for _, turn := range m.Past {
-			if turn.Traceparent == traceparent {
-				turn.Outcome = telemetry.Outcome(strings.Clone(string(e.Outcome())))
-			}
+		for _, turn := range m.turns[traceparent] {
+			turn.Outcome = telemetry.Outcome(strings.Clone(string(e.Outcome())))
 		}
 	case query.EventCall:
 		c := &openCall{ID: get(telemetry.KeyCallID), Tool: get(telemetry.KeyTool), SpanID: strings.Clone(first.SpanID()), Started: e.Time()}

@@ -1,12 +1,14 @@
 package hooks
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
 	"time"
 
 	"github.com/tooltrail/tooltrail/internal/agents"
+	"github.com/tooltrail/tooltrail/internal/query"
 )
 
 // Importable lists a client's sessions that have changed since a time, and have not been imported as they are now.
@@ -36,11 +38,40 @@ type Import struct {
 	added map[string]bool
 }
 
-// Prepare reads what the trail has since a time, which spares Import a search of it for each session.
-func (t *Transcriber) Prepare(since time.Time) (err error) {
-	t.complete = time.Now()
-	t.earlier, err = readEarlier(t.Dir, "", since)
-	return err
+// A snapshot is an open trail, in which many sessions are looked up for little more than one.
+type snapshot struct {
+	*query.Trail
+	taken    time.Time
+	sessions map[string]bool
+}
+
+// Prepare opens the trail for Import to look sessions up in, until release is called.
+func (t *Transcriber) Prepare() (release func(), err error) {
+	s := &snapshot{taken: time.Now(), sessions: map[string]bool{}}
+	if s.Trail, err = query.Open(t.Dir); err != nil {
+		return nil, err
+	}
+	list, err := s.Sessions(context.Background(), query.Query{}, 0)
+	if err != nil {
+		s.Close()
+		return nil, err
+	}
+	for _, session := range list.Sessions {
+		s.sessions[session.ID] = true
+	}
+	t.before = s
+	return s.Close, nil
+}
+
+// earlier returns what the snapshot has of a session. Without one, nothing has been read.
+func (s *snapshot) earlier(session string) (*earlier, error) {
+	switch {
+	case s == nil:
+		return new(earlier), nil
+	case !s.sessions[session]:
+		return &earlier{read: s.taken}, nil
+	}
+	return earlierIn(s.Trail, session, s.taken)
 }
 
 // Import records all of some transcripts that is not in the trail yet, and adds that to the counts.
@@ -83,3 +114,16 @@ func (t *Transcriber) importOne(f *reading, counts *Import) error {
 
 // RoomFor is more than a transcript's records take in an archive, even if their text does not compress.
 func RoomFor(t agents.Transcript) int64 { return t.Size + t.Size/2 }
+
+// MeasureRoomFor is a closer bound, for which it reads the transcript. Most of a large one is never recorded.
+func MeasureRoomFor(t agents.Transcript) (room int64) {
+	const labelBytes = 1000 // of one record
+	log := t.Open()
+	for range 2 {
+		for e := log.Next(); e != nil; e = log.Next() {
+			room += int64(e.Size()+e.Size()/2) + labelBytes
+		}
+		log.Flush(0, true)
+	}
+	return min(room, RoomFor(t))
+}

@@ -39,9 +39,10 @@ type Transcriber struct {
 	Since    time.Time
 
 	ledger ledger
-	// earlier has, by session, what has been looked up in the trail. With complete, it has all sessions.
-	earlier  map[string]*earlier
-	complete time.Time
+	// earlier has, by session, what has been looked up in the trail.
+	earlier map[string]*earlier
+	// before is the trail as it was when an import began.
+	before *snapshot
 }
 
 // A reading is one transcript on its way into the trail.
@@ -161,7 +162,7 @@ func (t *Transcriber) record(f *reading, closing bool) error {
 	}
 	records := r.batch.Uncommitted()
 	if r.commit(); r.err != nil {
-		t.ledger.days, t.earlier, t.complete, f.unsaved = nil, nil, time.Time{}, nil // so that all of it is tried again
+		t.ledger.days, t.earlier, f.unsaved = nil, nil, nil // so that all of it is tried again
 		return r.err
 	}
 	if taken > 0 {
@@ -170,6 +171,8 @@ func (t *Transcriber) record(f *reading, closing bool) error {
 	}
 	if s != f.unsaved {
 		err = s.save()
+	} else {
+		s.forgetTurns()
 	}
 	return cmp.Or(t.ledger.save(), err)
 }
@@ -193,7 +196,7 @@ func (t *Transcriber) lock(f *reading, e *agents.Event) (s *Session, unlock func
 }
 
 // recall looks the session up in the trail, unless its file goes back far enough.
-func (t *Transcriber) recall(r *recording, e *agents.Event) error {
+func (t *Transcriber) recall(r *recording, e *agents.Event) (err error) {
 	began, known := e.Time, t.earlier[e.Session]
 	// A wrapper records the calls to its server even if no hook runs.
 	relayed := false
@@ -205,15 +208,14 @@ func (t *Transcriber) recall(r *recording, e *agents.Event) error {
 		needed = e.Time
 	}
 	if known == nil {
-		known = &earlier{read: t.complete}
-	}
-	if (relayed || !began.After(r.session.Since)) && known.read.Before(needed) && known.read.Before(e.Time.Add(promptSlack)) {
-		found, err := readEarlier(t.Dir, e.Session, time.Unix(0, 0))
-		if err != nil {
+		if known, err = t.before.earlier(e.Session); err != nil {
 			return err
 		}
-		known = cmp.Or(found[e.Session], new(earlier))
-		known.read = time.Now()
+	}
+	if (relayed || !began.After(r.session.Since)) && known.read.Before(needed) && known.read.Before(e.Time.Add(promptSlack)) {
+		if known, err = readEarlier(t.Dir, e.Session); err != nil {
+			return err
+		}
 	}
 	if t.earlier == nil {
 		t.earlier = map[string]*earlier{}
@@ -227,12 +229,19 @@ func (t *Transcriber) recall(r *recording, e *agents.Event) error {
 
 // leaveOut drops what the session's file has too.
 func (m *earlier) leaveOut(s *Session) {
-	m.Sighted = slices.DeleteFunc(m.Sighted, func(c *openCall) bool { return bySpan(s.Sighted, c) != nil })
-	m.Past = slices.DeleteFunc(m.Past, func(turn *pastTurn) bool {
-		return slices.ContainsFunc(s.Past, func(own *pastTurn) bool {
-			return own.Traceparent[:len(own.Traceparent)-2] == turn.Traceparent[:len(turn.Traceparent)-2]
-		})
-	})
+	if m.Sighted == nil && m.Past == nil {
+		return
+	}
+	withoutFlags := func(turn *pastTurn) string { return turn.Traceparent[:len(turn.Traceparent)-2] }
+	own := map[string]bool{}
+	for _, c := range s.Sighted {
+		own[c.SpanID] = true
+	}
+	for _, turn := range s.Past {
+		own[withoutFlags(turn)] = true
+	}
+	m.Sighted = slices.DeleteFunc(m.Sighted, func(c *openCall) bool { return own[c.SpanID] })
+	m.Past = slices.DeleteFunc(m.Past, func(turn *pastTurn) bool { return own[withoutFlags(turn)] })
 }
 
 // spare returns an entry without its content, if the session's was erased from that time.

@@ -64,6 +64,20 @@ func (s *Session) trim() {
 	}
 }
 
+// forgetTurns bounds the turns of a session that has no file. Its entries come in order, so
+// they belong to a recent turn, to one that is still open, or to the newest of the agent's own.
+func (s *Session) forgetTurns() {
+	const recent = 4 * maxPastTurns
+	old := s.Past[:max(len(s.Past)-recent, 0)]
+	var own *pastTurn
+	for _, turn := range old {
+		if turn.ID == "" {
+			own = turn
+		}
+	}
+	s.Past = append(slices.DeleteFunc(old, func(turn *pastTurn) bool { return turn.Outcome != "" && turn != own }), s.Past[len(old):]...)
+}
+
 // witness records an entry of the transcript, unless a hook has.
 func (r *recording) witness(e *agents.Event) {
 	r.event, r.batch.Past.Time = e, e.Time
@@ -101,10 +115,19 @@ func modelAttributes(e *agents.Event) []attribute.KeyValue {
 
 // turnAt returns the agent's turn at a time. A subagent that has none lies in the agent's own.
 func (r *recording) turnAt(agentID string, at time.Time) (found *pastTurn) {
-	for _, turn := range slices.Concat(r.earlier.Past, r.session.Past) {
-		if turn.ID == agentID && !turn.At.After(at) && (found == nil || !turn.At.Before(found.At)) {
+	consider := func(turn *pastTurn) {
+		if turn.ID == agentID && !turn.At.After(at) && (found == nil || turn.At.After(found.At)) {
 			found = turn
 		}
+	}
+	for _, turn := range slices.Backward(r.session.Past) {
+		consider(turn)
+	}
+	for _, turn := range slices.Backward(r.earlier.turnsUpTo(at.Add(promptSlack))) {
+		if found != nil && turn.Started.Before(found.At) { // and a turn's At is never after its start
+			break
+		}
+		consider(turn)
 	}
 	if found == nil && agentID != "" {
 		return r.turnAt("", at)
@@ -122,10 +145,11 @@ func (r *recording) within(agentID string, at time.Time) context.Context {
 func (r *recording) witnessPrompt() {
 	e := r.event
 	var hooks *pastTurn
-	for _, turn := range slices.Concat(r.earlier.Past, r.session.Past) {
+	for _, turn := range slices.Concat(r.earlier.turnsBetween(e.Time.Add(-promptSlack), e.Time.Add(promptSlack)), r.session.Past) {
 		apart := turn.Started.Sub(e.Time).Abs()
 		alike := turn.ID == e.AgentID && (e.AgentID != "" || turn.Prompted != e.Continues)
-		if alike && !turn.Claimed && apart < promptSlack && (hooks == nil || apart < hooks.Started.Sub(e.Time).Abs()) {
+		near := apart == 0 || apart < promptSlack && !turn.Transcribed // one from a transcript has its very time
+		if alike && !turn.Claimed && near && (hooks == nil || apart < hooks.Started.Sub(e.Time).Abs()) {
 			hooks = turn
 		}
 	}
@@ -185,7 +209,7 @@ func (r *recording) noteUnhooked(turn *pastTurn) {
 		return
 	}
 	turn.Unhooked = false
-	hooked := slices.ContainsFunc(slices.Concat(r.earlier.Past, r.session.Past), func(other *pastTurn) bool {
+	hooked := slices.ContainsFunc(slices.Concat(r.earlier.turnsBetween(turn.At, r.event.Time.Add(slack)), r.session.Past), func(other *pastTurn) bool {
 		return !other.Transcribed && other.Started.After(turn.At) && other.Started.Before(r.event.Time.Add(slack))
 	})
 	before := r.turnAt("", turn.At.Add(-time.Nanosecond))
@@ -197,7 +221,7 @@ func (r *recording) noteUnhooked(turn *pastTurn) {
 
 // sighted returns what has been recorded of a transcript's call, or nil.
 func (r *recording) sighted(c *agents.Call) *openCall {
-	return r.match(slices.Concat(r.earlier.Sighted, r.session.Sighted), c)
+	return r.match(slices.Concat(r.earlier.callsUpTo(r.event.Time.Add(slack)), r.session.Sighted), c)
 }
 
 // match finds a transcript's call among those of hooks: by its id or, where hooks are
@@ -262,7 +286,7 @@ func (r *recording) witnessResult(c *agents.Call) {
 	s := r.session
 	seen := r.sighted(c)
 	if c.Late {
-		seen = r.match(slices.Concat(r.earlier.Sighted, s.Late), c)
+		seen = r.match(slices.Concat(r.earlier.callsUpTo(r.event.Time.Add(slack)), s.Late), c)
 	} else if seen == nil {
 		seen = r.startTranscribed(c)
 	}

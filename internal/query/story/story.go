@@ -94,7 +94,7 @@ func Tell(ctx context.Context, from *query.Trail, q query.Query, session *query.
 		return nil, err
 	}
 	s, files := &Story{Session: session, Findings: report.Attention}, fileList{byPath: map[string]*File{}}
-	var told []telling
+	var told []*telling
 	s.Coverage, err = from.Each(ctx, q, func(e *query.Entry) error {
 		if e.Event() == query.EventCall || e.Event() == telemetry.EventFilesChanged {
 			files.add(e)
@@ -103,8 +103,8 @@ func Tell(ctx context.Context, from *query.Trail, q query.Query, session *query.
 		return nil
 	})
 	// What came from a transcript was written later than it happened.
-	if slices.ContainsFunc(told, func(t telling) bool { return t.Source != "" }) {
-		slices.SortStableFunc(told, func(a, b telling) int { return a.order().Compare(b.order()) })
+	if slices.ContainsFunc(told, func(t *telling) bool { return t.Source != "" }) {
+		slices.SortStableFunc(told, func(a, b *telling) int { return a.order().Compare(b.order()) })
 	}
 	for _, t := range told { // the turns first, since a hook's clock can put one after what happened in it
 		s.teller.open(t)
@@ -123,8 +123,8 @@ func Tell(ctx context.Context, from *query.Trail, q query.Query, session *query.
 func (s *Story) Next(e *query.Entry) (Step, bool) {
 	t := tellingOf(e, s.Session.Project)
 	s.teller.open(t)
-	step, within := s.teller.place(t)
-	return step, within != nil
+	within := s.teller.place(t)
+	return t.Step, within != nil
 }
 
 type fileList struct {

@@ -20,8 +20,8 @@ type telling struct {
 	continues            bool
 }
 
-func tellingOf(e *query.Entry, project string) telling {
-	t := telling{Step: Step{Kind: KindCall, Row: e.Row(query.Query{})}, continues: e.Get(telemetry.KeyContinues) != ""}
+func tellingOf(e *query.Entry, project string) *telling {
+	t := &telling{Step: Step{Kind: KindCall, Row: e.Row(query.Query{})}, continues: e.Get(telemetry.KeyContinues) != ""}
 	t.trace, t.span, t.agentID = strings.Clone(e.Trace()), strings.Clone(e.First().SpanID()), strings.Clone(e.Get(telemetry.KeyAgentID))
 	switch event := e.Event(); {
 	case event == telemetry.EventTurnStart && t.agentID != "":
@@ -57,12 +57,12 @@ func (s *Step) setWords(kind string, e *query.Entry) {
 	if text = skim.Text(text); kind == KindNotice {
 		text = agents.GistOfNotice(text)
 	}
-	s.Kind, s.Agent, s.Text, s.Cut, s.Summary = kind, e.Get(telemetry.KeyAgentName), telemetry.Cut(text, maxText), len(text) > maxText, ""
+	s.Kind, s.Agent, s.Text, s.Cut, s.Summary = kind, strings.Clone(e.Get(telemetry.KeyAgentName)), strings.Clone(telemetry.Cut(text, maxText)), len(text) > maxText, ""
 }
 
 // order is the time by which steps are sorted. A remark comes before the calls that
 // it announces, also within the millisecond to which a transcript is exact.
-func (t telling) order() time.Time {
+func (t *telling) order() time.Time {
 	if t.Kind == KindRemark {
 		return t.Time.Add(-time.Nanosecond)
 	}
@@ -70,7 +70,7 @@ func (t telling) order() time.Time {
 }
 
 // end is when the step was over. The record of a turn's end is made then, and has all of the turn's duration.
-func (t telling) end() time.Time {
+func (t *telling) end() time.Time {
 	if t.Kind != KindCall || t.DurationMS == nil {
 		return t.Time
 	}
@@ -78,7 +78,7 @@ func (t telling) end() time.Time {
 }
 
 // isUpkeep reports whether it is a request by which a client gets to know a server.
-func (t telling) isUpkeep() bool {
+func (t *telling) isUpkeep() bool {
 	return t.Event == query.EventRequest && !t.Outcome.Failed() &&
 		(strings.HasSuffix(t.Tool, "/list") || slices.Contains([]string{"initialize", "server/discover", "logging/setLevel", "subscriptions/listen"}, t.Tool))
 }
@@ -99,8 +99,7 @@ type turn struct {
 
 // A part is a step, and the turn that it starts, if it does.
 type part struct {
-	Step
-	span   string
+	*telling
 	starts *turn
 }
 
@@ -119,7 +118,7 @@ func (t *turn) flatten(steps []Step) []Step {
 }
 
 // open makes the turn that an entry starts, if it does.
-func (t *teller) open(s telling) {
+func (t *teller) open(s *telling) {
 	if t.turns == nil {
 		t.turns, t.byTrace, t.byAgent = map[string]*turn{}, map[string]*turn{}, map[string]*turn{}
 	}
@@ -136,8 +135,8 @@ func (t *teller) open(s telling) {
 	}
 }
 
-// place returns no turn for an entry that has nothing to tell.
-func (t *teller) place(s telling) (Step, *turn) {
+// place sets the step's depth, and returns the turn that it is in. That is nil for an entry that has nothing to tell.
+func (t *teller) place(s *telling) *turn {
 	// A wrapper that no hook has told of a call knows only the session.
 	within, own := cmp.Or(t.byTrace[s.trace], t.current, &t.top), t.turns[s.span]
 	switch {
@@ -153,18 +152,18 @@ func (t *teller) place(s telling) (Step, *turn) {
 		}
 	case s.Tool == agents.ToolUserShell && within == &t.top:
 		// It is no part of a turn, but the model may answer it, and that goes on in the latest.
-		return s.Step, cmp.Or(t.latest, within)
+		return cmp.Or(t.latest, within)
 	default:
 		within = cmp.Or(t.byAgent[s.agentID], within)
 	}
 	if s.Depth = within.depth; s.isUpkeep() || s.Text == "" && (s.Kind == KindRemark || s.Kind == KindNotice && within != &t.top) {
-		return s.Step, nil
+		return nil
 	}
-	return s.Step, within
+	return within
 }
 
-func (t *teller) add(s telling) {
-	step, within := t.place(s)
+func (t *teller) add(s *telling) {
+	within := t.place(s)
 	if within == nil {
 		return
 	}
@@ -173,7 +172,7 @@ func (t *teller) add(s telling) {
 	} else if s.Kind == KindAnswer && slices.ContainsFunc(within.parts, func(p *part) bool { return p.span == s.span && p.Event == telemetry.EventTurnLate }) {
 		return
 	}
-	added := &part{Step: step, span: s.span}
+	added := &part{telling: s}
 	if own := t.turns[s.span]; s.Event == telemetry.EventTurnStart && own != within {
 		added.starts = own
 	}

@@ -2,6 +2,7 @@
 package usage
 
 import (
+	"math"
 	"slices"
 	"strings"
 
@@ -24,7 +25,7 @@ type Sum struct {
 
 // Add adds another Sum.
 func (s *Sum) Add(other Sum) {
-	total := s.known() + other.known()
+	total := math.Round((s.known()+other.known())*1e12) / 1e12 // or JSON would show the errors of adding up
 	s.Responses += other.Responses
 	s.Input, s.Output, s.CacheRead, s.CacheWrite = s.Input+other.Input, s.Output+other.Output, s.CacheRead+other.CacheRead, s.CacheWrite+other.CacheWrite
 	s.Estimated = s.Estimated || other.Estimated
