@@ -33,7 +33,7 @@ func loadCorpus() (*corpus, error) {
 		for _, pattern := range patterns {
 			names, _ := filepath.Glob(filepath.Join(folder, pattern))
 			for _, name := range names {
-				content, _ := os.ReadFile(name) // there are plenty more
+				content, _ := os.ReadFile(name) // one file that cannot be read does not matter
 				all.Write(content)
 			}
 		}

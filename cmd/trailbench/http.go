@@ -24,8 +24,8 @@ func (b *bench) withHTTPServer(use func(url string) error) error {
 	if err != nil {
 		return err
 	}
-	server.timer.Stop()                                    // it serves all rounds
-	defer func() { server.kill(); _, _ = server.wait() }() // which reports the kill
+	server.timer.Stop()                                    // no time limit, since it serves all rounds
+	defer func() { server.kill(); _, _ = server.wait() }() // the error only reports the kill
 	if err := awaitListener(address); err != nil {
 		return err
 	}

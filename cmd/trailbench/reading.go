@@ -164,7 +164,7 @@ func (b *bench) writeSession(dir string) error {
 func measureReading(c contender, home string) ([]float64, error) {
 	args, api := c.args, ""
 	isPage := c.name == pageRow || c.name == reviewRow
-	if isPage { // its last word is what to ask it for
+	if isPage { // the last argument is the API path to request
 		args, api = args[:len(args)-1], args[len(args)-1]
 	}
 	child, err := start(args, home)

@@ -116,7 +116,7 @@ func (r *release) contents(p platform) ([]file, error) {
 		return nil, err
 	}
 	files, programs := []file{{"THIRD-PARTY-LICENSES", 0o644, licences}}, []string{program, program + "/tooltrail-hook"}
-	if p.os == "windows" { // where install does not use the second
+	if p.os == "windows" { // install does not use tooltrail-hook on Windows
 		programs = programs[:1]
 	}
 	for _, folder := range programs {

@@ -46,7 +46,7 @@ func (s *Store) Begin(c Call) (err error) {
 	var list *project
 	if c.Anywhere {
 		list, err = s.withProject(c.Project, func(p *project) {
-			// Whoever finds it running without an account knows that this process was killed.
+			// Anyone who finds the call running without an account knows that this process was killed.
 			var others []runningCall
 			if s.updateRunning(func(r *running) { others = s.live(r); r.expireEnded(c.Project); r.add(call) }) != nil {
 				return
@@ -75,7 +75,8 @@ func (s *Store) Begin(c Call) (err error) {
 	return errors.Join(err, s.copyNamed(&call, list))
 }
 
-// announce lets the commands that are running elsewhere have what has changed so far.
+// announce describes a call that is about to run. It first looks at the other projects that the
+// call touches, so that earlier changes there are put down to the commands running in them.
 func (s *Store) announce(c Call) (runningCall, error) {
 	if err := s.open(); err != nil {
 		return runningCall{}, err
@@ -102,14 +103,14 @@ func (s *Store) Waits(id string) {
 		return
 	}
 	if !call.listed && call.namesAround(call.project) {
-		_, _ = s.withProject(call.project, func(p *project) { // or its snapshot has to do
+		_, _ = s.withProject(call.project, func(p *project) { // on failure, only the call's own snapshot is used
 			if call.listed = p.token != ""; call.listed {
 				p.look(s.live(s.running()), nil, time.Now().Add(firstLookTime))
 				p.accounts = append(p.accounts, account{id: id})
 			}
 		})
 	}
-	_ = s.updateCall(id, func(c *runningCall) { c.waits, c.listed = true, call.listed }) // likewise
+	_ = s.updateCall(id, func(c *runningCall) { c.waits, c.listed = true, call.listed }) // on failure, the call is not marked as waiting
 }
 
 // During runs do as a call that knows its own changes, so that they are put down to no other.
@@ -198,11 +199,13 @@ func (s *Store) End(id string, e Ending) *Report {
 func (s *Store) end(call *runningCall, e Ending) *Report {
 	report, arrived := &Report{Root: call.project, Began: call.started, Unfinished: e.GoesOn}, e.reported.UnixNano()
 	if call.waits && !e.Declined && !e.Unseen {
-		_ = s.updateCall(call.id, func(c *runningCall) { c.waits = false }) // or others may have made its changes
+		// On failure the call still counts as waiting, so its changes may be put down to others.
+		_ = s.updateCall(call.id, func(c *runningCall) { c.waits = false })
 	}
 	if e.GoesOn && !e.Unseen {
 		left := process.StartedIn(call.project, time.Unix(0, call.started))
-		_ = s.updateCall(call.id, func(c *runningCall) { c.workers = left }) // or it counts as long as its client runs
+		// On failure the call counts as running for as long as its client does.
+		_ = s.updateCall(call.id, func(c *runningCall) { c.workers = left })
 	}
 	looked := s.lookAround(&call.scope)
 	var list *project
@@ -210,10 +213,10 @@ func (s *Store) end(call *runningCall, e Ending) *Report {
 		found := account{Gaps: Gaps{Partial: true}}
 		var err error
 		list, err = s.withProject(call.project, func(p *project) {
-			if p.looked < arrived { // or another's look has served this call too
+			if p.looked < arrived { // otherwise another call's look has already covered this one
 				calls := running{calls: s.live(s.running())}
 				if own := calls.find(call.id); own != nil && !e.Unseen {
-					own.overdue = false // it has only waited long, as for approval
+					own.overdue = false // it is late only because it waited, as for approval
 				}
 				p.look(calls.calls, nil, time.Now().Add(lookTime))
 			}
@@ -224,7 +227,7 @@ func (s *Store) end(call *runningCall, e Ending) *Report {
 				p.accounts = slices.DeleteFunc(p.accounts, func(a account) bool { return a.id == call.id })
 			}
 			if found.Partial = found.Partial || p.shallow; call.root == "" {
-				found.Gaps = Gaps{} // its snapshot has all that it names
+				found.Gaps = Gaps{} // the call's snapshot covers everything that it names
 			}
 			p.afterCommit = func() { s.leave(call, e, looked) }
 		})
@@ -245,7 +248,7 @@ func (s *Store) end(call *runningCall, e Ending) *Report {
 		k.keep(report, list)
 	}
 	if !e.GoesOn {
-		_ = disk.Remove(k.named.path) // or it is evicted
+		_ = disk.Remove(k.named.path) // if this fails, tidy removes it
 	}
 	return report
 }
@@ -255,7 +258,8 @@ func (s *Store) leave(call *runningCall, e Ending, looked bool) {
 	if e.GoesOn {
 		return
 	}
-	_ = s.updateRunning(func(r *running) { // or it counts as running until its writer ends
+	// On failure the call counts as running until its writer ends.
+	_ = s.updateRunning(func(r *running) {
 		r.remove(call.id)
 		for i := range r.calls {
 			if other := &r.calls[i]; !looked && !e.Declined && len(other.missed) < maxRivals && call.touches(other.root) {

@@ -54,7 +54,7 @@ func (d *Differ) mask(path, text string) string {
 			}
 			dotenv := filepath.Join(d.Root, file.Name())
 			secrets := strings.TrimSpace(string(smallfile.Regular(dotenv, maxDotenvBytes)))
-			if d.Mask(dotenv, secrets) != secrets { // which makes them known
+			if d.Mask(dotenv, secrets) != secrets { // masking also teaches the masker these secrets
 				d.dotenvs[dotenv] = secrets
 			}
 		}

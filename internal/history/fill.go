@@ -60,7 +60,8 @@ func (p *project) fillFolder(dir string, spared gitdir.Index, b *budget) {
 		was := e.Version
 		e.racy = e.latest() >= time.Now().UnixNano()
 		p.pack.copyIn(p.absolute(dir, e.name), &e.Version, b)
-		if was.Hash != (Hash{}) && e.Hash != was.Hash { // it has changed within a tick, which is for the next look to find
+		// The file changed within a clock tick. Leave that for the next look to find.
+		if was.Hash != (Hash{}) && e.Hash != was.Hash {
 			e.Version = was
 		}
 		changed = changed || e.Version != was

@@ -86,7 +86,8 @@ func (s *Store) withSocket(use func(path string) error) error {
 	return use("/proc/self/fd/" + strconv.Itoa(int(folder.Fd())) + "/" + socketName)
 }
 
-// ask returns the zero answer if no helper gives a whole one. Both are sealed, which also proves that.
+// ask returns the zero answer if no helper gives a whole one. The question and the answer are
+// sealed, so one that was cut short is detected.
 func (s *Store) ask(q question) (a answer) {
 	if s.helper != nil {
 		return s.helper.answer(q)
@@ -107,7 +108,7 @@ func (s *Store) ask(q question) (a answer) {
 }
 
 func (s *Store) send(conn *net.UnixConn, value coded) {
-	_, _ = conn.Write(s.sealState(value)) // the other side finds it cut short
+	_, _ = conn.Write(s.sealState(value)) // on failure, the other side finds it cut short
 	_ = conn.CloseWrite()
 }
 
@@ -143,7 +144,7 @@ func (s *Store) Help() (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	h := &Helper{store: New(s.trail, s.room), ctx: ctx}
 	h.store.helper = h
-	h.work.Go(func() { _ = h.serve() }) // looks do without it
+	h.work.Go(func() { _ = h.serve() }) // looks work without a helper too
 	return func() {
 		cancel()
 		h.work.Wait()
@@ -161,7 +162,7 @@ func (h *Helper) serve() error {
 		return err
 	}
 	disk.Inherit(lock.Path())
-	_ = os.Remove(s.path(socketName)) // a killed helper's
+	_ = os.Remove(s.path(socketName)) // a killed helper may have left it
 	var listener *net.UnixListener
 	if err := s.withSocket(func(path string) (err error) {
 		listener, err = net.ListenUnix("unix", &net.UnixAddr{Name: path})
@@ -169,7 +170,7 @@ func (h *Helper) serve() error {
 	}); err != nil {
 		return err
 	}
-	listener.SetUnlinkOnClose(false) // its short name has gone
+	listener.SetUnlinkOnClose(false) // the short path that it was opened by is no longer valid
 	defer os.Remove(s.path(socketName))
 	context.AfterFunc(h.ctx, func() { _ = listener.Close() })
 	s.count(0, "")
@@ -257,12 +258,12 @@ func (h *Helper) follow(ctx context.Context, w *watched) {
 func (h *Helper) tend(ctx context.Context, root string) {
 	s := h.store
 	var index func() gitdir.Index
-	const maxLooks = 20 // a file system that hangs is never caught up with
+	const maxLooks = 20 // a file system that hangs would otherwise keep the loop going
 	rounds, looks, wantsLook := 0, 0, true
 	for more := true; more && ctx.Err() == nil; rounds++ {
 		p, err := s.withProject(root, func(p *project) {
 			if (wantsLook || len(p.unwatched) > 0) && looks < maxLooks {
-				limit := firstLookTime // for which a first call may have to wait
+				limit := firstLookTime // a project's first call may have to wait for this look
 				if p.used {
 					limit = lookTime
 				}
@@ -275,7 +276,7 @@ func (h *Helper) tend(ctx context.Context, root string) {
 			p.fill(index, time.Now().Add(sliceTime))
 		})
 		wantsLook, more = p.behind, err == nil && (p.backlog > 0 || (p.behind || len(p.unwatched) > 0) && looks < maxLooks)
-		time.Sleep(3 * time.Millisecond) // longer than those who wait for the lock sleep
+		time.Sleep(3 * time.Millisecond) // longer than the polling interval of those who wait for the lock
 	}
 	if rounds > 2 {
 		debug.FreeOSMemory()

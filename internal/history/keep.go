@@ -98,7 +98,7 @@ func (k *Keeper) keep(r *Report, list *project) {
 	defer k.named.close()
 	if len(r.Changes) == 0 || k.store.room == 0 {
 		if k.spare.size > 0 && k.own.size == 0 {
-			_, _ = k.spare.close(), disk.Remove(k.spare.path) // or it is evicted
+			_, _ = k.spare.close(), disk.Remove(k.spare.path) // if this fails, tidy removes it
 		}
 		return
 	}
@@ -119,7 +119,7 @@ func (k *Keeper) keep(r *Report, list *project) {
 	}
 	slices.SortStableFunc(changes, func(a, b *Change) int { return byWorth(&a.Before, &b.Before) })
 	for _, c := range changes {
-		wentAlong := c.Before.Kind == Folder && arrived[c.Before.inode] == filepath.Base(c.Path) // with a folder that was moved
+		wentAlong := c.Before.Kind == Folder && arrived[c.Before.inode] == filepath.Base(c.Path) // it was moved with its parent
 		if m.moveBefore(c) && c.With == nil && !wentAlong && (c.Before.Hash == Hash{} || !survivors[c.Before.Hash]) {
 			r.Lost = append(r.Lost, c.Path)
 		}
@@ -143,7 +143,7 @@ type mover struct {
 	sources              map[uint32]*pack
 	moved                map[Hash]bool
 	ownBytes, spareBytes int64
-	// started is when the call did, and began when the moving did.
+	// started is when the call started, and began is when the moving began.
 	started, began time.Time
 	repositories   map[string]*gitdir.Repository // by folder
 	index          gitdir.Index
@@ -205,7 +205,7 @@ func (m *mover) moveBefore(c *Change) (lost bool) {
 	}
 	after := c.After
 	frame, content = m.fetch(&after)
-	return frame != nil && asks && m.repository(c.Path).Holds(content, m.started.Add(-clockTick)) // it was put back to what git had
+	return frame != nil && asks && m.repository(c.Path).Holds(content, m.started.Add(-clockTick)) // the file was put back to what git had
 }
 
 func (m *mover) repository(path string) *gitdir.Repository {

@@ -41,7 +41,7 @@ type look struct {
 	timed  bool
 	gaps   Gaps
 	budget *budget // nil until something is copied
-	// glances is for the project's glanced.
+	// glances becomes the project's glanced field.
 	glances int
 	// files and bytes count what was written.
 	files, bytes int64
@@ -388,7 +388,7 @@ func (l *look) found(v *visit, c Change) {
 	for _, author := range authors {
 		a := l.account(author.id)
 		if a == nil {
-			continue // it sees the change by its own means
+			continue // a call without an account finds the change by its own snapshot
 		}
 		c.With = nil
 		for _, other := range authors {

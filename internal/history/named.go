@@ -184,7 +184,8 @@ func (l *lister) add(path string, v Version, reach Reach) {
 	listed, watched := l.lookUp(path)
 	var inside entries
 	if v.Kind == Folder && reach != Itself {
-		// Only an ignored folder is taken for output by a name that people use too.
+		// A name that people also use, such as build, marks a folder as output only if the folder is
+		// ignored or unwatched.
 		v.generated = v.generated || isInstalled(name) || isOutput(name) && (!watched || listed.Unkept != 0)
 		var err error
 		switch {
@@ -320,6 +321,6 @@ func (s *Store) addNamed(call *runningCall, k *Keeper, report *Report, e Ending)
 	}
 	report.Changes = join(e.settle(call, append(report.Changes, found...)))
 	if n.own = unchanged; e.GoesOn && found != nil {
-		_ = s.saveSnapshot(call.id, k.named, &n) // or they are reported again
+		_ = s.saveSnapshot(call.id, k.named, &n) // on failure, the same changes are reported again
 	}
 }

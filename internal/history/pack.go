@@ -114,7 +114,7 @@ func (p *pack) frame(offset int64) []byte {
 	if offset >= p.size-int64(len(p.unwritten)) && p.flush() != nil || p.open() != nil {
 		return nil
 	}
-	_, _ = p.file.ReadAt(header[:], offset) // or the length is 0
+	_, _ = p.file.ReadAt(header[:], offset) // a failed read leaves the length 0
 	frame := make([]byte, min(int64(binary.BigEndian.Uint32(header[:])), maxFrameBytes, max(p.size-offset, 0)))
 	if _, err := p.file.ReadAt(frame, offset); err != nil {
 		return nil

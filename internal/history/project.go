@@ -57,7 +57,8 @@ type head struct {
 	accounts []account
 	// made is when the first look at all of the project began, and looked when the last did.
 	made, looked int64
-	// glanced is in how many of the shards, counted from the last, that look may have only glanced at folders.
+	// glanced is the number of shards, counted from the last, in which the last look may
+	// have only glanced at folders.
 	glanced int
 	// used says that it has had its first call.
 	used bool
@@ -207,7 +208,7 @@ func (s *Store) withProject(root string, use func(*project)) (*project, error) {
 
 // newPack drops the project's copies, which fill then makes again.
 func (p *project) newPack() {
-	_, _ = p.pack.close(), disk.Remove(p.pack.path) // or it is written over
+	_, _ = p.pack.close(), disk.Remove(p.pack.path) // if this fails, the pack is overwritten
 	p.packID, p.garbage, p.backlog = rand.Uint32()|1, 0, fillSteps
 	p.pack = &pack{store: p.store, path: p.pack.path, id: p.packID}
 }
@@ -235,7 +236,7 @@ func (p *project) commit() error {
 		}
 	}
 	clear(p.recent)
-	_ = p.store.save(headPath, &p.head) // likewise
+	_ = p.store.save(headPath, &p.head) // if this fails, the head saved above still has it all
 	return nil
 }
 

@@ -84,7 +84,7 @@ func (r *Report) listing() *Listing {
 			}
 		}
 		if above, _, inGit := strings.Cut(filepath.ToSlash(c.Path), "/.git/"); inGit && gits[above] {
-			continue // the folder stands for it
+			continue // the listed .git folder stands for its contents
 		} else if !c.Before.HasContent() && !c.After.HasContent() && (c.Before.Kind == Folder || c.After.Kind == Folder) {
 			gits[strings.TrimSuffix(above, "/.git")] = filepath.Base(c.Path) == ".git" || gits[above]
 			if name += "/"; parents[c.Path] && (c.Before.Kind != c.After.Kind) {

@@ -16,7 +16,7 @@ import (
 func NamedBy(req *telemetry.Request) (names []Name) {
 	if req.Action == telemetry.ActionWrite {
 		for _, path := range req.Paths {
-			if stat, _ := Lstat(path); stat.Kind == Folder { // it can only be moving that
+			if stat, _ := Lstat(path); stat.Kind == Folder { // a write that names a folder can only be moving it
 				names = append(names, Name{path, Deleted})
 			} else {
 				names = append(names, Name{path, Itself})
@@ -24,7 +24,7 @@ func NamedBy(req *telemetry.Request) (names []Name) {
 		}
 		return names
 	}
-	home, _ := os.UserHomeDir() // or it is told from the folder
+	home, _ := os.UserHomeDir() // if there is none, effects guesses it from the folder
 	files := effects.Of(effects.Call{Action: req.Action, Command: req.Command, Dir: req.Directory, Home: home}).Files
 	for _, f := range files {
 		switch path := filepath.FromSlash(f.Path); {

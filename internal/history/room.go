@@ -74,7 +74,7 @@ func lastUse(dir string) time.Time {
 
 // count notes that a call's packs have grown, and makes room if that is due.
 func (s *Store) count(bytes int64, id string) {
-	_ = s.updateRunning(func(r *running) { // or the next tidying counts them
+	_ = s.updateRunning(func(r *running) { // if this fails, the next tidy counts the bytes
 		if r.used += bytes; r.used > s.room/2 || time.Since(time.Unix(0, r.tidied)) > time.Hour {
 			s.tidy(r, id)
 		}
@@ -87,7 +87,7 @@ func (s *Store) tidy(r *running, newest string) {
 	projects, _ := os.ReadDir(s.path(projectsName))
 	for _, project := range projects {
 		if dir := s.path(projectsName, project.Name()); project.IsDir() && time.Since(lastUse(dir)) > maxAge {
-			_, _ = disk.Remove(dir), disk.Remove(dir+".lock") // or next time
+			_, _ = disk.Remove(dir), disk.Remove(dir+".lock") // a failure is retried next time
 		}
 	}
 	var packs []fs.FileInfo
@@ -99,7 +99,7 @@ func (s *Store) tidy(r *running, newest string) {
 		switch isNamed := strings.HasSuffix(file.Name(), namedSuffix); {
 		case err != nil || isNamed && (id == newest || r.find(id) != nil || time.Since(info.ModTime()) < time.Minute):
 		case isNamed || time.Since(info.ModTime()) > maxAge:
-			_ = disk.Remove(s.path(callsName, file.Name())) // or next time
+			_ = disk.Remove(s.path(callsName, file.Name())) // a failure is retried next time
 		default:
 			if r.used += onDisk(info.Size()); id != newest {
 				packs = append(packs, info)

@@ -99,7 +99,7 @@ func (s *Store) hash(content []byte) Hash {
 
 // locked runs do while holding the lock that guards a file or folder.
 func (s *Store) locked(guarded string, do func() error) error {
-	if _, err := os.Stat(s.trail); err != nil { // it is not for file history to make that again
+	if _, err := os.Stat(s.trail); err != nil { // file history must not recreate a trail that was removed
 		return err
 	}
 	if err := disk.MakeDir(filepath.Dir(guarded)); err != nil {

@@ -94,7 +94,7 @@ func (s *survey) check(number int, recent table) surveyed {
 	hurried := !s.glanceFrom.IsZero() && time.Now().After(s.glanceFrom) && s.files.Load() >= surveyedFiles
 	var f folder
 	for dir, encoded := range overlaid(found.shard, recent) {
-		f.entries = f.entries[:0] // whose memory is used again
+		f.entries = f.entries[:0] // reuse the memory
 		decode(skim.ReadOnly(encoded), &f)
 		path, glances := s.absolute(dir, ""), hurried && !s.isWorkedIn(f)
 		glances = glances && !slices.ContainsFunc(s.calls, func(c runningCall) bool { return c.namesAround(path) })

@@ -55,8 +55,8 @@ type Coverage struct {
 	names []*names.Filter
 }
 
-// coverage takes whether the walk got to the oldest record, and how many entries
-// it left in the archives.
+// coverage says what the walk could not see. exhausted is whether it got to the oldest
+// record, and archived is how many entries it left in the archives.
 func (w *walk) coverage(exhausted bool, archived int) Coverage {
 	t := w.trail
 	c := Coverage{
@@ -66,7 +66,7 @@ func (w *walk) coverage(exhausted bool, archived int) Coverage {
 		Withheld: w.Columns.Has(filter.Marks) && w.flags.Has(index.Withheld), Unconfirmed: w.Columns.Has(filter.ExitCodes) && w.flags.Has(index.Unconfirmed),
 	}
 	c.Restarted = c.CutOff && layout.Restarted(t.snapshot.Dir)
-	if w.Scope == nil { // they also saw names from outside it
+	if w.Scope == nil { // under a scope, the name filters also saw names from outside it
 		c.names = w.tests.Names
 	}
 	t.addRemovedContent(&c, w.matcher)

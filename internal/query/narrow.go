@@ -150,7 +150,8 @@ func (t *Trail) repeatedSecrets(ctx context.Context) map[uint32]bool {
 // secretsOf returns the fingerprints in the sessions that a query names. It is nil if they are too
 // many, or if the query names only a part of a session, as by one of its MCP sessions.
 func (t *Trail) secretsOf(ctx context.Context, q Query) map[uint64]bool {
-	m, _ := newMatcher(Query{Filter: Filter{Session: q.Session}, Scope: q.Scope, Rows: filter.AllRows, Columns: filter.Marks}) // q has passed
+	// This cannot fail, since q has passed the same checks.
+	m, _ := newMatcher(Query{Filter: Filter{Session: q.Session}, Scope: q.Scope, Rows: filter.AllRows, Columns: filter.Marks})
 	secrets := map[uint64]bool{}
 	for b := range t.newWalk(ctx, m).newestFirst {
 		for _, place := range b.picked {

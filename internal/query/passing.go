@@ -20,7 +20,7 @@ func (t *Trail) learnSources(ctx context.Context, m *matcher) {
 		return
 	}
 	m.tests.Sources = new(findings.Sources)
-	all, _ := newSumMatcher(Query{Scope: m.Scope, Progress: m.Progress}) // only filters can be wrong
+	all, _ := newSumMatcher(Query{Scope: m.Scope, Progress: m.Progress}) // only a filter can cause an error, and there is none
 	for b := range t.newWalk(ctx, all).newestFirst {
 		for it := range b.newestFirst {
 			if len(it.marks()) > 0 && all.inScope(it) {

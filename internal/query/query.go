@@ -40,7 +40,7 @@ type Query struct {
 	// Progress, if set, is told how many bytes of archives have been read.
 	Progress func(done, total int64)
 
-	id string // the start of an entry's
+	id string // the start of an entry's id
 	// ownCallsOnly follows no secret into the calls that are not picked.
 	ownCallsOnly bool
 }

@@ -140,7 +140,7 @@ func (m *matcher) holds(r *record.Record, search int) bool {
 func (s *source) payloadHolds(hash string, searches []text.Search, i int) bool {
 	found, known := s.found[hash]
 	if !known && !s.streamed {
-		value, _ := s.Payload(hash) // which tells of a failure
+		value, _ := s.Payload(hash) // Payload reports its own failures
 		for _, search := range searches {
 			found = append(found, search.In(skim.ReadOnly(value)))
 		}

@@ -69,7 +69,7 @@ func (t *Trail) Sessions(ctx context.Context, q Query, limit int) (*SessionList,
 		return nil, Usagef("sessions are found by their calls and prompts, so leave out the event filter")
 	}
 	q.Rows |= filter.Turns
-	w, err := t.newSumWalk(ctx, q) // which reaches back, as a session may have begun before the time range
+	w, err := t.newSumWalk(ctx, q) // it reads before the time range too, since a session may have begun there
 	if err != nil {
 		return nil, err
 	}
@@ -144,7 +144,7 @@ func (g *sessionGatherer) add(b *batch) {
 			}
 			g.usage[hashes[it.Caller]].Add(sum)
 		}
-		if state.Event == telemetry.EventUnrecorded { // which is about all of a session
+		if state.Event == telemetry.EventUnrecorded { // this event is about a whole session
 			picked = g.mayWant(it) && g.passesSubjects(it) && len(g.tests.States) == 0 && g.searches == nil
 		} else if state.Event != EventCall && state.Event != telemetry.EventTurnStart {
 			continue
@@ -191,7 +191,8 @@ func (g *sessionGatherer) begin(latest item) *Session {
 	return s
 }
 
-// reachBack takes a row that was written before the others, and whether its caller is another.
+// reachBack updates the session from a row that was written before those seen so far.
+// otherCaller says that the row's caller differs from the last one's.
 func (s *Session) reachBack(it item, otherCaller bool) {
 	if !s.Start.IsZero() && it.Time().After(s.Start) && s.Project != "" && s.Prompt != "" {
 		return

@@ -67,7 +67,7 @@ func (t *Trail) Show(ctx context.Context, q Query, id string) (*Detail, error) {
 	r := relater{Detail: d, trail: t, within: map[string]bool{d.ID(): true}, commands: map[string]int{}}
 	_, err = t.Each(ctx, q, func(e *Entry) error {
 		if e.position == d.position {
-			d.Entry = e // which has the records within it
+			d.Entry = e // this copy has the records within the call
 		}
 		r.add(e)
 		return nil

@@ -80,7 +80,7 @@ func (p *Provenance) OfCall(req *telemetry.Request) telemetry.Sources {
 	var at places
 	switch req.Action {
 	case telemetry.ActionShell:
-		home, _ := os.UserHomeDir() // or it is told from the folder
+		home, _ := os.UserHomeDir() // if there is none, effects guesses it from the folder
 		command := strings.Clone(req.Command)
 		does := effects.Of(effects.Call{Command: command, Dir: c.directory, Home: home})
 		named = c.namedIn(command, does)
@@ -184,7 +184,7 @@ func (c *call) readOthers() (sources []redact.Source) {
 			continue
 		}
 		seen = append(seen, path)
-		if _, err := os.Stat(path); err != nil { // as for most words, and following links takes a look at each folder
+		if _, err := os.Stat(path); err != nil { // most words name no file, and Stat is cheaper than following links
 			continue
 		}
 		if target, err := filepath.EvalSymlinks(path); err == nil && c.holdsCredentials(target) {

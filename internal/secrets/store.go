@@ -26,7 +26,7 @@ const Capacity = 4096
 // part has one file, with a line for each secret, oldest first: its fingerprint, its form and the span that showed it.
 var part *trail.Part
 
-func init() { // Erase refers to the part
+func init() { // an initializer would be a cycle, since erase refers to part
 	part = trail.Own(trail.Part{Name: "state/secrets", Holds: trail.HoldsState, Opaque: true, Erase: erase})
 }
 
@@ -120,7 +120,7 @@ func (s *Store) Keep(prints []redact.Print, span string) {
 	warn := err != nil && !s.warned && s.Warn != nil
 	s.warned = s.warned || warn
 	s.mu.Unlock()
-	if warn { // which may write a record, and so come back here
+	if warn { // after unlocking, since Warn may write a record and so come back here
 		s.Warn(err)
 	}
 }

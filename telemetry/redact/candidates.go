@@ -42,7 +42,7 @@ func formOf(secret string) Form {
 	return newForm(len(secret), min(places, manyPlaces))
 }
 
-// forms is a set of them.
+// forms is a set of the forms that secrets have.
 type forms struct {
 	byLength [judge.MaxBare + 1]uint16
 	// marks are those that any of them has had added.
@@ -193,13 +193,15 @@ func (f *forms) partsOfWord(word string, has uint8, yield func(string)) {
 	if len(word) < judge.MinBare || len(word) >= maxWord {
 		return
 	}
-	anyForm := has&irregular != 0 && (hasPercentEscape(word) || strings.ContainsFunc(word, unicode.IsSpace)) // a fingerprint trims those
+	// A fingerprint ignores percent escapes and surrounding space, so such a word may stand for a
+	// secret of any form.
+	anyForm := has&irregular != 0 && (hasPercentEscape(word) || strings.ContainsFunc(word, unicode.IsSpace))
 	try := func(part string, places int) {
 		if (f.has(len(part), places) || anyForm && len(part) <= judge.MaxBare) && mayBeSecret(part) {
 			yield(part)
 		}
 	}
-	if value := word[2:]; word[0] == '-' && word[1] != '-' && len(value) >= judge.MinBare { // of a flag of one letter
+	if value := word[2:]; word[0] == '-' && word[1] != '-' && len(value) >= judge.MinBare { // the value of a one-letter flag, as in -pVALUE
 		try(value, int(formOf(value)%formsOfLength))
 	}
 	if has&(digit|symbol) == 0 {

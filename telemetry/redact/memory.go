@@ -87,7 +87,7 @@ type Memory struct {
 	mu     sync.Mutex
 	atHand []string // oldest first
 	held   map[string]bool
-	// set is from, knowing the first inSet of those.
+	// set holds the rules in from, plus the first inSet secrets of atHand.
 	set, from *rules.Set
 	inSet     int
 }
@@ -97,7 +97,7 @@ func (m *Masker) NewMemory(store Store) *Memory {
 	return &Memory{masker: m, store: store, held: map[string]bool{}}
 }
 
-// rules returns the masker's, knowing the secrets at hand but for some.
+// rules returns the masker's rules plus the secrets at hand, other than those that except picks.
 func (m *Memory) rules(except func(string) bool) *rules.Set {
 	from := m.masker.currentRules()
 	m.mu.Lock()
@@ -112,7 +112,7 @@ func (m *Memory) rules(except func(string) bool) *rules.Set {
 	return m.set
 }
 
-// hold puts secrets at hand, and returns those that were not.
+// hold adds secrets to those at hand, and returns the ones that are new.
 func (m *Memory) hold(secrets []string) (fresh []string) {
 	if len(secrets) == 0 {
 		return nil

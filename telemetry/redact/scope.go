@@ -107,7 +107,8 @@ func (s *Scope) Learn(sources ...Source) {
 	s.remember(strong)
 }
 
-// know reports whether the secret is one to be masked everywhere.
+// know adds a secret to those that the scope masks, and reports whether it is one to be masked
+// everywhere.
 func (s *Scope) know(secret credentials.Secret, inCommands bool) (isStrong bool) {
 	v := secret.Value
 	k := rules.Known{Secret: v}
@@ -118,7 +119,9 @@ func (s *Scope) know(secret credentials.Secret, inCommands bool) (isStrong bool)
 		s.inCommands = append(s.inCommands, rules.Known{Secret: v, AsWord: true, After: secret.Name})
 	}
 	switch {
-	case isStrong && s.Memory != nil: // among a listener's callers, one could guess a secret letter by letter with this
+	// Starts of a secret are masked only with a Memory. Among a listener's callers, one could use
+	// that to guess a secret letter by letter.
+	case isStrong && s.Memory != nil:
 		k.MinStart = minPiece
 	case isStrong:
 	case secret.AlsoPlain || judge.IsAddress(v) || judge.IsLocation(v):
@@ -140,7 +143,7 @@ func (s *Scope) know(secret credentials.Secret, inCommands bool) (isStrong bool)
 	return isStrong
 }
 
-// remember returns the secrets that were not at hand.
+// remember adds secrets to the Memory, and returns those that it did not have at hand.
 func (s *Scope) remember(secrets []string) (fresh []string) {
 	if s.Memory == nil {
 		return nil
@@ -180,9 +183,10 @@ func (s *Scope) prints() *Prints {
 type Use bool
 
 const (
-	// Content may show a file's own text, and loses all of that file's secrets.
+	// Content may show a file's own text, so all of that file's secrets are masked in it.
 	Content Use = true
-	// Command says what was done. A value that could be a word, a host or a path goes only where it follows its name.
+	// Command says what was done. A value that could be a word, a host or a path is masked only where
+	// it follows its name.
 	Command Use = false
 )
 

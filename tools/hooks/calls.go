@@ -28,7 +28,8 @@ func (r *recording) describe(c *agents.Call) *openCall {
 const maxNameBytes = 256
 
 func (r *recording) requestOf(c *openCall) *telemetry.Request {
-	readOnly := c.Server == r.event.Client.ID && c.Name == c.Tool && r.event.Client.Tools.IsReadOnly(c.Tool) // not an MCP tool of that name
+	// An MCP tool with the same name as one of the client's own does not count.
+	readOnly := c.Server == r.event.Client.ID && c.Name == c.Tool && r.event.Client.Tools.IsReadOnly(c.Tool)
 	return &telemetry.Request{Peer: r.peer, Server: c.Server, Name: c.Tool, CallID: c.ID, Action: c.Action, ReadOnly: readOnly, Findings: c.Findings}
 }
 
@@ -74,7 +75,7 @@ func (r *recording) admit(c *agents.Call) {
 	if why := r.verdict.Refusal; why != nil {
 		r.batch.Refuse(r.ctx, req, *why)
 		s.noteRefused(open)
-		open.SpanID = trail.NewID() // which tells it from the other calls that are over
+		open.SpanID = trail.NewID() // an id of its own tells it from the other finished calls
 		r.sight(open)
 		return
 	}
@@ -89,7 +90,8 @@ func (r *recording) admit(c *agents.Call) {
 			Traceparent: open.Traceparent, Conversation: r.peer.Conversation, CallID: open.ID, AgentID: open.AgentID, Tool: open.Name,
 			Client: r.peer.Client, Server: open.Server, ServersTool: open.Tool, Arguments: open.Arguments, Time: open.Started, Asked: open.Asked,
 		}
-		open.HandedOff = handoff.Leave(r.Dir, open.SpanID, note) == nil // or a wrapper's record of it is listed too
+		// If this fails, the call is listed twice: from this record and from the wrapper's.
+		open.HandedOff = handoff.Leave(r.Dir, open.SpanID, note) == nil
 	} else {
 		r.watchFiles(open, req, c.MayWrite)
 	}
@@ -165,7 +167,8 @@ func (r *recording) finish(c *agents.Call) {
 	open.given = wholeJSON(r.event, c.Arguments)
 	result := r.resultOf(&c.Result)
 	if c.Arguments != "" && open.Arguments != wanted.Arguments {
-		result.Attributes = append(result.Attributes, telemetry.KeyArguments.String(c.Arguments)) // those that it really ran with
+		// Record the arguments that the call really ran with.
+		result.Attributes = append(result.Attributes, telemetry.KeyArguments.String(c.Arguments))
 	}
 	result.Attributes = append(result.Attributes, r.changedFiles(open, c)...)
 	r.end(open, result)
@@ -201,7 +204,8 @@ func (r *recording) resume(open *openCall) *telemetry.Call {
 
 func (r *recording) resultOf(from *agents.Result) *telemetry.Result {
 	result := &telemetry.Result{Outcome: from.Outcome, Content: wholeJSON(r.event, from.Content), Reason: from.Reason}
-	if took := from.TookMS * float64(time.Millisecond); took > 0 && took < math.MaxInt64 { // or it is measured
+	// If the client gives no usable duration, it is measured from the call's start.
+	if took := from.TookMS * float64(time.Millisecond); took > 0 && took < math.MaxInt64 {
 		result.Took = time.Duration(took)
 	}
 	if from.ExitCode != nil {

@@ -35,11 +35,11 @@ func (r *recording) watchFiles(open *openCall, req *telemetry.Request, mayWrite 
 	call := history.Call{ID: open.SpanID, Writer: r.session.Writer, Anywhere: isShell, Patience: callPatience}
 	turn := r.currentTurn()
 	r.afterwards = func() {
-		if turn.Started.Before(r.Arrived) { // or this hook has begun it
+		if turn.Started.Before(r.Arrived) { // otherwise this hook began the turn, so its start says nothing about the client
 			call.Client = process.Client(turn.Started)
 		}
 		call.Project, call.Named = history.ProjectOf(req.Directory), history.NamedBy(req)
-		_ = r.History.Begin(call) // the call's end then says that its changes are not all known
+		_ = r.History.Begin(call) // if this fails, the call's end says that its changes are not all known
 	}
 	if open.Waiting {
 		r.watchWhileWaiting(open)
@@ -82,7 +82,8 @@ func (r *recording) endWatch(id string, ending history.Ending) []attribute.KeyVa
 	return r.History.Attributes(r.History.End(id, ending), r.gate.Recorder)
 }
 
-// endingOf takes what the client says of a call's end, which is nil if it never said.
+// endingOf describes a call's end for file history. c is what the client says of it, or nil if the
+// client never said.
 func (r *recording) endingOf(open *openCall, c *agents.Call) history.Ending {
 	// Before these two events, the user has had the project to themselves.
 	ending := history.Ending{Asked: open.Asked, Unseen: c == nil || r.event.Kind == agents.TurnStart || r.event.Kind == agents.SessionEnd}

@@ -181,7 +181,7 @@ func (f *follower) poll(last bool) {
 		f.alarm.Add(a.Folders()...)
 		switch {
 		case Installed(f.Dir, a.Client.ID).IsZero():
-			_ = os.Remove(a.file) // or it is passed over again
+			_ = os.Remove(a.file) // if this fails, it is skipped again next time
 		case a.IsDatabase():
 			if f.readDatabase(a.Transcript, last); !a.live {
 				_ = os.Remove(a.file)

@@ -33,7 +33,7 @@ func Installed(dir, client string) time.Time {
 	return since
 }
 
-// NoteInstalled keeps an earlier time.
+// NoteInstalled records since when a client's hooks are installed, unless a time is recorded already.
 func NoteInstalled(dir, client string, since time.Time) error {
 	if !Installed(dir, client).IsZero() {
 		return nil
@@ -62,7 +62,7 @@ func (r *recording) announceTranscript() {
 	}
 	// An administrator's hooks, and those of an earlier release, are first known of when they run.
 	if _, err := os.Stat(installedPath(r.Dir, e.Client.ID)); err != nil || e.Kind == agents.SessionStart {
-		_ = NoteInstalled(r.Dir, e.Client.ID, time.Now().Add(-slack)) // or the next session's hook will
+		_ = NoteInstalled(r.Dir, e.Client.ID, time.Now().Add(-slack)) // if this fails, the next session's hook tries again
 	}
 	if e.Transcript == "" || writeState(transcripts.Path(r.Dir, "live", name), e.Client.ID+"\n"+s.Writer+"\n"+e.Transcript) == nil {
 		s.Announced = keepLast(append(s.Announced, name), maxSeen)

@@ -28,7 +28,8 @@ type ledger struct {
 
 type ledgerDay struct {
 	keys map[uint64]struct{}
-	// read is how many of its file's bytes have been, and fresh says that no other writer can have added more.
+	// read is how many bytes of its file have been read, and fresh says that no other writer can
+	// have added more.
 	read  int64
 	fresh bool
 	added []byte
@@ -124,7 +125,7 @@ func (l *ledger) save() error {
 		if err != nil {
 			return err
 		}
-		_, err = file.WriteAt(d.added, d.read) // over any torn key
+		_, err = file.WriteAt(d.added, d.read) // this overwrites any torn key
 		if err = cmp.Or(err, file.Close()); err != nil {
 			return err
 		}

@@ -100,7 +100,7 @@ type openCall struct {
 	HandedOff bool `json:",omitzero"` // a wrapper can take a note of it
 	Asked     bool `json:",omitzero"` // the client asked its user
 	Ran       bool `json:",omitzero"` // its result came, and could not be recorded
-	Waiting   bool `json:",omitzero"` // and has not told of an answer
+	Waiting   bool `json:",omitzero"` // the client has asked, and has not yet reported an answer
 	// Transcribed says that no hook has seen it, and Unsure that its end record has no outcome.
 	Transcribed, Unsure bool `json:",omitzero"`
 	Watched             bool `json:",omitzero"` // file history knows of it
@@ -187,7 +187,8 @@ func (s *Session) newWriter() string { return s.writerPrefix() + trail.NewID()[8
 // ended. It needs no room on the disk, so it works even if the end cannot be recorded.
 func (s *Session) endLeases() {
 	if s.endsIn != "" {
-		_ = errors.Join(trail.EndLease(s.endsIn, s.Writer), trail.EndLease(s.endsIn, s.writerPrefix())) // or they run out
+		// If this fails, the leases run out by themselves.
+		_ = errors.Join(trail.EndLease(s.endsIn, s.Writer), trail.EndLease(s.endsIn, s.writerPrefix()))
 		s.Writer = ""
 	}
 }
@@ -215,7 +216,7 @@ func (s *Session) save() error {
 
 // unlocked lets the session's other hooks go on while do runs, and then reads it again.
 func (s *Session) unlocked(do func()) error {
-	if s.save() != nil { // what this hook knows would be lost
+	if s.save() != nil { // keep the lock, or what this hook knows would be lost
 		do()
 		return nil
 	}
@@ -267,7 +268,7 @@ func (s *Session) noteRefused(c *openCall) {
 }
 
 func (s *Session) noteOver(c *openCall) {
-	if c.ID != "" { // or an equal report is of another call
+	if c.ID != "" { // without an id, an equal report may be about another call
 		s.Over = keepLast(append(s.Over, c.ID), maxEnded)
 	}
 }

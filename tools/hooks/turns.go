@@ -56,7 +56,8 @@ func (r *recording) prompt() {
 	running := s.turn(e.AgentID)
 	if running != nil && e.AgentID == "" && id != "" && id == s.LastTurnID {
 		r.add(telemetry.EventTurnInput, textAttribute(e.Text)...)
-		if input := *running; e.Client.Transcripts != nil { // by which the transcript's is known for the same
+		// The input is remembered, so that the transcript's copy of it is recognised as the same.
+		if input := *running; e.Client.Transcripts != nil {
 			input.Started = time.Now()
 			s.Past = append(s.Past, &pastTurn{Turn: input, At: input.Started, Prompted: true})
 		}

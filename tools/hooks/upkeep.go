@@ -39,7 +39,8 @@ func (h *Hook) StartHelper(program string, args []string) error {
 		return err
 	}
 	helper := exec.Command(program, args...)
-	// It hides variables as the hook did, but those for Go's runtime would have acted by then.
+	// The helper gets the variables that the hook hid, and hides them too. Those for Go's runtime
+	// are cleared, since they would act before that.
 	helper.Env = append(environ.All(), "GODEBUG=", "GOGC=", "GOMEMLIMIT=", "GOMAXPROCS=")
 	helper.SysProcAttr = detached()
 	return helper.Start()
@@ -92,7 +93,7 @@ func (h *Helper) Run(file *trail.Trail, transcriber *Transcriber, deliver func(h
 		for round(); needed(); round() {
 			time.Sleep(interval)
 			written.Add(h.dir, leasesFolder(h.dir))
-			if failure == nil { // or it is tried again
+			if failure == nil { // after a failure, try again without waiting for a write
 				written.Await(context.Background(), IdleTime-time.Since(active))
 			}
 			written.Rang()
@@ -125,7 +126,7 @@ func (h *Helper) sweep() {
 		for _, entry := range entries {
 			path := filepath.Join(folder, entry.Name())
 			if !strings.HasSuffix(path, ".lock") && stale(path) {
-				_ = os.Remove(path) // or the next helper will
+				_ = os.Remove(path) // if this fails, the next helper tries again
 				_ = os.Remove(strings.TrimSuffix(path, ".json") + ".lock")
 			}
 		}

@@ -19,7 +19,7 @@ const maxPackedRefsBytes = 16 << 20
 // Its name is its origin's, so that it is the same in every clone.
 func CheckoutOf(dir string) (c telemetry.Checkout) {
 	r := Find(dir)
-	if r == nil || !filepath.IsAbs(dir) { // or it would be this process's repository
+	if r == nil || !filepath.IsAbs(dir) { // a relative dir would find this process's repository
 		return c
 	}
 	config, head := r.readConfig(filepath.Join(r.common, "config")), r.head()

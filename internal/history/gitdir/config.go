@@ -87,7 +87,7 @@ func readValue(text string) (value, rest string) {
 			read = append(read, c)
 		case len(text) > 1:
 			text = text[1:]
-			if i := strings.IndexByte(`ntb"\`, text[0]); i >= 0 { // or the value goes on in the next line
+			if i := strings.IndexByte(`ntb"\`, text[0]); i >= 0 { // any other backslash continues the value on the next line
 				read = append(read, "\n\t\b\"\\"[i])
 			}
 		}

@@ -75,7 +75,7 @@ func Of(old, now Side, mask func(text string) string) (text string, masked bool)
 		a = mask(string(old.Content))
 	}
 	if masked = a != string(old.Content) || b != string(now.Content); !masked {
-		out.WriteString(index) // which would help to guess a secret
+		out.WriteString(index) // its hashes would help to guess a masked secret
 	}
 	if a != b {
 		fmt.Fprintf(&out, "--- %s\n+++ %s\n", endName(from), endName(to))

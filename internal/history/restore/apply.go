@@ -89,7 +89,7 @@ func (p *Plan) report(items []*Item) *history.Report {
 // write brings files back before it removes any that are not in the way, so that one which was moved is always there.
 func (p *Plan) write(keeper *history.Keeper) {
 	if p.To != "" {
-		_ = os.MkdirAll(p.To, 0o700) // or each file fails
+		_ = os.MkdirAll(p.To, 0o700) // if this fails, each file reports its own error
 	}
 	items, replaced := p.todo(), map[string]bool{}
 	for _, it := range items {
@@ -115,7 +115,7 @@ func (p *Plan) write(keeper *history.Keeper) {
 					return err
 				}
 				adopt(folder, name, ".")
-				return folder.Chmod(name, it.Want.Mode|0o700) // one that is read-only becomes so at the end
+				return folder.Chmod(name, it.Want.Mode|0o700) // a read-only folder gets its real mode at the end
 			})
 		}
 	}
@@ -188,7 +188,7 @@ func (p *Plan) put(it *Item, expected history.Version, keeper *history.Keeper) {
 				_, err := file.Write(content)
 				adoptFile(file, folder, owner)
 				if err = cmp.Or(err, file.Chmod(safeMode(it.Want.Mode, folder))); err == nil && expected.Kind != history.Absent {
-					err = file.Sync() // or a power loss could leave neither version
+					err = file.Sync() // without this, a power loss could leave neither version
 				}
 				return cmp.Or(err, p.check(it.Path, expected))
 			})
@@ -248,13 +248,13 @@ func cause(err error) string {
 // adopt gives what was made the owner of another name in its folder.
 func adopt(folder *os.Root, made, like string) {
 	if user, group, ok := ownerOf(folder, like); ok {
-		_ = folder.Lchown(made, user, group) // it is restored all the same
+		_ = folder.Lchown(made, user, group) // the file is restored even if this fails
 	}
 }
 
 func adoptFile(made *os.File, folder *os.Root, like string) {
 	if user, group, ok := ownerOf(folder, like); ok {
-		_ = made.Chown(user, group) // likewise
+		_ = made.Chown(user, group) // the file is restored even if this fails
 	}
 }
 

@@ -112,7 +112,8 @@ func New(store *history.Store, changes []history.NetChange, options Options) *Pl
 	return p
 }
 
-// redirect makes a change one that has deleted its path under To, and reports whether there is anything to write.
+// redirect rewrites a change as a deletion of its path under To, so that undoing it writes the file
+// there. It reports whether there is anything to write.
 func (p *Plan) redirect(c *history.NetChange) bool {
 	name := filepath.FromSlash(history.Relative(p.Root, c.Path))
 	wanted := c.Path != p.Root && (c.First == nil || c.Before.Kind != history.Absent)

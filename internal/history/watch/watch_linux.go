@@ -128,7 +128,9 @@ func (p *Project) Since(token string, add []string) Report {
 	}
 	for _, folder := range add {
 		if !p.add(folder) {
-			go p.file.Close() // which waits for follow, and leaves the watches to other programs
+			// Closing frees the watches for other programs. It waits for follow, so it runs in the
+			// background.
+			go p.file.Close()
 			p.file = nil
 			return Report{}
 		}

@@ -88,7 +88,8 @@ func (w *Watch) note(it findings.Subject, c findings.Concern) {
 		}
 	}
 	if f == nil {
-		c.Detail, c.Rule, c.Session = strings.Clone(c.Detail), strings.Clone(c.Rule), strings.Clone(c.Session) // so that its table can go
+		// The strings are cloned so that their table can be freed.
+		c.Detail, c.Rule, c.Session = strings.Clone(c.Detail), strings.Clone(c.Rule), strings.Clone(c.Session)
 		f = new(Of(it, c))
 		f.Count, f.Entries, f.Filter = 0, 0, w.filter
 		f.Filter.Finding = c.Key()

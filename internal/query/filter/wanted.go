@@ -15,7 +15,7 @@ const (
 	Requests          // the requests that are not tool calls
 	Turns             // prompts and last words
 	LateFailures      // the ends of jobs and tasks that failed after their call had ended well
-	Responses         // of models
+	Responses         // the responses of models
 	LateChanges       // what calls changed in the background
 	Records           // all that stand by themselves, which includes the four kinds above
 	Nested            // the records within a call, which otherwise speaks for them
@@ -68,8 +68,8 @@ const (
 	ExitCodes                     // which some clients do not tell
 	Halves                        // a call's start and end as rows of their own, which no index has
 	Lines                         // the records of all rows that are picked, since all will be listed
-	Firsthand                     // all of it from the records, and nothing from an index
-	Unpicked                      // all of it for the other rows too, also from before the time range
+	Firsthand                     // every column from the records, and none from an index
+	Unpicked                      // every column for the rows that are not picked too, even before the time range
 )
 
 // Has reports whether any of the columns is in the set.

@@ -78,7 +78,7 @@ func CheckName(name string) error {
 		if f.Name != f.Kind {
 			rules = append(rules, f.Name)
 		}
-		if !slices.Contains(kinds, f.Kind) && f.Kind != string(Link) && f.Kind != string(Erasure) { // no row has those
+		if !slices.Contains(kinds, f.Kind) && f.Kind != string(Link) && f.Kind != string(Erasure) { // no row has these two kinds
 			kinds = append(kinds, f.Kind)
 		}
 	}
@@ -128,12 +128,12 @@ func (it Subject) Concerns(yield func(Concern) bool) {
 	if !s.Paired() {
 		if c := it.recordConcern(); c.Kind != "" {
 			yield(c)
-		} else if it.Mark(index.Risk).Text != "" && s.Event != telemetry.EventCallLate { // it names findings of its own
+		} else if it.Mark(index.Risk).Text != "" && s.Event != telemetry.EventCallLate { // the record names findings of its own
 			it.risks(yield)
 		}
 		return
 	}
-	if s.Flags.Has(index.Second) { // its call has the other findings
+	if s.Flags.Has(index.Second) { // any other findings are on the call's own row
 		if s.Disputes() {
 			yield(Concern{Kind: Gap, Title: it.target() + " has two ends that disagree", Detail: fmt.Sprintf("the first says %s and the second %s, so one may be forged", s.Subject, s.Outcome), only: it.Row.ID})
 		}
@@ -152,7 +152,7 @@ func (it Subject) Concerns(yield func(Concern) bool) {
 	case s.Flags.Has(index.WouldDeny):
 		more = yield(Concern{Kind: Denial, Title: it.target() + " would have been denied", Detail: rule() + ", but the policy only observes", Observed: true})
 	}
-	isSubscription := s.Event == index.EventRequest && it.Tool == jsonrpc.MethodListen // which is open whenever a client is killed
+	isSubscription := s.Event == index.EventRequest && it.Tool == jsonrpc.MethodListen // one is always open when a client is killed
 	if more && s.Outcome == telemetry.Unknown && !s.Flags.Has(index.Unconfirmed) && !isSubscription {
 		more = yield(Concern{Kind: Gap, Title: it.target() + " has no known outcome", Detail: cmp.Or(s.Reason, "its writer died before the call ended")})
 	}
@@ -190,7 +190,8 @@ func gapConcern(s *index.State) Concern {
 	c := Concern{Kind: Tampering, Detail: s.Reason}
 	switch s.Subject {
 	case "":
-		if s.Destination == "stderr" { // a copy that many clients never read, of what the trail has
+		// Stderr gets only a copy of what the trail has, and many clients never read it.
+		if s.Destination == "stderr" {
 			return Concern{}
 		}
 		c.Kind, c.Title = Gap, "Records did not reach "+s.Destination

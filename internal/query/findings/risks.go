@@ -40,7 +40,8 @@ func (it Subject) risks(yield func(Concern) bool) {
 				return
 			}
 		case mark.Kind == index.ChangedPath || mark.Kind == index.WrittenPath || mark.Kind == index.NamedPath && s.Action == telemetry.ActionWrite:
-			if folders.IsUnder(mark.Text, it.TrailDir) { // which no index knows, since a trail can be moved
+			// This is checked here because a trail can be moved, so no index knows its folder.
+			if folders.IsUnder(mark.Text, it.TrailDir) {
 				hit = risk.Hit{Rule: telemetry.FindingOwnFiles, Words: mark.Text}
 			}
 		}

@@ -80,7 +80,7 @@ func (w *Secrets) Add(c Call, picked, inRange bool) {
 
 func (w *Secrets) kindOf(secret index.Mark) uint16 {
 	i := slices.Index(w.kinds, secret.Text)
-	if i < 0 && len(w.kinds) < MaxAlike { // only damage makes more
+	if i < 0 && len(w.kinds) < MaxAlike { // only a damaged trail has more kinds
 		i, w.kinds = len(w.kinds), append(w.kinds, strings.Clone(secret.Text))
 	}
 	return uint16(max(i, 0))

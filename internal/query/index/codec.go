@@ -10,10 +10,10 @@ import (
 // A table is stored as columns, which compress far better than rows. Each is a
 // series of varints and of strings that follow their length.
 const (
-	listsColumn = iota // all that is no row's
-	seqColumn          // each from the one before
-	endColumn          // from the row's own seq
-	timeColumn         // each from the one before
+	listsColumn = iota // everything that belongs to no single row
+	seqColumn          // each as a difference from the one before
+	endColumn          // as a difference from the row's own seq
+	timeColumn         // each as a difference from the one before
 	tookColumn
 	callerColumn
 	toolColumn

@@ -30,7 +30,7 @@ const (
 const (
 	keysSection    = iota
 	columnsSection // each a zstd frame
-	outlineSection // likewise
+	outlineSection // a zstd frame
 	sieveSection
 	sections
 )
@@ -110,7 +110,7 @@ func (f *File) readHeader(archive *trail.Segment) error {
 	if _, err := io.ReadFull(f.file, head); err != nil {
 		return err
 	}
-	_, _ = binary.Decode(head, binary.LittleEndian, &f.header) // it has the size
+	_, _ = binary.Decode(head, binary.LittleEndian, &f.header) // head has exactly the right size
 	if f.Version != version() || f.Archive != archive.Stamp() {
 		return errors.New("it is out of date")
 	}

@@ -13,7 +13,7 @@ import (
 // changeBy says what a call did to files. It takes the labels of its first
 // record and of its end.
 func changeBy(call *record.Call, first, end *labels, state *State, builtIn bool) Change {
-	if end[filesField] != "" { // a hook has looked
+	if end[filesField] != "" { // a hook has recorded which files really changed
 		return changeIn(&call.End)
 	}
 	var change Change
@@ -81,7 +81,7 @@ func (b *Builder) markChangedPaths(r *record.Record, home string) Flags {
 	}
 	for how, path := range ChangedFiles(r, home) {
 		if unnamed--; how == Unsure {
-			b.mark(MentionedPath, path, 0) // which finds the call, and holds nothing against it
+			b.mark(MentionedPath, path, 0) // a search finds the call by it, but it raises no finding
 		} else {
 			b.mark(ChangedPath, path, 0)
 		}

@@ -26,7 +26,7 @@ type Outline struct {
 	Gaps  bool
 }
 
-// Outline returns the table's.
+// Outline makes the table's outline.
 func (t *Table) Outline() *Outline {
 	type sighting struct {
 		last *Row
@@ -131,7 +131,7 @@ func decodeOutline(data []byte) (*Outline, error) {
 
 func (c *Caller) sessionIDs() []*string { return []*string{&c.Conversation, &c.Session, &c.Day} }
 
-// Outline reads that of the archive's table.
+// Outline reads the outline of the archive's table.
 func (f *File) Outline() (*Outline, error) {
 	data, err := f.section(outlineSection)
 	if err == nil {

@@ -111,7 +111,7 @@ const (
 	Withheld                      // its arguments were not recorded, so no rule could judge it
 	Unconfirmed                   // it is a command of which its client told no exit code
 	Transcribed                   // its first record is from a transcript
-	Hearsay                       // it is a call whose outcome is
+	Hearsay                       // it is a call whose outcome is from a transcript
 	Amended                       // its outcome is from a later record than its end
 	Confirmed                     // that later record is a hook's
 	Waiting                       // it has no end, and its client has asked for approval

@@ -18,7 +18,7 @@ func NewGlobs(list, suffix string) (patterns Globs) {
 	for _, pattern := range Alternatives(list) {
 		patterns = append(patterns, glob.New(pattern+suffix))
 	}
-	if strings.Contains(list, ",") { // a name may have one too
+	if strings.Contains(list, ",") { // the comma may also be part of one name
 		patterns = append(patterns, glob.New(strings.ToLower(list)))
 	}
 	return patterns

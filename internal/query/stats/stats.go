@@ -209,7 +209,7 @@ func (s *Stats) setPercentiles(durations []float32) {
 // at place n, and moves the smaller ones before it, in linear time.
 func selectNth(values []float32, n int) float32 {
 	low, high := 0, len(values)-1
-	for rounds := 0; high-low > 16 && rounds < 64; rounds++ { // the bound is for an order made to slow it
+	for rounds := 0; high-low > 16 && rounds < 64; rounds++ { // the bound guards against an order crafted to slow it down
 		pivot := values[low+(high-low)/2]
 		i, j := low, high
 		for i <= j {

@@ -100,7 +100,7 @@ func (c Copies) eachChanging(ctx context.Context, from *query.Trail, q query.Que
 		return nil
 	}
 	steps := Query(q, &query.Session{})
-	steps.Rows, steps.Changed = 0, true // which adds what went on in the background
+	steps.Rows, steps.Changed = 0, true // this includes what changed in the background
 	switch {
 	case session != nil:
 		project, steps.Session = session.Project, Query(q, session).Session
@@ -110,10 +110,10 @@ func (c Copies) eachChanging(ctx context.Context, from *query.Trail, q query.Que
 		d.Coverage, err = from.Each(ctx, steps, add)
 	default:
 		project, d.Coverage = detail.Directory(), detail.Coverage()
-		_ = add(detail.Entry) // it never fails
+		_ = add(detail.Entry) // add never fails
 		for _, e := range detail.Events {
 			if isWithin := slices.ContainsFunc(detail.Within, func(r record.Record) bool { return r.Seq == e.Start.Seq }); !isWithin && e.Get(telemetry.KeyFilesChangedCount) != "" {
-				_ = add(e) // likewise
+				_ = add(e) // add never fails
 			}
 		}
 	}

@@ -47,8 +47,9 @@ var prices = sync.OnceValue(func() map[[2]string]price {
 	return table
 })
 
-// priceOf goes by size, since the table's two prices for the cache are not the same way
-// round for all models. Reading from it always costs less than input, and writing never.
+// priceOf tells the table's two cache prices apart by their size, since they are not in the same
+// order for all models. Reading from the cache always costs less than input, and writing to it
+// never does.
 func priceOf(m catwalk.Model) price {
 	p := price{input: m.CostPer1MIn, cacheRead: m.CostPer1MIn, cacheWrite: max(m.CostPer1MIn, m.CostPer1MInCached), output: m.CostPer1MOut}
 	for _, cached := range []float64{m.CostPer1MInCached, m.CostPer1MOutCached} {

@@ -49,7 +49,8 @@ func withoutMargins(text string) string {
 	return syntax().margin.ReplaceAllString(plainText(text), "$1")
 }
 
-// find takes a file that is only a value for a secret, if that passes mayBeAlone.
+// find returns the secrets in a file. One that holds only a value counts as a secret if the value
+// passes mayBeAlone.
 func find(text string, vocabulary *names.Vocabulary, mayBeAlone func(string) bool) []Secret {
 	text = strings.TrimSpace(text)
 	if (strings.HasPrefix(text, "{") || strings.HasPrefix(text, "[")) && json.Valid([]byte(text)) {

@@ -91,7 +91,8 @@ func readLine(line string, rest *string, isComment bool) []entry {
 	switch {
 	case line == "":
 		return nil
-	case m != nil && (strings.Trim(line[len(m[0]):], "=") != "" || !judge.IsRandom(line)): // or it is base64
+	// A random line with nothing but = after its name is base64, not an assignment.
+	case m != nil && (strings.Trim(line[len(m[0]):], "=") != "" || !judge.IsRandom(line)):
 		if isComment {
 			rest = new("")
 		}

@@ -41,7 +41,7 @@ func LooksLikeSecret(v string) bool {
 	case strings.ContainsAny(v[1:], "!@#$%^*?") && (digit || upper && lower), upper && lower && digit:
 		return true
 	case upper && lower:
-		return chars.Letter.All(v) && len(v) >= 12 && count(v, chars.Upper)*4 > len(v) // more than words start with
+		return chars.Letter.All(v) && len(v) >= 12 && count(v, chars.Upper)*4 > len(v) // more capitals than CamelCase words have
 	case !digit && chars.Letter.All(v):
 		return len(v) >= 12 && (hasConsonants(v, 5) || strings.HasSuffix(v, "secret") || strings.HasSuffix(v, "pass") || strings.Contains(v[1:], "password"))
 	case len(v) >= MinRandomLen && chars.Alnum.All(v) && hasConsonants(v, 5):

@@ -125,7 +125,7 @@ func (s *search) spellsStart(start int, want string, atLeast int) (end int, ok b
 		return !ok
 	})
 	end, _ = s.Spells(start, want[:length], false)
-	return end, !chars.Alnum.Has(s.At(end).R) // or it is another value that starts alike
+	return end, !chars.Alnum.Has(s.At(end).R) // if a letter or digit follows, it is another value that starts alike
 }
 
 // isWord reports whether text[start:end] is no part of a longer word, a host's name or a path.

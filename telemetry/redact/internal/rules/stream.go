@@ -55,7 +55,7 @@ func (l *Stream) searchInContext(s *search) {
 	}
 	full := len(l.context)+len(s.Text) > maxContextBytes
 	switch {
-	case full && l.idle == 0: // more of the same may follow, so what led to it stays
+	case full && l.idle == 0: // more secrets like this one may follow, so keep the context that revealed it
 	case s.Noticed && full:
 		l.context, l.idle = s.Text+"\n", 0
 	case s.Noticed:

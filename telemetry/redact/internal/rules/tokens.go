@@ -50,7 +50,7 @@ func (s *search) shape(sh *shapes.Shape, start int) {
 	s.read.shape = token.End
 	from := scan.ByShape
 	if sh.Kind == names.KindAPIKey {
-		from = scan.ByPlace // a row that names the provider comes first
+		from = scan.ByPlace // so that a shape that names the provider gives the kind
 	}
 	s.MaskBy(token, sh.Kind, from)
 }

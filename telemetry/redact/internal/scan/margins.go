@@ -61,8 +61,8 @@ func (s *Scan) Adopt(v *views.View, inner *Scan) {
 	s.LoneSurrogate = s.LoneSurrogate || inner.LoneSurrogate
 }
 
-// DropMisread drops those of the first own spans that came of taking a margin for
-// text. The others were adopted from the views of the passages.
+// DropMisread drops the spans that came of taking a margin for text. It considers only
+// Spans[:own], since the rest were adopted from the views of the passages.
 func (s *Scan) DropMisread(own int) {
 	defer s.dropSpared()
 	if own == 0 {

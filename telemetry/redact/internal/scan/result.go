@@ -70,7 +70,7 @@ func (r *Result) Settle() (inner []Span) {
 		switch {
 		case sp.Region == last.Region && last.StandsFor == 0:
 			last.StandsFor = sp.StandsFor
-		case sp.Region == last.Region && r.Secret(sp) == r.Secret(*last): // it is known twice over
+		case sp.Region == last.Region && r.Secret(sp) == r.Secret(*last): // two rules found the same secret
 		case sp.Anchor != last.Anchor || sp.StandsFor > 0:
 			inner = append(inner, sp)
 		}

@@ -6,7 +6,7 @@ import (
 	"github.com/tooltrail/tooltrail/telemetry/redact/internal/names"
 )
 
-// A Shape is a provider's token: a prefix and then at least min characters.
+// A Shape is a provider's token: a prefix and then at least Min characters.
 type Shape struct {
 	Kind, Prefix string
 	Body         chars.Class
@@ -18,10 +18,10 @@ type Shape struct {
 type Trait uint8
 
 const (
-	Exact  Trait = 1 << iota // the body has just min characters
+	Exact  Trait = 1 << iota // the body has exactly Min characters
 	Random                   // ordinary names have this prefix too, so the body must look generated
-	Inside                   // the prefix is not the token's start: the word before it goes too
-	Keep                     // the prefix is evidence, and stays
+	Inside                   // the prefix is not the token's start, so the word before it is masked too
+	Keep                     // the prefix is evidence, and is not masked
 )
 
 // OwnPrefix starts every token that tooltrail issues.

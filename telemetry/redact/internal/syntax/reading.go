@@ -15,13 +15,13 @@ type Reader struct {
 	Text string
 	JSON bool // the text is JSON, so a bare quote is never part of a value
 	// These say that the text was read to an edge, so that more of it might have mattered.
-	// A rule that searches Text itself beyond one line must see to them.
+	// A rule that searches Text itself beyond one line must set them.
 	ReachedStart, ReachedEnd bool
-	// Walked counts the bytes of the lines and rows that were read, which shows a test any that are read again and again.
+	// Walked counts the bytes of the lines and rows that were read, so that a test can detect rereading.
 	Walked int
 
-	recentWord [2]Region // outside and inside queries; it keeps many names in one word linear
-	recentLine Region    // likewise for many names on one line
+	recentWord [2]Region // the last word read, outside and inside queries, so that many names in one word take linear time
+	recentLine Region    // the last line read, for the same reason
 	sampled    [judge.SampleLen]byte
 }
 

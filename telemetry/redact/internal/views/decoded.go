@@ -76,7 +76,8 @@ func colourEnd(text string, c chars.Char) (end int, ok bool) {
 }
 
 const (
-	// minUTF16 is how many characters need a NUL beside them, of twice as many, to be UTF-16.
+	// minUTF16 is how many of the first 2*minUTF16 characters need a NUL beside them for
+	// a text to count as UTF-16.
 	minUTF16 = 4
 	// maxWideRun is how many characters without a NUL end such text.
 	maxWideRun = 256

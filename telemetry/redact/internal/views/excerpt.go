@@ -12,8 +12,9 @@ type Excerpt struct {
 	Start, End int // of the line
 }
 
-// A Trial reports whether there is nothing to find on the line of an excerpt, and
-// whether that took the first or last of the others, so that more might show otherwise.
+// A Trial reports whether there is nothing to find on the line of an excerpt. isShort
+// says that it read to the excerpt's first or last line, so that a longer excerpt might
+// show otherwise.
 type Trial func(Excerpt) (isHarmless, isShort bool)
 
 // minExcerpt is how many numbers must count up to be taken for those of lines.

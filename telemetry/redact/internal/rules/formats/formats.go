@@ -208,7 +208,7 @@ func (s *Rules) pgpassLine(mark region) (end int) {
 // startsPgpassLine allows a socket's folder, but no ARN and no file's path, as grep -n prints it.
 func (s *Rules) startsPgpassLine(host region) bool {
 	lead, name := s.Before(host.Start), s.Sample(host)
-	isMark := lead == '\uFEFF' || strings.HasSuffix(s.Text[:host.Start], "\uFEFF") // of the byte order
+	isMark := lead == '\uFEFF' || strings.HasSuffix(s.Text[:host.Start], "\uFEFF") // a byte order mark
 	return (lead == chars.EndOfText || chars.Whitespace.Has(lead) || chars.Quote.Has(lead) || lead == '>' || isMark) &&
 		name != "arn" && (name == "" || !chars.Digit.All(name)) && (!strings.Contains(name, "/") || !strings.Contains(name, "."))
 }
@@ -226,7 +226,7 @@ func (s *Rules) oracleLogin(mark region) (end int) {
 		return end
 	}
 	password := s.Argument(slash.Next)
-	isQuoted := password.Start > slash.Next // which is how it can hold an @
+	isQuoted := password.Start > slash.Next // only a quoted password can hold an @
 	if at := strings.LastIndexByte(s.Text[password.Start:password.End], '@'); at >= 0 && !isQuoted {
 		password.End = password.Start + at
 	}

@@ -157,7 +157,7 @@ func (s *Rules) afterQuotedName(n names.Meaning, m mention, closing chars.Char) 
 // longer list of names.
 func (s *Rules) secondArgument(n names.Meaning, m mention, i int, closing chars.Char) {
 	r, ok := s.Quoted(s.At(s.Skip(i, chars.Whitespace)), s.Ends(closing))
-	if !ok || m.lead != closing.R && m.lead != '#' { // or it is a selector, as in fill("#password", "value")
+	if !ok || m.lead != closing.R && m.lead != '#' { // a # starts a selector, as in fill("#password", "value")
 		return
 	}
 	if next := s.At(s.Skip(s.At(r.End).Next, chars.Whitespace)); chars.OneOf(next.R, ")]") || next.R == ',' && judge.IsRandom(s.Sample(r)) {

@@ -126,7 +126,7 @@ func (s *Rules) rows(t table, i int) (end int) {
 	for chars.LineBreak.Has(s.At(i).R) {
 		start := s.Skip(i, chars.LineBreak)
 		end = s.Skip(start, chars.Of("-+:| "))
-		if end > start && s.EndsLine(s.At(end)) { // a rule
+		if end > start && s.EndsLine(s.At(end)) { // a line drawn across the table
 			i = end
 			continue
 		}
@@ -164,7 +164,9 @@ func (s *Rules) cell(t table, n names.Meaning, r region) {
 // returns where the row ends.
 func (s *Rules) cells(cells []region, t table, i int) (_ []region, end int) {
 	start, reach := i, len(s.Text)
-	if i < s.read.row { // quotes that pair up wrongly can make one row of all that follows each line
+	// Quotes that pair up wrongly could make each line read all that follows it, so text that was
+	// read already gets a short reach.
+	if i < s.read.row {
 		reach = i + syntax.MaxGap
 	}
 	for {

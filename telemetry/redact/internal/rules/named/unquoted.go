@@ -40,7 +40,7 @@ func (s *Rules) isConfigured(n names.Meaning, m mention, operator string, tight 
 		return false
 	case judge.IsCode(v):
 		return n.Kind == names.KindPassword && tight == (operator == "=") && s.startsLine(m) && s.EndsStatement(r.End) && !judge.RefersToSecret(v)
-	case operator == "=" && tight: // or a keyword argument
+	case operator == "=" && tight: // a setting, unless it is a keyword argument
 		isField := strings.HasPrefix(name, "this.") || strings.HasPrefix(name, "self.")
 		return !isField && len(v) >= 4 && !chars.OneOf(next, ",)") && (!judge.IsLabel(v) || s.startsColumn(m))
 	case operator == "=":
