@@ -17,13 +17,13 @@ type Provenance interface {
 	OfFile(path, text string) redact.Source
 }
 
-// Sources returns what says which values are secrets in a call, as things are
+// Sources returns the sources of a call's secrets, such as the files that it reads, as they are
 // now. It is given the call's result, if there is one yet.
 type Sources func(result []byte) []redact.Source
 
-// Remember keeps a secret that was masked for its name or its file masked in later
-// records, also those of other processes with the same store. Whoever makes calls can
-// thereby have text masked, so it is not for a listener. Call it before recording anything.
+// Remember makes a secret that was masked for its name or its file stay masked in later records,
+// also in other processes with the same store. A caller could use this to hide any text, so a
+// listener must not turn it on. Call it before recording anything.
 func (r *Recorder) Remember(store redact.Store) { r.memory.Store(r.config.Masker.NewMemory(store)) }
 
 func (r *Recorder) newScope() redact.Scope {

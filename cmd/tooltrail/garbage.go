@@ -13,10 +13,10 @@ func tuneForReading() { allowGarbage(12 << 20) }
 // tuneForImporting suits a process that holds little and goes through gigabytes.
 func tuneForImporting() { allowGarbage(64 << 20) }
 
-// allowGarbage lets it grow to so many bytes and a tenth of what is in use. The
-// runtime takes only a share, so that is set again after each collection.
+// allowGarbage lets garbage grow to the given bytes plus a tenth of the live heap. The
+// runtime takes only a percentage, so that is set again after each collection.
 func allowGarbage(bytes uint64) {
-	const smallestHeap = 4 << 20 // the runtime's own
+	const smallestHeap = 4 << 20 // the runtime's own minimum
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
 	debug.SetGCPercent(10 + int(100*bytes/max(live[0].Value.Uint64(), smallestHeap)))

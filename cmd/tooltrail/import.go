@@ -138,7 +138,8 @@ func sizeOf(transcripts []agents.Transcript) (size int64) {
 	return size
 }
 
-// record imports the newest transcripts that are sure to fit, until none is left that does. It returns those.
+// record imports the newest transcripts that are sure to fit, until no more do. It returns the ones
+// that are left.
 func (c *importCommand) record(g *globals, dir string, since time.Time, found []agents.Transcript) (counts hooks.Import, left []agents.Transcript, err error) {
 	tuneForImporting()
 	c.Record.Stderr = new(telemetry.Off)

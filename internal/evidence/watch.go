@@ -15,7 +15,7 @@ import (
 
 const (
 	watchState = "verified.json"
-	// firstRest spares the start of a process, and one that soon ends.
+	// firstRest delays the first round, so that it slows no start and a short process skips it.
 	firstRest = 5 * time.Second
 	// A round is followed by a rest of restFactor times as long, within these bounds.
 	restFactor       = 100
@@ -61,7 +61,7 @@ func newWatcher(file *trail.Trail, log *SystemLog) *watcher {
 // round reads the hot log and one archive. The log may be nil.
 func Watch(ctx context.Context, file *trail.Trail, log *SystemLog, report func(error)) {
 	w, rest, failed := newWatcher(file, log), firstRest, false
-	if time.Since(Last(file.Dir).Checked) < maxRest { // so that not every short session pays for a round
+	if time.Since(Last(file.Dir).Checked) < maxRest { // after a recent round, short sessions need not pay for another
 		rest = minRest
 	}
 	for {
@@ -132,7 +132,8 @@ func isRaised(report *verify.Report) bool {
 	return slices.ContainsFunc(report.Findings, func(f verify.Finding) bool { return f.Change == trail.ChangeAltered })
 }
 
-// nameOf changes with each acceptance, after which the same failure is a new one.
+// nameOf identifies a failure. The name changes with each acceptance, so that the same failure then
+// counts as new.
 func nameOf(f verify.Finding, report *verify.Report) string {
 	return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Append(nil, report.Origin, report.Acceptances, f.Seq, f.Problem)))
 }

@@ -149,5 +149,5 @@ func (t *Trail) Maintain() (head uint64, err error) {
 type maintained struct {
 	first, head uint64
 	payloads    map[string]bool
-	ledger      int64 // its size
+	ledger      int64 // the ledger's size
 }

@@ -82,7 +82,7 @@ type Trail struct {
 	chainer   *record.Chainer
 	buf       []byte
 	identity  []attribute.KeyValue // of the writer record
-	announced uint64               // the first seq of the last segment that got it
+	announced uint64               // the first seq of the last segment that got the writer record
 	observer  func([]record.Line)
 	closed    bool
 	ageTimer  *time.Timer
@@ -128,7 +128,7 @@ func Open(config Config) (*Trail, error) {
 	if err := t.locked(func() error { return nil }); err != nil {
 		return nil, errors.Join(err, t.release())
 	}
-	t.startUpkeep() // what a killed writer left undone
+	t.startUpkeep() // finish what a killed writer left undone
 	t.watchAge()
 	return t, nil
 }
@@ -159,7 +159,7 @@ func (t *Trail) Identify(attrs ...attribute.KeyValue) {
 	if !t.Leased {
 		t.announced = 0
 	}
-	disk.InheritAll(t.Dir) // what this process has made there while starting, and what an earlier one left
+	disk.InheritAll(t.Dir) // under root, gives the folder's owner what this or an earlier process made
 }
 
 // Observe has observer called with all lines that this writer has written, the

@@ -83,7 +83,7 @@ func (m *earlier) add(e *query.Entry) {
 	switch transcribed := e.Get(telemetry.KeySource) != ""; e.Event() {
 	case telemetry.EventTurnStart, telemetry.EventTurnInput:
 		if transcribed && e.Event() == telemetry.EventTurnInput {
-			return // the ledger knows it
+			return // the ledger already has this input
 		}
 		turn := telemetry.Turn{Agent: get(telemetry.KeyAgentName), ID: get(telemetry.KeyAgentID), Traceparent: traceparent, Started: e.Time()}
 		prompted := e.Get(telemetry.KeyContinues) == ""

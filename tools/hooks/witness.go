@@ -193,7 +193,7 @@ func (r *recording) witnessTurnEnd(turn *pastTurn, outcome telemetry.Outcome, te
 		r.batch.EndTurn(r.ctx, &turn.Turn, outcome, textAttribute(text)...)
 	case outcome == telemetry.Unknown:
 		return
-	case open != nil && open.Traceparent == turn.Traceparent && outcome != telemetry.OK: // a hook tells of one that ends well
+	case open != nil && open.Traceparent == turn.Traceparent && outcome != telemetry.OK: // a hook reports a turn that ends well
 		r.endTurn(open, outcome, text, "")
 	case turn.Outcome == telemetry.Unknown:
 		r.batch.Event(telemetry.WithTraceparent(r.ctx, turn.Traceparent, ""), telemetry.EventTurnLate, append(textAttribute(text), telemetry.KeyOutcome.String(string(outcome)))...)
@@ -325,7 +325,7 @@ func (r *recording) endTranscribed(open *openCall, c *agents.Call) {
 // settle ends an open call whose result the transcript has by now, and reports whether it did.
 func (r *recording) settle(open *openCall) bool {
 	if r.tail == nil && r.batch.Past.Time.IsZero() {
-		r.tail = append(r.event.Tail(), new(agents.Event)) // which notes that it has been read
+		r.tail = append(r.event.Tail(), new(agents.Event)) // the empty event marks the tail as read
 	}
 	hooks := r.event
 	defer func(past telemetry.Past) { r.event, r.batch.Past = hooks, past }(r.batch.Past)

@@ -19,11 +19,13 @@ func (r *Relay) watchFiles(request *Request, record *telemetry.Request) {
 		project = history.ProjectOf(r.Directory)
 	}
 	request.watched = true
-	_ = r.History.Begin(history.Call{ID: request.call.ID(), Writer: r.Trail.Writer, Project: project, Named: history.NamedBy(record)}) // nothing is then found
+	// If this fails, End finds no changes.
+	_ = r.History.Begin(history.Call{ID: request.call.ID(), Writer: r.Trail.Writer, Project: project, Named: history.NamedBy(record)})
 }
 
-// end adds a call's end record, with what it has changed. Finding nothing says
-// nothing, since the server may mean other files by the paths, as in a container.
+// end adds a call's end record, with the files that it changed. If none changed, the
+// record does not say so, since a server in a container may mean other files by the
+// same paths.
 func (r *Relay) end(batch *telemetry.Batch, request *Request, result *telemetry.Result) {
 	if request.watched {
 		if report := r.History.End(request.call.ID(), history.Ending{}); len(report.Changes) > 0 {

@@ -40,7 +40,7 @@ type client struct {
 	mu          sync.Mutex
 	session     string
 	protocol    string
-	isStateless bool                 // as the latest request was
+	isStateless bool                 // the latest request was stateless
 	handshake   [][]byte             // initialize and notifications/initialized, to open another session
 	barrier     <-chan struct{}      // closed once the server has the last message that others must not overtake
 	cancellable map[jsonrpc.ID]*post // stateless requests in flight

@@ -61,9 +61,9 @@ type Step struct {
 	Agent string `json:"agent,omitempty"`
 	Text  string `json:"text,omitempty"`
 	Cut   bool   `json:"cut,omitzero"`
-	// Findings are the titles of a call's.
+	// Findings are the titles of a call's findings.
 	Findings []string `json:"findings,omitempty"`
-	// LeftAlike are the files that its command set out to change, and is not known to have.
+	// LeftAlike are the files that its command set out to change, but is not known to have changed.
 	LeftAlike []string `json:"-"`
 }
 
@@ -111,7 +111,7 @@ func Tell(ctx context.Context, from *query.Trail, q query.Query, session *query.
 	}
 	for _, t := range told {
 		s.teller.add(t)
-		if end := t.end(); end.After(session.End) { // which a list of sessions does not wait for
+		if end := t.end(); end.After(session.End) { // a list of sessions does not count this late end
 			session.End = end
 		}
 	}

@@ -27,8 +27,9 @@ type History struct {
 // PrunedYoung reports whether records are gone that would be recent.
 func (h History) PrunedYoung() bool { return time.Since(h.PrunedTo) < YoungHistory }
 
-// History takes the time of pruned records from the checkpoints before them. Whoever
-// prunes can give later records any time, but cannot change those checkpoints.
+// History says how far back the trail goes. It dates pruned records by the checkpoints
+// before them, since whoever prunes can give later records any time, but cannot change
+// those checkpoints.
 func (s *Snapshot) History() (h History) {
 	var gone uint64
 	declared, _ := seal.ReadCheckpoints(s.Dir, `"pruned":`) // verifying reports a failure
@@ -43,7 +44,8 @@ func (s *Snapshot) History() (h History) {
 			h.From = segment.FirstTime()
 		}
 		if segment.First > next {
-			gone, h.PrunedTo = max(gone, segment.First-1), segment.FirstTime() // which is all that format 1 has to go by
+			// Format 1 has no checkpoint to go by, only the time of the next record.
+			gone, h.PrunedTo = max(gone, segment.First-1), segment.FirstTime()
 		}
 		next = segment.Last + 1
 	}

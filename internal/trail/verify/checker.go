@@ -32,7 +32,7 @@ type checker struct {
 	inFile   [2]uint64        // the seqs of its first and its last record
 	payloads map[string]error // of this file, by hash
 	lacks    []lack
-	junk     junk // of this file
+	junk     junk // the lines of this file that are not records
 
 	head record.Link
 	// tied says that the next record must follow from head. It is false after a hole.

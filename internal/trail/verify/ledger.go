@@ -18,7 +18,7 @@ var ledgerFile = filepath.Join(seal.Folder, seal.LedgerName)
 // declared is what the ledger says is gone, merged.
 type declared struct{ erased, payloads, pruned seal.Runs }
 
-// readLedger checks the checkpoints that it has not read before. Each must hold by
+// readLedger checks the checkpoints that it has not read before. Each is checked against
 // the one before it, whatever has become of the records.
 func (c *checker) readLedger() {
 	all, err := seal.ReadCheckpoints(c.dir, "")
@@ -115,10 +115,10 @@ func (c *checker) isBoundary(seq uint64) bool {
 // end has the private keys as they were before the snapshot. If records were cut off,
 // these are not the keys that the last seal and the last checkpoint name.
 type end struct {
-	lines              int // of the ledger at that moment
+	lines              int // how many checkpoints the ledger had at that moment
 	record, checkpoint seal.Key
 	sealedTo           uint64
-	restarted          bool // the machine has, since the last seal
+	restarted          bool // the machine has restarted since the last seal
 	err                error
 }
 
@@ -134,7 +134,8 @@ func (c *checker) readKeys() {
 		}
 		return 0
 	}
-	// A writer may add a checkpoint between the two. Each try reads only the new ones.
+	// A writer may add a checkpoint between the reading of the keys and of the ledger, so
+	// this repeats until the ledger stays the same.
 	for attempt, before := 0, int64(-1); attempt < 100 && before != size(); attempt++ {
 		before = size()
 		c.end.wipe()

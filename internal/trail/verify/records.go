@@ -110,7 +110,7 @@ func (c *checker) read(r *record.Record) {
 		switch f.Change {
 		case "":
 			c.gaps++
-		case trail.ChangeAccepted: // the ledger has it
+		case trail.ChangeAccepted: // acceptances are read from the ledger
 		default:
 			if f.Change == trail.ChangeLost {
 				f.Kind, c.restarts = Missing, append(c.restarts, c.stretchOf(r.Seq).from.Digest)

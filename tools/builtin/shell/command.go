@@ -30,7 +30,7 @@ const (
 	drainTime = 500 * time.Millisecond
 )
 
-// A command is one run of a command line. Shell.start fills in all from shell on.
+// A command is one run of a command line. Shell.start fills in the fields from shell on.
 type command struct {
 	commandInput
 	timeout        time.Duration        // 0 for none
@@ -84,7 +84,7 @@ func (s *Shell) start(ctx context.Context, c *command) (err error) {
 	if s.kit.Trail != nil {
 		call.Writer = s.kit.Trail.Writer
 	}
-	_ = s.kit.History.Begin(call) // the command's end then says that its changes are not all known
+	_ = s.kit.History.Begin(call) // after a failure, command.end says that the changes are not all known
 	if err = c.run(ctx, dir); err != nil {
 		s.kit.History.End(c.watch, history.Ending{Declined: true})
 	}
@@ -184,7 +184,7 @@ func (c *command) wait(ctx context.Context) ending {
 	case <-ctx.Done():
 		end.outcome = telemetry.Cancelled
 		if !errors.Is(context.Cause(ctx), context.Canceled) {
-			end.outcome = telemetry.Interrupted // with its session
+			end.outcome = telemetry.Interrupted // the session ended, and the caller did not cancel
 		}
 	case <-c.shell.closing.Done():
 		end.outcome = telemetry.Interrupted
@@ -206,7 +206,7 @@ func (c *command) recordEnd(end ending, signal string) {
 	if c.stderr != nil {
 		attrs = append(attrs, telemetry.KeyStderrSize.Int64(c.stderr.total()))
 	}
-	if c.outlastsCall { // and so this record is listed by itself
+	if c.outlastsCall { // a job's end is listed by itself, so it repeats the command line
 		attrs = append(attrs, telemetry.KeyCommandLine.String(c.Command))
 	}
 	if signal != "" {
@@ -223,7 +223,7 @@ func (c *command) drain() {
 	}
 	cut := time.AfterFunc(drainTime, func() {
 		for _, pipe := range c.pipes {
-			_ = pipe.Close() // it may have ended
+			_ = pipe.Close() // the pipe may be closed already
 		}
 	})
 	defer cut.Stop()
