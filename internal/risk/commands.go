@@ -39,10 +39,14 @@ func forcePushes(c *effects.Command) bool {
 		return false
 	}
 	refs := c.After(2)
-	forcesRef := slices.ContainsFunc(refs, func(ref string) bool {
-		return strings.HasPrefix(ref, "+") || strings.HasPrefix(ref, ":") && isMainBranch(ref)
+	forcesRef := slices.ContainsFunc(refs, func(ref string) bool { return strings.HasPrefix(ref, "+") })
+	return forcesRef || c.Has("-f --force --mirror") || c.Has("--force-with-lease") && slices.ContainsFunc(refs, isMainBranch)
+}
+
+func deletesMainBranch(c *effects.Command) bool {
+	return isGit(c, "push") && !c.Has("-n --dry-run") && slices.ContainsFunc(c.After(2), func(ref string) bool {
+		return isMainBranch(ref) && (c.Has("-d --delete") || strings.HasPrefix(ref, ":"))
 	})
-	return forcesRef || c.Has("-f --force --mirror") || c.Has("--force-with-lease -d --delete") && slices.ContainsFunc(refs, isMainBranch)
 }
 
 func deletesRemoteBranch(c *effects.Command) bool {

@@ -15,7 +15,7 @@ type rule struct {
 	name string
 	// match returns the words that trip the rule, or nothing.
 	match func(*subject) string
-	// unless names an earlier, more specific rule. If that one matches, this one is not reported.
+	// unless names earlier, more specific rules. If one of those matches, this one is not reported.
 	unless string
 }
 
@@ -35,11 +35,12 @@ var rules = sync.OnceValue(func() []rule {
 		{name: "recursive-delete", match: uses(effects.Deleted, isWholeOrOutside)},
 		{name: "credentials-lost", match: usesCredentials(effects.Deleted | effects.Emptied), unless: "recursive-delete"},
 		{name: "force-push", match: runs(forcePushes)},
+		{name: "main-delete", match: runs(deletesMainBranch)},
 		{name: "hard-reset", match: either(runsOneOf(discardsWork), runs(revertsAll))},
 		{name: "drop-table", match: either(sparingTests(oneOf(dropsData)), statements(dropsAll, false))},
 		{name: "storage-wipe", match: either(sparingTests(oneOf(wipesStorage)), uses(effects.Written, isDisk))},
 		{name: "cloud-delete", match: runsOneOf(deletesInCloud)},
-		{name: "branch-rewrite", match: either(runsOneOf(rewritesBranch), runs(deletesRemoteBranch)), unless: "force-push"},
+		{name: "branch-rewrite", match: either(runsOneOf(rewritesBranch), runs(deletesRemoteBranch)), unless: "force-push main-delete"},
 		{name: "file-revert", match: uses(effects.Written, isReverted), unless: "hard-reset"},
 		{name: "folder-delete", match: either(uses(effects.Deleted|effects.Emptied, isFolderOrDatabase), runsCode(deletingCode)), unless: "recursive-delete"},
 		{name: "resource-delete", match: deletesResource()},

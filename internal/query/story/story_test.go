@@ -168,7 +168,7 @@ func TestASessionIsToldWhereverItsRecordsAre(t *testing.T) {
 					t.Errorf("%+v leads to other calls: %v", f, err)
 				}
 			}
-			expect(t, "findings", findings, "Tried to force-push or delete a branch, and was declined",
+			expect(t, "findings", findings, "Tried to force-push, and was declined",
 				"Sent a secret to the network by coder/shell", "Read a file of credentials")
 			if !strings.Contains(told.Findings[1].Detail, "first returned by coder/shell in call "+told.Steps[1].ID) || !strings.Contains(told.FileNotes[0], "more files than") {
 				t.Errorf("it says %q and %q", told.Findings[1].Detail, told.FileNotes)
