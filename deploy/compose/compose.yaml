@@ -43,7 +43,7 @@ services:
     read_only: true
     mem_limit: 512m
     volumes:
-      - ../kubernetes/collector/config.yaml:/etc/collector/config.yaml:ro
+      - ./collector.yaml:/etc/collector/config.yaml:ro
       - queue:/var/lib/collector
     ports: ["127.0.0.1:4317:4317", "127.0.0.1:4318:4318"]
     depends_on: [jaeger, prometheus, loki]

@@ -176,7 +176,7 @@ func TestDeployChartPlacesItsPods(t *testing.T) {
 	}
 }
 
-// plainFiles are the files of deploy/kubernetes that come from the chart, with their templates.
+// plainFiles are the files that come from the chart, by their paths from deploy/kubernetes, with their templates.
 var plainFiles = map[string]string{
 	"server/statefulset.yaml":      "tooltrail.server.statefulSet",
 	"server/service.yaml":          "tooltrail.server.service",
@@ -185,21 +185,24 @@ var plainFiles = map[string]string{
 	"collector/service.yaml":       "tooltrail.collector.service",
 	"collector/networkpolicy.yaml": "tooltrail.collector.networkPolicy",
 	"collector/config.yaml":        "tooltrail.collector.config",
+	"../compose/collector.yaml":    "tooltrail.collector.config",
 	"tokens/config.yaml":           "tooltrail.collector.config",
 }
 
 func TestDeployPlainManifestsComeFromTheChart(t *testing.T) {
 	const (
-		header = "# Made from ../../helm/templates: see docs/operating/deployment.md before changing it for everyone.\n"
+		header = "# Made from deploy/helm/templates: see docs/operating/deployment.md before changing it for everyone.\n"
 		// Each file becomes a string, so that Helm leaves its text alone.
 		asString = `text: {{ include %q (dict "Values" .Values "server" dict "plain" true) | quote }}`
 	)
 	copied := t.TempDir()
 	check(t, os.CopyFS(copied, os.DirFS(chart)))
 	for file, template := range plainFiles {
-		values := "{image: tooltrail, authentication: {secret: tokens}, collector: {authenticate: false}}"
+		values := "{image: tooltrail, authentication: {secret: tokens}}"
 		if strings.HasPrefix(file, "tokens/") {
 			values = "collector: {laptops: {secret: laptop-tokens}}"
+		} else if strings.Contains(file, "compose") { // which publishes its ports on localhost alone
+			values = "collector: {authenticate: false}"
 		}
 		writeText(t, filepath.Join(copied, "templates/plain.yaml"), fmt.Sprintf(asString, template))
 		rendered := output(t, renderCommand(t, copied, values, "--show-only=templates/plain.yaml"))
@@ -215,7 +218,7 @@ func TestDeployPlainManifestsComeFromTheChart(t *testing.T) {
 // What kustomize adds to those files is written by hand, and must come to the same.
 func TestDeployPlainManifestsEqualTheChart(t *testing.T) {
 	hashed := regexp.MustCompile(`\b(collector|back-ends)-\w{10}\b`)
-	for value, manifests := range map[string]string{"collector.authenticate=false": kustomize(t, "../kubernetes"), withLaptops: kustomizeWithTokens(t)} {
+	for value, manifests := range map[string]string{"collector.authenticate=true": kustomize(t, "../kubernetes"), withLaptops: kustomizeWithTokens(t)} {
 		fromChart := byName(t, renderExample(t, value, "servers[0].tokenSecret=wiki-tokens", "servers[1].tokenSecret=notes-tokens"))
 		plain := byName(t, hashed.ReplaceAllString(manifests, "$1"))
 		delete(plain, "Namespace mcp")

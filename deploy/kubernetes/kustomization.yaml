@@ -7,7 +7,7 @@ resources:
   - collector
   - sidecar # a server that speaks HTTP
   - stdio # a server that speaks stdio
-# components: [tokens] # has the Collector ask for tokens, and lets laptops in
+# components: [tokens] # lets laptops in, each with a token
 images:
   # Set newName and newTag to images that your cluster can pull.
   - {name: tooltrail, newName: tooltrail, newTag: local}

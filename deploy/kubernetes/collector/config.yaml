@@ -1,4 +1,4 @@
-# Made from ../../helm/templates: see docs/operating/deployment.md before changing it for everyone.
+# Made from deploy/helm/templates: see docs/operating/deployment.md before changing it for everyone.
 # The Collector's configuration, for Kubernetes and for Compose.
 #
 # tooltrail moves on once the Collector accepts a batch, so a batch is accepted
@@ -6,8 +6,8 @@
 receivers:
   otlp:
     protocols:
-      grpc: {endpoint: "0.0.0.0:4317"}
-      http: {endpoint: "0.0.0.0:4318"}
+      grpc: {endpoint: "0.0.0.0:4317", auth: {authenticator: bearertokenauth/servers}}
+      http: {endpoint: "0.0.0.0:4318", auth: {authenticator: bearertokenauth/servers}}
 
 processors:
   memory_limiter: {check_interval: 1s, limit_percentage: 80, spike_limit_percentage: 20}
@@ -33,13 +33,14 @@ exporters:
 
 extensions:
   health_check: {endpoint: "0.0.0.0:13133"}
+  bearertokenauth/servers: {filename: /run/secrets/collector/token}
   file_storage:
     directory: /var/lib/collector/queue
     create_directory: true
     fsync: true
 
 service:
-  extensions: [health_check, file_storage]
+  extensions: [health_check, file_storage, bearertokenauth/servers]
   pipelines:
     traces: {receivers: [otlp], processors: [memory_limiter], exporters: [otlp_http/traces]}
     logs: {receivers: [otlp], processors: [memory_limiter], exporters: [otlp_http/logs]}

@@ -1,4 +1,4 @@
-# Made from ../../helm/templates: see docs/operating/deployment.md before changing it for everyone.
+# Made from deploy/helm/templates: see docs/operating/deployment.md before changing it for everyone.
 # Only audited servers' pods may send to the Collector's ports for servers.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy

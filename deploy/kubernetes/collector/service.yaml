@@ -1,4 +1,4 @@
-# Made from ../../helm/templates: see docs/operating/deployment.md before changing it for everyone.
+# Made from deploy/helm/templates: see docs/operating/deployment.md before changing it for everyone.
 apiVersion: v1
 kind: Service
 metadata:

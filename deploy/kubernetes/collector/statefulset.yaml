@@ -1,4 +1,4 @@
-# Made from ../../helm/templates: see docs/operating/deployment.md before changing it for everyone.
+# Made from deploy/helm/templates: see docs/operating/deployment.md before changing it for everyone.
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
@@ -55,9 +55,12 @@ spec:
           volumeMounts:
             - {name: config, mountPath: /etc/collector, readOnly: true}
             - {name: queue, mountPath: /var/lib/collector}
+            - {name: collector-token, mountPath: /run/secrets/collector, readOnly: true}
       volumes:
         - name: config
           configMap: {name: collector}
+        - name: collector-token
+          secret: {secretName: "collector-token", defaultMode: 288}
   volumeClaimTemplates:
     - metadata:
         name: queue

@@ -1,4 +1,4 @@
-# Made from ../../helm/templates: see docs/operating/deployment.md before changing it for everyone.
+# Made from deploy/helm/templates: see docs/operating/deployment.md before changing it for everyone.
 # Only tooltrail's port can be reached, so no caller gets around it to the server.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy

@@ -1,4 +1,4 @@
-# Made from ../../helm/templates: see docs/operating/deployment.md before changing it for everyone.
+# Made from deploy/helm/templates: see docs/operating/deployment.md before changing it for everyone.
 # A StatefulSet, so that a replaced pod finds its trail and ships what is left in it.
 apiVersion: apps/v1
 kind: StatefulSet
@@ -45,6 +45,7 @@ spec:
             - {name: TOOLTRAIL_MAX_MESSAGE_BYTES, value: 16MB} # messages are held whole, within the memory limit
             - {name: TOOLTRAIL_OTLP, value: metadata}
             - {name: TOOLTRAIL_OTLP_ENDPOINT, value: "http://collector:4318"}
+            - {name: TOOLTRAIL_OTLP_HEADER, value: "Authorization: Bearer {file:/run/secrets/collector/token}"}
             - name: OTEL_RESOURCE_ATTRIBUTES
               value: k8s.namespace.name=$(POD_NAMESPACE),k8s.pod.name=$(POD_NAME),k8s.pod.uid=$(POD_UID),k8s.node.name=$(NODE_NAME)
             - {name: OTEL_METRIC_EXPORT_INTERVAL, value: "15000"}
@@ -73,11 +74,14 @@ spec:
             - {name: trail, mountPath: /var/lib/tooltrail}
             - {name: config, mountPath: /etc/tooltrail, readOnly: true}
             - {name: tokens, mountPath: /run/secrets/tooltrail, readOnly: true}
+            - {name: collector-token, mountPath: /run/secrets/collector, readOnly: true}
       volumes:
         - name: config
           configMap: {name: mcp}
         - name: tokens
           secret: {secretName: "tokens", defaultMode: 288} # 0440
+        - name: collector-token
+          secret: {secretName: "collector-token", defaultMode: 288}
         - name: scratch # the server's /tmp
           emptyDir: {sizeLimit: 256Mi}
   volumeClaimTemplates:

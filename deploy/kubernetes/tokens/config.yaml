@@ -1,4 +1,4 @@
-# Made from ../../helm/templates: see docs/operating/deployment.md before changing it for everyone.
+# Made from deploy/helm/templates: see docs/operating/deployment.md before changing it for everyone.
 # The Collector's configuration, for Kubernetes and for Compose.
 #
 # tooltrail moves on once the Collector accepts a batch, so a batch is accepted

@@ -1,5 +1,4 @@
-# Makes the Collector ask the servers for a token, and opens its route for laptops.
-# It needs the Secrets collector-token and laptop-tokens: see docs/operating/deployment.md.
+# Opens the Collector's route for laptops. It needs the Secret laptop-tokens: see docs/operating/deployment.md.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 configMapGenerator:
@@ -7,19 +6,6 @@ configMapGenerator:
     behavior: replace
     files: [config.yaml]
 patches:
-  - target: {kind: StatefulSet}
-    patch: |
-      - op: add
-        path: /spec/template/spec/volumes/-
-        value: {name: collector-token, secret: {secretName: collector-token, defaultMode: 288}}
-      - op: add
-        path: /spec/template/spec/containers/0/volumeMounts/-
-        value: {name: collector-token, mountPath: /run/secrets/collector, readOnly: true}
-  - target: {kind: StatefulSet, labelSelector: app.kubernetes.io/component=mcp-server}
-    patch: |
-      - op: add
-        path: /spec/template/spec/containers/0/env/-
-        value: {name: TOOLTRAIL_OTLP_HEADER, value: "Authorization: Bearer {file:/run/secrets/collector/token}"}
   - target: {kind: StatefulSet, name: collector}
     patch: |
       - op: add
