@@ -41,7 +41,8 @@ func (b *bench) reading() error {
 	return errors.Join(b.readHistory("plain", 20, 0), b.readHistory("varied", 10_000, 0.4))
 }
 
-// readHistory takes the number of tool names, and the share of calls that have a secret of their own.
+// readHistory measures the reading of a history with the given number of tool names. secrets is the
+// share of calls that have a secret of their own.
 func (b *bench) readHistory(name string, tools int, secrets float64) error {
 	calls, dir := b.Calls*historyFactor, filepath.Join(cmp.Or(b.Histories, b.scratch), name)
 	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {

@@ -182,7 +182,7 @@ func BenchmarkEncode(b *testing.B) {
 		if e.Logs.Size()+e.Spans.Size() >= encode.BatchBytes {
 			for _, batch := range []*encode.Batch{&e.Logs, &e.Spans} {
 				batch.Request(batch.Items)
-				batch.Restart(0) // or the same lines would count as delivered
+				batch.Restart(0) // otherwise the same lines would count as delivered
 			}
 		}
 	}

@@ -76,7 +76,7 @@ func (r *Result) exitIfTold(code string) {
 	}
 }
 
-// goesOn takes a command that is still running when its call ends.
+// goesOn notes that the command is still running when its call ends.
 func (r *Result) goesOn() { r.Outcome, r.Reason, r.Unfinished = telemetry.Unknown, NoExitCode, true }
 
 // numberAfter returns the number that follows the last label in text. The last

@@ -105,7 +105,7 @@ func readClaudeCode(e *Event, p skim.Object) {
 	}
 }
 
-// readClaudeCodeExit takes the details of a command's result, and the text of its failure.
+// readClaudeCodeExit finds how a command ended, from the details of its result and the text of its failure.
 func readClaudeCodeExit(r *Result, details skim.Object, failure string) {
 	if first, _, _ := strings.Cut(failure, "\n"); r.Outcome == telemetry.Error {
 		r.exit(strings.TrimPrefix(first, "Exit code "))

@@ -179,7 +179,8 @@ func (r *claudeCodeReader) result(p, block skim.Object) {
 	r.finish(id, result)
 }
 
-// expansion takes the text of a skill that the user has called. The commands in it have run, and no hook has seen that.
+// expansion handles the text of a skill that the user has called. The commands in it have run, and
+// no hook has seen that.
 func (r *claudeCodeReader) expansion(id, byCall, text string) {
 	c := Call{ID: id, Name: skillTool, Arguments: `{"skill":` + skim.Quote(r.command) + "}", Unhooked: true}
 	if byCall == "" && r.command != "" {

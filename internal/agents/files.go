@@ -32,7 +32,7 @@ type Files struct {
 
 // An Edition is one installation of a client.
 type Edition struct {
-	// Title is empty if it is the client's.
+	// Title is empty if it is the same as the client's.
 	Title string
 	// Any of Homes shows that it is on this machine.
 	Homes []string
@@ -44,7 +44,7 @@ type Edition struct {
 type Switch struct {
 	Files []string
 	Key   []string
-	Value string // or an item, if the setting is a list
+	Value string // the value, or one item if the setting is a list
 	// SparesManaged is set if an administrator's hooks run nevertheless.
 	SparesManaged bool
 	// PinnedIn, if set, is an administrator's file in which the value true holds against all others.

@@ -100,7 +100,7 @@ func readGeminiTurnEnd(e *Event) {
 	}
 }
 
-// readGeminiExit takes what the model is told of a command, and what the user is shown.
+// readGeminiExit finds how a command ended, from the text for the model and the display for the user.
 func readGeminiExit(c *Result, text, display string) {
 	if strings.HasPrefix(text, "<untrusted_context") {
 		_, text, _ = strings.Cut(text, "\n")

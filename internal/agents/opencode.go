@@ -84,7 +84,7 @@ func readOpencode(e *Event, p skim.Object) {
 	}
 }
 
-// opencodeFailure takes the name of the error with which a turn has ended.
+// opencodeFailure returns the outcome of a turn that ended with the named error.
 func opencodeFailure(name string) telemetry.Outcome {
 	if name == "MessageAbortedError" {
 		return telemetry.Cancelled

@@ -16,7 +16,7 @@ var Unknown = &Client{
 	Hooks: &Hooks{Format: claudeCode.Hooks.Format, Read: readUnknown},
 }
 
-// readUnknown takes Claude Code's events in any spelling, such as pre_tool_use.
+// readUnknown accepts Claude Code's events in any spelling, such as pre_tool_use.
 func readUnknown(e *Event, p skim.Object) {
 	for _, name := range e.Client.Hooks.Format.Events() {
 		if strings.EqualFold(name, strings.ReplaceAll(e.Name, "_", "")) {

@@ -48,7 +48,7 @@ func groupNamed(name string) prefix {
 	return prefix{}
 }
 
-// prefixNamed takes a program's name, or that and one of its subcommands.
+// prefixNamed looks a prefix up by its program's name, or by the name and a subcommand.
 func prefixNamed(name string) (prefix, bool) {
 	switch name {
 	case "aws-vault exec", "doppler run", "dotenvx run", "infisical run", "mise exec", "mise x", "op run", "dotenv":

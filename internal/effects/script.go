@@ -162,7 +162,7 @@ func (r *reading) extent() Extent {
 	return Itself
 }
 
-// addMentions takes any word for a file that could be the name of one.
+// addMentions adds every word that could be a file's name as a mentioned file.
 func (r *reading) addMentions() {
 	for _, word := range r.Args {
 		if strings.HasPrefix(word, "-") {

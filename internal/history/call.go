@@ -15,7 +15,7 @@ import (
 
 // A Call is a tool call that is about to run.
 type Call struct {
-	// ID is its span's. Writer is the trail's writer that will end it, if it has one.
+	// ID is its span's id. Writer is the trail's writer that will end it, if it has one.
 	ID, Writer string
 	// Project is the folder that it works in, as from [ProjectOf].
 	Project string

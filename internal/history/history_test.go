@@ -124,7 +124,7 @@ func TestGitsRulesDecideWhatIsSeen(t *testing.T) {
 		r.expect(r.call(change), fmt.Sprintf(seen, ""))
 		r.expect(r.call(func() {
 			r.put("rules", "src\nignored/other\n")
-			r.must(os.Rename(r.at("rules"), r.at(".gitignore"))) // or the helper may find it empty
+			r.must(os.Rename(r.at("rules"), r.at(".gitignore"))) // renamed into place, so that the helper never finds it empty
 			change()
 		}), fmt.Sprintf(seen, `".gitignore",`)) // which hides nothing
 		r.expect(r.call(func() { r.put("src/a", "unseen") }), `{"created":[],"changed":[],"deleted":[]}`)

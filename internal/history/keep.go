@@ -239,7 +239,8 @@ type Kept struct {
 // ErrGone says that a record's copies are no longer there.
 var ErrGone = errors.New("its copies have been removed or erased")
 
-// Open takes the Kept of a report. The hash in it proves that the list of changes is the one that was recorded.
+// Open opens the copies that a report's Kept field names. The hash in that field proves that the
+// list of changes is the one that was recorded.
 func (s *Store) Open(kept string) (*Kept, error) {
 	id, digits, _ := strings.Cut(kept, "-")
 	sum, _ := hex.DecodeString(digits)

@@ -194,7 +194,7 @@ func (l *look) readLevel(depth int) {
 	}
 }
 
-// readFolder takes a folder that has gone for an empty one, and then returns its parent's Stat.
+// readFolder treats a folder that has gone as an empty one, and then returns its parent's Stat.
 func readFolder(dir string, deadline time.Time) (stat Stat, list entries, err error) {
 	file, err := open(dir)
 	if err == nil {

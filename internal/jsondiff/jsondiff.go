@@ -21,7 +21,7 @@ type Difference struct {
 	After  string `json:"after,omitempty"`
 }
 
-// Compare takes two documents.
+// Compare returns the differences between two JSON documents.
 func Compare(before, after string) []Difference {
 	return appendDifferences(nil, "", before, after, maxDiffDepth)
 }

@@ -74,7 +74,7 @@ func (e *Entry) Whole(key attribute.Key) (string, error) {
 	return e.End.Whole(key)
 }
 
-// name is the tool's, or the method of any other request.
+// name is the tool's name, or the method of any other request.
 func (e *Entry) name() string {
 	if tool := e.First().Get(telemetry.KeyTool); tool != "" {
 		return tool

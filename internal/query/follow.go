@@ -137,7 +137,7 @@ func (f *follower) offerOpen(call *record.Call, outcome telemetry.Outcome) {
 	f.offer(table, call)
 }
 
-// offer takes a table of one row, and that row's records.
+// offer adds an entry to the batch if the query picks it. table has its one row, and call its records.
 func (f *follower) offer(table *index.Table, call *record.Call) {
 	b := &batch{Table: table, source: *sourceOf(call.First()), records: map[uint64]record.Record{}}
 	for _, r := range append([]record.Record{call.Start, call.End}, call.Within...) {

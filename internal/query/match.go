@@ -83,7 +83,8 @@ func (m *matcher) addIDs() {
 	}
 }
 
-// traceTest takes the starts of traces' ids. Of several, it compares as many digits as the shortest has.
+// traceTest returns a test for the traces whose ids start with these prefixes. It compares as many
+// digits as the shortest has.
 func traceTest(traces []string) func(id uint64, trace uint32) bool {
 	digits, starts := index.TraceDigits, []uint32{}
 	for _, trace := range traces {

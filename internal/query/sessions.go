@@ -20,7 +20,7 @@ import (
 // A Session is one run of an agent, or else one connection to a server. Its counts
 // are of the calls that the query selects.
 type Session struct {
-	// ID is whichever of the two below it has.
+	// ID is Conversation or MCP, whichever the session has.
 	ID           string `json:"id"`
 	Conversation string `json:"gen_ai.conversation.id,omitempty"`
 	MCP          string `json:"mcp.session.id,omitempty"`

@@ -182,7 +182,8 @@ func (w *walk) stitch(i int, b *batch) {
 	}
 }
 
-// isRelayed takes an open call, whose start its table has kept, and its end if it has one.
+// isRelayed reports whether a wrapper's record stands for an open call, whose start its table has
+// kept. end is nil if it has none.
 func (w *walk) isRelayed(it item, end *batch) bool {
 	return slices.ContainsFunc(w.relayed[it.ID], func(wrapper record.Record) bool {
 		hook, _ := record.Parse(skim.ReadOnly(it.Mark(it.Row, index.Kept).Text))

@@ -195,7 +195,7 @@ func (b *Batch) appendMember(l *Line, m *member) {
 	b.buf = payload.appendReference(b.buf[:start], m.Key)
 }
 
-// appendName takes a name that needs no escaping.
+// appendName appends a member's name, which must need no escaping.
 func appendName(out []byte, name string) []byte {
 	return append(append(append(out, `,"`...), name...), `":`...)
 }

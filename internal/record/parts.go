@@ -40,7 +40,7 @@ func rankOf(key attribute.Key, level telemetry.Level) rank {
 	return rankFact
 }
 
-// rankOfMember takes a name as a line has it.
+// rankOfMember is rankOf for a name as it stands in a line, which may have the payload suffix.
 func rankOfMember(name string) rank {
 	return rankOf(attribute.Key(strings.TrimSuffix(name, telemetry.PayloadSuffix)), telemetry.Describe(attribute.Key(name)).Level)
 }

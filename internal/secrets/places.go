@@ -23,7 +23,7 @@ type places struct {
 }
 
 func (p *places) sources() []redact.Source {
-	lines := func(names []string) string { return strings.Join(append(names, ""), "\n") } // which is a copy
+	lines := func(names []string) string { return strings.Join(append(names, ""), "\n") } // the result is a copy
 	return []redact.Source{{Text: lines(p.sure), Kind: redact.Places}, {Text: lines(p.likely), Kind: redact.LikelyPlaces}}
 }
 
@@ -106,7 +106,7 @@ func hostsInURLs(text string) (found []string) {
 	return found
 }
 
-// hostOf takes an address without its scheme.
+// hostOf returns the host of an address that has no scheme.
 func hostOf(address string) string {
 	before := func(text, delimiters string) string { return text[:strings.IndexAny(text+"\n", delimiters+"\n")] }
 	authority := before(address, `/?#"' \`)

@@ -90,7 +90,7 @@ func (p *Provenance) OfCall(req *telemetry.Request) telemetry.Sources {
 		named, at.likely = c.namedBy(req)
 	}
 	for _, path := range append(slices.Clip(req.Paths), req.Directory) {
-		if !strings.ContainsAny(path, "\n=\"") { // or a tool's text has been taken for one
+		if !strings.ContainsAny(path, "\n=\"") { // otherwise it is text that was mistaken for a path
 			at.sure = append(at.sure, path)
 		}
 	}
@@ -126,7 +126,7 @@ func supplied(sources []redact.Source) []redact.Source {
 	return sources
 }
 
-// add takes a path, which may be a pattern or a folder, if it is to files of credentials.
+// add notes the files of credentials that a path leads to. It may be a pattern or a folder.
 func (c *call) add(path string) {
 	paths := []string{path}
 	// Wildcards further up could make a walk of the whole disk.

@@ -199,7 +199,7 @@ func TestAValueIsMaskedInWhateverFormItsCallShowsIt(t *testing.T) {
 	eachFile(t, func(r *rig, name, text, _ string, secrets []string) {
 		bare := strings.Join(secrets, "\n")
 		r.write(name, text)
-		r.expect(r.shell("cat README.md", secrets[0]), secrets[:1]) // or masking it proves nothing
+		r.expect(r.shell("cat README.md", secrets[0]), secrets[:1]) // it must show here, or masking it later proves nothing
 		for _, command := range []string{"cut -d= -f2 " + name, "cd " + filepath.Dir(name) + " && awk 1 <" + filepath.Base(name), "cat " + name + "*", `python3 -c "f('./` + name + `')"`} {
 			r.dir = r.TempDir()
 			r.expect(r.shell(command, bare), []string{command}, secrets...)

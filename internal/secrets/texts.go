@@ -48,7 +48,7 @@ func (c *call) namedBy(req *telemetry.Request) (paths, places []string) {
 		text := strings.TrimPrefix(skim.Text(value), "file://")
 		if paths = append(paths, c.absolute(text)); strings.Contains(text, "://") {
 			places = append(places, hostsInURLs(text)...)
-		} else if !strings.ContainsAny(text, "\n=") { // or it is a file's content
+		} else if !strings.ContainsAny(text, "\n=") { // otherwise it is a file's content
 			places = append(places, text)
 		}
 	}

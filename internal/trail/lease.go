@@ -35,7 +35,7 @@ type lease struct {
 
 func leasePath(dir, writer string) string { return filepath.Join(dir, layout.LeasesName, writer) }
 
-// readLease takes one that is damaged for one that says nothing.
+// readLease treats a damaged lease as an empty one.
 func readLease(dir, writer string) (l lease, holds bool, err error) {
 	path := leasePath(dir, writer)
 	info, err := os.Stat(path)

@@ -60,7 +60,7 @@ func Describe(req *telemetry.Request, dir string) (workingDir string) {
 	return req.Directory
 }
 
-// commandLine takes a list as a program and its arguments. Of several commands,
+// commandLine reads a list as a program and its arguments. Of several commands,
 // which a tool may choose between, it gives each on a line.
 func commandLine(arguments string) string {
 	var lines []string

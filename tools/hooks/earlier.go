@@ -41,7 +41,7 @@ func readEarlier(dir, session string) (*earlier, error) {
 	return earlierIn(opened, session, now)
 }
 
-// earlierIn takes a trail, and when that was opened.
+// earlierIn reads what a trail already has of a session. at is when the trail was opened.
 func earlierIn(opened *query.Trail, session string, at time.Time) (*earlier, error) {
 	m := &earlier{read: at, turns: map[string][]*pastTurn{}}
 	q := query.Query{Filter: query.Filter{Session: names.Exactly(session)}, Rows: filter.Turns | filter.Relayed, Archives: true}

@@ -96,7 +96,7 @@ func (l *ledger) has(key ledgerKey) bool {
 	return found
 }
 
-// add takes effect for other processes with save.
+// add notes a key. Other processes see it only after save.
 func (l *ledger) add(key ledgerKey) {
 	d := l.day(key.day)
 	d.keys[key.sum], d.added = struct{}{}, binary.BigEndian.AppendUint64(d.added, key.sum)

@@ -162,7 +162,7 @@ func (t *Transcriber) record(f *reading, closing bool) error {
 	}
 	records := r.batch.Uncommitted()
 	if r.commit(); r.err != nil {
-		t.ledger.days, t.earlier, f.unsaved = nil, nil, nil // so that all of it is tried again
+		t.ledger.days, t.earlier, f.unsaved = nil, nil, nil // forget the progress, so that all of it is tried again
 		return r.err
 	}
 	if taken > 0 {

@@ -69,7 +69,7 @@ func (r *recording) prompt() {
 	}
 }
 
-// continueTurn takes a notice of the client's to its model, such as that a command has ended.
+// continueTurn handles a notice from the client to its model, such as that a command has ended.
 func (r *recording) continueTurn() {
 	if e := r.event; r.session.turn(e.AgentID) == nil {
 		r.startTurn(e.Text, false)

@@ -47,7 +47,7 @@ func (j Judge) Before(req *telemetry.Request, mask func(string) (string, redact.
 	return names
 }
 
-// assess takes the repository that a call runs in for its project. Most calls trip
+// assess treats the repository that a call runs in as its project. Most calls trip
 // no rule even within their own folder, and need no look at the disk.
 func assess(call risk.Call) risk.Assessment {
 	if call.Command != "" || call.Paths != nil || call.Changed != nil {

@@ -14,7 +14,8 @@ import (
 // endpointPatience is how long a stream may take to name where messages go.
 const endpointPatience = 10 * time.Second
 
-// mayBeLegacy takes the answer to initialize. These are the statuses after which the specification has a client try HTTP+SSE.
+// mayBeLegacy reports whether the answer to initialize has a status after which the specification
+// has a client try HTTP+SSE.
 func mayBeLegacy(response *http.Response) bool {
 	return slices.Contains([]int{http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed}, response.StatusCode)
 }

@@ -116,7 +116,7 @@ func panel(t *testing.T, dashboard, title string) string {
 			Targets []struct{ Expr string }
 		}
 	}
-	_ = json.Unmarshal([]byte(readText(t, "../../grafana/"+dashboard)), &board) // or there is no such panel
+	_ = json.Unmarshal([]byte(readText(t, "../../grafana/"+dashboard)), &board) // if this fails, the panel is not found
 	for _, p := range board.Panels {
 		if p.Title == title {
 			return strings.NewReplacer("$__range", "7d", "$team", ".*", "$server", ".+", "$tool", ".*", "$quiet", "0").Replace(p.Targets[0].Expr)

@@ -17,13 +17,13 @@ import (
 func (w *world) ownEtc() {
 	t := w.T
 	layers := filepath.Join(os.Getenv(programsVariable), "etc") // a test's own folder can have a comma, which ends an option
-	_ = os.Mkdir(layers, 0o755)                                 // or mounting fails
+	_ = os.Mkdir(layers, 0o755)                                 // if this fails, so does mounting
 	if err := unix.Mount("tmpfs", layers, "tmpfs", 0, ""); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = unix.Unmount(layers, unix.MNT_DETACH) })
 	upper, work := layers+"/upper", layers+"/work"
-	_, _ = os.Mkdir(upper, 0o755), os.Mkdir(work, 0o755) // or mounting fails
+	_, _ = os.Mkdir(upper, 0o755), os.Mkdir(work, 0o755) // if this fails, so does mounting
 	if err := unix.Mount("overlay", "/etc", "overlay", 0, fmt.Sprintf("lowerdir=/etc,upperdir=%s,workdir=%s", upper, work)); err != nil {
 		t.Fatal(err)
 	}

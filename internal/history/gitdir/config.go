@@ -117,7 +117,7 @@ func (r *Repository) readConfig(paths ...string) (c config) {
 	return c
 }
 
-// allConfig is the machine's, the user's and the repository's.
+// allConfig reads the git config of the machine, the user and the repository.
 func (r *Repository) allConfig() config {
 	return r.readConfig("/etc/gitconfig", filepath.Join(userFolder(), "config"), withHome("~/.gitconfig"),
 		filepath.Join(r.common, "config"), filepath.Join(r.own, "config.worktree"))

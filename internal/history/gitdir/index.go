@@ -23,7 +23,7 @@ type Index []tracked
 
 type tracked struct {
 	path string
-	// These are the file's, when git last looked at it.
+	// These are the file's size and time when git last looked at it.
 	size, modified uint32
 }
 

@@ -55,7 +55,7 @@ type Watch struct {
 	secrets findings.Secrets
 }
 
-// NewWatch takes the filter that picks the rows, which each finding's own then narrows.
+// NewWatch returns a Watch for the rows that picks selects. Each finding's own filter narrows that one.
 func NewWatch(picks filter.Filter) *Watch {
 	return &Watch{filter: picks, found: map[findings.Concern]*Finding{}, listed: map[findings.Concern]int{}}
 }

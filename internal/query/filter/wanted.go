@@ -65,7 +65,7 @@ const (
 	Findings                      // the same, for an answer that only shows them
 	Sources                       // which servers returned which secrets
 	Content                       // what an erasure can remove
-	ExitCodes                     // which some clients do not tell
+	ExitCodes                     // exit codes, which some clients do not report
 	Halves                        // a call's start and end as rows of their own, which no index has
 	Lines                         // the records of all rows that are picked, since all will be listed
 	Firsthand                     // every column from the records, and none from an index

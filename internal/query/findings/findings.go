@@ -60,7 +60,7 @@ func (c Concern) Severity() telemetry.FindingSeverity {
 	return telemetry.FindingNamed(cmp.Or(c.Rule, string(c.Kind))).Severity
 }
 
-// HasName takes *, a severity, a kind, a rule or a key.
+// HasName reports whether name is *, or the concern's severity, kind, rule or key.
 func (c Concern) HasName(name string) bool {
 	return name == "*" || name == string(c.Kind) || name == c.Rule || isSeverity(name) && name == string(c.Severity()) || isKey(name) && name == c.Key()
 }

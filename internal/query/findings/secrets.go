@@ -63,7 +63,7 @@ func (w *Secrets) Passed(sent Sending) bool { return w.sources.Passed(sent) }
 
 func (w *Secrets) use(number uint32) *use { return &w.uses[(number-1)/useChunk][(number-1)%useChunk] }
 
-// Add takes a call that began before all that it has had, and whether the query
+// Add takes a call that began before all those added so far, and whether the query
 // picked it and has it in its time range.
 func (w *Secrets) Add(c Call, picked, inRange bool) {
 	if !c.isFollowed() {

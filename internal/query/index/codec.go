@@ -174,7 +174,7 @@ func decode(keys []byte, c *[columns]reader) (*Table, error) {
 	return t, nil
 }
 
-// decodeLists takes a bound on the number of marks.
+// decodeLists reads the lists column. maxMarks bounds the number of marks.
 func (t *Table) decodeLists(c *reader, maxMarks int) {
 	limit := len(c.data)
 	t.Callers, t.Tools, t.States = make([]Caller, c.below(limit)), make([]string, c.below(limit)), make([]State, c.below(limit))

@@ -27,7 +27,7 @@ type Table struct {
 	Rows []Row
 	// What many rows have in common is here once.
 	Callers []Caller
-	Tools   []string // or the methods of other requests
+	Tools   []string // names of tools, and the methods of other requests
 	States  []State
 	// Relayed has each wrapper's start record here that names a hook's call in an earlier table.
 	Relayed []string

@@ -23,7 +23,7 @@ var source embed.FS
 // which a test keeps equal to the index of some sample records.
 var version = sync.OnceValue(func() uint32 { return versionOf(source) })
 
-// versionOf takes this package's code.
+// versionOf hashes everything that decides what an index holds. own is this package's code.
 func versionOf(own fs.FS) uint32 {
 	sum := crc32.NewIEEE()
 	fmt.Fprintln(sum, agents.SettingsPaths(), agents.NotesPaths(), agents.CredentialsPaths(), agents.SchedulesPaths(), telemetry.Findings)

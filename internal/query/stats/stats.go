@@ -131,7 +131,7 @@ func (c *Counter) Add(tool uint32, at int64, outcome telemetry.Outcome, took int
 	*chunk, c.first, c.last = append(*chunk, s), min(c.first, s.second), max(c.last, s.second)
 }
 
-// Sum takes the time range, and how many steps a timeline may have, if one is wanted.
+// Sum returns the totals. If buckets is above 0, it adds a timeline of the range with at most that many steps.
 func (c *Counter) Sum(since, until time.Time, buckets int) (summary Summary) {
 	var work sync.WaitGroup
 	work.Go(func() { summary.Total = c.group(1, func(*sample) int { return 0 })[0] })

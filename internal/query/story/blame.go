@@ -48,7 +48,8 @@ type Author struct {
 // maxRenames is how many earlier names of a file are followed.
 const maxRenames = 20
 
-// Blame takes the absolute path of a file. Of q it takes the scope and Progress.
+// Blame finds the calls that wrote the lines of the file at an absolute path. Of q it uses only the
+// scope and Progress.
 func (c Copies) Blame(ctx context.Context, from *query.Trail, q query.Query, path string) (*Blame, error) {
 	path = history.RealPath(path)
 	now, content, err := c.Store.Read(path)

@@ -3,7 +3,7 @@ package text
 // A blob is a stretch of base64, such as an image. Any short word turns up in a
 // large one by chance.
 const (
-	// blobBytes is the least that counts as one.
+	// blobBytes is the least length that counts as a blob.
 	blobBytes = 200
 	// unlikelyBytes is the length from which text is not in a blob by chance.
 	unlikelyBytes = 12

@@ -173,7 +173,7 @@ func escapeAt(text []byte) (r rune, size int) {
 // A Search is satisfied where any of its texts is.
 type Search []needle
 
-// NewSearch takes texts of 1 to MaxBytes bytes.
+// NewSearch returns a search for texts, which must each have 1 to MaxBytes bytes.
 func NewSearch(texts ...string) (s Search) {
 	for _, text := range texts {
 		s = append(s, newNeedle(text))

@@ -25,7 +25,7 @@ type Sum struct {
 
 // Add adds another Sum.
 func (s *Sum) Add(other Sum) {
-	total := math.Round((s.known()+other.known())*1e12) / 1e12 // or JSON would show the errors of adding up
+	total := math.Round((s.known()+other.known())*1e12) / 1e12 // rounded so that JSON shows no floating-point noise
 	s.Responses += other.Responses
 	s.Input, s.Output, s.CacheRead, s.CacheWrite = s.Input+other.Input, s.Output+other.Output, s.CacheRead+other.CacheRead, s.CacheWrite+other.CacheWrite
 	s.Estimated = s.Estimated || other.Estimated
@@ -88,7 +88,7 @@ func (p *Pricer) State(totals Response) {
 	}
 }
 
-// Price takes the client's own cost where it states one, and else the list price.
+// Price uses the client's own cost where it states one, and else the list price.
 func (p *Pricer) Price(r Response) Sum {
 	s := Sum{Responses: 1, Input: r.Input, Output: r.Output, CacheRead: r.CacheRead, CacheWrite: r.CacheWrite, Priced: r.CostUSD}
 	if r.CostUSD > 0 || r.Input+r.Output == 0 {

@@ -242,7 +242,7 @@ func (x *comparison) fail(format string, args ...any) {
 	x.Findings = append(x.Findings, fmt.Sprintf(format, args...))
 }
 
-// failFor takes a format with a place for the count and one for the seqs.
+// failFor reports a failure for runs of records. format has a place for the count and one for the seqs.
 func (x *comparison) failFor(runs seal.Runs, format string) {
 	var listed []string
 	for _, run := range runs[:min(len(runs), maxListed)] {

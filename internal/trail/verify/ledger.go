@@ -100,7 +100,7 @@ func (c *checker) findStretches() {
 	}
 }
 
-// stretchOf takes a seq above 0.
+// stretchOf returns the stretch that holds seq, which must be above 0.
 func (c *checker) stretchOf(seq uint64) *stretch {
 	i, _ := slices.BinarySearchFunc(c.stretches, seq, func(s *stretch, seq uint64) int { return cmp.Compare(s.from.Seq, seq) })
 	return c.stretches[max(i-1, 0)]

@@ -13,7 +13,7 @@ import (
 // A HookClient is one edition of an agent client that can report its own tool calls.
 type HookClient struct {
 	*agents.Client
-	// Title is the edition's.
+	// Title is the edition's title.
 	Title string
 
 	edition  agents.Edition

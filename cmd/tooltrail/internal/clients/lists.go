@@ -54,7 +54,8 @@ func inProjects(paths, projects []string) (found []string) {
 	return found
 }
 
-// asList takes a list, or its JSON in a string, as VS Code's policies have it.
+// asList returns value as a list, or nil. It also accepts a list's JSON in a string, as VS Code's
+// policies have it.
 func asList(value *node) *node {
 	if value.is(kindString) {
 		doc, _ := parse(value.text, false) // what does not parse has no root

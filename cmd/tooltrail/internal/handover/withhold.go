@@ -127,7 +127,8 @@ func (c *censor) mayHaveWritten(step *story.Step, e *query.Entry) string {
 	return ""
 }
 
-// couldBePrivate takes a word of a call's arguments, and the path that it would be.
+// couldBePrivate reports whether a word of a call's arguments may name a private file. path is the
+// word as a path.
 func (c *censor) couldBePrivate(word, path string) bool {
 	info, err := os.Stat(path)
 	if err == nil && !info.Mode().IsRegular() || strings.Contains(word, "://") && !strings.HasPrefix(word, "file:") {

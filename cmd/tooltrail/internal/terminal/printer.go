@@ -85,7 +85,7 @@ func (p *Printer) JSON(line []byte) error {
 	return err
 }
 
-// write takes clean text. Flush reports a failure.
+// write prints text that has been cleaned already. Flush reports a failure.
 func (p *Printer) write(text string, style Style) {
 	if p.colour && style != Plain && text != "" {
 		text = "\x1b[" + string(style) + "m" + text + "\x1b[0m"

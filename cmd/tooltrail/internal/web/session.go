@@ -83,7 +83,7 @@ func (p *Page) copies(v *visit) (story.Copies, error) {
 	return p.Copies()
 }
 
-// session takes an id, and a text to find among its steps. With part=files it adds
+// session serves one session by id, and can find a text among its steps. With part=files it adds
 // the net change, of one path if that is given. With no part it does so if there is any.
 func (p *Page) session(v *visit) (any, error) {
 	session, err := v.trail.FindSession(v.Context(), v.query, v.FormValue("id"))

@@ -39,7 +39,7 @@ type listedSession struct {
 	Spent *spent `json:"spent,omitempty"`
 }
 
-// sessions takes the filters, a limit and an order.
+// sessions lists the sessions that pass the filters, with a limit and an order.
 func (p *Page) sessions(v *visit) (any, error) {
 	limit, _ := strconv.Atoi(v.FormValue("limit")) // anything else is the default
 	limit = min(cmp.Or(max(limit, 0), pageRows), maxSessions)

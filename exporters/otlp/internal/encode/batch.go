@@ -45,7 +45,7 @@ func (b *Batch) wants(seq uint64) bool { return !b.Off && (seq == 0 || seq > b.S
 // Size is how many bytes the batch holds.
 func (b *Batch) Size() int { return len(b.data) }
 
-// add takes data, which is b.data with one more item.
+// add records one more item. data is b.data with that item appended.
 func (b *Batch) add(data []byte, item Item) {
 	item.start, item.end = len(b.data), len(data)
 	b.data, b.Items = data, append(b.Items, item)

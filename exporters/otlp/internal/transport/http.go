@@ -37,7 +37,7 @@ func readHTTP(response *http.Response, body []byte) (Receipt, *Failure) {
 	return Receipt{}, failure
 }
 
-// readSuccess takes a body for an acceptance only if it is an export response.
+// readSuccess treats a body as an acceptance only if it is an export response.
 // The Collector sends that as protobuf. Loki, Prometheus and VictoriaLogs send
 // nothing, which is the same in protobuf, and some services send it as JSON.
 func readSuccess(mediaType string, body []byte) (Receipt, *Failure) {

@@ -50,7 +50,7 @@ func plainText(data string) string {
 	return strings.ReplaceAll(strings.ReplaceAll(strings.TrimPrefix(data, "\ufeff"), "\r\n", "\n"), "\r", "\n")
 }
 
-// readEntries takes any format that has its values in lines, and JSON.
+// readEntries reads any format that has its values in lines, and JSON.
 func readEntries(text string) (entries []entry) {
 	section := ""
 	for inArmor := false; text != ""; {
@@ -188,7 +188,7 @@ func readLiterals(name, line string) (entries []entry) {
 	return entries
 }
 
-// readJSON takes a valid JSON value. The elements of a list have its name.
+// readJSON appends the entries in a valid JSON value. The elements of a list get the list's name.
 func readJSON(name, value string, entries []entry, depth int) []entry {
 	const maxDepth = 32
 	switch {

@@ -30,7 +30,7 @@ type Rules struct {
 
 // A command takes a password in a flag whose name does not say so, or as its last word.
 type command struct {
-	name     string // or the start of it: mysql covers mysqldump
+	name     string // the name or its start: mysql covers mysqldump
 	flags    []string
 	attached bool   // only as -pPASSWORD; a separate word is something else
 	user     rune   // what parts a user from the password in the value
