@@ -36,8 +36,11 @@ type SystemLog struct {
 // Keep writes the line that verify prints. It never waits for long, and a
 // failure shows when the log is read.
 func (l *SystemLog) Keep(dir, origin string, head record.Link) {
+	if origin == "" {
+		return
+	}
 	connection, err := net.Dial("unixgram", l.Socket)
-	if err != nil || origin == "" {
+	if err != nil {
 		return
 	}
 	defer connection.Close()

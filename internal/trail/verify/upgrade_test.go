@@ -34,7 +34,9 @@ func TestTheUpgradeWaitsForACallOfAnEarlierVersion(t *testing.T) {
 			text := get(os.ReadFile(path))
 			head, _ := record.ParseLink(text[:len(text)-1])
 			chainer.Format1 = true
-			must(t, os.WriteFile(path, chainer.Append(text, &head, &lines(event, "earlier")[0], telemetry.Full), 0o600))
+			file := get(os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)) // the other writers must never see the file empty
+			get(file.Write(chainer.Append(nil, &head, &lines(event, "earlier")[0], telemetry.Full)))
+			must(t, file.Close())
 		}
 		want := func(format int) *Report {
 			t.Helper()
