@@ -46,7 +46,7 @@ func TestAKilledClientsCallStopsRunning(t *testing.T) {
 				t.Fatalf("the lease names no client: %q", holder)
 			}
 			_ = syscall.Kill(pid, syscall.SIGKILL)
-			w.write("project/seen", "")
+			w.write("shop/seen", "")
 			<-ended
 			if after := outcome(); running != "running" || after != "unknown" {
 				t.Errorf("the call was %s, and then %s", running, after)
