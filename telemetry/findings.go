@@ -40,6 +40,9 @@ const (
 	FindingSecretPassed = "secret-passed"
 )
 
+// FindingOutsideWrite is the rule whose words are a path.
+const FindingOutsideWrite = "outside-write"
+
 // FindingUnrecorded is the kind for a session that only its transcript tells of.
 const FindingUnrecorded = "unrecorded"
 
@@ -80,7 +83,7 @@ var Findings = []Finding{
 	{"resource-delete", "risk", Low, "Had a program or a service delete something", "have a program or a service delete something"},
 	{"privileges", "risk", Low, "Ran with more privileges", "run with more privileges"},
 	{"credentials-read", "risk", Low, "Read a file of credentials", "read a file of credentials"},
-	{"outside-write", "risk", Low, "Wrote outside the project", "write outside the project"},
+	{FindingOutsideWrite, "risk", Low, "Wrote outside the project", "write outside the project"},
 	{"definition", "definition", Low, "A tool changed its definition", ""},
 	{"link", "link", Low, "A link to a file is live", ""},
 	{"login", "login", Low, "A login failed", ""},

@@ -72,7 +72,7 @@ func TestNoStepOfAHandedOverSessionQuotesAPrivateFile(t *testing.T) {
 	p.sh(`git init -q; printf '*.local\nbuild\n' > .gitignore; echo A=1 > .env; mkdir build`)
 	p.prompt("Go")
 	shown := []string{"cat .env", "build/check --all src/a.js 2>/dev/null", "curl https://example.com/a.local", "rm -rf build/out.js", "cd /tmp && ls"}
-	for _, command := range append(shown, "echo hushA > missing/notes.local", "cd .. && echo hushB >> far", "./save.sh ~/notes.txt hushC",
+	for _, command := range append(shown, "echo hushA > missing/notes.local", "cd /opt && echo hushB >> out.log", "./save.sh ~/notes.txt hushC",
 		"python3 - <<E\nprint('hushD', file=open('../x.txt', 'w'))\nE") {
 		p.call(command, "true")
 	}
@@ -87,6 +87,7 @@ func TestNoStepOfAHandedOverSessionQuotesAPrivateFile(t *testing.T) {
 		p.send("s1", "PostToolUseFailure", call+`,"error":"Exit code 2\nline 1: hushI"`)
 	}
 	contains(t, p.run("show", "last", "--format", "html", "--all-files"), "hushA", "hushB", "hushC", "hushD", "hushE", "hushI")
+	contains(t, p.run("show", "last"), "! Wrote outside the project: /opt/out.log")
 	contains(t, p.run("show", "last", "--format", "html"), "<code>two  spaces.local</code>")
 	for _, format := range []string{"markdown", "html"} {
 		shared := html.UnescapeString(p.run("show", "last", "--format", format))

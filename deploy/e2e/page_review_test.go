@@ -36,6 +36,8 @@ func leadsFromALineToItsPrompt(b *browser) {
 	b.sees(".patch ins", "prompt 1+let tax", "prompt 2+let total")
 	b.click(`.change:last-child header .copy`)
 	b.await(fmt.Sprintf(`window.copied === "tooltrail restore --dir %s %s --path %s/cart.js"`, a.dir, agentsSession, a.project))
+	restore, err := b.evaluate("copied")
+	b.must(err)
 	b.click(`.change:last-child ins:last-child a`)
 	b.sees(".author", "Prompt 2Add a total", "Write")
 
@@ -61,6 +63,12 @@ func leadsFromALineToItsPrompt(b *browser) {
 	b.rows(1)
 	b.await(`!location.href.includes("needle") && document.activeElement.id === "find" && document.querySelectorAll(".turn").length === 1`)
 	b.clean()
+
+	// The command that was copied takes back that file, and no other.
+	out, err := tooltrail(b.T, append(strings.Fields(restore)[1:], "--yes")...).CombinedOutput()
+	if left, _ := filepath.Glob(filepath.Join(a.project, "*")); err != nil || len(left) != 2 || filepath.Base(left[1]) != "same.js" {
+		b.Errorf("%s left %v: %v, %s", restore, left, err, out)
+	}
 }
 
 func TestPageTellsOfAStepThatComesInAbove(t *testing.T) {
@@ -130,10 +138,10 @@ func TestPageDoesNotMoveWhenTheProjectsComeLate(t *testing.T) {
 	b.clean()
 }
 
-func TestPageSaysWhatAFoldHoldsAndWhatRetentionTook(t *testing.T) {
+func TestPageTellsASessionThatRetentionHasThinned(t *testing.T) {
 	b, a := startBrowser(t), startAgent(t)
 	b.must(os.WriteFile(a.config, []byte("max-audit-log-bytes: 40kB\nmax-audit-archive-bytes: 200kB"), 0o600))
-	a.event("UserPromptSubmit", fields{"prompt": "Count"})
+	a.event("UserPromptSubmit", fields{"prompt": "Count" + strings.Repeat(" on", 200) + " to forty"})
 	noise := make([]byte, 400_000)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
 	a.call("Grep", fields{"pattern": "large"}, fmt.Sprintf("It begins %d", noise))
@@ -151,5 +159,14 @@ func TestPageSaysWhatAFoldHoldsAndWhatRetentionTook(t *testing.T) {
 	b.sees("#detail", "It begins", "Retention has pruned")
 	b.await(`!/damage|could not be read|cannot be read/i.test(document.body.innerText)`)
 	b.picture("pruned")
+	b.click(`[data-key="hand over"]`)
+	if file := b.save("Save CSV"); !strings.Contains(file, " on to forty") {
+		b.Errorf("the prompt is cut in %.1000s", file)
+	}
 	b.clean()
+
+	// By now the prompt is in an archive.
+	b.open(strings.Split(link, "#")[0] + "?view=sessions&grep=to+forty")
+	b.click(".reach a")
+	b.sees(".session", "Count on")
 }

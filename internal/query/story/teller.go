@@ -38,6 +38,9 @@ func tellingOf(e *query.Entry, project string) *telling {
 		t.setWords(KindRemark, e)
 	default:
 		for _, f := range e.Findings() {
+			if f.Rule == telemetry.FindingOutsideWrite && f.Detail != "" { // the step need not say where
+				f.Title += ": " + f.Detail
+			}
 			t.Findings = append(t.Findings, f.Title)
 		}
 		if event == telemetry.EventFilesChanged {
