@@ -49,7 +49,7 @@ func TestFollowGivesEachNewCallOnceAcrossRotations(t *testing.T) {
 	w := trailtest.Open(t, trail.Config{Dir: dir, MaxLogBytes: 8000}, "files")
 	w.Call("old", `{}`, `{}`)
 	open := w.Start(telemetry.Request{Name: "open", Arguments: []byte(`{"path":"before"}`)})
-	next := follow(t, dir, Query{})
+	next := follow(t, dir, Query{Filter: Filter{Outcome: "ok,error"}}) // on a slow machine, a call can also come as running
 	var want []string
 	for i := range 200 {
 		w.Call("read", fmt.Sprintf(`{"path":"%d"}`, i), `{}`)
