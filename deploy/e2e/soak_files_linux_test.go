@@ -58,8 +58,8 @@ func (w *worker) read(name string) string {
 	return string(text)
 }
 
-// call runs a script that writes or removes a file, unless the user declines it. Only the transcript tells of that.
-func (w *worker) call(mark string) {
+// call runs a script that writes or removes a file, unless the user declines it. Only the transcript tells of that, and it ends the turn.
+func (w *worker) call(mark string) (goesOn bool) {
 	id, name, disk := w.ids.Add(1), fmt.Sprint("file", w.IntN(8)), w.full.Load()
 	input := fmt.Sprintf(`{"command":"./script %d"}`, id)
 	call := fmt.Sprintf(`"tool_name":"Bash","tool_use_id":"%d","tool_input":%s`, id, input)
@@ -68,12 +68,12 @@ func (w *worker) call(mark string) {
 	}
 	w.respond("tool_use", fmt.Sprintf(`{"type":"tool_use","id":"%d","name":"Bash","input":%s}`, id, input))
 	if !w.send(`"PreToolUse",` + call) {
-		return
+		return true
 	}
-	if w.IntN(5) == 0 {
+	if w.IntN(10) == 0 {
 		result(`,"toolDenialKind":"user-rejected"`)
 		w.declined = append(w.declined, id)
-		return
+		return false
 	}
 	if w.versions[name] == nil {
 		w.versions[name] = []string{w.read(name)}
@@ -87,6 +87,7 @@ func (w *worker) call(mark string) {
 	told := w.send(`"PostToolUse",` + call + `,"tool_response":{"stdout":"` + mark + `"}`)
 	result("")
 	w.noteAnswer("claude-code", id, told && w.hadRoomSince(disk))
+	return true
 }
 
 // restore undoes the session. No fault may make it write what a file never held, and without one it must undo all or say what it left.
@@ -102,6 +103,8 @@ func (w *worker) restore(disk int64) {
 	}
 	if w.restores++; exact {
 		w.exactRestores++
+	} else if len(w.versions) > 0 && w.told && w.hadRoomSince(disk) {
+		w.t.Logf("%s was restored only in part: %s", w.session, output)
 	}
 }
 
@@ -114,8 +117,7 @@ func (s *soak) workSessions(ended chan<- string) {
 		w.send(`"SessionStart"`)
 		w.send(`"UserPromptSubmit","prompt":"` + mark + `"`)
 		w.note("user", `"message":{"content":"`+mark+`"}`)
-		for range 6 {
-			w.call(mark)
+		for i := 0; i < 6 && w.call(mark); i++ {
 		}
 		w.respond("end_turn", `{"type":"text","text":"`+mark+`"}`)
 		w.send(`"Stop","last_assistant_message":"` + mark + `"`)

@@ -166,7 +166,8 @@ func (s *soak) fillDisk(during time.Duration) {
 		_, err = ballast.Write(block)
 	}
 	time.Sleep(during)
-	_, _ = ballast.Close(), os.Remove(ballast.Name())
+	// A process that is just being started has the file open too, so removing it may not free it.
+	_, _, _ = ballast.Truncate(0), ballast.Close(), os.Remove(ballast.Name())
 	time.Sleep(200 * time.Millisecond)
 	s.full.Add(1)
 }
@@ -250,6 +251,10 @@ func TestSoak(t *testing.T) {
 		s.fillDisk(pause / 4)
 		time.Sleep(2 * pause)
 		samples = append(samples, usage(pids))
+		var space syscall.Statfs_t
+		if err := syscall.Statfs(disk, &space); err != nil || space.Bavail < space.Blocks/4 {
+			t.Errorf("without the ballast, only %d of %d blocks are free: %v", space.Bavail, space.Blocks, err)
+		}
 	}
 	load.Wait()
 	for _, listener := range slices.Backward(listeners) {
