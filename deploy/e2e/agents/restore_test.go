@@ -4,7 +4,9 @@ package agents
 
 import (
 	"os"
+	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -55,5 +57,29 @@ func TestAnEditWhileClaudeCodeAsksIsNotUndone(t *testing.T) {
 	w.tooltrail("restore", "last", "--yes")
 	if text, _ := os.ReadFile(w.path("src/cart.js")); string(text) != "mine\n" {
 		t.Errorf("the file has %q", text)
+	}
+}
+
+// Nothing tells of the end of either, so their processes have to.
+func TestAKilledClientAndAnEndedJobMakeNoChangeUnsure(t *testing.T) {
+	w := setUp(t, claudeCode, func(*world) map[string]script {
+		return map[string]script{
+			"Hang":        {{claudeCode.shell("touch begun; sleep 20")}},
+			"Run the job": {{claudeCode.shell("sleep 0.5 &")}, {claudeCode.shell("sleep 2")}, {claudeCode.shell("sh edit.sh")}},
+		}
+	})
+	w.write("shop/edit.sh", "echo agent >> src/cart.js")
+	term := w.open(claudeCode, "--allowedTools", "Bash")
+	term.enter("Hang")
+	w.eventually(func() bool { _, err := os.Stat(w.path("begun")); return err == nil }, term.screen)
+	client, err := strconv.Atoi(strings.TrimSpace(w.run(nil, "tmux", "-S", term.socket, "display-message", "-p", "#{pane_pid}")))
+	if err != nil || syscall.Kill(client, syscall.SIGKILL) != nil {
+		t.Fatalf("the client %d was not killed: %v", client, err)
+	}
+	if _, err := claudeCode.start(w, "Run the job", true); err != nil {
+		t.Fatal(err)
+	}
+	if told := w.tooltrail("show", "last"); !strings.Contains(told, "sh edit.sh  → changed while it ran: src/cart.js") {
+		t.Errorf("the story is %s", told)
 	}
 }
