@@ -53,4 +53,6 @@ func TestTheCallOfAKilledClientMakesNoChangeUnsure(t *testing.T) {
 	_, _ = client.Process.Kill(), client.Wait()
 	p.call("./script", "echo 1 > late")
 	contains(t, p.lastEnd(), `"created":["late"]`)
+	p.send("s2", "Stop", "") // it has been resumed
+	contains(t, p.endOf("lost"), `"unsure":["early"]`)
 }

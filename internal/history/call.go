@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/tooltrail/tooltrail/internal/folders"
-	"github.com/tooltrail/tooltrail/internal/history/process"
+	"github.com/tooltrail/tooltrail/internal/lineage"
 	"github.com/tooltrail/tooltrail/internal/trail/disk"
 )
 
@@ -24,8 +24,6 @@ type Call struct {
 	Named    []Name
 	// Patience, if set, is when to stop counting it beside other calls, should its end never come.
 	Patience time.Duration
-	// Client ends that patience early by ending.
-	Client process.Set
 }
 
 // fillTime is how long a call waits for copies that are still to be made, after the first.
@@ -81,12 +79,12 @@ func (s *Store) announce(c Call) (runningCall, error) {
 	if err := s.open(); err != nil {
 		return runningCall{}, err
 	}
-	call := runningCall{scope: scope{id: c.ID, named: s.resolve(c.Named)}, project: c.Project, writer: c.Writer, workers: c.Client, started: time.Now().UnixNano()}
+	call := runningCall{scope: scope{id: c.ID, named: s.resolve(c.Named)}, project: c.Project, writer: c.Writer, started: time.Now().UnixNano()}
 	if c.Anywhere {
 		call.root, call.listed = c.Project, true
 	}
 	if c.Patience != 0 {
-		call.expires = call.started + int64(c.Patience)
+		call.expires, call.hook = call.started+int64(c.Patience), lineage.Self()
 	}
 	s.lookAround(&call.scope)
 	return call, nil
@@ -203,9 +201,9 @@ func (s *Store) end(call *runningCall, e Ending) *Report {
 		_ = s.updateCall(call.id, func(c *runningCall) { c.waits = false })
 	}
 	if e.GoesOn && !e.Unseen {
-		left := process.StartedIn(call.project, time.Unix(0, call.started))
-		// On failure the call counts as running for as long as its client does.
-		_ = s.updateCall(call.id, func(c *runningCall) { c.workers = left })
+		if left, known := call.hook.Since(call.project); known {
+			_ = s.updateCall(call.id, func(c *runningCall) { c.workers, c.detached = left, true }) // or it counts as long as its client runs
+		}
 	}
 	looked := s.lookAround(&call.scope)
 	var list *project

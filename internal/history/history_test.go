@@ -11,11 +11,12 @@ import (
 	"path/filepath"
 	"reflect"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/tooltrail/tooltrail/internal/history/process"
+	"github.com/tooltrail/tooltrail/internal/lineage"
 	"github.com/tooltrail/tooltrail/internal/trail/disk"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
@@ -376,28 +377,24 @@ func TestAChangeWhoseTimeIsYetToComeIsTheRunningCalls(t *testing.T) {
 	})
 }
 
-func TestACallStopsCountingWhenItsProcessesHaveEnded(t *testing.T) {
+func TestABackgroundCommandCountsUntilItsProcessesHaveEnded(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("elsewhere, other programs on the machine can be taken for the call's")
 	}
-	for _, inBackground := range []bool{false, true} {
-		r := newRig(t, DefaultRoom)
-		began, program := time.Now(), exec.Command("sleep", "60")
-		program.Dir = r.root
-		call := Call{ID: "other", Project: r.root, Anywhere: true, Patience: time.Hour}
-		if inBackground {
-			r.must(errors.Join(r.Begin(call), program.Start()))
-			r.End(call.ID, Ending{GoesOn: true})
-		} else {
-			r.must(program.Start())
-			call.Client = process.StartedIn(r.root, began)
-			r.must(r.Begin(call))
-		}
-		r.expect(r.call(func() { r.put("a", "") }), `{"created":[],"changed":[],"deleted":[],"unsure":["a"]}`)
-		r.expect(r.call(func() {
-			r.put("b", "")
-			_, _ = program.Process.Kill(), program.Wait()
-		}), `{"created":[],"changed":[],"deleted":[],"unsure":["b"]}`)
-		r.expect(r.call(func() { r.put("c", "") }), `{"created":["c"],"changed":[],"deleted":[]}`)
-	}
+	r := newRig(t, DefaultRoom)
+	program := exec.Command("sleep", "60")
+	program.Dir = r.root
+	r.must(errors.Join(r.Begin(Call{ID: "job", Project: r.root, Anywhere: true, Patience: time.Hour}), program.Start()))
+	r.End("job", Ending{GoesOn: true})
+	r.must(r.updateCall("job", func(c *runningCall) { // other users' processes may be anywhere
+		c.workers = slices.DeleteFunc(c.workers, func(p lineage.Process) bool {
+			return !strings.HasPrefix(string(p), fmt.Sprint(program.Process.Pid, "-"))
+		})
+	}))
+	r.expect(r.call(func() { r.put("a", "") }), `{"created":[],"changed":[],"deleted":[],"unsure":["a"]}`)
+	r.expect(r.call(func() {
+		r.put("b", "")
+		_, _ = program.Process.Kill(), program.Wait()
+	}), `{"created":[],"changed":[],"deleted":[],"unsure":["b"]}`)
+	r.expect(r.call(func() { r.put("c", "") }), `{"created":["c"],"changed":[],"deleted":[]}`)
 }

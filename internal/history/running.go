@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/tooltrail/tooltrail/internal/folders"
-	"github.com/tooltrail/tooltrail/internal/history/process"
+	"github.com/tooltrail/tooltrail/internal/lineage"
 	"github.com/tooltrail/tooltrail/internal/trail"
 )
 
@@ -29,8 +29,10 @@ type runningCall struct {
 	// project is where its paths are told from. It is also the scope's root, if that has one.
 	project, writer  string
 	started, expires int64
-	// workers are its client or, once it has gone on in the background, what it started.
-	workers process.Set
+	// hook is the process that began it. Once it has gone on in the background, detached says that workers are all that it had started.
+	hook     lineage.Process
+	workers  []lineage.Process
+	detached bool
 	// snapshot is the frame in the call's pack that lists what it named.
 	snapshot Version
 	// rivals are the calls that named some of the same paths while it ran.
@@ -41,7 +43,7 @@ type runningCall struct {
 	waits bool
 	// listed says that the project's list keeps an account for it.
 	listed bool
-	// overdue is set by live for a call that is past expires.
+	// overdue is set by live for a call that is past expires, or whose client has ended.
 	overdue bool
 }
 
@@ -65,14 +67,12 @@ func (call *runningCall) code(c *coder) {
 	c.text(&call.writer)
 	number(c, &call.started)
 	number(c, &call.expires)
-	c.text(&call.workers.Space)
-	list(c, &call.workers.Members, func(p *process.Process, c *coder) {
-		number(c, &p.ID)
-		number(c, &p.Started)
-	})
+	c.text((*string)(&call.hook))
+	list(c, &call.workers, func(p *lineage.Process, c *coder) { c.text((*string)(p)) })
 	call.snapshot.code(c)
 	list(c, &call.rivals, (*scope).code)
 	c.texts(&call.missed)
+	c.flag(&call.detached)
 	c.flag(&call.waits)
 	c.flag(&call.listed)
 }
@@ -134,25 +134,27 @@ func (r *running) remove(id string) {
 	r.calls = slices.DeleteFunc(r.calls, func(c runningCall) bool { return c.id == id })
 }
 
-// expireEnded makes the calls in a project overdue whose processes have ended. A look must follow for
+// expireEnded makes the calls in a project overdue whose workers have ended. A look must follow for
 // which they still count, since what they changed before their end is yet to be found.
 func (r *running) expireEnded(project string) {
 	now := time.Now().UnixNano()
 	for i := range r.calls {
-		if c := &r.calls[i]; c.project == project && c.expires > now && c.workers.HasEnded() {
+		if c := &r.calls[i]; c.project == project && c.expires > now && c.detached && !slices.ContainsFunc(c.workers, isRunning) {
 			c.expires = now
 		}
 	}
 }
 
-// live returns the calls whose writers have not ended.
+func isRunning(p lineage.Process) bool { return !p.Gone() }
+
+// live returns the calls that may still get an end. One whose client was killed can, if its session is resumed.
 func (s *Store) live(r *running) (calls []runningCall) {
 	now, alive := time.Now().UnixNano(), map[string]bool{"": true}
 	for _, c := range r.calls {
 		if _, known := alive[c.writer]; !known {
 			alive[c.writer] = trail.Alive(s.trail, c.writer)
 		}
-		if c.overdue = c.expires != 0 && now > c.expires; alive[c.writer] {
+		if c.overdue = c.expires != 0 && (now > c.expires || !alive[c.writer]); alive[c.writer] || c.overdue {
 			calls = append(calls, c)
 		}
 	}

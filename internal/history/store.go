@@ -117,7 +117,7 @@ func (s *Store) locked(guarded string, do func() error) error {
 }
 
 // stateFormat changes with the layout of the lists. One in another is made anew.
-const stateFormat = "3"
+const stateFormat = "4"
 
 func (s *Store) sealState(value coded) []byte {
 	return s.aead.Seal(nil, nil, encode(value), []byte(stateFormat))

@@ -1,4 +1,4 @@
-// Package lineage names the processes above this one, so that another can later ask whether they still run.
+// Package lineage names the processes above this one, and those after it, so that another can later ask whether they still run.
 package lineage
 
 import (
@@ -36,12 +36,16 @@ func Ancestors() (ancestors []Process) {
 
 // Gone reports whether p is known to have ended. That is not known in another container.
 func (p Process) Gone() bool {
-	var pid int
-	var started uint64
-	var where string
-	if _, err := fmt.Sscanf(string(p), "%d-%d-%s", &pid, &started, &where); err != nil || where != scope() {
+	pid, started, known := p.parts()
+	if !known {
 		return false
 	}
 	s, err := look(pid)
 	return os.IsNotExist(err) || err == nil && s.started != started
+}
+
+func (p Process) parts() (pid int, started uint64, known bool) {
+	var where string
+	_, err := fmt.Sscanf(string(p), "%d-%d-%s", &pid, &started, &where)
+	return pid, started, err == nil && where == scope()
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/tooltrail/tooltrail/internal/agents"
 	"github.com/tooltrail/tooltrail/internal/history"
-	"github.com/tooltrail/tooltrail/internal/history/process"
 	"github.com/tooltrail/tooltrail/internal/skim"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
@@ -33,11 +32,7 @@ func (r *recording) watchFiles(open *openCall, req *telemetry.Request, mayWrite 
 	}
 	open.Detaches = history.LeavesRunning(req.Command)
 	call := history.Call{ID: open.SpanID, Writer: r.session.Writer, Anywhere: isShell, Patience: callPatience}
-	turn := r.currentTurn()
 	r.afterwards = func() {
-		if turn.Started.Before(r.Arrived) { // otherwise this hook began the turn, so its start says nothing about the client
-			call.Client = process.Client(turn.Started)
-		}
 		call.Project, call.Named = history.ProjectOf(req.Directory), history.NamedBy(req)
 		_ = r.History.Begin(call) // if this fails, the call's end says that its changes are not all known
 	}

@@ -1,0 +1,7 @@
+//go:build !linux && !darwin
+
+package lineage
+
+func all() []int { return nil }
+
+func directory(int) string { return "" }
