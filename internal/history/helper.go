@@ -29,6 +29,8 @@ const (
 	sliceTime = 40 * time.Millisecond
 	// calmTime is how long after a change the helper looks, while a call runs long.
 	calmTime = time.Second
+	// Without a watch, it rests restFactor times as long as a look has taken.
+	restFactor = 10
 )
 
 // A Helper watches projects for all processes of one store, and copies files for which calls had no time.
@@ -236,26 +238,32 @@ func (h *Helper) watch(root string) *watched {
 // while a call waits for approval keeps the user's edits apart from the call's.
 func (h *Helper) follow(ctx context.Context, w *watched) {
 	var calm <-chan time.Time
+	anyCall := func(test func(runningCall) bool) bool {
+		return slices.ContainsFunc(h.store.live(h.store.running()), func(c runningCall) bool { return c.listed && c.project == w.root && !c.overdue && test(c) })
+	}
+	tend := func() {
+		began := time.Now()
+		if isWatched := h.tend(ctx, w.root); !isWatched && anyCall(func(c runningCall) bool { return c.waits }) {
+			calm = time.After(max(calmTime, restFactor*time.Since(began))) // no event will tell of the user's edits
+		}
+	}
 	for changed := w.changed; ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-w.tend:
-			h.tend(ctx, w.root)
+			tend()
 		case <-changed:
 			calm, changed = time.After(calmTime), nil
 		case <-calm:
-			changed = w.changed
-			if slices.ContainsFunc(h.store.live(h.store.running()), func(c runningCall) bool {
-				return c.listed && c.project == w.root && !c.overdue && time.Since(time.Unix(0, c.started)) > calmTime
-			}) {
-				h.tend(ctx, w.root)
+			if changed = w.changed; anyCall(func(c runningCall) bool { return c.waits || time.Since(time.Unix(0, c.started)) > calmTime }) {
+				tend()
 			}
 		}
 	}
 }
 
-func (h *Helper) tend(ctx context.Context, root string) {
+func (h *Helper) tend(ctx context.Context, root string) (isWatched bool) {
 	s := h.store
 	var index func() gitdir.Index
 	const maxLooks = 20 // a file system that hangs would otherwise keep the loop going
@@ -276,9 +284,11 @@ func (h *Helper) tend(ctx context.Context, root string) {
 			p.fill(index, time.Now().Add(sliceTime))
 		})
 		wantsLook, more = p.behind, err == nil && (p.backlog > 0 || (p.behind || len(p.unwatched) > 0) && looks < maxLooks)
+		isWatched = p.token != ""
 		time.Sleep(3 * time.Millisecond) // longer than the polling interval of those who wait for the lock
 	}
 	if rounds > 2 {
 		debug.FreeOSMemory()
 	}
+	return isWatched
 }

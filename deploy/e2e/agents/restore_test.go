@@ -56,7 +56,7 @@ func TestAnEditWhileClaudeCodeAsksIsNotUndone(t *testing.T) {
 	term.await(lastWord)
 	w.tooltrail("restore", "last", "--yes")
 	if text, _ := os.ReadFile(w.path("src/cart.js")); string(text) != "mine\n" {
-		t.Errorf("the file has %q", text)
+		t.Errorf("the file has %q after\n%s%s", text, w.tooltrail("diff", "last"), w.tooltrail("log", "--event", "*"))
 	}
 }
 
@@ -65,7 +65,7 @@ func TestAKilledClientAndAnEndedJobMakeNoChangeUnsure(t *testing.T) {
 	w := setUp(t, claudeCode, func(*world) map[string]script {
 		return map[string]script{
 			"Hang":        {{claudeCode.shell("touch begun; sleep 20")}},
-			"Run the job": {{claudeCode.shell("sleep 0.5 &")}, {claudeCode.shell("sleep 2")}, {claudeCode.shell("sh edit.sh")}},
+			"Run the job": {{claudeCode.shell("sh -c 'sleep 0.5' > /dev/null &\necho started")}, {claudeCode.shell("sleep 2")}, {claudeCode.shell("sh edit.sh")}},
 		}
 	})
 	w.write("shop/edit.sh", "echo agent >> src/cart.js")
@@ -80,6 +80,6 @@ func TestAKilledClientAndAnEndedJobMakeNoChangeUnsure(t *testing.T) {
 		t.Fatal(err)
 	}
 	if told := w.tooltrail("show", "last"); !strings.Contains(told, "sh edit.sh  → changed while it ran: src/cart.js") {
-		t.Errorf("the story is %s", told)
+		t.Errorf("the story is %s%s%s", told, w.tooltrail("diff", "last"), w.tooltrail("log"))
 	}
 }
