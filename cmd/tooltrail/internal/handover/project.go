@@ -46,13 +46,6 @@ func (p *project) name(file string) string {
 	return file
 }
 
-func (p *project) absolute(name string) string {
-	if filepath.IsAbs(name) {
-		return name
-	}
-	return filepath.Join(p.root, name)
-}
-
 func within(root, file string) (relative string, ok bool) {
 	relative, err := filepath.Rel(root, file)
 	return filepath.ToSlash(relative), err == nil && filepath.IsLocal(relative)
