@@ -232,7 +232,7 @@ func (b *batch) build(ctx context.Context, m *matcher, p *piece) {
 	})
 	b.Table = builder.Table()
 	if shared && !builder.Brief && builder.Only == nil && !b.missed && ctx.Err() == nil { // each query must tell of what it misses
-		b.trail.hot.Store(p.segment, b.Table.Clone())
+		b.trail.hot.Store(p.segment, b.Clone())
 	}
 }
 

@@ -121,7 +121,7 @@ func (r *rig) expect(q query.Filter, want string, keys ...attribute.Key) {
 			values = append(values, cmp.Or(value, "-"))
 		}
 		line := strings.ReplaceAll(strings.Join(values, " "), `\\`, "/") // as JSON spells a path of Windows
-		lines = append(lines, strings.ReplaceAll(line, filepath.ToSlash(r.project), "PROJECT"))
+		lines = append(lines, strings.NewReplacer(r.project, "PROJECT", filepath.ToSlash(r.project), "PROJECT").Replace(line))
 		return nil
 	})
 	if got := strings.Join(lines, "\n"); err != nil || got != strings.TrimSpace(want) {
