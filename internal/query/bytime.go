@@ -99,6 +99,7 @@ func (p *pager) take(items []item) {
 	}
 	for b, own := range places { // each segment is read once
 		b.fetch(own)
+		b.fetchEnds(own)
 	}
 	for _, it := range items {
 		p.Entries = append(p.Entries, it.entries([]int{it.place()})...)

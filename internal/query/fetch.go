@@ -3,6 +3,7 @@ package query
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/tooltrail/tooltrail/internal/query/attention"
@@ -26,40 +27,75 @@ func (it item) seqs(yield func(uint64) bool) {
 
 // fetch reads the records of the rows at some places, where it does not have them yet.
 func (b *batch) fetch(places []int) {
+	b.find(b.lacking(places), b.addRecord)
+}
+
+// fetchEnds reads the ends that later tables have of the calls at some places. It goes
+// through each segment once, since thousands of calls can be open when the log is rotated.
+func (b *batch) fetchEnds(places []int) {
+	wanted := map[*trail.Segment]map[uint64]*batch{}
+	for _, i := range places {
+		end := b.ends[b.Rows[i].Seq]
+		if end == nil {
+			continue
+		}
+		if wanted[end.segment] == nil {
+			wanted[end.segment] = map[uint64]*batch{}
+		}
+		for _, seq := range end.lacking([]int{0}) {
+			wanted[end.segment][seq] = end
+		}
+	}
+	for segment, ends := range wanted {
+		from := &batch{source: source{trail: b.trail, segment: segment}}
+		from.find(slices.Collect(maps.Keys(ends)), func(r record.Record) { ends[r.Seq].addRecord(r) })
+	}
+}
+
+// lacking returns the seqs of the records that the rows at some places have, and that are not at hand.
+func (b *batch) lacking(places []int) (seqs []uint64) {
 	if b.records == nil {
 		b.records = make(map[uint64]record.Record, 2*len(places))
 	}
-	var lacking []uint64
 	for _, i := range places {
 		for _, mark := range b.item(i).marks() {
-			if mark.Kind == index.Kept {
-				b.addRecord(skim.ReadOnly(mark.Text))
+			if held := b.records[mark.Number]; mark.Kind == index.Kept && !held.Exists() {
+				if r, ok := record.Parse(skim.ReadOnly(mark.Text)); ok {
+					b.addRecord(r)
+				}
 			}
 		}
-		lacking = slices.AppendSeq(lacking, b.item(i).seqs)
+		seqs = slices.AppendSeq(seqs, b.item(i).seqs)
 	}
-	has := func(seq uint64) bool {
+	return slices.DeleteFunc(seqs, func(seq uint64) bool {
 		_, found := b.records[seq]
 		return found
-	}
-	lacking = slices.DeleteFunc(lacking, has)
-	if len(lacking) == 0 {
+	})
+}
+
+// find gives visit the records of the batch's segment that have the seqs. They are valid until it returns.
+func (b *batch) find(seqs []uint64, visit func(record.Record)) {
+	if len(seqs) == 0 {
 		return
 	}
-	slices.Sort(lacking)
-	err := b.segment.Find(lacking, b.addRecord)
-	lacking = slices.DeleteFunc(lacking, has)
-	if err == nil && len(lacking) > 0 { // lines are out of order, which verify reports
-		whole := &piece{segment: b.segment, to: b.segment.Size()}
-		b.scan(context.Background(), whole, func(scanner *trail.Scanner) error {
-			link, _ := record.ParseLink(scanner.Line())
-			if _, wanted := slices.BinarySearch(lacking, link.Seq); wanted {
-				b.addRecord(scanner.Line())
-			}
+	slices.Sort(seqs)
+	seqs = slices.Compact(seqs)
+	found := make([]bool, len(seqs))
+	take := func(line []byte) {
+		r, _ := record.Parse(line)
+		if i, wanted := slices.BinarySearch(seqs, r.Seq); wanted && !found[i] {
+			found[i] = true
+			visit(r)
+		}
+	}
+	err := b.segment.Find(seqs, take)
+	if err == nil && slices.Contains(found, false) { // lines are out of order, which verify reports
+		b.scan(context.Background(), &piece{segment: b.segment, to: b.segment.Size()}, func(scanner *trail.Scanner) error {
+			take(scanner.Line())
 			return nil
 		})
-		if i := slices.IndexFunc(lacking, func(seq uint64) bool { return !has(seq) }); i >= 0 {
-			err = fmt.Errorf("record %d is not there", lacking[i])
+		if i := slices.Index(found, false); i >= 0 {
+			err = fmt.Errorf("record %d is not there", seqs[i])
 		}
 	}
 	b.missSegment(err)
@@ -68,24 +104,20 @@ func (b *batch) fetch(places []int) {
 // longLine is the size from which noting where a record's attributes are is worth the memory.
 const longLine = 2 << 10
 
-func (b *batch) addRecord(line []byte) {
-	if r, ok := record.Parse(line); ok {
-		r.Store = &b.source
-		if r = r.Clone(); len(line) > longLine {
-			r = r.Indexed()
-		}
-		b.records[r.Seq] = r
+func (b *batch) addRecord(r record.Record) {
+	if r = r.Clone(); len(r.Text()) > longLine {
+		r = r.Indexed()
 	}
+	r.Store = &b.source
+	b.records[r.Seq] = r
 }
 
 // entries returns the entries at some places, but for those that cannot be read.
 func (b *batch) entries(places []int) []*Entry {
 	b.fetch(places)
+	b.fetchEnds(places)
 	entries := make([]*Entry, 0, len(places))
 	for _, i := range places {
-		if later := b.ends[b.Rows[i].Seq]; later != nil {
-			later.fetch([]int{0})
-		}
 		if e := b.item(i).entry(); e.First().Exists() {
 			entries = append(entries, e)
 		}

@@ -5,7 +5,6 @@ import (
 	"strings"
 	"time"
 	"unicode"
-	"unicode/utf8"
 
 	"github.com/sergi/go-diff/diffmatchpatch"
 )
@@ -39,30 +38,36 @@ func Compare(old, now []string) (removed, added []bool) {
 
 // shortest is Compare for any one of the shortest diffs.
 func shortest(old, now []string) (removed, added []bool) {
-	const surrogates = 0x800 // which are no runes
-	codes := map[string]rune{}
-	encode := func(lines []string) (runes []rune) {
-		for _, line := range lines {
-			if codes[line] == 0 {
-				if codes[line] = rune(len(codes) + 1); codes[line] >= 0xD800 {
-					codes[line] += surrogates
-				}
+	removed, added = slices.Repeat([]bool{true}, len(old)), slices.Repeat([]bool{true}, len(now))
+	// A line that only one side has is in every diff. Leaving those out leaves little to search after most edits.
+	const onlyOld, firstCode = 0, 0x10000 // from there on, every number is a rune
+	codes, next := make(map[string]rune, len(old)), rune(firstCode)
+	for _, line := range old {
+		codes[line] = onlyOld
+	}
+	for _, line := range now {
+		if code, shared := codes[line]; shared && code == onlyOld && next <= unicode.MaxRune {
+			codes[line], next = next, next+1
+		}
+	}
+	encode := func(lines []string) (runes []rune, places []int) {
+		for i, line := range lines {
+			if code := codes[line]; code != onlyOld {
+				runes, places = append(runes, code), append(places, i)
 			}
-			runes = append(runes, codes[line])
 		}
-		return runes
+		return runes, places
 	}
-	a, b := encode(old), encode(now)
-	if len(codes)+surrogates >= unicode.MaxRune {
-		return slices.Repeat([]bool{true}, len(a)), slices.Repeat([]bool{true}, len(b))
-	}
+	a, inOld := encode(old)
+	b, inNow := encode(now)
 	for _, d := range (&diffmatchpatch.DiffMatchPatch{DiffTimeout: diffTime}).DiffMainRunes(a, b, false) {
-		run := slices.Repeat([]bool{d.Type != diffmatchpatch.DiffEqual}, utf8.RuneCountInString(d.Text))
-		if d.Type != diffmatchpatch.DiffInsert {
-			removed = append(removed, run...)
-		}
-		if d.Type != diffmatchpatch.DiffDelete {
-			added = append(added, run...)
+		for range d.Text {
+			if d.Type != diffmatchpatch.DiffInsert {
+				removed[inOld[0]], inOld = d.Type != diffmatchpatch.DiffEqual, inOld[1:]
+			}
+			if d.Type != diffmatchpatch.DiffDelete {
+				added[inNow[0]], inNow = d.Type != diffmatchpatch.DiffEqual, inNow[1:]
+			}
 		}
 	}
 	return removed, added
