@@ -365,6 +365,8 @@ func TestTheBuiltInToolsAndWrappedWritesCanBeRestored(t *testing.T) {
 		contains(t, p.run("restore", "last", "--yes"), "status 0")
 		p.expectTree(p.root, before)
 	}
+	contains(t, p.run("call", "--workspace", p.root, "file_write", "path=README.md", "content=shop\n"), "status 0") // as it is
+	contains(t, p.run("restore", "last", "--yes"), "status 0", "No change to a file is recorded")
 	const server = `while read -r line; do case $line in *write_file*) echo gone > "$0";; esac; echo '{"jsonrpc":"2.0","id":1,"result":{}}'; done`
 	wrap := p.command("wrap", "--", "sh", "-c", server, filepath.Join(p.root, "README.md"))
 	wrap.Dir = p.root

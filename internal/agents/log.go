@@ -40,15 +40,15 @@ type logFile struct {
 // Open starts at the transcript's beginning.
 func (t Transcript) Open() *Log {
 	l := &Log{Transcript: t, Skipped: map[string]int{}, used: map[string]telemetry.Usage{}}
-	l.Refresh()
+	l.Refresh(t)
 	return l
 }
 
-// Refresh has Next look for what has been written since.
-func (l *Log) Refresh() {
+// Refresh has Next look for what has been written since. It takes the transcript as it is now.
+func (l *Log) Refresh(now Transcript) {
 	paths := []string{l.Path}
 	if l.Client.Transcripts.Export == nil {
-		paths = l.Transcript.files()
+		paths = now.files()
 	}
 	for _, path := range paths {
 		if !slices.ContainsFunc(l.files, func(f *logFile) bool { return f.path == path }) {
@@ -178,7 +178,6 @@ func (e *Event) Tail() (events []*Event) {
 		return nil
 	}
 	l := t.Open()
-	l.files = l.files[:1]
 	l.files[0].offset = max(info.Size()-tailBytes, 0)
 	for range 2 {
 		for next := l.Next(); next != nil; next = l.Next() {

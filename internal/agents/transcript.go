@@ -35,6 +35,8 @@ type Transcript struct {
 	Size     int64
 	Modified time.Time
 
+	// beside are its further files, as they were when it was found.
+	beside   []string
 	exported *io.SectionReader
 }
 
@@ -44,8 +46,9 @@ func (c *Client) FindTranscripts() (found []Transcript) {
 	if c.Transcripts == nil || err != nil {
 		return nil
 	}
+	finder := glob.Finder{}
 	for _, path := range glob.Expand(c.Transcripts.Patterns(here)...) {
-		if t := c.TranscriptAt(path); t.Size > 0 {
+		if t := c.transcriptAt(path, finder); t.Size > 0 {
 			found = append(found, t)
 		}
 	}
@@ -53,8 +56,13 @@ func (c *Client) FindTranscripts() (found []Transcript) {
 }
 
 // TranscriptAt has no size if there is no such file.
-func (c *Client) TranscriptAt(path string) Transcript {
+func (c *Client) TranscriptAt(path string) Transcript { return c.transcriptAt(path, glob.Finder{}) }
+
+func (c *Client) transcriptAt(path string, finder glob.Finder) Transcript {
 	t := Transcript{Client: c, Path: path}
+	if beside := c.Transcripts.Beside; beside != nil {
+		t.beside = finder.Expand(beside(path)...)
+	}
 	for _, file := range t.files() {
 		if info, err := os.Stat(file); err == nil && info.Mode().IsRegular() {
 			t.Size += info.Size()
@@ -66,12 +74,7 @@ func (c *Client) TranscriptAt(path string) Transcript {
 	return t
 }
 
-func (t Transcript) files() []string {
-	if beside := t.Client.Transcripts.Beside; beside != nil {
-		return append([]string{t.Path}, glob.Expand(beside(t.Path)...)...)
-	}
-	return []string{t.Path}
-}
+func (t Transcript) files() []string { return append([]string{t.Path}, t.beside...) }
 
 // IsDatabase reports whether reading it takes a run of the client's program.
 func (t Transcript) IsDatabase() bool { return t.Client.Transcripts.Export != nil && t.exported == nil }
@@ -114,7 +117,7 @@ func (t Transcript) Sessions(since time.Time) ([]Transcript, error) {
 			size += len(line)
 		}
 		lines := io.NewSectionReader(bytes.NewReader(rest[:size]), 0, int64(size))
-		sessions, rest = append(sessions, Transcript{t.Client, t.Path + "#" + string(session), int64(size), t.Modified, lines}), rest[size:]
+		sessions, rest = append(sessions, Transcript{Client: t.Client, Path: t.Path + "#" + string(session), Size: int64(size), Modified: t.Modified, exported: lines}), rest[size:]
 	}
 	return sessions, nil
 }

@@ -86,7 +86,7 @@ func openLog(t *testing.T, client, text string) *Log {
 }
 
 func drain(l *Log, over bool) (events []*Event) {
-	l.Refresh()
+	l.Refresh(l.Client.TranscriptAt(l.Path))
 	for range 2 {
 		for e := l.Next(); e != nil; e = l.Next() {
 			events = append(events, e)

@@ -27,6 +27,29 @@ func Expand(patterns ...string) (paths []string) {
 	return paths
 }
 
+// A Finder is [Expand] for many patterns like dir/start*/rest. It lists each such dir only once.
+type Finder map[string][]string
+
+// Expand goes by what a folder held when the Finder first listed it.
+func (f Finder) Expand(patterns ...string) (paths []string) {
+	for _, pattern := range patterns {
+		before, rest, ok := strings.Cut(pattern, "*")
+		if !ok || !strings.HasPrefix(rest, "/") {
+			paths = append(paths, Expand(pattern)...)
+			continue
+		}
+		dir, start := path.Split(before)
+		if _, listed := f[dir]; !listed {
+			f[dir], _ = fs.Glob(os.DirFS(dir), "*") // the pattern is valid, and the names come in order
+		}
+		names := f[dir]
+		for i, _ := slices.BinarySearch(names, start); i < len(names) && strings.HasPrefix(names[i], start); i++ {
+			paths = append(paths, Expand(dir+names[i]+rest)...)
+		}
+	}
+	return paths
+}
+
 // Folders returns those in which a change can alter what [Expand] finds, or a file that it finds.
 // The nearest one that is there stands for one that is missing.
 func Folders(patterns ...string) (found []string) {

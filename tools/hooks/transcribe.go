@@ -77,7 +77,7 @@ func (t *Transcriber) from(installed time.Time) time.Time {
 
 // advance records what has been written by now. It reports whether nothing is left that has to wait.
 func (t *Transcriber) advance(f *reading, now agents.Transcript) (done bool, err error) {
-	f.Refresh()
+	f.Refresh(now)
 	still := time.Since(now.Modified)
 	for flushed := false; ; {
 		t.fill(f)

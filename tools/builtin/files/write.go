@@ -88,6 +88,9 @@ func (t *tools) record(ctx context.Context, out writeOutput) error {
 	if out.HashBefore != "" {
 		attrs, change = append(attrs, telemetry.KeyFileHashBefore.String(out.HashBefore)), history.Listing{Changed: change.Created}
 	}
+	if out.HashBefore == out.Hash { // restore would otherwise miss the copies of a change that has none
+		change = history.Listing{}
+	}
 	return t.kit.Before(ctx, telemetry.EventFileWritten, append(attrs, change.Attributes()...)...)
 }
 
