@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	chunkBytes = 256 << 10
+	firstChunkBytes, chunkBytes = 4 << 10, 256 << 10
 	// maxLineBytes is the same limit as for a hook's event. A longer line is skipped, and counted.
 	maxLineBytes = 128 << 20
 )
@@ -146,7 +146,11 @@ func (l *Log) read(f *logFile) {
 		defer file.Close()
 		source = io.NewSectionReader(file, 0, info.Size())
 	}
-	for size := int64(chunkBytes); ; size *= 4 {
+	size := int64(chunkBytes)
+	if f != l.files[0] { // the first events of each are held until their time comes, and there can be a thousand
+		size = min(max(f.offset, firstChunkBytes), size)
+	}
+	for ; ; size *= 4 {
 		chunk := make([]byte, max(min(size, source.Size()-f.offset), 0))
 		n, _ := source.ReadAt(chunk, f.offset) // the rest is tried again next time
 		whole := bytes.LastIndexByte(chunk[:n], '\n') + 1

@@ -10,7 +10,8 @@
 // Every query selects from the tables of package index, by the tests of package
 // filter (match.go). The tables are loaded in parallel, an archive's from its
 // index and the hot log's from its records (batch.go), and stitched together
-// where a call lies in two (walk.go).
+// where a call lies in two (walk.go). A query for a session or a file passes
+// over the archives whose outlines lack it (narrow.go).
 // Records are then read only for the rows that are listed (fetch.go), or to
 // search their text (search.go).
 //
