@@ -109,6 +109,9 @@ func (s *Store) Waits(id string) {
 		})
 	}
 	_ = s.updateCall(id, func(c *runningCall) { c.waits, c.listed = true, call.listed }) // on failure, the call is not marked as waiting
+	if call.listed {
+		s.Prepare(call.project)
+	}
 }
 
 // During runs do as a call that knows its own changes, so that they are put down to no other.

@@ -2,6 +2,7 @@ package history
 
 import (
 	"bytes"
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -397,4 +398,26 @@ func TestABackgroundCommandCountsUntilItsProcessesHaveEnded(t *testing.T) {
 		_, _ = program.Process.Kill(), program.Wait()
 	}), `{"created":[],"changed":[],"deleted":[],"unsure":["b"]}`)
 	r.expect(r.call(func() { r.put("c", "") }), `{"created":["c"],"changed":[],"deleted":[]}`)
+}
+
+func TestWithoutAWatchTheHelperLooksWhileACallWaits(t *testing.T) {
+	r := newRig(t, DefaultRoom)
+	ctx, stop := context.WithCancel(t.Context())
+	h := &Helper{store: r.Store, ctx: ctx}
+	defer func() { stop(); h.work.Wait() }()
+	r.put("file", "old")
+	r.must(r.Begin(Call{ID: "asked", Project: r.root, Anywhere: true}))
+	r.helper = h
+	h.watch(r.root).Close()
+	r.Waits("asked")
+	time.Sleep(calmTime / 2) // past the look that it has asked for
+	r.put("file", "mine")
+	for seen, deadline := false, time.Now().Add(time.Minute); !seen; time.Sleep(50 * time.Millisecond) {
+		var saved head
+		r.load(filepath.Join(r.projectFolder(r.root), headName), &saved)
+		seen = slices.ContainsFunc(saved.account("asked").changes, func(c Change) bool { return c.After.Hash == r.hash([]byte("mine")) })
+		if time.Now().After(deadline) {
+			t.Fatal("the helper has not looked")
+		}
+	}
 }
