@@ -23,9 +23,11 @@ func switches(pid int) (counts string) {
 
 func TestAnIdleHelperNeverWakesUntilATranscriptGrows(t *testing.T) {
 	h := newHome(t)
-	s := h.transcript("s1", 0).prompt("Tidy up").save()
+	s := h.transcript("s1", 0).prompt("Tidy up")
 	h.neutral("PreToolUse", shellCall("refused", "rm refused"))
 	t.Cleanup(h.dismissHelper)
+	s.at = time.Now()
+	s.respond("", `{"type":"text","text":"I am in the middle of"}`).save() // which is held back for its end
 	eventually(t, "the helper to lie still", func() bool {
 		before := switches(h.helper())
 		time.Sleep(2100 * time.Millisecond) // over two of the rounds that it makes where it cannot watch

@@ -186,9 +186,7 @@ func (f *follower) poll(last bool) {
 			if f.readDatabase(a.Transcript, last); !a.live {
 				_ = os.Remove(a.file)
 			}
-		case !f.keepUp(a.Transcript):
-			f.lookAgain(time.Now())
-		case a.live:
+		case !f.keepUp(a.Transcript), a.live:
 		case last || time.Since(a.Modified) > slack:
 			_ = os.Remove(a.file)
 		default:
@@ -219,12 +217,14 @@ func (f *follower) search(announced map[string]bool, last bool) {
 	}
 	f.unsearched = false
 	for _, t := range Unread(f.Dir) {
-		f.unsearched = true // the next search finds out whether all of it could be recorded
+		var err error
 		if t.IsDatabase() {
 			f.readDatabase(t, last)
 		} else if !announced[t.Path] {
-			f.report(f.readWhole(t))
+			err = f.readWhole(t)
 		}
+		f.report(err)
+		f.unsearched = f.unsearched || t.IsDatabase() || mayYetGo(t, err)
 	}
 	f.searched = time.Now()
 	clear(f.earlier)
@@ -244,6 +244,8 @@ func (f *follower) keepUp(now agents.Transcript) bool {
 	done, err := f.advance(r.reading, now)
 	if f.tellSkipped(r.reading); done && err == nil {
 		r.done, err = now, f.markRead(now, r.installed)
+	} else if mayYetGo(now, err) {
+		f.lookAgain(time.Now())
 	}
 	f.report(err)
 	return done
@@ -268,4 +270,10 @@ func (f *follower) readDatabase(t agents.Transcript, last bool) {
 		f.lookAgain(f.notBefore)
 		f.report(err)
 	}
+}
+
+// mayYetGo reports whether trying again can record more of a transcript that does not grow. Hooks have had
+// their time once it has been still for a while, and what is then left is a response that waits for its end.
+func mayYetGo(t agents.Transcript, err error) bool {
+	return err != nil || time.Since(t.Modified) < slack
 }
