@@ -21,11 +21,14 @@ func (p *project) fill(index func() gitdir.Index, deadline time.Time) {
 	if p.isWasteful() {
 		p.newPack()
 	}
-	if p.backlog == 0 {
+	if p.backlog == 0 && !p.cramped {
 		return
 	}
 	// Some room is left for the versions to come.
 	b := &budget{bytes: p.allowance() - p.store.room/16, deadline: deadline, maxFile: maxProjectFile}
+	if p.cramped && b.bytes > p.roomLeft+p.store.room/64 { // as when a full disk has been cleared
+		p.backlog, p.cramped = fillSteps, false
+	}
 	folders := map[int][]string{}
 	for dir := range p.recent {
 		folders[shardOf(dir)] = append(folders[shardOf(dir)], dir)
@@ -63,6 +66,9 @@ func (p *project) fillFolder(dir string, spared gitdir.Index, b *budget) {
 		// The file changed within a clock tick. Leave that for the next look to find.
 		if was.Hash != (Hash{}) && e.Hash != was.Hash {
 			e.Version = was
+		}
+		if e.Unkept == NoRoom {
+			p.cramped, p.roomLeft = true, b.bytes
 		}
 		changed = changed || e.Version != was
 	}

@@ -421,3 +421,16 @@ func TestWithoutAWatchTheHelperLooksWhileACallWaits(t *testing.T) {
 		}
 	}
 }
+
+func TestAFileIsCopiedOnceThereIsRoomAgain(t *testing.T) {
+	defer func(usual time.Duration) { fillTime = usual }(fillTime)
+	fillTime = time.Minute
+	r := newRig(t, 100)
+	text := strings.Repeat("a draft ", 100)
+	r.put("file", text)
+	r.call(func() {})
+	r.room = DefaultRoom
+	if got := r.before(r.call(func() { r.put("file", "") }), "file"); got != text {
+		t.Errorf("it had %q", got)
+	}
+}

@@ -79,6 +79,9 @@ type head struct {
 	packSize, garbage int64
 	// backlog counts the steps that fill has yet to take.
 	backlog int
+	// cramped says that fill has passed over a file for lack of room, of which it had roomLeft.
+	cramped  bool
+	roomLeft int64
 }
 
 // An account is the changes that a call has been given so far.
@@ -155,6 +158,8 @@ func (h *head) code(c *coder) {
 	number(c, &h.packSize)
 	number(c, &h.garbage)
 	number(c, &h.backlog)
+	c.flag(&h.cramped)
+	number(c, &h.roomLeft)
 }
 
 func (h *head) account(id string) *account {
