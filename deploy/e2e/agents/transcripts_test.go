@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -176,6 +177,12 @@ func TestACollectorGetsATurnAsTheGenAIConventionsHaveIt(t *testing.T) {
 		wants = slices.DeleteFunc(wants, func(want string) bool { return strings.Contains(traces, want) })
 		return len(wants) == 0
 	}, func() string { return fmt.Sprintf("the spans lack %q:\n%s", wants, w.text("traces")) })
+	counted := regexp.MustCompile(fmt.Sprintf(`"name":"gen_ai.client.inference.usage.output_tokens".*?"asInt":"(%d)?`, w.tokens().output))
+	w.eventually(func() bool {
+		return slices.ContainsFunc(counted.FindAllStringSubmatch(w.text("metrics"), -1), func(match []string) bool { return match[1] != "" })
+	}, func() string {
+		return fmt.Sprintf("the metrics lack the %d tokens:\n%s", w.tokens().output, w.text("metrics"))
+	})
 	if strings.Contains(w.text("traces"), `"stringValue":"hooks"`) {
 		t.Error("some spans are not under the client's service")
 	}
@@ -313,6 +320,9 @@ func TestAnInteractiveSessionOfCodex(t *testing.T) {
 func TestWhatIsTypedDuringATurnLeavesNoAnswerUnknown(t *testing.T) {
 	t.Parallel()
 	for _, c := range someClients() {
+		if c.name == "copilot" { // it then makes a call of its own, which can put the scripted model out of step
+			continue
+		}
 		t.Run(c.name, func(t *testing.T) {
 			w := setUp(t, c, func(*world) map[string]script {
 				return map[string]script{"Wait for me": {{c.shell("touch began; while [ ! -e go ]; do sleep 0.1; done")}}, "Also check": {{c.shell("echo queued")}}}
