@@ -28,16 +28,21 @@ func Change(operation, path string, do func() error) error {
 
 // Open opens a file that may be renamed or removed while it is open.
 // Windows allows that only for a file opened through a Root.
-func Open(path string, flag int) (*os.File, error) {
+func Open(path string, flag int) (file *os.File, err error) {
 	if runtime.GOOS != "windows" {
 		return os.OpenFile(path, flag, 0o600)
 	}
-	root, err := os.OpenRoot(filepath.Dir(path))
-	if err != nil {
-		return nil, err
-	}
-	defer root.Close()
-	return root.OpenFile(filepath.Base(path), flag, 0o600)
+	// A file or folder that is just being removed is in use for a moment, and only then missing.
+	err = Patiently(func() error {
+		root, err := os.OpenRoot(filepath.Dir(path))
+		if err != nil {
+			return err
+		}
+		defer root.Close()
+		file, err = root.OpenFile(filepath.Base(path), flag, 0o600)
+		return err
+	})
+	return file, err
 }
 
 // statIfSame returns the size of the file at path, if that is still the known one.

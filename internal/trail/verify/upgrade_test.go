@@ -12,6 +12,7 @@ import (
 
 	"github.com/tooltrail/tooltrail/internal/record"
 	"github.com/tooltrail/tooltrail/internal/trail"
+	"github.com/tooltrail/tooltrail/internal/trail/disk"
 	"github.com/tooltrail/tooltrail/internal/trail/layout"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
@@ -58,7 +59,12 @@ func TestTheUpgradeWaitsForACallOfAnEarlierVersion(t *testing.T) {
 		} else {
 			must(t, earlier.Close())
 		}
-		must(t, one.Append([]record.Line{record.Note("test")}))
+		err := one.Append([]record.Line{record.Note("test")})
+		if disk.InUse(err) {
+			_, _ = one.Shutdown(t.Context()), other.Shutdown(t.Context())
+			t.Skip("this system, as Wine does, cannot replace a file that is open")
+		}
+		must(t, err)
 		want(2)
 		must(t, other.Append(lines(telemetry.EventCallEnd, "other")))
 		must(t, one.Shutdown(t.Context()))
