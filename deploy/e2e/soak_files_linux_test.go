@@ -22,6 +22,8 @@ type worker struct {
 	versions map[string][]string
 	// told says that each hook has done its work.
 	told bool
+	// refusal is the call that the user has declined, if any.
+	refusal int64
 }
 
 func (w *worker) send(event string) bool {
@@ -72,7 +74,7 @@ func (w *worker) call(mark string) (goesOn bool) {
 	}
 	if w.IntN(10) == 0 {
 		result(`,"toolDenialKind":"user-rejected"`)
-		w.declined = append(w.declined, id)
+		w.refusal = id
 		return false
 	}
 	if w.versions[name] == nil {
@@ -122,6 +124,9 @@ func (s *soak) workSessions(ended chan<- string) {
 		w.respond("end_turn", `{"type":"text","text":"`+mark+`"}`)
 		w.send(`"Stop","last_assistant_message":"` + mark + `"`)
 		for !w.send(`"SessionEnd"`) && !s.t.Failed() {
+		}
+		if w.refusal != 0 && s.hadRoomSince(disk) { // like any end, it can be lost to the full disk
+			s.declined = append(s.declined, w.refusal)
 		}
 		if w.restore(disk); n%5 == 0 {
 			select {
