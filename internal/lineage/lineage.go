@@ -4,6 +4,7 @@ package lineage
 import (
 	"fmt"
 	"os"
+	"sync"
 )
 
 // depth is enough to reach a client through the shells and launchers that it runs a hook with.
@@ -17,6 +18,12 @@ type status struct {
 	parent  int
 	started uint64 // in the system's own unit
 }
+
+// scope tells apart the places that have process ids of their own. Machines that share a home folder are among them.
+var scope = sync.OnceValue(func() string {
+	host, _ := os.Hostname() // without it, all machines count as one
+	return namespace() + "@" + host
+})
 
 func name(pid int, s status) Process {
 	return Process(fmt.Sprintf("%d-%d-%s", pid, s.started, scope()))
@@ -34,7 +41,7 @@ func Ancestors() (ancestors []Process) {
 	return ancestors
 }
 
-// Gone reports whether p is known to have ended. That is not known in another container.
+// Gone reports whether p is known to have ended. That is not known in another container, or on another machine.
 func (p Process) Gone() bool {
 	pid, started, known := p.parts()
 	if !known {

@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func scope() string { return "host" }
+func namespace() string { return "" }
 
 func look(pid int) (status, error) {
 	if errors.Is(unix.Kill(pid, 0), unix.ESRCH) {

@@ -5,14 +5,13 @@ import (
 	"os"
 	"strconv"
 	"strings"
-	"sync"
 )
 
-// scope tells apart the places that have process ids of their own.
-var scope = sync.OnceValue(func() string {
-	namespace, _ := os.Readlink("/proc/self/ns/pid") // without /proc, no process is named either
-	return namespace
-})
+// namespace tells a machine's containers apart. Outside them, it is the same on every machine.
+func namespace() string {
+	link, _ := os.Readlink("/proc/self/ns/pid") // without /proc, no process is named either
+	return link
+}
 
 // look reads the fields that proc_pid_stat(5) numbers 3, 4 and 22. They follow the program's name, which can hold anything.
 func look(pid int) (s status, err error) {

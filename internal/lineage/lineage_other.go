@@ -4,6 +4,6 @@ package lineage
 
 import "errors"
 
-func scope() string { return "" }
+func namespace() string { return "" }
 
 func look(int) (status, error) { return status{}, errors.ErrUnsupported }

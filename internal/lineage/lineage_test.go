@@ -38,4 +38,8 @@ func TestAProcessIsGoneOnceItHasEnded(t *testing.T) {
 	if !running.Gone() || (running + "elsewhere").Gone() || Process("").Gone() {
 		t.Error("it is gone, and of other places nothing is known")
 	}
+	host, _ := os.Hostname()
+	if Process(strings.TrimSuffix(string(running), "@"+host)+"@another").Gone() || !strings.HasSuffix(string(running), host) {
+		t.Errorf("%s would count as gone on another machine", running)
+	}
 }

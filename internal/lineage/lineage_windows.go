@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-func scope() string { return "host" }
+func namespace() string { return "" }
 
 func look(pid int) (status, error) {
 	process, err := windows.OpenProcess(windows.PROCESS_QUERY_LIMITED_INFORMATION, false, uint32(pid))
