@@ -8,9 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tooltrail/tooltrail/telemetry/redact"
-
 	"github.com/tooltrail/tooltrail/internal/agents"
+	"github.com/tooltrail/tooltrail/telemetry/redact"
 )
 
 func must(t testing.TB, err error) {
@@ -68,6 +67,10 @@ func TestABackupHasNoSecretInClear(t *testing.T) {
 	for name, text := range map[string]string{
 		"c.json": `{"mcpServers": {"a": {"command": "a", "args": ["--token", "kq7Zs3cretW1", "postgres://me:kq7Zs3cretW2@db/x"], "env": {"API_KEY": "kq7Zs3cretW3"}},
 			"b": {"url": "https://b.test/mcp?api_key=kq7Zs3cretW4", "headers": {"Authorization": "Bearer kq7Zs3cretW5"}}}}`,
+		"unnamed.json": "\ufeff" + `{"mcpServers": {"a": {"command": "a", "args": ["https://a.test/s/kq7Zs3cretW1x9Bv4Ln2/sse"], "env": {"VENDOR": "kq7Zs3cretW2", "MODE": "production"}},
+			"b": {"url": "https://b.test/mcp?key=kq7Zs3cretW3x9Bv4Ln2", "headers": {"X-Vendor": "kq7Zs3cretW4"}}}}`,
+		"unnamed.toml": "[mcp_servers.a]\ncommand = 'a'\nenv = {VENDOR = 'kq7Zs3cretW1'}\n[mcp_servers.b]\nurl = 'https://b.test/kq7Zs3cretW2x9Bv4Ln2/mcp'\n" +
+			"[mcp_servers.b.http_headers]\nX-Vendor = 'kq7Zs3cretW3'\n",
 		"c.toml": "[mcp_servers.a]\ncommand = 'a'\nargs = ['--password=kq7Zs3cretW1']\n[mcp_servers.a.env]\nGITHUB_TOKEN = 'kq7Zs3cretW2'\n",
 	} {
 		write(t, name, text)

@@ -56,7 +56,7 @@ func (f *File) backUp(dir string, masker *redact.Masker) (string, error) {
 		return "", err
 	}
 	backup := filepath.Join(dir, time.Now().Format("20060102-150405")+"-"+rand.Text()[:8]+"-"+filepath.Base(f.Path))
-	return backup, atomicfile.Write(backup, strings.NewReader(masker.Text(f.original, nil)), atomicfile.Options{Mode: 0o600})
+	return backup, atomicfile.Write(backup, strings.NewReader(f.masked(masker)), atomicfile.Options{Mode: 0o600})
 }
 
 func (f *File) replace(target string) error {
