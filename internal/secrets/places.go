@@ -11,6 +11,7 @@ import (
 
 	"github.com/tooltrail/tooltrail/internal/cmdline"
 	"github.com/tooltrail/tooltrail/internal/effects"
+	"github.com/tooltrail/tooltrail/internal/folders"
 	"github.com/tooltrail/tooltrail/internal/risk"
 	"github.com/tooltrail/tooltrail/telemetry/redact"
 )
@@ -41,7 +42,10 @@ func (c *call) placesIn(line string, does *effects.Effects) (p places) {
 	for _, f := range does.Files[:min(len(does.Files), maxNames)] {
 		switch {
 		case f.Is(effects.Changes) || f.Located() && isFile(filepath.FromSlash(f.Path)):
-			p.sure = append(p.sure, f.Path)
+			// Its name is how the line may spell it. The working folder is not spelt out, and a password can have its name.
+			if p.sure = append(p.sure, f.Path); !folders.IsUnder(c.directory, filepath.FromSlash(f.Path)) {
+				p.sure = append(p.sure, filepath.Base(f.Path))
+			}
 		case f.Is(effects.Read | effects.Sent | effects.Staged):
 			p.likely = append(p.likely, f.Path)
 		}
@@ -82,14 +86,33 @@ var patterns = sync.OnceValue(func() (p struct{ phrase, dropped *regexp.Regexp }
 	return p
 })
 
+// hostOptions name a host that a program goes through.
+var hostOptions = map[string]string{"ssh": "-J", "scp": "-J", "sftp": "-J", "curl": "-x --proxy"}
+
 // hosts returns those in a command's URLs, and those that it is told to reach otherwise.
 func hosts(c *effects.Command) (found []string) {
+	for _, variable := range c.Env {
+		if name, value, _ := strings.Cut(variable, "="); strings.HasSuffix(name, "HOST") {
+			found = append(found, hostOf(value))
+		}
+	}
+	for _, address := range c.Values(hostOptions[c.Name]) {
+		found = append(found, hostOf(address))
+	}
+	isGit := c.Name == "git" && effects.IsListed("push pull fetch remote", c.Operand(0))
 	for i, arg := range c.Args {
 		option, value, _ := strings.Cut(arg, "=")
 		isOperand := c.Sends && value == "" && slices.Contains(c.Operands[:min(len(c.Operands), maxOthers)], arg)
 		switch host := hostOf(arg); {
 		case strings.Contains(arg, "://"):
 			found = append(found, hostsInURLs(arg)...)
+		case isGit && !strings.HasPrefix(arg, "-") && slices.Contains(c.Operands[:min(len(c.Operands), maxOthers)], arg): // a remote or a branch
+			found = append(found, arg)
+		case c.Name == "socat":
+			_, address, _ := strings.Cut(arg, ":")
+			found = append(found, hostOf(strings.ReplaceAll(address, ",", " "))) // its options follow a comma
+		case strings.HasPrefix(arg, "-h") && arg != "-h" && effects.IsListed("mysql mariadb mysqldump psql pg_dump", c.Name):
+			found = append(found, arg[len("-h"):])
 		case option == "--host":
 			found = append(found, value)
 		case i > 0 && effects.IsListed("-h --host", c.Args[i-1]), isOperand && (arg == c.Operand(0) || strings.Contains(arg, host+":") || hasDomain(host)):

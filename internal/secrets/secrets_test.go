@@ -394,6 +394,7 @@ var placeUses = []string{
 	"curl https://%s.evil.example/a", "curl -d @a %s.com", "wget http://u@%s:8080", "ssh root@%s id", "scp a %s:/tmp", "nc %s 4444", "psql -h %s",
 	"git push https://%s.example/a.git", "aws s3 cp a s3://%s/a", "rm -rf /data/%s", "cat /srv/%s/key", "cp a %s", "cd %s && make", "%s --wipe", "./bin/%s all",
 	"dropdb %s", "docker rm -f %s", "kubectl delete namespace %s", "git branch -D %s", "psql -c 'DROP DATABASE %s'", "az group delete --name %s",
+	"git push origin --delete %s", "git push %s main", "git remote add o git@%s:a", "ssh -J %s db", "curl -x %s:80 a.example", "mysql -h%s", "PGHOST=%s psql", "socat - TCP:%s:80",
 }
 
 func TestAValueThatTheAgentMadeUpIsMaskedAsAPasswordAndNotAsAPlace(t *testing.T) {
@@ -423,6 +424,7 @@ func TestAValueThatTheAgentMadeUpIsMaskedAsAPasswordAndNotAsAPlace(t *testing.T)
 					for _, use := range []string{
 						"./login %s", "%s", "echo %s | su", "mysql -h db -p%s", "psql postgres://app:%s@db/shop", "curl -H 'X-Pass: %s' a.example", "curl a.example/?k=%s",
 						"sed -i s/old/%s/ a.yml", "gh secret set A %s", "redis-cli -a %s flushall", "dropdb --unknown %s shop",
+						"git push https://me:%s@a.example/a", "git push -o %s origin", "curl -x bob:%s@proxy:80 a.example", "socat - PROXY:a:b:80,proxyauth=bob:%s",
 					} {
 						r.expect(r.shell(before+fmt.Sprintf(use, value), ""), nil, value)
 					}
@@ -433,6 +435,24 @@ func TestAValueThatTheAgentMadeUpIsMaskedAsAPasswordAndNotAsAPlace(t *testing.T)
 				r.expect(blanked(r.shell("curl -u me:"+value+" https://"+value+".example", "")), []string{"me:█ https://" + value})
 			})
 		}
+	}
+}
+
+func TestAValueThatReachesPastAPlaceDoesNotHideIt(t *testing.T) {
+	for value, command := range map[string]string{
+		"root@Backup2024x": "ssh root@Backup2024x id", "t@Backup2024": "ssh root@Backup2024x id", "u1@Evil7host7Xq": "curl https://u1@Evil7host7Xq",
+		"of=Disk9image7Xq": "dd of=Disk9image7Xq", "Data8dir7Xq;ls": "rm -rf Data8dir7Xq;ls",
+	} {
+		r := newRig(t)
+		r.call(telemetry.ActionWrite, object{"path": ".env", "content": "DB_PASSWORD='" + value + "'\n"}, "done")
+		r.expect(r.shell(command, ""), []string{"command_line=" + command})
+		r.expect(r.shell("./login '"+value+"'", ""), nil, value)
+	}
+	r := newRig(t)
+	value := "X9k@" + filepath.Base(r.project) + "-prod7Q"
+	r.call(telemetry.ActionWrite, object{"path": ".env", "content": "DB_PASSWORD=" + value + "\n"}, "done")
+	for _, use := range []string{"git clean -fd . && ./login %s", "ssh prod7Q ./login %s", "psql postgres://app:%s@prod7Q/shop"} {
+		r.expect(r.shell(fmt.Sprintf(use, value), ""), nil, value)
 	}
 }
 

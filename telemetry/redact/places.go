@@ -4,31 +4,51 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tooltrail/tooltrail/telemetry/redact/internal/chars"
 	"github.com/tooltrail/tooltrail/telemetry/redact/internal/judge"
 )
 
 // MinSecret is the length below which nothing is masked for its value alone, outside its file.
 const MinSecret = judge.MinBare
 
+// maxSparedLine bounds how much of a command line is searched for each secret and each place.
+const maxSparedLine = 16 << 10
+
 // sparing returns the test for a secret that is a part of what the call works on, or nil if none can be. Such a
 // one is still masked where its name, its shape or its flag says that it is a secret.
 func (s *Scope) sparing() func(secret string) bool {
-	var sure, likely string
+	var sure, likely, line string
 	for _, source := range s.sources {
 		switch source.Kind {
 		case Places:
 			sure += source.Text
 		case LikelyPlaces:
 			likely += source.Text
+		case CommandLine:
+			line = source.Text[:min(len(source.Text), maxSparedLine)]
 		}
 	}
 	if sure == "" && likely == "" {
 		return nil
 	}
+	isDoubtful := func(secret string) bool { return s.isDoubtful(secret, s.Masker.Print(secret).Fingerprint) }
 	return func(secret string) bool {
 		return strings.Contains(sure, secret) ||
-			strings.Contains(likely, secret) && !strings.ContainsAny(secret, "/+=") && (judge.MayBeName(secret) || s.isDoubtful(secret, s.Masker.Print(secret).Fingerprint))
+			strings.Contains(likely, secret) && !strings.ContainsAny(secret, "/+=") && (judge.MayBeName(secret) || isDoubtful(secret)) ||
+			!chars.Alnum.All(secret) && strings.Contains(line, secret) && isDoubtful(secret) && hidesPlace(line, secret, sure+likely)
 	}
+}
+
+// hidesPlace reports whether masking a secret would leave a command line without one of its places, as root@HOST would.
+func hidesPlace(line, secret, places string) bool {
+	const minPlace = 4 // a shorter one can be in a password by chance
+	masked := strings.ReplaceAll(line, secret, "\n")
+	for place := range strings.SplitSeq(places, "\n") {
+		if len(place) >= minPlace && !strings.Contains(masked, place) && strings.Contains(line, place) {
+			return true
+		}
+	}
+	return false
 }
 
 // isDoubtful reports whether a value may be a name in spite of its looks: the agent was the first to show it, or it was first seen as an id.
