@@ -87,7 +87,7 @@ func (f *filterFlags) await(g *globals, archives bool) (r *reading, err error) {
 func readSecret(g *globals, dir string) ([]string, error) {
 	key, err := trail.ReadKey(trail.KeyPath(dir))
 	if errors.Is(err, fs.ErrNotExist) && g.FingerprintKeyFile == "" {
-		return nil, fmt.Errorf("finding a secret needs the trail's fingerprint key, and there is none in %s: name the trail with --dir, or the key with --fingerprint-key-file", dir)
+		return nil, fmt.Errorf("finding a secret needs the trail's fingerprint key, and there is none in %s: name the original trail with --dir, or its fingerprint.key with --fingerprint-key-file", dir)
 	} else if err != nil && g.FingerprintKeyFile == "" {
 		return nil, err
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/terminal"
 	"github.com/tooltrail/tooltrail/cmd/tooltrail/internal/writer"
 	"github.com/tooltrail/tooltrail/internal/history/restore"
+	"github.com/tooltrail/tooltrail/internal/trail/layout"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
@@ -49,6 +50,9 @@ func (c *restoreCommand) Run(g *globals) error {
 		return err
 	}
 	defer r.Close()
+	if id, _ := layout.ReadIdentity(r.dir); id.Evidence { // opening the trail has reported any failure
+		return fmt.Errorf("%s is exported evidence, which has no copies of files: run restore on the original trail", r.dir)
+	}
 	if err := r.resolveLastHere(&c.ID); err != nil {
 		return err
 	}

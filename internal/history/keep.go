@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"encoding/hex"
 	"errors"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -244,7 +243,7 @@ var ErrGone = errors.New("its copies have been removed or erased")
 func (s *Store) Open(kept string) (*Kept, error) {
 	id, digits, _ := strings.Cut(kept, "-")
 	sum, _ := hex.DecodeString(digits)
-	if _, err := os.Stat(s.path(keyName)); err != nil || len(sum) != len(Hash{}) {
+	if !s.hasKey() || len(sum) != len(Hash{}) {
 		return nil, ErrGone
 	} else if err := s.open(); err != nil {
 		return nil, err
@@ -300,7 +299,7 @@ func (s *Store) Read(path string) (v Version, content []byte, err error) {
 	if v.Stat, err = Lstat(path); err != nil || !v.HasContent() || v.Size > maxNamedFile {
 		return v, nil, err
 	}
-	if content, err = readContent(path, v.Stat); err == nil && s.open() == nil {
+	if content, err = readContent(path, v.Stat); err == nil && s.hasKey() && s.open() == nil {
 		v.Hash = s.hash(content)
 	}
 	return v, content, err

@@ -91,6 +91,12 @@ func (s *Store) open() error {
 	return s.err
 }
 
+// hasKey is asked before open by readers, which must add nothing to a folder: it may be evidence.
+func (s *Store) hasKey() bool {
+	_, err := os.Stat(s.path(keyName))
+	return err == nil
+}
+
 func (s *Store) hash(content []byte) Hash {
 	mac := hmac.New(sha256.New, s.hashKey)
 	mac.Write(content)

@@ -154,7 +154,7 @@ func (it Subject) Concerns(yield func(Concern) bool) {
 	}
 	isSubscription := s.Event == index.EventRequest && it.Tool == jsonrpc.MethodListen // one is always open when a client is killed
 	if more && s.Outcome == telemetry.Unknown && !s.Flags.Has(index.Unconfirmed) && !isSubscription {
-		more = yield(Concern{Kind: Gap, Title: it.target() + " has no known outcome", Detail: cmp.Or(s.Reason, "its writer died before the call ended")})
+		more = yield(Concern{Kind: Gap, Title: it.target() + " has no known outcome", Detail: cmp.Or(s.Reason, "its client, or the process that recorded it, stopped before its end was recorded")})
 	}
 	if more && s.Machine != "" {
 		more = yield(Concern{Kind: Worker, Title: "Calls ran on the remote worker " + s.Machine})

@@ -28,7 +28,7 @@ type Blame struct {
 type Line struct {
 	Number int    `json:"line"`
 	Text   string `json:"text"`
-	// Author is nil if no recorded call wrote it, or if that is Unknown because copies are missing.
+	// Author is nil if no recorded call was seen to write it. Unknown then says that one may have, whose copies are missing.
 	Author  *Author `json:"author,omitempty"`
 	Unknown bool    `json:"unknown,omitzero"`
 }
@@ -75,6 +75,9 @@ func (c Copies) Blame(ctx context.Context, from *query.Trail, q query.Query, pat
 			break
 		}
 	}
+	if t.doubt {
+		t.giveUp()
+	}
 	return t.Blame, t.addPrompts(ctx, from, q)
 }
 
@@ -100,6 +103,8 @@ type blameStep struct {
 	history.Step
 	source *history.Change
 	author *Author
+	// unseen says that the call names the file for writing, and that nothing saw what it did.
+	unseen bool
 }
 
 // stepsAt returns the recorded changes to a path, newest first.
@@ -109,7 +114,9 @@ func (c Copies) stepsAt(ctx context.Context, from *query.Trail, q query.Query, p
 		step := blameStep{author: &Author{Call: e.Row(query.Query{}), trace: strings.Clone(e.Trace())}}
 		step.At = e.Time().UnixNano()
 		if step.Kept = c.open(e); step.Kept == nil {
-			if listed, _, _ := e.FileChanges(); slices.ContainsFunc(listed, func(c query.FileChange) bool { return c.Path == path }) {
+			listed, _, unwatched := e.FileChanges()
+			step.unseen = unwatched && slices.Contains(e.FilesLeftAlike(), path)
+			if step.unseen || slices.ContainsFunc(listed, func(c query.FileChange) bool { return c.Path == path }) {
 				steps = append(steps, step)
 			}
 			return nil
@@ -139,6 +146,8 @@ type tracer struct {
 	hash    history.Hash
 	text    []string
 	origins []int
+	// doubt says that an unseen step lies between that version and the one before.
+	doubt bool
 }
 
 // followBack returns the file's earlier name and when it lost that, if it was renamed.
@@ -146,14 +155,12 @@ func (t *tracer) followBack(steps []blameStep, until int64) (path string, at int
 	for _, s := range steps {
 		switch {
 		case s.At > until, s.Kept != nil && s.At == until && s.After.Kind == history.Absent:
+		case s.unseen:
+			t.doubt = true
 		case s.Kept != nil && s.source.Before.Hash == t.hash && s.After.Hash != t.hash && s.With != nil:
 			// Another of the calls that may have made this change has been followed.
 		case s.Kept == nil || !t.goTo(s.Kept, s.After, nil) || !t.goTo(s.Kept, s.source.Before, s.author):
-			for _, origin := range t.origins {
-				if origin >= 0 {
-					t.Lines[origin].Unknown = true
-				}
-			}
+			t.giveUp()
 			return "", 0
 		case s.source.Path != s.Path:
 			return s.source.Path, s.source.At
@@ -164,9 +171,19 @@ func (t *tracer) followBack(steps []blameStep, until int64) (path string, at int
 	return "", 0
 }
 
+// giveUp marks the lines that are still to be traced as unknown.
+func (t *tracer) giveUp() {
+	for _, origin := range t.origins {
+		if origin >= 0 {
+			t.Lines[origin].Unknown = true
+		}
+	}
+}
+
 // goTo goes to an earlier version, if that is kept. The lines that it lacks are the author's, which may be nil.
 func (t *tracer) goTo(kept *history.Kept, v history.Version, author *Author) bool {
-	if v.Hash == t.hash && v.Kind == history.File {
+	doubt := t.doubt
+	if t.doubt = false; v.Hash == t.hash && v.Kind == history.File {
 		return true
 	}
 	defer kept.Close()
@@ -187,6 +204,8 @@ func (t *tracer) goTo(kept *history.Kept, v history.Version, author *Author) boo
 			if t.Lines[origin].Author = author; !slices.Contains(t.Authors, author) {
 				t.Authors = append(t.Authors, author)
 			}
+		} else if origin >= 0 {
+			t.Lines[origin].Unknown = doubt
 		}
 	}
 	t.hash, t.text, t.origins = v.Hash, earlier, origins

@@ -199,7 +199,7 @@ func (c Copies) changesOf(e *query.Entry, kept *history.Kept, project string, wa
 		if shown[change.Path] || !wanted(change.Path) {
 			continue
 		}
-		plain := Change{Path: change.Path, How: change.How, Unnamed: e.HasUnnamedChanges(), Note: "the record had no room for it, and its copies are not at hand"}
+		plain := Change{Path: change.Path, How: change.How, Unnamed: e.HasUnnamedChanges(), Note: "the record has none, and its copies are not at hand"}
 		if change.How == index.Unsure {
 			change.How, plain.How, plain.With = "changed", "changed", []string{history.Outside}
 		}

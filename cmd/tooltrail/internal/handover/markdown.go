@@ -77,7 +77,9 @@ func (d *Document) markdownFindings(p *pieces) {
 		if f.Count > 1 {
 			line += fmt.Sprintf(", %d times", f.Count)
 		}
-		if f.Prompt > 0 {
+		if f.Prompt > 0 && f.Count > 1 {
+			line += fmt.Sprintf(" (last in prompt %d)", f.Prompt)
+		} else if f.Prompt > 0 {
 			line += fmt.Sprintf(" (prompt %d)", f.Prompt)
 		}
 		p.add(findings, "%s\n", line)

@@ -111,6 +111,7 @@ func (c *censor) mayHaveWritten(step *story.Step, e *query.Entry) string {
 		}
 	}
 	harmless := does.Paths(effects.AnyUse &^ effects.Mentioned)
+	pathOf := func(word string) string { return action.Absolute(strings.Replace(word, "$HOME", "~", 1), dir) }
 	texts := []string{skim.Text(line)}
 	if line == "" {
 		arguments, _ := e.Whole(telemetry.KeyArguments)
@@ -119,7 +120,11 @@ func (c *censor) mayHaveWritten(step *story.Step, e *query.Entry) string {
 	for _, text := range texts {
 		for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("\"'`=,;|&<>()[]{}", r) }) {
 			isProgram := slices.ContainsFunc(does.Commands, func(run *effects.Command) bool { return run.Name == strings.ToLower(filepath.Base(word)) })
-			if path := action.Absolute(strings.Replace(word, "$HOME", "~", 1), dir); !isProgram && !slices.Contains(harmless, path) && c.couldBePrivate(word, path) {
+			_, file, isMarked := strings.Cut(word, "@") // as curl names a file that it sends
+			if isProgram || isMarked && slices.Contains(harmless, pathOf(file)) {
+				continue
+			}
+			if path := pathOf(word); !slices.Contains(harmless, path) && c.couldBePrivate(word, path) {
 				return c.name(path)
 			}
 		}

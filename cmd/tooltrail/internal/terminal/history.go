@@ -161,9 +161,9 @@ func (p *Printer) Blame(b *story.Blame) {
 		p.Line(indent, Cell{"session " + a.Call.Session, Faint})
 	}
 	for _, legend := range [][2]string{
-		{"-", "No recorded call wrote it."},
+		{"-", "No recorded call was seen to write it."},
 		{"~", "It was written while that call ran, which did not name the file."},
-		{"?", "Not known, since a copy from before or after a recorded call is missing."},
+		{"?", "Not known, since copies are missing for a call that may have written it: tooltrail log --changed --path lists the file's calls."},
 	} {
 		if marks[legend[0]] {
 			p.Line(Cell{fmt.Sprintf("%-*s%s", shortID+2, legend[0], legend[1]), Faint})
