@@ -1,6 +1,6 @@
 package telemetry
 
-// EventFilesChanged has what a call changed after its end, in the background.
+// EventFilesChanged has what a call changed after its end, in the background, or since its start if its client was killed.
 const EventFilesChanged = "files.changed"
 
 // What file history adds to the record of a call that changed files.

@@ -81,6 +81,9 @@ func (c *exportCommand) exportEvidence(g *globals) error {
 	if id, err := layout.ReadIdentity(dir); err != nil || id.ID == "" {
 		return cmp.Or(err, fmt.Errorf("there is no trail in %s: name its folder with --dir", dir))
 	}
+	if err := catchUp(g); err != nil { // the copy is still worth having
+		fmt.Fprintln(os.Stderr, "tooltrail:", terminal.Clean(err.Error()))
+	}
 	recording, err := writer.AsideFlags(c.Collector).Open(g, writer.OperatorRole("tooltrail"))
 	if err != nil {
 		return err

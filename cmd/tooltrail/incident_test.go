@@ -3,6 +3,7 @@
 package main_test
 
 import (
+	"os"
 	"path/filepath"
 	"testing"
 )
@@ -22,6 +23,29 @@ func TestBlameDoesNotClearACallThatNothingWatched(t *testing.T) {
 	contains(t, p.run("blame", "README.md"), "-           1  shop\n", first[:10]+"  2  first\n", "-           3  mine\n", second[:10]+"  4  second\n", "?           5  ghost\n")
 	contains(t, p.run("blame", "made"), "?           1  new\n")
 	contains(t, p.run("blame", "other"), "-           1  mine\n")
+}
+
+func TestWhatAKilledClientsCallDestroyedCanBeRestored(t *testing.T) {
+	p := newProject(t)
+	p.sh("mkdir drafts; echo plan > drafts/plan")
+	before := readTree(t, p.root)
+	p.send("s1", "SessionStart", "")
+	p.send("s1", "PreToolUse", shellCall("c1", "rm -r drafts; sleep 60"))
+	p.sh("rm -r drafts")
+	lacks(t, p.run("diff", "s1"), "-plan")
+	must(t, os.RemoveAll(filepath.Join(p.dir(), "state", "leases"))) // to a reader, that is the client's death
+	evidence := filepath.Join(p.path, "evidence")
+	contains(t, p.run("export", "--evidence", evidence), "status 0") // as the first reader, it must catch up too
+	contains(t, p.run("diff", "s1", "--dir", evidence), "-plan\n")
+	contains(t, p.run("show", "s1"), "Bash  unknown", "found later, for an earlier command", "drafts/plan")
+	lacks(t, p.run("log", "--changed"), "files.kept=")
+	contains(t, p.run("restore", "s1", "--yes"), "status 1", "--unsure")
+	contains(t, p.run("restore", "s1", "--yes", "--unsure"), "status 0")
+	p.expectTree(p.root, before)
+	if found := events(p.trail(), "files.changed"); len(found) != 1 {
+		t.Errorf("the change is recorded %d times", len(found))
+	}
+	contains(t, p.run("verify"), "status 0")
 }
 
 func TestReadersLeaveEvidenceAsItIs(t *testing.T) {

@@ -17,11 +17,11 @@ import (
 	"github.com/tooltrail/tooltrail/tools/hooks"
 )
 
-// catchUp brings in the sessions that ran without their hooks, so that no answer passes them over. Nothing
-// else would, since only a hook starts the helper. A hook's process does it, as that has the hooks' settings.
+// catchUp brings in the sessions that ran without their hooks, and what the calls of killed clients have changed, so that no
+// answer passes them over. Nothing else would, since only a hook starts the helper. A hook's process does it, as that has the hooks' settings.
 func catchUp(g *globals) error {
 	dir := hookTrail(g).Dir
-	if len(hooks.Unread(dir)) == 0 {
+	if len(hooks.Unread(dir)) == 0 && len(hooks.WithOrphans(dir)) == 0 {
 		return nil
 	}
 	program, err := os.Executable()
@@ -57,7 +57,7 @@ func (c *hookCommand) catchUp(g *globals, args []string, mistake error) error {
 	}
 	defer recording.Close()
 	t := c.transcriber(dir, recording)
-	err = t.CatchUp(hooks.Unread(dir))
+	err = errors.Join(t.CatchUp(hooks.Unread(dir)), t.RecordOrphans())
 	if recording.Collector != nil || c.Record.OnFinding != "" {
 		program, _ := os.Executable() // without it, starting fails
 		t.Settings = writer.SettingsVersion(g)

@@ -156,6 +156,8 @@ type Ending struct {
 	// Unseen says that its end was not reported when it came. It was then at work until Until, if that is known.
 	Unseen bool
 	Until  time.Time
+	// Orphaned says that its client was killed, at an unknown time, so that any change may be a later one of someone else's.
+	Orphaned bool
 	// GoesOn says that it is still at work, so that End will be called again.
 	GoesOn bool
 
@@ -295,7 +297,7 @@ func (e *Ending) settle(call *runningCall, changes []Change) (settled []Change) 
 		early := waited && at.Before(e.Began.Add(-usualDelay)) ||
 			e.Asked && e.Began.IsZero() && !named && at.Before(e.reported.Add(-answeringTime))
 		// A call that was put to the user and never heard of again may not have run at all.
-		late := e.Unseen && at.After(e.Until.Add(usualDelay)) && (!named || e.Asked && e.Until.IsZero())
+		late := e.Unseen && at.After(e.Until.Add(usualDelay)) && (!named || e.Orphaned || e.Asked && e.Until.IsZero())
 		if early || late && c.With == nil {
 			c.With = append(slices.Clip(c.With), Outside)
 		}

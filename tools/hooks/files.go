@@ -30,6 +30,7 @@ func (r *recording) watchFiles(open *openCall, req *telemetry.Request, mayWrite 
 	if open.Watched = isShell || open.Action == telemetry.ActionWrite && len(req.Paths) > 0; !open.Watched {
 		return
 	}
+	r.session.Client, r.session.ID = r.event.Client.ID, r.gate.Recorder.Masker().Text(r.event.Session, nil)
 	open.Detaches = history.LeavesRunning(req.Command)
 	call := history.Call{ID: open.SpanID, Writer: r.session.Writer, Anywhere: isShell, Patience: callPatience}
 	r.afterwards = func() {

@@ -38,6 +38,8 @@ const (
 // A Session is what the hooks of one agent session know between events. It holds
 // ids, names and fingerprints, and nothing that is above the level metadata.
 type Session struct {
+	// Client and ID name it once it has a watched call, whose changes are recorded also if its client is killed.
+	Client, ID string `json:",omitempty"`
 	// Writer is the leased writer of its records, under the settings with this fingerprint.
 	Writer, Settings string
 	// These tell the folder that it began in from others, and are too short to give its path away.
@@ -105,6 +107,7 @@ type openCall struct {
 	Transcribed, Unsure bool `json:",omitzero"`
 	Watched             bool `json:",omitzero"` // file history knows of it
 	Detaches            bool `json:",omitzero"` // its command line leaves something running
+	Orphaned            bool `json:",omitzero"` // its client is gone, and what it had changed is recorded
 }
 
 // A sighting is one event, and how often it has come through each config file.

@@ -67,6 +67,9 @@ func BecomeHelper(dir, settings string) *Helper {
 // Run works until the trail has been idle for IdleTime, or no session is left.
 // It calls deliver with the last seq when there are new records.
 func (h *Helper) Run(file *trail.Trail, transcriber *Transcriber, deliver func(head uint64), report func(error)) {
+	if err := transcriber.RecordOrphans(); err != nil { // before their sessions are swept away
+		report(err)
+	}
 	h.sweep()
 	interval := pollInterval
 	if file.Sync > 0 {

@@ -43,9 +43,6 @@ func tellingOf(e *query.Entry, project string) *telling {
 			}
 			t.Findings = append(t.Findings, f.Title)
 		}
-		if event == telemetry.EventFilesChanged {
-			t.Summary = "while an earlier command went on"
-		}
 		t.Change, t.Files = e.KnownChange()
 		t.LeftAlike = e.FilesLeftAlike()
 		if root := cmp.Or(e.End.Get(telemetry.KeyFilesRoot), e.Start.Get(telemetry.KeyFilesRoot)); t.Files != "" && root != "" && !folders.IsUnder(project, root) {

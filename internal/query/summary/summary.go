@@ -52,6 +52,9 @@ func Arguments(arguments string) string {
 
 // Record sums up a record that is no call by what is particular to it.
 func Record(r *record.Record) string {
+	if r.Event() == telemetry.EventFilesChanged { // readers list its files beside this
+		return "found later, for an earlier command"
+	}
 	var parts []string
 	for name, value := range r.Attributes {
 		name, large := strings.CutSuffix(name, telemetry.PayloadSuffix)
