@@ -296,6 +296,8 @@ func (e *Ending) settle(call *runningCall, changes []Change) (settled []Change) 
 		}
 		early := waited && at.Before(e.Began.Add(-usualDelay)) ||
 			e.Asked && e.Began.IsZero() && !named && at.Before(e.reported.Add(-answeringTime))
+		// If nobody looked near the end of the wait, the change may include an edit that the user made during it.
+		early = early || waited && c.LastSeen != 0 && c.LastSeen < e.Began.Add(-longestDelay).UnixNano()
 		// A call that was put to the user and never heard of again may not have run at all.
 		late := e.Unseen && at.After(e.Until.Add(usualDelay)) && (!named || e.Orphaned || e.Asked && e.Until.IsZero())
 		if early || late && c.With == nil {

@@ -124,4 +124,5 @@ func (change *Change) code(c *coder) {
 	c.flag(&change.Unnamed)
 	number(c, &change.At)
 	number(c, &change.FirstAt)
+	number(c, &change.LastSeen)
 }

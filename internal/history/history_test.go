@@ -422,6 +422,17 @@ func TestWithoutAWatchTheHelperLooksWhileACallWaits(t *testing.T) {
 	}
 }
 
+func TestAChangeIsUnsureIfNobodyLookedWhileItsCallWaited(t *testing.T) {
+	r := newRig(t, DefaultRoom)
+	r.put("file", "old")
+	r.must(r.Begin(Call{ID: "asked", Project: r.root, Anywhere: true}))
+	r.put("file", "mine")
+	time.Sleep(longestDelay + usualDelay)
+	began := time.Now()
+	r.put("file", "mine, and the command's")
+	r.expect(r.End("asked", Ending{Asked: true, Began: began}), `{"created":[],"changed":[],"deleted":[],"unsure":["file"]}`)
+}
+
 func TestAFileIsCopiedOnceThereIsRoomAgain(t *testing.T) {
 	defer func(usual time.Duration) { fillTime = usual }(fillTime)
 	fillTime = time.Minute

@@ -38,9 +38,11 @@ type look struct {
 	// levels has the folders to read, by their depth. A parent comes first, since it may have lost them.
 	levels []map[string]visit
 	// timed says that files' times are by this machine's clock, as they are wherever the helper watches.
-	timed  bool
-	gaps   Gaps
-	budget *budget // nil until something is copied
+	timed bool
+	// lastSeen is for [Change.LastSeen].
+	lastSeen int64
+	gaps     Gaps
+	budget   *budget // nil until something is copied
 	// glances becomes the project's glanced field.
 	glances int
 	// files and bytes count what was written.
@@ -73,6 +75,9 @@ func (p *project) look(calls []runningCall, only []string, deadline time.Time) {
 	l := &look{project: p, calls: calls, deadline: deadline, rules: map[string]gitdir.Rules{}}
 	report := p.store.since(p.root, p.token, p.unwatched)
 	p.token, p.unwatched, l.timed = report.Token, nil, report.Token != ""
+	if !report.Complete {
+		l.lastSeen = p.looked
+	}
 	if p.rejudge && len(p.accounts) == 0 || l.rulesHaveChanged() {
 		p.rejudge, report.Complete = true, false
 	}
@@ -376,7 +381,7 @@ func (l *look) forget(dir string, each func(dir string, old *entry)) {
 
 // found gives a change to the calls that may have made it.
 func (l *look) found(v *visit, c Change) {
-	c.At = max(c.At, v.arrived)
+	c.At, c.LastSeen = max(c.At, v.arrived), l.lastSeen
 	madeBy := int64(math.MaxInt64)
 	switch {
 	case v.stale:

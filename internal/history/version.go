@@ -126,6 +126,8 @@ type Change struct {
 	Unnamed bool
 	// At is when it had been made at the latest, in Unix nanoseconds, and FirstAt when its first part had.
 	At, FirstAt int64
+	// LastSeen is when a look last found Before. It is zero if a watch has covered the time since.
+	LastSeen int64
 }
 
 // Outside stands in [Change.With] for a person, or any program that is no recorded call.
