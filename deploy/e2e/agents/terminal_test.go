@@ -3,6 +3,8 @@
 package agents
 
 import (
+	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -22,9 +24,19 @@ func (w *world) open(c client, args ...string) *terminal {
 	env, program := c.program(w)
 	w.run(append(env, "TERM=xterm-256color", "LANG=C.UTF-8"), "tmux",
 		slices.Concat([]string{"-S", term.socket, "new-session", "-d", "-x", "140", "-y", "60", program}, c.interactive, args)...)
-	w.Cleanup(func() { _, _ = w.try(nil, "tmux", "-S", term.socket, "kill-server") }) // it may have exited
+	w.Cleanup(term.close)
 	term.await(c.ready)
 	return term
+}
+
+// close waits for the client, which may run last hooks as it goes.
+func (t *terminal) close() {
+	// The test's context is over by now, so these cannot run under it.
+	pid, err := exec.Command("tmux", "-S", t.socket, "display-message", "-p", "#{pane_pid}").Output()
+	_ = exec.Command("tmux", "-S", t.socket, "kill-server").Run() // it may have exited
+	for deadline := time.Now().Add(10 * time.Second); err == nil && time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
+		_, err = os.Readlink("/proc/" + strings.TrimSpace(string(pid)) + "/exe") // a process that has ended has none
+	}
 }
 
 func (t *terminal) screen() string {
