@@ -1,11 +1,14 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
+	"time"
 
 	"github.com/dustin/go-humanize/english"
 	"golang.org/x/term"
@@ -38,6 +41,7 @@ Examples:
 }
 
 func (c *eraseCommand) Run(g *globals) error {
+	began := time.Now()
 	r, plan, err := c.plan(g)
 	if err != nil {
 		return err
@@ -57,7 +61,7 @@ func (c *eraseCommand) Run(g *globals) error {
 	}
 	if r.Exists() {
 		r.Close() // so that no file with the content stays open
-		if err := errors.Join(c.apply(g, plan), secrets.Forget(r.dir, r.query.Secret)); err != nil {
+		if err := errors.Join(c.apply(g, plan), c.eraseLate(g, r, plan, began), secrets.Forget(r.dir, r.query.Secret)); err != nil {
 			return fmt.Errorf("%w; run the same command again to finish", err)
 		}
 	}
@@ -165,6 +169,26 @@ func confirmErasure(readSecret bool) error {
 }
 
 // apply records as any writer does, so that a collector learns of the erasure.
+// eraseLate is for what had happened when the command began, and was read from a transcript only
+// since. It adds those records to the plan.
+func (c *eraseCommand) eraseLate(g *globals, r *reading, plan *erase.Plan, began time.Time) error {
+	if len(plan.Records) == 0 {
+		return nil
+	}
+	from, err := query.Open(r.dir)
+	if err != nil {
+		return err
+	}
+	q := r.query
+	q.Until, q.Progress = cmp.Or(q.Until, began.Format(time.RFC3339Nano)), nil
+	late, err := erase.Select(context.Background(), from, r.dir, q)
+	if from.Close(); err != nil || len(late.Records) == 0 {
+		return err
+	}
+	plan.Records = slices.Concat(plan.Records, late.Records).Merged()
+	return c.apply(g, late)
+}
+
 func (c *eraseCommand) apply(g *globals, plan *erase.Plan) error {
 	if len(plan.Records) == 0 && !plan.FollowsAnother() {
 		return nil

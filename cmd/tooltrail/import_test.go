@@ -136,6 +136,24 @@ func TestImportBringsNothingBackThatWasErased(t *testing.T) {
 	}
 }
 
+func TestWhatATranscriptTellsLateOfAnErasedSessionHasNoContent(t *testing.T) {
+	h := newHome(t)
+	responses := func(count int) func() bool {
+		return func() bool { return len(events(h.trail(), "model.response")) == count }
+	}
+	s := h.transcript("s1", 0)
+	h.neutral("UserPromptSubmit", `,"prompt":"Work in s1"`)
+	s.at = time.Now()
+	s.prompt("Work in s1").respond("end_turn", `{"type":"text","text":"first salary"}`).save()
+	eventually(t, "the first response", responses(1))
+	contains(t, h.trail(), "first salary")
+	contains(t, h.run("erase", "--session", "s1", "--yes"), "status 0")
+	s.respond("end_turn", `{"type":"text","text":"second salary"}`).save()
+	eventually(t, "the second response", responses(2))
+	h.endSession()
+	lacks(t, h.trail(), "salary")
+}
+
 func TestImportKeepsToLevelsAndAge(t *testing.T) {
 	h := newHome(t)
 	h.write(".tooltrail/config.yaml", "file: arguments\nmax-audit-age: 7d\n")

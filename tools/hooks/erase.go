@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tooltrail/tooltrail/internal/trail"
 	"github.com/tooltrail/tooltrail/internal/trail/disk"
@@ -39,6 +40,7 @@ func eraseFingerprints(e *trail.Erasure) error {
 // that is repeated at this very moment is then recorded twice.
 func (s *Session) forget(e *trail.Erasure) {
 	s.Seen = nil
+	s.Since = time.Now() // the reader of its transcript then asks the trail again, and learns what was erased
 	s.Refused = slices.DeleteFunc(s.Refused, func(identity string) bool { return strings.Contains(identity, " ") })
 	for _, c := range slices.Concat(s.Open, s.Late, s.Background, s.Sighted) {
 		if !e.Spans[c.SpanID] {
