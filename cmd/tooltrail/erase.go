@@ -168,7 +168,6 @@ func confirmErasure(readSecret bool) error {
 	return nil
 }
 
-// apply records as any writer does, so that a collector learns of the erasure.
 // eraseLate is for what had happened when the command began, and was read from a transcript only
 // since. It adds those records to the plan.
 func (c *eraseCommand) eraseLate(g *globals, r *reading, plan *erase.Plan, began time.Time) error {
@@ -189,6 +188,7 @@ func (c *eraseCommand) eraseLate(g *globals, r *reading, plan *erase.Plan, began
 	return c.apply(g, late)
 }
 
+// apply records as any writer does, so that a collector learns of the erasure.
 func (c *eraseCommand) apply(g *globals, plan *erase.Plan) error {
 	if len(plan.Records) == 0 && !plan.FollowsAnother() {
 		return nil
