@@ -1,5 +1,5 @@
-// Command tooltrail-hook is `tooltrail hook` without the libraries that only other commands need, whose
-// initialisers take a third of a hook's time. It records an ordinary event, and leaves all else to
+// Command tooltrail-hook is `tooltrail hook` without the libraries that only other commands need, which
+// saves a fifth of a hook's time. It records an ordinary event, and leaves all else to
 // the tooltrail beside it: a mistake, a setting that it does not know, or a policy with conditions.
 package main
 

@@ -1,5 +1,5 @@
 // Package condition is what a policy knows of a rule's "when". The language is in package
-// celexpr, which a program may leave out, since it adds a sixth to the start of a process.
+// celexpr, which a program may leave out, since its initialisers slow the start of a process.
 package condition
 
 import "github.com/tooltrail/tooltrail/telemetry"
