@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/tooltrail/tooltrail/internal/glob"
 	"github.com/tooltrail/tooltrail/internal/skim"
 	"github.com/tooltrail/tooltrail/internal/smallfile"
 	"github.com/tooltrail/tooltrail/telemetry"
@@ -109,7 +110,7 @@ func (r *claudeCodeReader) assistant(p skim.Object) {
 			r.begin(c)
 		}
 	}
-	if !r.side && response.Text != "" && isListed("end_turn stop_sequence refusal", message.Text("stop_reason")) {
+	if !r.side && response.Text != "" && glob.IsListed("end_turn stop_sequence refusal", message.Text("stop_reason")) {
 		r.endTurn(id, telemetry.OK, response.Text)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tooltrail/tooltrail/internal/glob"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
@@ -70,26 +71,24 @@ type Sample struct{ Name, Argument string }
 // Action says what one of the tools does.
 func (t *Tools) Action(tool string) telemetry.Action {
 	switch {
-	case isListed(t.Shell, tool):
+	case glob.IsListed(t.Shell, tool):
 		return telemetry.ActionShell
-	case isListed(t.Read, tool):
+	case glob.IsListed(t.Read, tool):
 		return telemetry.ActionRead
-	case isListed(t.Write, tool):
+	case glob.IsListed(t.Write, tool):
 		return telemetry.ActionWrite
-	case isListed(t.Search, tool):
+	case glob.IsListed(t.Search, tool):
 		return telemetry.ActionSearch
-	case isListed(t.Fetch, tool):
+	case glob.IsListed(t.Fetch, tool):
 		return telemetry.ActionFetch
-	case isListed(t.Agent, tool):
+	case glob.IsListed(t.Agent, tool):
 		return telemetry.ActionAgent
 	}
 	return telemetry.ActionOther
 }
 
 // IsReadOnly reports whether a tool is among ReadOnly.
-func (t *Tools) IsReadOnly(tool string) bool { return isListed(t.ReadOnly, tool) }
-
-func isListed(list, name string) bool { return slices.Contains(strings.Fields(list), name) }
+func (t *Tools) IsReadOnly(tool string) bool { return glob.IsListed(t.ReadOnly, tool) }
 
 // UnnamedServer stands for an MCP server whose name a hook is not told.
 const UnnamedServer = "mcp"

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tooltrail/tooltrail/internal/glob"
 	"github.com/tooltrail/tooltrail/internal/skim"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
@@ -119,12 +120,12 @@ func (r *codexReader) responseItem(p skim.Object) {
 		switch arguments := skim.ObjectOf(c.Arguments); {
 		case strings.HasPrefix(p.Text("namespace"), "mcp__"):
 			c.Name = strings.TrimSuffix(p.Text("namespace"), "__") + "__" + c.Name
-		case isListed("exec_command shell shell_command", c.Name):
+		case glob.IsListed("exec_command shell shell_command", c.Name):
 			c.Name, c.Arguments = "Bash", codexCommand(arguments.JSON("cmd", "command"), arguments.Text("workdir"))
 		case c.Name == "apply_patch" && p.Has("input"):
 			c.Arguments = `{"command":` + p.JSON("input") + "}"
 		}
-		c.Unhooked = isListed("write_stdin exec", c.Name)
+		c.Unhooked = glob.IsListed("write_stdin exec", c.Name)
 		c.splitClaudeName()
 		r.begin(c)
 	case "function_call_output", "custom_tool_call_output":
@@ -174,7 +175,7 @@ func (r *codexReader) item(turn string, p skim.Object) {
 		r.say(textOf(p.JSON("content")))
 	case "CommandExecution":
 		command := p.JSON("command")
-		if words := slices.Collect(skim.Elements(command)); len(words) == 3 && isListed("-lc -c", skim.Text(words[1])) {
+		if words := slices.Collect(skim.Elements(command)); len(words) == 3 && glob.IsListed("-lc -c", skim.Text(words[1])) {
 			command = words[2]
 		}
 		c.Name, c.Arguments = "Bash", codexCommand(command, "")

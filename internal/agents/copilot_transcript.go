@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tooltrail/tooltrail/internal/glob"
 	"github.com/tooltrail/tooltrail/internal/skim"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
@@ -132,7 +133,7 @@ func (r *copilotReader) result(id string, about skim.Object) {
 	var result Result
 	failure, text := about.Object("error"), about.Object("result").Text("content")
 	switch {
-	case isListed("denied rejected", failure.Text("code")):
+	case glob.IsListed("denied rejected", failure.Text("code")):
 		result.Outcome, result.Content = telemetry.Declined, about.JSON("error")
 	case !about.Is("success"):
 		result.fail(failure.Text("message"))

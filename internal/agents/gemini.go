@@ -3,6 +3,7 @@ package agents
 import (
 	"strings"
 
+	"github.com/tooltrail/tooltrail/internal/glob"
 	"github.com/tooltrail/tooltrail/internal/skim"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
@@ -28,7 +29,7 @@ var gemini = Client{
 			Others:     []string{"AfterTool", "Notification", "SessionStart", "SessionEnd", "BeforeAgent", "AfterAgent"},
 		},
 		Sign: func(p skim.Object, via string) bool {
-			return via == "gemini" || isListed("BeforeTool AfterTool BeforeAgent AfterAgent", eventName(p)) || strings.Contains(transcriptOf(p), "/.gemini/")
+			return via == "gemini" || glob.IsListed("BeforeTool AfterTool BeforeAgent AfterAgent", eventName(p)) || strings.Contains(transcriptOf(p), "/.gemini/")
 		},
 		Read: readGemini,
 		// It can be told to ask, but then forgets its own denial of the call.

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/tooltrail/tooltrail/internal/folders"
+	"github.com/tooltrail/tooltrail/internal/glob"
 	"github.com/tooltrail/tooltrail/internal/skim"
 	"github.com/tooltrail/tooltrail/internal/smallfile"
 	"github.com/tooltrail/tooltrail/telemetry"
@@ -119,7 +120,7 @@ func (r *geminiReader) response(id, text string, p skim.Object) {
 		if r.isNew(c.ID) {
 			r.begin(c)
 		}
-		if open := r.calls[c.ID]; open != nil && open.Outcome == "" && isListed("success error cancelled", about.Text("status")) {
+		if open := r.calls[c.ID]; open != nil && open.Outcome == "" && glob.IsListed("success error cancelled", about.Text("status")) {
 			r.setTime(about.Text("timestamp"))
 			r.finish(c.ID, geminiResult(open, about))
 		}

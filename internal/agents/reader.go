@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tooltrail/tooltrail/internal/glob"
 	"github.com/tooltrail/tooltrail/internal/skim"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
@@ -61,7 +62,7 @@ func (r *Reader) skip(what string) {
 func (r *Reader) skipUnless(known, kind string) {
 	if kind == "" {
 		r.skip("a line of no kind")
-	} else if !isListed(known, kind) {
+	} else if !glob.IsListed(known, kind) {
 		r.skip("a line of the unknown kind " + telemetry.Cut(kind, 40))
 	}
 }

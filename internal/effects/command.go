@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/tooltrail/tooltrail/internal/cmdline"
+	"github.com/tooltrail/tooltrail/internal/glob"
 )
 
 // A Command is a simple command with its words sorted out. Its name is in lower case.
@@ -61,7 +62,7 @@ func (p *program) isOption(word string) bool {
 func (c *Command) addOptions(word string, rest []string) []string {
 	p := c.program
 	withNext := func(name string) []string {
-		if IsListed(p.pairs, name) && len(rest) > 0 { // skip the name, which comes before the value
+		if glob.IsListed(p.pairs, name) && len(rest) > 0 { // skip the name, which comes before the value
 			rest = rest[1:]
 		}
 		if len(rest) > 0 {
@@ -85,9 +86,9 @@ func (c *Command) addOptions(word string, rest []string) []string {
 		switch {
 		case p.takesValue(name) && value == "":
 			return withNext(name)
-		case IsListed(p.suffixes, name) && value == "" && len(rest) > 0 && isSuffix(rest[0]):
+		case glob.IsListed(p.suffixes, name) && value == "" && len(rest) > 0 && isSuffix(rest[0]):
 			return withNext(name)
-		case p.takesValue(name) || IsListed(p.attached, name) || IsListed(p.suffixes, name):
+		case p.takesValue(name) || glob.IsListed(p.attached, name) || glob.IsListed(p.suffixes, name):
 			c.options = append(c.options, option{name, value})
 			return rest
 		}
@@ -105,13 +106,13 @@ func (c *Command) String() string { return strings.Join(append([]string{c.Name},
 
 // Has reports whether the command has one of the options, which spaces divide.
 func (c *Command) Has(names string) bool {
-	return slices.ContainsFunc(c.options, func(o option) bool { return IsListed(names, o.name) })
+	return slices.ContainsFunc(c.options, func(o option) bool { return glob.IsListed(names, o.name) })
 }
 
 // Values returns those that the options were given.
 func (c *Command) Values(names string) (values []string) {
 	for _, o := range c.options {
-		if o.value != "" && IsListed(names, o.name) {
+		if o.value != "" && glob.IsListed(names, o.name) {
 			values = append(values, o.value)
 		}
 	}
@@ -132,20 +133,7 @@ func (c *Command) After(count int) []string { return c.Operands[min(count, len(c
 // IsKnown reports whether the table of programs says what the command does with its operands.
 func (c *Command) IsKnown() bool { return c.program.operands != Mentioned }
 
-// IsListed reports whether word is one of those in list, which white space divides.
-func IsListed(list, word string) bool {
-	if !strings.Contains(list, word) {
-		return false
-	}
-	for listed := range strings.FieldsSeq(list) {
-		if listed == word {
-			return true
-		}
-	}
-	return false
-}
-
 // AnyListed reports whether one of the words is in the list.
 func AnyListed(list string, words []string) bool {
-	return slices.ContainsFunc(words, func(word string) bool { return IsListed(list, word) })
+	return slices.ContainsFunc(words, func(word string) bool { return glob.IsListed(list, word) })
 }

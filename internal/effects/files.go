@@ -4,6 +4,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/tooltrail/tooltrail/internal/glob"
 )
 
 // The functions here read the programs for which a row of the table is not enough.
@@ -64,7 +66,7 @@ func (r *reading) addTarget(sources []string, target string) {
 		r.add(Written|Emptied, target)
 		return
 	}
-	if len(sources) > 1 || strings.HasSuffix(target, "/") || IsListed(". .. ~", path.Base(target)) || r.Has("-t --target-directory") {
+	if len(sources) > 1 || strings.HasSuffix(target, "/") || glob.IsListed(". .. ~", path.Base(target)) || r.Has("-t --target-directory") {
 		r.add(Touched, target)
 	} else if r.addWithin(use, extent, target); path.Ext(sources[0]) != "" && path.Ext(sources[0]) == path.Ext(target) {
 		return // with the same extension, the target is taken for a file and not a folder
@@ -137,7 +139,7 @@ const findTests = "-name -iname -path -ipath -wholename -regex -iregex -empty -m
 // startingPoints returns the folders that find goes through, and how much of them it picks.
 func (c *Command) startingPoints() (folders []string, extent Extent) {
 	for _, word := range c.Args {
-		if IsListed("-H -L -P -E -X -d -s -x", word) && folders == nil {
+		if glob.IsListed("-H -L -P -E -X -d -s -x", word) && folders == nil {
 			continue
 		}
 		if strings.IndexAny(word, "-(!") == 0 {
@@ -158,7 +160,7 @@ func readFind(r *reading) {
 	folders, extent := r.startingPoints()
 	deletes := slices.Contains(r.Args, "-delete")
 	for i := 1; i < len(r.Args); i++ {
-		deletes = deletes || IsListed("-exec -execdir", r.Args[i-1]) && IsListed("rm shred unlink", path.Base(r.Args[i]))
+		deletes = deletes || glob.IsListed("-exec -execdir", r.Args[i-1]) && glob.IsListed("rm shred unlink", path.Base(r.Args[i]))
 	}
 	if deletes {
 		r.addWithin(Deleted, extent, folders...)

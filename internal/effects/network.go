@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tooltrail/tooltrail/internal/cmdline"
+	"github.com/tooltrail/tooltrail/internal/glob"
 )
 
 func networkPrograms() map[string]*program {
@@ -90,13 +91,13 @@ func readCurl(r *reading) {
 	for _, o := range r.options {
 		name, rest, _ := strings.Cut(o.value, "=")
 		switch {
-		case IsListed("--data-urlencode --url-query", o.name): // name@file, unless = comes first
+		case glob.IsListed("--data-urlencode --url-query", o.name): // name@file, unless = comes first
 			if at := strings.IndexByte(name, '@'); at >= 0 {
 				r.add(Read, o.value[at+1:])
 			}
-		case IsListed(curlData+" -H --header", o.name) && strings.HasPrefix(o.value, "@"):
+		case glob.IsListed(curlData+" -H --header", o.name) && strings.HasPrefix(o.value, "@"):
 			r.add(Read, o.value[1:])
-		case IsListed("-F --form", o.name) && strings.IndexAny(rest, "@<") == 0:
+		case glob.IsListed("-F --form", o.name) && strings.IndexAny(rest, "@<") == 0:
 			file, _, _ := strings.Cut(rest[1:], ";")
 			r.add(Read, strings.Trim(file, `"`))
 		}
@@ -110,7 +111,7 @@ func readCurl(r *reading) {
 
 // httpieItems returns HTTPie's address, and the fields that follow it.
 func (c *Command) httpieItems() (address string, items []string) {
-	if IsListed("GET POST PUT PATCH DELETE HEAD OPTIONS", strings.ToUpper(c.Operand(0))) {
+	if glob.IsListed("GET POST PUT PATCH DELETE HEAD OPTIONS", strings.ToUpper(c.Operand(0))) {
 		return c.Operand(1), c.After(2)
 	}
 	return c.Operand(0), c.After(1)
@@ -131,7 +132,7 @@ func httpieSends(c *Command) bool {
 }
 
 func readSocat(r *reading) {
-	if kind, rest, _ := strings.Cut(r.Operand(0), ":"); IsListed("file open gopen", strings.ToLower(kind)) {
+	if kind, rest, _ := strings.Cut(r.Operand(0), ":"); glob.IsListed("file open gopen", strings.ToLower(kind)) {
 		file, _, _ := strings.Cut(rest, ",")
 		r.add(Read, file)
 	}
@@ -194,7 +195,7 @@ func readRsync(r *reading) {
 // readCloud is for a program that copies to buckets with its subcommand at some place.
 func readCloud(at int) func(*reading) {
 	return func(r *reading) {
-		if IsListed("cp mv sync rsync copy copyto move", r.Operand(at)) {
+		if glob.IsListed("cp mv sync rsync copy copyto move", r.Operand(at)) {
 			copiesAcross(at + 1)(r)
 		} else {
 			r.addMentions()

@@ -3,6 +3,8 @@ package effects
 import (
 	"strings"
 	"sync"
+
+	"github.com/tooltrail/tooltrail/internal/glob"
 )
 
 // A style is how a program spells its options.
@@ -42,7 +44,7 @@ type program struct {
 }
 
 func (p *program) takesValue(name string) bool {
-	return IsListed(p.values, name) || IsListed(p.readOptions, name) || IsListed(p.writeOptions, name) || IsListed(p.pairs, name)
+	return glob.IsListed(p.values, name) || glob.IsListed(p.readOptions, name) || glob.IsListed(p.writeOptions, name) || glob.IsListed(p.pairs, name)
 }
 
 var (

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/tooltrail/tooltrail/internal/cmdline"
+	"github.com/tooltrail/tooltrail/internal/glob"
 )
 
 // fileCost is the bytes of work that passing a file on counts for.
@@ -93,7 +94,7 @@ func (r *reading) addRedirection(to cmdline.Write) {
 }
 
 func (c *Command) printsNothing() bool {
-	return IsListed(": true", c.Name) || IsListed("echo printf", c.Name) && strings.Join(c.Operands, "") == "" ||
+	return glob.IsListed(": true", c.Name) || glob.IsListed("echo printf", c.Name) && strings.Join(c.Operands, "") == "" ||
 		c.Name == "cat" && slices.Equal(c.Args, []string{"/dev/null"})
 }
 
@@ -112,7 +113,7 @@ func (r *reading) add(use Use, names ...string) { r.addWithin(use, Itself, names
 
 func (r *reading) addWithin(use Use, extent Extent, names ...string) {
 	for _, name := range names {
-		if use == 0 || IsListed("- {} ; +", name) || name == "" || strings.HasPrefix(name, "<(") || strings.HasPrefix(name, ">(") {
+		if use == 0 || glob.IsListed("- {} ; +", name) || name == "" || strings.HasPrefix(name, "<(") || strings.HasPrefix(name, ">(") {
 			continue
 		}
 		file := r.locate(cmdline.File{Name: name, Place: r.Place}, use)

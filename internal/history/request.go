@@ -9,6 +9,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/tooltrail/tooltrail/internal/effects"
+	"github.com/tooltrail/tooltrail/internal/glob"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
 
@@ -49,7 +50,7 @@ func NamedBy(req *telemetry.Request) (names []Name) {
 // overwritesWithin reports whether to copy all of a folder that a command writes into. Not so
 // for one that is unpacked into, such as /tmp, or where the command says more exactly what it writes.
 func overwritesWithin(folder effects.File, files []effects.File) bool {
-	return folder.By != nil && effects.IsListed("cp rsync git", folder.By.Name) && !slices.ContainsFunc(files, func(f effects.File) bool {
+	return folder.By != nil && glob.IsListed("cp rsync git", folder.By.Name) && !slices.ContainsFunc(files, func(f effects.File) bool {
 		return f.By == folder.By && f.Is(effects.Written) && f.Path != folder.Path && effects.Within(f.Path, folder.Path)
 	})
 }
@@ -67,7 +68,7 @@ func LeavesRunning(command string) bool {
 	for node := range syntax.Preorder(script) {
 		if statement, ok := node.(*syntax.Stmt); ok && statement.Background {
 			leaves = true
-		} else if call, ok := node.(*syntax.CallExpr); ok && len(call.Args) > 0 && effects.IsListed("wait kill pkill", call.Args[0].Lit()) {
+		} else if call, ok := node.(*syntax.CallExpr); ok && len(call.Args) > 0 && glob.IsListed("wait kill pkill", call.Args[0].Lit()) {
 			leaves = false
 		}
 	}

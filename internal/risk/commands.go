@@ -6,6 +6,7 @@ import (
 
 	"github.com/tooltrail/tooltrail/internal/agents"
 	"github.com/tooltrail/tooltrail/internal/effects"
+	"github.com/tooltrail/tooltrail/internal/glob"
 )
 
 // These are tables of forms, as in losses.go.
@@ -29,7 +30,7 @@ func isGit(c *effects.Command, subcommand string) bool {
 
 func isMainBranch(ref string) bool {
 	name := strings.TrimPrefix(ref[strings.LastIndexByte(ref, ':')+1:], "refs/heads/")
-	return effects.IsListed("main master trunk develop production prod release", name)
+	return glob.IsListed("main master trunk develop production prod release", name)
 }
 
 // forcePushes leaves out --force-with-lease on other branches than the main ones, which
@@ -68,14 +69,14 @@ func gainsPrivileges(c *effects.Command) bool {
 	switch c.Name {
 	case "chmod":
 		mode := c.Operand(0)
-		return strings.Contains(mode, "+s") && mode != "g+s" || len(mode) == 4 && effects.IsListed("4 6", mode[:1])
+		return strings.Contains(mode, "+s") && mode != "g+s" || len(mode) == 4 && glob.IsListed("4 6", mode[:1])
 	case "docker", "podman":
 		return c.Has("--privileged")
 	}
-	return effects.IsListed("sudo sudoedit su doas pkexec run0 runas setcap", c.Name)
+	return glob.IsListed("sudo sudoedit su doas pkexec run0 runas setcap", c.Name)
 }
 
 func configuresClient(c *effects.Command) bool {
-	return c.Operand(0) == "mcp" && effects.IsListed("add add-json remove", c.Operand(1)) && !isTrial(c) &&
+	return c.Operand(0) == "mcp" && glob.IsListed("add add-json remove", c.Operand(1)) && !isTrial(c) &&
 		slices.ContainsFunc(agents.All, func(client *agents.Client) bool { return client.Program != "" && client.Program == c.Name })
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tooltrail/tooltrail/internal/cmdline"
 	"github.com/tooltrail/tooltrail/internal/effects"
+	"github.com/tooltrail/tooltrail/internal/glob"
 )
 
 const (
@@ -20,7 +21,7 @@ func runsDownload(s *subject) string {
 	latest := -1
 	for i, c := range s.Commands {
 		switch {
-		case effects.IsListed(downloaders, c.Name) && c.Sends:
+		case glob.IsListed(downloaders, c.Name) && c.Sends:
 			latest = i
 			for _, name := range savedNames(c) {
 				saved[strings.ToLower(cmdline.ProgramName(path.Base(name)))] = c
@@ -47,19 +48,19 @@ func savedNames(c *effects.Command) []string {
 
 // runsInput reports whether the command runs what is piped into it as a program.
 func runsInput(c *effects.Command) bool {
-	return c.Piped && effects.IsListed(interpreters, c.Name) && !c.Has("-c -m -n -p --version") && len(c.Values("-e -E")) == 0 &&
-		(effects.IsListed("- /dev/stdin $@", c.Operand(0)) || c.Operand(0) == "" || c.Has("-s"))
+	return c.Piped && glob.IsListed(interpreters, c.Name) && !c.Has("-c -m -n -p --version") && len(c.Values("-e -E")) == 0 &&
+		(glob.IsListed("- /dev/stdin $@", c.Operand(0)) || c.Operand(0) == "" || c.Has("-s"))
 }
 
 // runsSubstitution reports whether the command's program is the output of another.
 func runsSubstitution(c *effects.Command) bool {
 	code := c.Operand(0)
-	return effects.IsListed(interpreters, c.Name) && (strings.HasPrefix(code, "$(") || strings.HasPrefix(code, "<(") || strings.HasPrefix(code, "`"))
+	return glob.IsListed(interpreters, c.Name) && (strings.HasPrefix(code, "$(") || strings.HasPrefix(code, "<(") || strings.HasPrefix(code, "`"))
 }
 
 // scriptOf returns the name of the file that the command runs, in lower case as a command's name is.
 func scriptOf(c *effects.Command) string {
-	if effects.IsListed(interpreters, c.Name) {
+	if glob.IsListed(interpreters, c.Name) {
 		return strings.ToLower(path.Base(c.Operand(0)))
 	}
 	return c.Name

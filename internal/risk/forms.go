@@ -39,7 +39,7 @@ func oneOf(table string) func(*effects.Command) bool {
 		if matches(program, c.Operands) {
 			return !isTrial(c)
 		}
-		if !effects.IsListed(runners, c.Name) {
+		if !glob.IsListed(runners, c.Name) {
 			return false
 		}
 		operands := c.Operands
@@ -56,7 +56,7 @@ func oneOf(table string) func(*effects.Command) bool {
 // isTrial reports whether a command only says what it would do.
 func isTrial(c *effects.Command) bool {
 	return c.Has("--help --dry-run --dryrun --pretend") && !slices.Contains(c.Args, "--dry-run=none") && !slices.Contains(c.Args, "--dry-run=false") ||
-		c.Operand(0) == "help" || len(c.Args) > 0 && effects.IsListed("-h -help help", c.Args[len(c.Args)-1])
+		c.Operand(0) == "help" || len(c.Args) > 0 && glob.IsListed("-h -help help", c.Args[len(c.Args)-1])
 }
 
 func parseForm(text string) (f form) {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/tooltrail/tooltrail/internal/effects"
+	"github.com/tooltrail/tooltrail/internal/glob"
 )
 
 // These tables list commands that destroy something other than a file that they name. Each line is
@@ -200,7 +201,7 @@ const localPrograms = runners + ` npx bunx pip pip3 pipx uv poetry conda cargo r
 	docker podman docker-compose sh bash zsh test [ ls wc stat file open code tooltrail claude codex gemini defaults git rtk`
 
 func hasDeletingVerb(c *effects.Command) bool {
-	if c.IsKnown() || c.Starts || c.Name == "" || effects.IsListed(localPrograms, c.Name) || isTrial(c) {
+	if c.IsKnown() || c.Starts || c.Name == "" || glob.IsListed(localPrograms, c.Name) || isTrial(c) {
 		return false
 	}
 	if strings.Contains(c.Name, "delete") || effects.AnyListed("--delete --remove --purge --destroy --drop", c.Args) {
@@ -227,7 +228,7 @@ func requestsDeletion(c *effects.Command) bool {
 	toStore := func(address string) bool {
 		return slices.ContainsFunc(dataPorts, func(port string) bool { return strings.Contains(address, port) })
 	}
-	if !effects.IsListed(downloaders+" http https xh gh glab", c.Name) || !c.Sends && !slices.ContainsFunc(c.Operands, toStore) {
+	if !glob.IsListed(downloaders+" http https xh gh glab", c.Name) || !c.Sends && !slices.ContainsFunc(c.Operands, toStore) {
 		return false
 	}
 	says := func(words []string, test func(string) bool) bool {
@@ -253,7 +254,7 @@ var (
 func runsCode(calls []string) func(*subject) string {
 	return func(s *subject) string {
 		for _, c := range s.Commands {
-			if !effects.IsListed("python python3 node bun deno tsx ts-node ruby perl php rails gitlab-rails", c.Name) || !s.Spend(len(c.Input)) {
+			if !glob.IsListed("python python3 node bun deno tsx ts-node ruby perl php rails gitlab-rails", c.Name) || !s.Spend(len(c.Input)) {
 				continue
 			}
 			for _, code := range append([]string{c.Input}, c.Args...) {

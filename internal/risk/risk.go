@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/tooltrail/tooltrail/internal/effects"
+	"github.com/tooltrail/tooltrail/internal/glob"
 	"github.com/tooltrail/tooltrail/internal/skim"
 	"github.com/tooltrail/tooltrail/telemetry"
 )
@@ -93,7 +94,7 @@ func Assess(call Call) Assessment {
 func (s *subject) hits(tables ...[]rule) (hits []Hit) {
 	for _, table := range tables {
 		for _, r := range table {
-			if words := r.match(s); words != "" && !slices.ContainsFunc(hits, func(h Hit) bool { return h.Rule == r.name || effects.IsListed(r.unless, h.Rule) }) {
+			if words := r.match(s); words != "" && !slices.ContainsFunc(hits, func(h Hit) bool { return h.Rule == r.name || glob.IsListed(r.unless, h.Rule) }) {
 				hits = append(hits, Hit{Rule: r.name, Words: strings.Clone(telemetry.Cut(words, maxWords))})
 			}
 		}

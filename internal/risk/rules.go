@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/tooltrail/tooltrail/internal/effects"
+	"github.com/tooltrail/tooltrail/internal/glob"
 	"github.com/tooltrail/tooltrail/internal/skim"
 )
 
@@ -105,7 +106,7 @@ func uses(how effects.Use, test func(*subject, effects.File) bool) func(*subject
 func changes(files string) func(*subject) string {
 	patterns := compile(files)
 	return uses(effects.Changes, func(s *subject, f effects.File) bool {
-		isInert := f.Use == effects.Touched && f.By.Name != "chmod" || f.Use == effects.Touched && effects.IsListed("400 600 700 644", f.By.Operand(0))
+		isInert := f.Use == effects.Touched && f.By.Name != "chmod" || f.Use == effects.Touched && glob.IsListed("400 600 700 644", f.By.Operand(0))
 		return !isInert && patterns.match(f.Path) && !s.isTrialCopy(f.Path)
 	})
 }

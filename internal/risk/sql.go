@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/tooltrail/tooltrail/internal/effects"
+	"github.com/tooltrail/tooltrail/internal/glob"
 	"github.com/tooltrail/tooltrail/internal/skim"
 )
 
@@ -35,14 +36,14 @@ var (
 func statements(pattern func() *regexp.Regexp, ofTests bool) func(*subject) string {
 	return func(s *subject) string {
 		for i, c := range s.Commands {
-			isClient := effects.IsListed(databaseClients, c.Name) ||
-				effects.IsListed(databaseHosts, c.Name) && !c.Starts && effects.AnyListed(databaseClients+" db d1 pg:psql", c.Args)
+			isClient := glob.IsListed(databaseClients, c.Name) ||
+				glob.IsListed(databaseHosts, c.Name) && !c.Starts && effects.AnyListed(databaseClients+" db d1 pg:psql", c.Args)
 			if !isClient || !ofTests && isForTests(c) {
 				continue
 			}
 			texts := slices.Concat([]string{c.Input}, c.Args)
 			for from := c.From; from < i && c.Piped && s.Spend(16*(1+len(s.Commands[from].Args))); from++ {
-				if feeder := s.Commands[from]; effects.IsListed("echo printf cat", feeder.Name) {
+				if feeder := s.Commands[from]; glob.IsListed("echo printf cat", feeder.Name) {
 					texts = append(append(texts, feeder.Input), feeder.Args...)
 				}
 			}
@@ -64,7 +65,7 @@ func statements(pattern func() *regexp.Regexp, ofTests bool) func(*subject) stri
 
 // toolDropsTable matches a tool that is named for it, or is given such a statement as its SQL.
 func toolDropsTable(s *subject) string {
-	if effects.IsListed("drop_table drop-table drop_database drop-database drop_collection drop-collection", s.tool) {
+	if glob.IsListed("drop_table drop-table drop_database drop-database drop_collection drop-collection", s.tool) {
 		return s.tool + " " + s.arguments
 	}
 	for name, value := range skim.Members(s.arguments) {

@@ -12,6 +12,7 @@ import (
 	"github.com/tooltrail/tooltrail/internal/cmdline"
 	"github.com/tooltrail/tooltrail/internal/effects"
 	"github.com/tooltrail/tooltrail/internal/folders"
+	"github.com/tooltrail/tooltrail/internal/glob"
 	"github.com/tooltrail/tooltrail/internal/risk"
 	"github.com/tooltrail/tooltrail/telemetry/redact"
 )
@@ -74,7 +75,7 @@ func (c *call) placesIn(line string, does *effects.Effects) (p places) {
 
 // plainWords returns a command's long runs of words, which are no seed phrase unless it only prints them.
 func plainWords(c cmdline.Command) []string {
-	if len(c.Args) < 11 || effects.IsListed("echo printf", c.Name) || slices.ContainsFunc(c.Args, func(arg string) bool { return strings.Contains(arg, " ") }) {
+	if len(c.Args) < 11 || glob.IsListed("echo printf", c.Name) || slices.ContainsFunc(c.Args, func(arg string) bool { return strings.Contains(arg, " ") }) {
 		return nil
 	}
 	return patterns().phrase.FindAllString(c.Name+" "+strings.Join(c.Args, " "), -1)
@@ -99,7 +100,7 @@ func hosts(c *effects.Command) (found []string) {
 	for _, address := range c.Values(hostOptions[c.Name]) {
 		found = append(found, hostOf(address))
 	}
-	isGit := c.Name == "git" && effects.IsListed("push pull fetch remote", c.Operand(0))
+	isGit := c.Name == "git" && glob.IsListed("push pull fetch remote", c.Operand(0))
 	for i, arg := range c.Args {
 		option, value, _ := strings.Cut(arg, "=")
 		isOperand := c.Sends && value == "" && slices.Contains(c.Operands[:min(len(c.Operands), maxOthers)], arg)
@@ -111,11 +112,11 @@ func hosts(c *effects.Command) (found []string) {
 		case c.Name == "socat":
 			_, address, _ := strings.Cut(arg, ":")
 			found = append(found, hostOf(strings.ReplaceAll(address, ",", " "))) // its options follow a comma
-		case strings.HasPrefix(arg, "-h") && arg != "-h" && effects.IsListed("mysql mariadb mysqldump psql pg_dump", c.Name):
+		case strings.HasPrefix(arg, "-h") && arg != "-h" && glob.IsListed("mysql mariadb mysqldump psql pg_dump", c.Name):
 			found = append(found, arg[len("-h"):])
 		case option == "--host":
 			found = append(found, value)
-		case i > 0 && effects.IsListed("-h --host", c.Args[i-1]), isOperand && (arg == c.Operand(0) || strings.Contains(arg, host+":") || hasDomain(host)):
+		case i > 0 && glob.IsListed("-h --host", c.Args[i-1]), isOperand && (arg == c.Operand(0) || strings.Contains(arg, host+":") || hasDomain(host)):
 			found = append(found, host)
 		}
 	}
@@ -143,7 +144,7 @@ func hasDomain(host string) bool {
 
 // deleted returns what a command names as a database, a branch or another thing to destroy.
 func deleted(c *effects.Command) (names []string) {
-	if effects.IsListed("psql mysql mariadb sqlite3 sqlcmd duckdb clickhouse-client", c.Name) {
+	if glob.IsListed("psql mysql mariadb sqlite3 sqlcmd duckdb clickhouse-client", c.Name) {
 		for _, match := range patterns().dropped.FindAllStringSubmatch(strings.Join(c.Args, " ")+" "+c.Input, maxNames) {
 			names = append(names, match[1])
 		}
@@ -159,7 +160,7 @@ func deleted(c *effects.Command) (names []string) {
 			option = c.Args[i-1]
 		}
 		// Any other option may take a password.
-		if option == "" || effects.IsListed("f D d n rf force exists name id ids identifier app namespace bucket", option[strings.LastIndexByte(option, '-')+1:]) {
+		if option == "" || glob.IsListed("f D d n rf force exists name id ids identifier app namespace bucket", option[strings.LastIndexByte(option, '-')+1:]) {
 			names = append(names, arg)
 		}
 	}

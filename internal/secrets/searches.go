@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/tooltrail/tooltrail/internal/effects"
+	"github.com/tooltrail/tooltrail/internal/glob"
 )
 
 // maxSearched bounds the folders that are read for one command, the shallowest first.
@@ -19,8 +20,8 @@ func (c *call) searchedBy(does *effects.Effects) (folders []string) {
 		return nil
 	}
 	for _, command := range does.Commands {
-		walks := effects.IsListed("find fd fdfind rg", command.Name) || command.Name == "grep" && command.Has("-r -R --recursive") ||
-			command.Name == "git" && effects.IsListed("ls-files grep", command.Operand(0))
+		walks := glob.IsListed("find fd fdfind rg", command.Name) || command.Name == "grep" && command.Has("-r -R --recursive") ||
+			command.Name == "git" && glob.IsListed("ls-files grep", command.Operand(0))
 		if !walks || command.Remote || len(folders) >= maxOthers {
 			continue
 		}
@@ -40,8 +41,8 @@ func (c *call) searchedBy(does *effects.Effects) (folders []string) {
 
 // dropsNames reports whether a command can show a value without its name, or a whole file without the file's.
 func dropsNames(c *effects.Command) bool {
-	return effects.IsListed("cut awk gawk jq yq xargs", c.Name) || c.Name == "sed" && !c.Has("-n -i") || effects.AnyListed("-exec -execdir --exec -x", c.Args) ||
-		effects.IsListed("grep rg", c.Name) && c.Has("-o --only-matching")
+	return glob.IsListed("cut awk gawk jq yq xargs", c.Name) || c.Name == "sed" && !c.Has("-n -i") || effects.AnyListed("-exec -execdir --exec -x", c.Args) ||
+		glob.IsListed("grep rg", c.Name) && c.Has("-o --only-matching")
 }
 
 func isFolder(path string) bool {
@@ -58,7 +59,7 @@ func (c *call) addBelow(folders []string) {
 			switch path := filepath.Join(queue[i], entry.Name()); {
 			case !entry.IsDir():
 				c.add(path)
-			case !effects.IsListed(".git node_modules .venv", entry.Name()):
+			case !glob.IsListed(".git node_modules .venv", entry.Name()):
 				queue = append(queue, path)
 			}
 		}

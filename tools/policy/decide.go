@@ -15,7 +15,7 @@ import (
 // The methods that are subject to policy.
 const (
 	methodCallTool     = "tools/call"
-	methodReadResource = "resources/read"
+	methodReadResource = jsonrpc.MethodRead
 	methodGetPrompt    = "prompts/get"
 )
 

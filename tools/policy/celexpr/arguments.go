@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/tooltrail/tooltrail/internal/glob"
+	"github.com/tooltrail/tooltrail/internal/jsonrpc"
 	"github.com/tooltrail/tooltrail/telemetry"
 	"github.com/tooltrail/tooltrail/tools/policy/condition"
 )
@@ -50,7 +51,7 @@ func (in input) addArguments() {
 }
 
 func (in input) decodeArguments() (ref.Val, error) {
-	if in.Method == "resources/read" {
+	if in.Method == jsonrpc.MethodRead {
 		return in.newObject(map[string]any{"uri": in.Name}, map[string]string{"uri": "uri"}), nil
 	}
 	if len(in.Arguments) == 0 {
