@@ -395,3 +395,10 @@ func TestAFileThatACallDidNotNameIsOnlySaidToHaveChangedWhileItRan(t *testing.T)
 	contains(t, p.run("report"), "draft (or something else did while it ran)", "settings.json (or something else did while it ran)")
 	contains(t, p.run("restore", id), "README.md ~\n", "may hold a person's work")
 }
+
+func TestRestoreListsAllThatItCounts(t *testing.T) {
+	p := newProject(t)
+	p.put("old/a", "a\n")
+	contains(t, p.run("restore", p.do("rm -r old; mkdir new; echo b > new/b"), "--yes"),
+		"  remove      new/\n  remove      new/b\n  bring back  old/\n  bring back  old/a\nRestored 4 paths")
+}

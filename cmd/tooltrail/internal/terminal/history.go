@@ -50,23 +50,20 @@ func (p *Printer) Diff(changes []story.Change) {
 	}
 }
 
-// maxBroughtBack is how many of the files that only come back a plan names. All that it would replace or remove are named.
+// maxBroughtBack is how many of the paths that only come back a plan names. All that it would replace or remove are named.
 const maxBroughtBack = 40
 
 // RestorePlan prints what a restore will do, and what it will not.
 func (p *Printer) RestorePlan(plan *restore.Plan) {
-	root, parents := cmp.Or(plan.To, plan.Root), map[string]bool{}
+	root := cmp.Or(plan.To, plan.Root)
 	var todo, left []*restore.Item
 	for _, it := range plan.Items {
 		if it.Left != "" {
 			left = append(left, it)
 		} else {
-			todo, parents[filepath.Dir(it.Path)] = append(todo, it), true
+			todo = append(todo, it)
 		}
 	}
-	todo = slices.DeleteFunc(todo, func(it *restore.Item) bool {
-		return parents[it.Path] && !it.Now.HasContent() && it.Now.Kind != it.Want.Kind
-	})
 	if len(todo) > 0 {
 		p.Line(Cell{"In " + root + ":", Bold})
 	}
