@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/tooltrail/tooltrail/internal/effects"
+	"github.com/tooltrail/tooltrail/internal/glob"
 	"github.com/tooltrail/tooltrail/internal/query"
 	"github.com/tooltrail/tooltrail/internal/query/filter"
 	"github.com/tooltrail/tooltrail/internal/query/names"
@@ -118,7 +119,7 @@ func (c *censor) mayHaveWritten(step *story.Step, e *query.Entry) string {
 		texts = stringsIn(arguments)
 	}
 	for _, text := range texts {
-		for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("\"'`=,;|&<>()[]{}", r) }) {
+		for word := range strings.FieldsSeq(withoutLooks(spaced(text), does)) {
 			isProgram := slices.ContainsFunc(does.Commands, func(run *effects.Command) bool { return run.Name == strings.ToLower(filepath.Base(word)) })
 			_, file, isMarked := strings.Cut(word, "@") // as curl names a file that it sends
 			if isProgram || isMarked && slices.Contains(harmless, pathOf(file)) {
@@ -130,6 +131,25 @@ func (c *censor) mayHaveWritten(step *story.Step, e *query.Entry) string {
 		}
 	}
 	return ""
+}
+
+// spaced puts one space around each word of a text, in place of any punctuation that may end a file's name.
+func spaced(text string) string {
+	return " " + strings.Join(strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("\"'`=,;|&<>()[]{}", r) }), " ") + " "
+}
+
+// withoutLooks takes the commands that only look at files out of a spaced line. The same name counts
+// anywhere else in the line, and so does one that is passed on to a program whose ways are not known.
+func withoutLooks(line string, does *effects.Effects) string {
+	passedOn := len(does.Commands) // the commands from here on feed such a program
+	for i, run := range slices.Backward(does.Commands) {
+		if looks := glob.IsListed("test [ ls stat wc du file", run.Name); looks && i < passedOn && does.Spend(len(line)) {
+			line = strings.Replace(line, spaced(run.String()), " ", 1)
+		} else if !looks && !run.IsKnown() {
+			passedOn = min(passedOn, run.From)
+		}
+	}
+	return line
 }
 
 // couldBePrivate reports whether a word of a call's arguments may name a private file. path is the
