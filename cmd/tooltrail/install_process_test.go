@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 )
 
 func TestInstallAddsHooksAndSaysWhatTheyRecord(t *testing.T) {
@@ -37,6 +38,11 @@ func TestInstallAddsHooksAndSaysWhatTheyRecord(t *testing.T) {
 	contains(t, run("log"), "built-in tools of Codex are not")
 	h.write(".tooltrail/state/hooks/gemini.fired", "")
 	contains(t, run("doctor"), "settings.json; one last fired", "the hooks of Codex: they are untrusted", "1 problem found")
+	later := time.Now().Add(time.Minute)
+	must(t, os.Chtimes(h.write(".tooltrail/state/hooks/codex.fired", ""), later, later)) // as when Codex is told to bypass trust
+	said = run("doctor") + run("log")
+	contains(t, said, "the hooks of Codex: they have run although they are untrusted", "No problems found")
+	lacks(t, said, "not recorded", "not being recorded")
 	contains(t, run("install", "gemini", "--dry-run", "--dir", filepath.Join(h.path, "other")), "hook --client gemini --dir ", "--ignore-env --home "+h.path+" --dir ")
 
 	contains(t, run("uninstall", "--yes"), "Removed "+filepath.Join(h.path, ".codex", "hooks.json"))

@@ -86,8 +86,9 @@ func readCodexConfig(path string) (config codexConfig) {
 	return config
 }
 
-func codexTrust(file string, hooks []InstalledHook, lastFired time.Time) (problems []string) {
-	states := readCodexConfig(filepath.Join(filepath.Dir(file), "config.toml")).Hooks.State
+func codexTrust(file string, hooks []InstalledHook, lastFired time.Time) (problems []string, caveat string) {
+	config := filepath.Join(filepath.Dir(file), "config.toml")
+	states := readCodexConfig(config).Hooks.State
 	written, err := os.Stat(file)
 	// Another version of Codex may hash differently, so a hook that ran is proof enough.
 	ranSince := err == nil && lastFired.After(written.ModTime())
@@ -106,15 +107,21 @@ func codexTrust(file string, hooks []InstalledHook, lastFired time.Time) (proble
 			untrusted = append(untrusted, h.Event)
 		}
 	}
-	if untrusted != nil && len(untrusted) == len(hooks) {
-		problems = append(problems, "they are untrusted, so Codex does not run them: start codex, and trust them when it asks or with /hooks")
-	} else if untrusted != nil {
+	const remedy = "start codex, and trust them when it asks or with /hooks"
+	configured, err := os.Stat(config) // they may have been trusted until it was written
+	switch all := len(untrusted) == len(hooks); {
+	case untrusted == nil:
+	case all && ranSince && (err != nil || lastFired.After(configured.ModTime())):
+		caveat = "they have run although they are untrusted, as when Codex is told to bypass trust. For its other runs, " + remedy
+	case all:
+		problems = append(problems, "they are untrusted, so Codex does not run them: "+remedy)
+	default:
 		problems = append(problems, fmt.Sprintf("those for %s are untrusted: trust them with /hooks in codex", strings.Join(untrusted, ", ")))
 	}
 	if disabled != nil {
 		problems = append(problems, fmt.Sprintf("those for %s are switched off: turn them on with /hooks in codex", strings.Join(disabled, ", ")))
 	}
-	return problems
+	return problems, caveat
 }
 
 // codexHash is the hash by which Codex notices that a trusted hook has changed.

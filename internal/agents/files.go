@@ -67,7 +67,8 @@ type InstalledHook struct {
 }
 
 // A TrustCheck says why a client does not run the hooks that are in a file, each reason with its remedy.
-type TrustCheck func(file string, hooks []InstalledHook, lastFired time.Time) (problems []string)
+// If they have run in spite of a reason, that is only a caveat.
+type TrustCheck func(file string, hooks []InstalledHook, lastFired time.Time) (problems []string, caveat string)
 
 // Places are what the paths of a client's files depend on.
 type Places struct {

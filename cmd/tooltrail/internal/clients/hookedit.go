@@ -67,6 +67,7 @@ func (f *File) addHooks(format hookFormat) (*HookChange, error) {
 	if format.Plugin != nil {
 		return f.setPlugin(format, change)
 	}
+	change.After[0] = hookProgram(f.setup)
 	if f.doc.root == nil {
 		if err := f.startHookFile(format); err != nil {
 			return nil, err

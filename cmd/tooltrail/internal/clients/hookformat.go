@@ -37,6 +37,15 @@ func (h hookFormat) command(setup Setup, event string) []string {
 	return append(words, "--home", setup.Home)
 }
 
+// hookProgram is the one that a hook's script starts. The quick one is not used on
+// Windows, where PowerShell's own start-up would hide the gain.
+func hookProgram(setup Setup) string {
+	if _, err := os.Stat(setup.Binary + quickSuffix); err == nil && !onWindows {
+		return setup.Binary + quickSuffix
+	}
+	return setup.Binary
+}
+
 // handler returns the JSON of the hook for an event, in the file at path.
 func (h hookFormat) handler(setup Setup, event, path string) string {
 	var members []string
@@ -89,9 +98,8 @@ func (h hookFormat) script(setup Setup, event, path string) string {
 		line, say = "if (Test-Path -LiteralPath %[1]s) { & %[1]s %[2]s; exit $LASTEXITCODE }; "+
 			"if (Get-Command tooltrail -ErrorAction Ignore) { & tooltrail %[2]s; exit $LASTEXITCODE }; %[3]s; exit %[4]d", "[Console]::Error.WriteLine(%s)"
 	}
-	// The quick program is not used on Windows, where PowerShell's own start-up would hide the gain.
-	if _, err := os.Stat(setup.Binary + quickSuffix); err == nil && !onWindows {
-		quick := strings.ReplaceAll(shellQuote(setup.Binary+quickSuffix), "%", "%%")
+	if program := hookProgram(setup); program != setup.Binary {
+		quick := strings.ReplaceAll(shellQuote(program), "%", "%%")
 		line = "test -x %[1]s && test -x " + quick + " && exec " + quick + " %[2]s; " + line
 	}
 	// The braces make the line one command, so that it gets an event which the client pipes in or
@@ -160,7 +168,6 @@ func hookCommand(handler *node) (words []string, installed bool) {
 		script := handler.get(key).String()
 		words, installed = shellWords(script), strings.Contains(script, goneMessage)
 		if at := slices.Index(words, "hook"); at > 0 && (installed || isHookProgram(words[at-1])) {
-			words[at-1] = strings.TrimSuffix(words[at-1], quickSuffix)
 			return words[at-1:], installed
 		}
 	}

@@ -95,6 +95,26 @@ func TestHookFilesComeAndGo(t *testing.T) {
 			}
 		}
 	}
+	for folder, stays := range map[string]bool{".config/opencode/plugins": false, ".copilot/hooks": false, ".config/opencode": true, ".codex": true} {
+		if _, err := os.Stat(filepath.Join(home, folder)); (err == nil) != stays {
+			t.Errorf("%s: %v", folder, err)
+		}
+	}
+}
+
+func TestAChangeNamesTheProgramThatTheHookStarts(t *testing.T) {
+	binary := filepath.Join(newHome(t), "tooltrail")
+	write(t, binary+quickSuffix, "")
+	for _, id := range []string{"claude-code", "codex", "opencode"} {
+		c, want := hookClient(t, id), binary+quickSuffix
+		if id == "opencode" || onWindows {
+			want = binary
+		}
+		added, removed := setHooks(t, c, Setup{Binary: binary}), setHooks(t, c, Setup{})
+		if added.After[0] != want || removed.Before[0] != want {
+			t.Errorf("%s: %q was added, and %q removed", id, added.After, removed.Before)
+		}
+	}
 }
 
 func TestRemovingHooksKeepsLaterEdits(t *testing.T) {
@@ -268,9 +288,15 @@ func TestCodexTrustIsReadAsCodexWritesIt(t *testing.T) {
 		"enabled = false":                 "those for PreToolUse are switched off",
 	} {
 		write(t, filepath.Join(home, ".codex", "config.toml"), "[hooks.state."+quote(file+":pre_tool_use:0:0")+"]\n"+state)
-		if got := strings.Join(agents.Find("codex").Hooks.Trust(file, positions(hooks), time.Time{}), ""); !strings.HasPrefix(got, want) || (got == "") != (want == "") {
+		problems, _ := agents.Find("codex").Hooks.Trust(file, positions(hooks), time.Time{})
+		if got := strings.Join(problems, ""); !strings.HasPrefix(got, want) || (got == "") != (want == "") {
 			t.Errorf("%s: %q", state, got)
 		}
+	}
+	write(t, filepath.Join(home, ".codex", "config.toml"), "")
+	must(t, os.Chtimes(file, time.Time{}, time.Now().Add(-2*time.Hour)))
+	if problems, caveat := agents.Find("codex").Hooks.Trust(file, positions(hooks), time.Now().Add(-time.Hour)); problems == nil || caveat != "" {
+		t.Errorf("hooks that ran before their trust was taken away have %q and %q", problems, caveat)
 	}
 }
 

@@ -31,6 +31,8 @@ type HookStatus struct {
 	Managed bool
 	// Problems say why hooks that are set do not work, each with its remedy.
 	Problems []string
+	// Caveat says, of hooks that have been seen to run, when they would not.
+	Caveat string
 	// Elsewhere is set if the hooks record in another trail.
 	Elsewhere bool
 	// LastFired is zero if no hook of the client has reported to the trail.
@@ -77,7 +79,7 @@ func (c HookClient) Status(trail Trail) HookStatus {
 	}
 	problem := func(format string, args ...any) { s.Problems = append(s.Problems, fmt.Sprintf(format, args...)) }
 	if at := slices.IndexFunc(hooks, hook.isGone); at >= 0 {
-		problem("%s is gone: %s", hooks[at].command[0], again)
+		problem("%s is gone: %s", hooks[at].binary(), again)
 	}
 	if written, err := os.Stat(s.File); err == nil && misfired.After(s.LastFired) && misfired.After(written.ModTime()) {
 		problem("the last one that ran was given no event, so it recorded no call: %s", again)
@@ -98,7 +100,8 @@ func (c HookClient) Status(trail Trail) HookStatus {
 		}
 	}
 	if c.Hooks.Trust != nil && !s.Managed {
-		s.Problems = append(s.Problems, c.Hooks.Trust(s.File, positions(hooks), s.LastFired)...)
+		problems, caveat := c.Hooks.Trust(s.File, positions(hooks), s.LastFired)
+		s.Problems, s.Caveat = append(s.Problems, problems...), caveat
 	}
 	s.Elsewhere = !trail.isFor(hooks[0].command, s.LastFired)
 	return s
@@ -120,9 +123,12 @@ func JobFlags(trail Trail) []string {
 	return nil
 }
 
+// binary is the tooltrail that a hook needs, also if it starts the quick program beside that.
+func (h hook) binary() string { return strings.TrimSuffix(h.command[0], quickSuffix) }
+
 // isGone reports whether a hook can find no program to run.
 func (h hook) isGone() bool {
-	if !filepath.IsAbs(h.command[0]) || runnable(h.command[0]) {
+	if !filepath.IsAbs(h.binary()) || runnable(h.binary()) {
 		return false
 	}
 	_, err := exec.LookPath("tooltrail")

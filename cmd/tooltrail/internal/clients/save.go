@@ -41,6 +41,7 @@ func (f *File) Save(backupDir string, masker *redact.Masker) (backup string, err
 		os.Remove(backup)
 		return "", fmt.Errorf("%s was left as it is: %w", f.Path, err)
 	}
+	f.removeEmptyFolder()
 	f.original = f.text()
 	return backup, nil
 }
@@ -78,6 +79,14 @@ func (f *File) replace(target string) error {
 		return os.Remove(f.Path)
 	}
 	return staged.Commit()
+}
+
+// removeEmptyFolder is for a file that was named for tooltrail. Such a one lay in a folder
+// of plugins or hooks, which install makes where it is missing.
+func (f *File) removeEmptyFolder() {
+	if dir := filepath.Dir(f.Path); f.removed && strings.HasPrefix(filepath.Base(f.Path), "tooltrail.") && !isLink(dir) {
+		_ = os.Remove(dir) // it stays if it has other files
+	}
 }
 
 // Removed reports whether Save deletes the file, since nothing is left in it.

@@ -17,7 +17,7 @@ type Checkup struct {
 	masker   *redact.Masker
 	user     string
 	problems int
-	// unrecorded names the clients without working hooks.
+	// unrecorded names the clients without hooks for this trail.
 	unrecorded []string
 }
 

@@ -50,7 +50,10 @@ func (c *Checkup) checkHooks(client clients.HookClient, trail clients.Trail, fil
 	for _, problem := range status.Problems {
 		c.Problem("the hooks of %s: %s", client.Title, problem)
 	}
-	if !status.Works() {
+	if status.Caveat != "" {
+		c.Note("the hooks of %s: %s", client.Title, status.Caveat)
+	}
+	if status.File == "" || status.Elsewhere { // hooks with a problem may still record some calls
 		c.unrecorded = append(c.unrecorded, client.Title)
 	}
 }
