@@ -16,7 +16,7 @@ import (
 	"github.com/go-json-experiment/json"
 )
 
-// A session of Claude Code has this many prompts, calls to each, and bytes in a call's result. That makes 640 kB.
+// A session of Claude Code has this many prompts, calls to each, and bytes in a call's result. That makes about 640 kB.
 const sessionPrompts, promptCalls, resultBytes = 5, 8, 4000
 
 // usage measures the one import of a month's sessions, and a report on their tokens, against a program that reads them for each report.
@@ -76,7 +76,13 @@ func (want tokenCounts) check(report contender, home string) error {
 	return err
 }
 
-// writeTranscript writes a session as Claude Code does: a result stands twice, and each request's new messages once more.
+// usageFormat is a response's counts with all the members that Claude Code 2.1.358 writes. They decide how long a peer takes.
+const usageFormat = `{"input_tokens":%d,"cache_creation_input_tokens":100,"cache_read_input_tokens":%d,"output_tokens":%d,"output_tokens_details":{"thinking_tokens":0},` +
+	`"server_tool_use":{"web_search_requests":0,"web_fetch_requests":0},"service_tier":"standard","cache_creation":{"ephemeral_1h_input_tokens":0,"ephemeral_5m_input_tokens":100},` +
+	`"inference_geo":"","iterations":[],"speed":"standard","fallback_credit":null}`
+
+// writeTranscript writes a session as Claude Code does. The system's prompt comes first, a request has a line and so
+// has each block of its response, and a result stands twice.
 func (b *bench) writeTranscript(home string, number int, at time.Time, counts *tokenCounts) error {
 	project, session := fmt.Sprint("/home/dev/project", number%12), fmt.Sprintf("%08x-7b64-4d0a-9c55-1e8f0b6d2a47", number*2654435761%(1<<32))
 	path := filepath.Join(home, ".claude", "projects", strings.ReplaceAll(project, "/", "-"), session+".jsonl")
@@ -94,26 +100,33 @@ func (b *bench) writeTranscript(home string, number int, at time.Time, counts *t
 			kind, fmt.Sprintf(format, args...), session, lines, at.UTC().Format("2006-01-02T15:04:05.000Z"), project, session) // Flush reports a failure
 		counts.bytes += float64(n)
 	}
-	respond := func(reason, block string) {
-		input, cached, output := random.Int64N(900), random.Int64N(90_000), random.Int64N(900)
-		counts.Input, counts.Output = counts.Input+input+cached+100, counts.Output+output
-		line("assistant", `"requestId":"req_%[1]d_%[2]d","message":{"id":"msg_%[1]d_%[2]d","model":"claude-sonnet-4-5-20250929","role":"assistant","content":[%s],"stop_reason":%q,`+
-			`"usage":{"input_tokens":%d,"cache_creation_input_tokens":100,"cache_read_input_tokens":%d,"output_tokens":%d}}`, number, lines, block, reason, input, cached, output)
-	}
 	piece := func(text string, size int) []byte {
 		from := random.IntN(len(text) - size)
 		return quote(text[from : from+size])
+	}
+	respond := func(reason string, blocks ...string) {
+		input, cached, output := random.Int64N(900), random.Int64N(90_000), random.Int64N(900)
+		counts.Input, counts.Output = counts.Input+input+cached+100, counts.Output+output
+		line("api-request", `"params":%s`, piece(b.corpus.prose, 1200))
+		id, usage := fmt.Sprint(number, "_", lines), fmt.Sprintf(usageFormat, input, cached, output)
+		for _, block := range blocks {
+			line("assistant", `"requestId":"req_%s","message":{"id":"msg_%[1]s","model":"claude-sonnet-4-5-20250929","role":"assistant","content":[%s],"usage":%s,"stop_reason":%q,"stop_details":null}`,
+				id, block, usage, reason)
+		}
+	}
+	says := func(size int) string { return fmt.Sprintf(`{"type":"text","text":%s}`, piece(b.corpus.prose, size)) }
+	for range 3 {
+		line("attachment", `"attachment":{"type":"prompt_snapshot","content":%s}`, piece(b.corpus.prose, 40_000))
 	}
 	for range sessionPrompts {
 		line("user", `"message":{"role":"user","content":%s}`, piece(b.corpus.prose, 200))
 		for call := range promptCalls {
 			id, result := fmt.Sprintf("toolu_%d_%d", number, lines), piece(b.corpus.code, resultBytes)
 			tool := []string{`"Read","input":{"file_path":"%s/src/%d.go"}`, `"Bash","input":{"command":"cd %s && go test ./pkg%d/... | tail -n 80"}`}[call%2]
-			respond("tool_use", fmt.Sprintf(`{"type":"tool_use","id":%q,"name":`+tool+"}", id, project, random.IntN(500)))
+			respond("tool_use", says(60), fmt.Sprintf(`{"type":"tool_use","id":%q,"name":`+tool+"}", id, project, random.IntN(500)))
 			line("user", `"message":{"role":"user","content":[{"tool_use_id":%q,"type":"tool_result","content":%s}]},"toolUseResult":{"stdout":%[2]s}`, id, result)
-			line("api-request-blob", `"content":%s`, piece(b.corpus.code, resultBytes*5/4))
 		}
-		respond("end_turn", fmt.Sprintf(`{"type":"text","text":%s}`, piece(b.corpus.prose, 600)))
+		respond("end_turn", says(600))
 	}
 	return errors.Join(out.Flush(), file.Close(), os.Chtimes(path, at, at))
 }
