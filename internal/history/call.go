@@ -216,7 +216,7 @@ func (s *Store) end(call *runningCall, e Ending) *Report {
 		found := account{Gaps: Gaps{Partial: true}}
 		var err error
 		list, err = s.withProject(call.project, func(p *project) {
-			if p.looked < arrived { // otherwise another call's look has already covered this one
+			if p.looked < arrived || p.glanced > 0 { // otherwise another call's look has already covered this one
 				calls := running{calls: s.live(s.running())}
 				if own := calls.find(call.id); own != nil && !e.Unseen {
 					own.overdue = false // it is late only because it waited, as for approval

@@ -318,29 +318,34 @@ func TestWhichCommandsLeaveSomethingRunning(t *testing.T) {
 	}
 }
 
-func TestAHurriedLookSaysSoAndStillSeesNamesAndWhereWorkGoesOn(t *testing.T) {
+func TestALargeProjectIsGlancedAtBeforeACommandAndCheckedAfterIt(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("it reads all folders")
 	}
 	defer func(d time.Duration, files int64) { surveyTime, surveyedFiles = d, files }(surveyTime, surveyedFiles)
+	surveyTime, surveyedFiles = -1, 4 // it has more, and fewer than patience times as many
 	r := newRig(t, DefaultRoom)
-	for _, name := range []string{"cold/a", "gone/a", "named/a", "worked/a"} {
+	for _, name := range []string{"cold/a", "earlier/a", "gone/a", "idle/a", "named/a", "worked/a"} {
 		r.put(name, "1")
 	}
 	time.Sleep(2 * clockTick)
 	r.call(func() { time.Sleep(2 * clockTick); r.put("worked/a", "2") })
-	surveyTime, surveyedFiles = -1, 0
+	r.put("earlier/a", "a person's")
+	time.Sleep(clockLag + 2*clockTick)
 	r.put("named/a", "a person's")
 	report := r.call(func() {
 		r.put("cold/a", "3")
 		r.put("worked/a", "3")
 		r.must(errors.Join(os.Remove(r.at("gone/a")), os.RemoveAll(r.at("named"))))
 	}, Name{r.at("named"), Deleted})
-	if l := report.listing(); fmt.Sprint(l.Changed, l.Deleted, l.Unsure) != "[worked/a] [named/a] [gone/a]" || !report.Partial || r.before(report, "named/a") != "a person's" {
+	// A person may have edited cold/a and gone/a since they were last checked.
+	if l := report.listing(); fmt.Sprint(l.Changed, l.Deleted, l.Unsure) != "[worked/a] [named/a] [cold/a gone/a]" || report.Partial || r.before(report, "named/a") != "a person's" {
 		t.Errorf("got %s, partial %v, and %q", marshal(l), report.Partial, r.before(report, "named/a"))
 	}
-	time.Sleep(2 * clockTick)
-	r.expect(r.call(func() { surveyTime = time.Minute }), `{"created":[],"changed":[],"deleted":[]}`) // what was missed is not the next call's
+	surveyedFiles = 0
+	if report := r.call(func() {}); !report.Partial {
+		t.Error("a look after a command that only glanced does not say so")
+	}
 }
 
 func TestAListThatHasLostAFolderSaysSo(t *testing.T) {

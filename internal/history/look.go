@@ -384,9 +384,9 @@ func (l *look) found(v *visit, c Change) {
 	c.At, c.LastSeen = max(c.At, v.arrived), l.lastSeen
 	madeBy := int64(math.MaxInt64)
 	switch {
-	case v.stale:
+	case v.stale && l.glanced == 0:
 		madeBy = c.At
-	case l.timed: // a watch misses a write through a hard link, which may be found long after
+	case v.stale || l.timed: // a glance misses edits, and a watch a write through a hard link, which may be found long after
 		madeBy = c.At + int64(clockLag)
 	}
 	authors := authors(l.calls, &c, madeBy)

@@ -60,6 +60,8 @@ type head struct {
 	// glanced is the number of shards, counted from the last, in which the last look may
 	// have only glanced at folders.
 	glanced int
+	// large says that a survey of all of it takes long.
+	large bool
 	// used says that it has had its first call.
 	used bool
 	// token is the helper's, and unwatched are the folders that it has yet to be told of.
@@ -160,6 +162,7 @@ func (h *head) code(c *coder) {
 	number(c, &h.backlog)
 	c.flag(&h.cramped)
 	number(c, &h.roomLeft)
+	c.flag(&h.large)
 }
 
 func (h *head) account(id string) *account {

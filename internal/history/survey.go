@@ -11,9 +11,13 @@ import (
 	"github.com/tooltrail/tooltrail/internal/skim"
 )
 
-// Once a call has waited surveyTime, and surveyedFiles have been checked, its survey only glances at the folders
-// where no work is going on. A glance finds names that came, went or were replaced, and no file that was changed in place.
+// A glance at a folder finds names that came, went or were replaced, and no file that was changed in place.
+// Only folders where no work is going on ever get one. A project that takes more than surveyTime and has
+// surveyedFiles is large, and is glanced at before a command. The survey after the command checks all of it,
+// unless that takes patience times as long, for patience times as many files.
 var surveyTime, surveyedFiles = 150 * time.Millisecond, int64(50_000)
+
+const patience = 5
 
 // workTime is how long after a change in a folder work is taken to go on there.
 const workTime = 24 * time.Hour
@@ -23,9 +27,8 @@ const workTime = 24 * time.Hour
 type survey struct {
 	project
 	calls []runningCall
-	// glanceFrom is zero if no call is waiting.
-	glanceFrom time.Time
-	files      atomic.Int64
+	began time.Time
+	files atomic.Int64
 }
 
 // A surveyed shard says which of its folders are no longer as the list has them, and which got only a glance.
@@ -39,10 +42,7 @@ type surveyed struct {
 
 // survey plans a visit to each folder that has changed. It reports false if the list lacks a folder, so that all must be read.
 func (l *look) survey() bool {
-	s := &survey{project: *l.project, calls: append(slices.Clip(l.calls), l.beginning)}
-	if l.store.helper == nil {
-		s.glanceFrom = time.Now().Add(surveyTime)
-	}
+	s := &survey{project: *l.project, calls: append(slices.Clip(l.calls), l.beginning), began: time.Now()}
 	deadline := l.deadline.Add(-time.Until(l.deadline) / 4) // the rest is for the visits
 	todo, done, left := make(chan int, shardCount), make(chan surveyed, shardCount), map[int]bool{}
 	var recent [shardCount]table
@@ -73,8 +73,10 @@ func (l *look) survey() bool {
 				l.plan(visit{dir: dir})
 			}
 			if found.glanced != nil {
-				l.glances, l.gaps.Partial = max(l.glances, shardCount-found.number), true
-				l.gaps.OutOfTime = append(l.gaps.OutOfTime, found.glanced[0]+"/")
+				l.glances = max(l.glances, shardCount-found.number)
+			}
+			if found.glanced != nil && !s.isBrief() {
+				l.gaps.Partial, l.gaps.OutOfTime = true, append(l.gaps.OutOfTime, found.glanced[0]+"/")
 			}
 		case <-timeUp:
 			for i := range left {
@@ -85,13 +87,24 @@ func (l *look) survey() bool {
 			return true
 		}
 	}
+	if !s.isBrief() {
+		l.large = s.isPast(1)
+	}
 	return unmatched == 0
+}
+
+// isBrief reports whether it comes before a command in a large project. What it misses, the command's end finds.
+func (s *survey) isBrief() bool { return s.large && s.beginning.id != "" }
+
+// isPast reports whether it has taken so many times surveyTime and surveyedFiles.
+func (s *survey) isPast(times int64) bool {
+	return time.Since(s.began) > time.Duration(times)*surveyTime && s.files.Load() >= times*surveyedFiles
 }
 
 func (s *survey) check(number int, recent table) surveyed {
 	found := surveyed{number: number}
 	s.store.load(s.shardPath(number), &found.shard)
-	hurried := !s.glanceFrom.IsZero() && time.Now().After(s.glanceFrom) && s.files.Load() >= surveyedFiles
+	hurried := s.isBrief() || s.store.helper == nil && s.isPast(patience) // nobody waits for the helper
 	var f folder
 	for dir, encoded := range overlaid(found.shard, recent) {
 		f.entries = f.entries[:0] // reuse the memory
