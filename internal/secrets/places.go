@@ -21,12 +21,43 @@ import (
 // file of credentials, so a name that stands in one of them is not masked for its value.
 type places struct {
 	// sure cannot be a secret's place, and likely can: a host's name can carry one out, and a command can be misread.
-	sure, likely []string
+	// The paths of URLs are possible, and often hold a key.
+	sure, likely, possible []string
 }
 
 func (p *places) sources() []redact.Source {
 	lines := func(names []string) string { return strings.Join(append(names, ""), "\n") } // the result is a copy
-	return []redact.Source{{Text: lines(p.sure), Kind: redact.Places}, {Text: lines(p.likely), Kind: redact.LikelyPlaces}}
+	return []redact.Source{{Text: lines(p.sure), Kind: redact.Places}, {Text: lines(p.likely), Kind: redact.LikelyPlaces}, {Text: lines(p.possible), Kind: redact.PossiblePlaces}}
+}
+
+// addHosts is sure of a host's domain. Nobody gets a key by a domain of that name without having had it before.
+func (p *places) addHosts(hosts ...string) {
+	for _, host := range hosts {
+		if p.likely = append(p.likely, host); hasDomain(host) {
+			labels := strings.Split(host, ".")
+			p.sure = append(p.sure, strings.Join(labels[len(labels)-2:], "."))
+		}
+	}
+}
+
+// addURLs adds the hosts and paths of those in a text.
+func (p *places) addURLs(text string) {
+	for _, rest := range strings.Split(text, "://")[1:] {
+		_, path, _ := strings.Cut(before(rest, `?#"' \`), "/")
+		if p.addHosts(hostOf(rest)); !strings.Contains(path, "@") { // otherwise a password holds a slash
+			p.possible = append(p.possible, path)
+		}
+	}
+}
+
+// addOperand adds a word that is given to an unknown program, if it is spelt as a host or a path is.
+func (p *places) addOperand(word string) {
+	isPath := strings.IndexAny(word, "/~") == 0 || strings.Count(word, "/") > 1 || strings.Contains(word, "/") && strings.Contains(word, ".")
+	if host := hostOf(word); hasDomain(host) && !strings.ContainsAny(word, "=!#$%^&*?") {
+		p.addHosts(host)
+	} else if isPath && !strings.ContainsAny(word, "@=: ") {
+		p.likely = append(p.likely, word)
+	}
 }
 
 // maxLookups bounds how many of a command line's words are looked for on the disk.
@@ -68,7 +99,15 @@ func (c *call) placesIn(line string, does *effects.Effects) (p places) {
 		}
 	}
 	for _, command := range does.Commands[:min(len(does.Commands), maxNames)] {
-		p.likely = append(append(p.likely, hosts(command)...), deleted(command)...)
+		p.addHosts(hosts(command)...)
+		p.likely = append(p.likely, deleted(command)...)
+		for _, arg := range command.Args[:min(len(command.Args), maxNames)] {
+			if strings.Contains(arg, "://") {
+				p.addURLs(arg)
+			} else if !command.IsKnown() && !strings.HasPrefix(arg, "-") {
+				p.addOperand(arg)
+			}
+		}
 	}
 	return p
 }
@@ -90,7 +129,7 @@ var patterns = sync.OnceValue(func() (p struct{ phrase, dropped *regexp.Regexp }
 // hostOptions name a host that a program goes through.
 var hostOptions = map[string]string{"ssh": "-J", "scp": "-J", "sftp": "-J", "curl": "-x --proxy"}
 
-// hosts returns those in a command's URLs, and those that it is told to reach otherwise.
+// hosts returns those that a command is told to reach, other than by a URL.
 func hosts(c *effects.Command) (found []string) {
 	for _, variable := range c.Env {
 		if name, value, _ := strings.Cut(variable, "="); strings.HasSuffix(name, "HOST") {
@@ -106,7 +145,6 @@ func hosts(c *effects.Command) (found []string) {
 		isOperand := c.Sends && value == "" && slices.Contains(c.Operands[:min(len(c.Operands), maxOthers)], arg)
 		switch host := hostOf(arg); {
 		case strings.Contains(arg, "://"):
-			found = append(found, hostsInURLs(arg)...)
 		case isGit && !strings.HasPrefix(arg, "-") && slices.Contains(c.Operands[:min(len(c.Operands), maxOthers)], arg): // a remote or a branch
 			found = append(found, arg)
 		case c.Name == "socat":
@@ -123,18 +161,14 @@ func hosts(c *effects.Command) (found []string) {
 	return found
 }
 
-func hostsInURLs(text string) (found []string) {
-	for _, rest := range strings.Split(text, "://")[1:] {
-		found = append(found, hostOf(rest))
-	}
-	return found
-}
-
 // hostOf returns the host of an address that has no scheme.
 func hostOf(address string) string {
-	before := func(text, delimiters string) string { return text[:strings.IndexAny(text+"\n", delimiters+"\n")] }
 	authority := before(address, `/?#"' \`)
 	return before(authority[strings.LastIndexByte(authority, '@')+1:], ":")
+}
+
+func before(text, delimiters string) string {
+	return text[:strings.IndexAny(text+"\n", delimiters+"\n")]
 }
 
 func hasDomain(host string) bool {

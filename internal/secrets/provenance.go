@@ -87,7 +87,7 @@ func (p *Provenance) OfCall(req *telemetry.Request) telemetry.Sources {
 		c.named, c.opened, c.searched = named, does.Paths(effects.Read), c.searchedBy(does)
 		c.given, at = []redact.Source{{Text: command, Kind: redact.CommandLine, Supplied: true}}, c.placesIn(command, does)
 	case "", telemetry.ActionOther, telemetry.ActionFetch:
-		named, at.likely = c.namedBy(req)
+		named, at = c.namedBy(req)
 	}
 	for _, path := range append(slices.Clip(req.Paths), req.Directory) {
 		if !strings.ContainsAny(path, "\n=\"") { // otherwise it is text that was mistaken for a path

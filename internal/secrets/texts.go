@@ -35,9 +35,9 @@ func (c *call) namedIn(command string, does *effects.Effects) []string {
 }
 
 // namedBy returns the arguments that may be paths, for a tool that is not known, and those paths and hosts as they are written.
-func (c *call) namedBy(req *telemetry.Request) (paths, places []string) {
+func (c *call) namedBy(req *telemetry.Request) (paths []string, at places) {
 	if !req.IsToolCall() && !strings.HasPrefix(req.Method, "resources/read") {
-		return nil, nil
+		return nil, at
 	}
 	for name, value := range skim.Members(skim.View(req.Arguments)) {
 		name = strings.ToLower(name)
@@ -47,12 +47,12 @@ func (c *call) namedBy(req *telemetry.Request) (paths, places []string) {
 		}
 		text := strings.TrimPrefix(skim.Text(value), "file://")
 		if paths = append(paths, c.absolute(text)); strings.Contains(text, "://") {
-			places = append(places, hostsInURLs(text)...)
+			at.addURLs(text)
 		} else if !strings.ContainsAny(text, "\n=") { // otherwise it is a file's content
-			places = append(places, text)
+			at.likely = append(at.likely, text)
 		}
 	}
-	return paths, places
+	return paths, at
 }
 
 func mayBePath(word string) bool { return len(word) < maxNameBytes && strings.ContainsAny(word, `./\`) }

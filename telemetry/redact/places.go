@@ -11,40 +11,50 @@ import (
 // MinSecret is the length below which nothing is masked for its value alone, outside its file.
 const MinSecret = judge.MinBare
 
-// maxSparedLine bounds how much of a command line is searched for each secret and each place.
-const maxSparedLine = 16 << 10
+// maxOverlapWork bounds the bytes that are searched for secrets which reach into a place. Only a
+// command that is made for it gets there, and what the agent has made up is then left in clear.
+const maxOverlapWork = 64 << 20
 
 // sparing returns the test for a secret that is a part of what the call works on, or nil if none can be. Such a
 // one is still masked where its name, its shape or its flag says that it is a secret.
 func (s *Scope) sparing() func(secret string) bool {
-	var sure, likely, line string
+	var sure, likely, possible, line string
 	for _, source := range s.sources {
 		switch source.Kind {
 		case Places:
 			sure += source.Text
 		case LikelyPlaces:
 			likely += source.Text
+		case PossiblePlaces:
+			possible += source.Text
 		case CommandLine:
-			line = source.Text[:min(len(source.Text), maxSparedLine)]
+			line = source.Text
 		}
 	}
 	if sure == "" && likely == "" {
 		return nil
 	}
 	isDoubtful := func(secret string) bool { return s.isDoubtful(secret, s.Masker.Print(secret).Fingerprint) }
+	work := 0
+	exhausts := func(searches int) bool {
+		work += searches * len(line)
+		return work > maxOverlapWork
+	}
 	return func(secret string) bool {
 		return strings.Contains(sure, secret) ||
 			strings.Contains(likely, secret) && !strings.ContainsAny(secret, "/+=") && (judge.MayBeName(secret) || isDoubtful(secret)) ||
-			!chars.Alnum.All(secret) && strings.Contains(line, secret) && isDoubtful(secret) && hidesPlace(line, secret, sure+likely)
+			strings.Contains(possible, secret) && judge.MayBeName(secret) && isDoubtful(secret) ||
+			!chars.Alnum.All(secret) && (exhausts(1) || strings.Contains(line, secret)) && isDoubtful(secret) &&
+				(exhausts(strings.Count(sure+likely, "\n")) || hidesPlace(line, secret, sure+likely))
 	}
 }
 
 // hidesPlace reports whether masking a secret would leave a command line without one of its places, as root@HOST would.
 func hidesPlace(line, secret, places string) bool {
-	const minPlace = 4 // a shorter one can be in a password by chance
+	const minPlace = 4 // a shorter one can be in a password by chance, and a key with slashes can be taken for a path
 	masked := strings.ReplaceAll(line, secret, "\n")
 	for place := range strings.SplitSeq(places, "\n") {
-		if len(place) >= minPlace && !strings.Contains(masked, place) && strings.Contains(line, place) {
+		if len(place) >= minPlace && place != secret && !strings.Contains(masked, place) && strings.Contains(line, place) {
 			return true
 		}
 	}
@@ -60,7 +70,7 @@ func (s *Scope) isDoubtful(secret, fingerprint string) bool {
 	}
 	isIn := func(supplied bool) bool {
 		return slices.ContainsFunc(s.sources, func(source Source) bool {
-			return source.Supplied == supplied && source.Kind != Places && source.Kind != LikelyPlaces && strings.Contains(source.Text, secret)
+			return source.Supplied == supplied && source.Kind < Places && strings.Contains(source.Text, secret)
 		})
 	}
 	return slices.Contains(s.ids, secret) || isIn(true) && !isIn(false)

@@ -40,6 +40,8 @@ const (
 	Places
 	// LikelyPlaces are its hosts and the like. The same holds for them, of a secret that may be a name.
 	LikelyPlaces
+	// PossiblePlaces are the paths of its URLs. The same holds for them, of such a secret that the agent was the first to show.
+	PossiblePlaces
 )
 
 // A Scope masks the texts of one record. It knows the secrets of the files that the
@@ -84,7 +86,7 @@ func (s *Scope) Learn(sources ...Source) {
 				s.Memory.hold(s.prints().in(source.Text, s.Masker))
 			}
 			continue
-		case Arguments, Places, LikelyPlaces:
+		case Arguments, Places, LikelyPlaces, PossiblePlaces:
 			continue
 		}
 		if source.Kind != CredentialsOutput {
