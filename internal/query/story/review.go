@@ -32,11 +32,12 @@ type Review struct {
 // A FileReview is one file, from before its first change to after its last.
 type FileReview struct {
 	Path string `json:"path"`
-	// From, How, With and Note are as in a [Change].
-	From string   `json:"from,omitempty"`
-	How  string   `json:"how"`
-	With []string `json:"with,omitempty"`
-	Note string   `json:"note,omitempty"`
+	// From, How, With, Unnamed and Note are as in a [Change].
+	From    string   `json:"from,omitempty"`
+	How     string   `json:"how"`
+	With    []string `json:"with,omitempty"`
+	Unnamed bool     `json:"unnamed,omitzero"`
+	Note    string   `json:"note,omitempty"`
 	// Calls are the ids of those that changed it, oldest first.
 	Calls   []string   `json:"calls"`
 	Added   int        `json:"added"`
@@ -102,7 +103,7 @@ func (c Copies) reviewOf(w *Work) *Review {
 	var replays []func()
 	reader := new(copyReader)
 	for _, change := range c.netOf(w).Changes {
-		f := &FileReview{Path: change.Path, From: change.From, How: change.How, With: change.With, Note: change.Note}
+		f := &FileReview{Path: change.Path, From: change.From, How: change.How, With: change.With, Unnamed: change.Unnamed, Note: change.Note}
 		edits := past.edits(change.Path, len(past.steps[change.Path]))
 		for _, e := range edits {
 			if f.Calls = append(f.Calls, e.Call); e.source.Path != e.Path {

@@ -190,6 +190,8 @@ func (f *File) Remark() string {
 		remarks = append(remarks, "A person or another program may have made this change.")
 	} else if f.With != nil {
 		remarks = append(remarks, "Another session may have made this change.")
+	} else if f.Unnamed {
+		remarks = append(remarks, "It changed while a command ran that did not name it.")
 	}
 	return strings.Join(remarks, " ")
 }
