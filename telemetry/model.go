@@ -17,6 +17,7 @@ const (
 	EventModelTotals   = "model.totals"
 	EventTurnInput     = "turn.input"
 	EventTurnLate      = "turn.late"
+	EventCompacted     = "session.compacted"
 	EventUnrecorded    = "session.unrecorded"
 )
 

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -275,4 +276,60 @@ func TestEachCallOfALongSessionStaysUnderItsPrompt(t *testing.T) {
 			t.Fatalf("there are %d traces, and %s has %d records", len(traces), trace, records)
 		}
 	}
+}
+
+// compact writes a compaction, whose request Claude Code keeps in a file beside the session's.
+func (s *transcript) compact() *transcript {
+	side := &transcript{home: s.home, id: s.id + "-side", at: s.at}
+	side.line("attachment", fmt.Sprintf(`"attachment":{"type":"model_call","sent":{"model":%q}}`, s.model)).prompt("Sum it up").
+		line("attachment", `"attachment":{"type":"model_call","came":{"usage":{"input_tokens":1000000,"output_tokens":100000}}}`)
+	must(s.t, os.Chtimes(s.write(".claude/projects/shop/"+s.id+"/subagents/model-calls/calls.jsonl.record", side.text), side.at, side.at))
+	s.at = side.at
+	return s.line("system", `"subtype":"compact_boundary"`)
+}
+
+func TestAKilledSessionsCompactionCountsAndItsCostStaysAnEstimate(t *testing.T) {
+	h := newHome(t)
+	s := h.transcript("s1", day).turn("ls", "").compact().save()
+	contains(t, h.run("import", "--yes"), "status 0")
+	contains(t, h.run("usage", "--json"), `"gen_ai.usage.input_tokens":3000000`, `"tooltrail.cost_usd":13.5`)
+	s.turn("pwd", "").line("cost-state", `"modelUsage":{"claude-sonnet-4-5-20250929":{"inputTokens":2000000,"outputTokens":200000,"costUSD":9}}`).save()
+	contains(t, h.run("import", "--yes"), "status 0") // the resumed client has counted from nothing
+	contains(t, h.run("usage", "--by", "session"), "~$22.50")
+}
+
+func TestAStoryMarksACompactionAndAResume(t *testing.T) {
+	h := newHome(t)
+	h.transcript("s1", day).turn("ls", "").compact().turn("pwd", "").save()
+	contains(t, h.run("import", "--yes"), "status 0")
+	for _, source := range []string{"startup", "compact", "resume"} { // no end comes between them, as after a kill
+		h.neutral("SessionStart", `,"source":"`+source+`"`)
+	}
+	h.neutral("UserPromptSubmit", `,"prompt":"Go on"`)
+	h.endSession()
+	const want = "Prompt Compacted Prompt Resumed Prompt"
+	for _, format := range [][]string{nil, {"--format", "markdown"}} {
+		told := h.run(append([]string{"show", "s1"}, format...)...)
+		if got := strings.Join(regexp.MustCompile("Prompt|Compacted|Resumed").FindAllString(told, -1), " "); got != want {
+			t.Errorf("it has %s:\n%s", got, told)
+		}
+	}
+}
+
+func TestImportAddsNothingTwiceEvenWithoutItsNotes(t *testing.T) {
+	h := newHome(t)
+	hooked := h.transcript("s1", 0)
+	h.neutral("UserPromptSubmit", `,"prompt":"Work in s1"`)
+	hooked.at = time.Now()
+	hooked.turn("ls", "").save()
+	eventually(t, "the responses", func() bool { return len(events(h.trail(), "model.response")) == 2 })
+	h.neutral("Stop", "")
+	h.endSession()
+	for _, s := range []*transcript{h.transcript("old", day), h.transcript("recent", time.Minute)} {
+		s.prompt("First").line("attachment", `"attachment":{"type":"queued_command","prompt":"And this"}`).turn("ls", "").compact().
+			line("cost-state", `"modelUsage":{"claude-sonnet-4-5-20250929":{"inputTokens":3000001,"costUSD":1}}`).save()
+	}
+	contains(t, h.run("import", "--yes"), "status 0", "of 2 sessions")
+	must(t, os.RemoveAll(filepath.Join(h.dir(), "state", "transcripts")))
+	contains(t, h.run("import", "--yes"), "status 0", "Imported 0 records")
 }

@@ -5,6 +5,7 @@ package main_test
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -30,6 +31,7 @@ func TestWhatAKilledClientsCallDestroyedCanBeRestored(t *testing.T) {
 	p.sh("mkdir drafts; echo plan > drafts/plan")
 	before := readTree(t, p.root)
 	p.send("s1", "SessionStart", "")
+	p.prompt("Tidy up")
 	p.send("s1", "PreToolUse", shellCall("c1", "rm -r drafts; sleep 60"))
 	p.sh("rm -r drafts")
 	lacks(t, p.run("diff", "s1"), "-plan")
@@ -39,6 +41,13 @@ func TestWhatAKilledClientsCallDestroyedCanBeRestored(t *testing.T) {
 	contains(t, p.run("diff", "s1", "--dir", evidence), "-plan\n")
 	contains(t, p.run("show", "s1"), "Bash  unknown", "found later, for an earlier command", "drafts/plan")
 	lacks(t, p.run("log", "--changed"), "files.kept=")
+	shared := p.run("show", "s1", "--format", "markdown")
+	contains(t, shared, "(1 call)")
+	for _, answer := range []string{shared, p.run("show", "s1"), p.run("diff", "s1"), p.run("restore", "s1")} {
+		if strings.Count(answer, "call may have changed") != 1 {
+			t.Errorf("there is not one caveat in\n%s", answer)
+		}
+	}
 	contains(t, p.run("restore", "s1", "--yes"), "status 1", "--unsure")
 	contains(t, p.run("restore", "s1", "--yes", "--unsure"), "status 0")
 	p.expectTree(p.root, before)

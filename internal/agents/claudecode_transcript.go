@@ -27,8 +27,9 @@ const claudeCodeAsides = `api-request api-request-blob api-request-route api-req
 
 type claudeCodeReader struct {
 	*Reader
-	// side says that the file has only the client's own requests, as for compacting.
-	side bool
+	// side says that the file has only the client's own requests, as for compacting. sideModel is the newest one's.
+	side      bool
+	sideModel string
 	// forked says that the session's totals include its parent's.
 	forked bool
 	// released is the id of the newest response, which may have been flushed.
@@ -56,17 +57,20 @@ func (r *claudeCodeReader) take(line string) {
 	keep(&r.directory, p.Text("cwd"))
 	switch kind := p.Text("type"); {
 	case p == nil:
+	case r.side:
+		r.sideRequest(p.Text("uuid"), p.Object("attachment"))
 	case kind == "assistant":
 		r.assistant(p)
-	case r.side:
 	case kind == "user":
 		r.user(p)
 	case kind == "attachment":
 		r.attachment(p.Text("uuid"), p.Object("attachment"))
 	case kind == "call-started":
 		r.approve(p.Text("toolUseId"))
+	case kind == "system" && p.Text("subtype") == "compact_boundary":
+		r.forked = r.forked || r.released == ""
+		r.compacted(p.Text("uuid"))
 	case kind == "system":
-		r.forked = r.forked || p.Text("subtype") == "compact_boundary" && r.released == ""
 	case kind == "cost-state":
 		r.totals(p)
 	default:
@@ -74,10 +78,27 @@ func (r *claudeCodeReader) take(line string) {
 	}
 }
 
+// sideRequest reads a request of the client's own, which has a line for what was sent and one for what came.
+func (r *claudeCodeReader) sideRequest(id string, p skim.Object) {
+	keep(&r.sideModel, p.Object("sent").Text("model"))
+	if usage := claudeCodeUsage(p.Object("came").Object("usage")); usage != (telemetry.Usage{}) {
+		e := r.emit(Responded, id)
+		e.Model, e.Usage = r.sideModel, usage
+	}
+}
+
+func claudeCodeUsage(counts skim.Object) telemetry.Usage {
+	return telemetry.Usage{
+		Input: tokens(counts, "input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"), Output: tokens(counts, "output_tokens"),
+		CacheRead: tokens(counts, "cache_read_input_tokens"), CacheWrite: tokens(counts, "cache_creation_input_tokens"),
+		Reasoning: tokens(counts.Object("output_tokens_details"), "thinking_tokens"),
+	}
+}
+
 // assistant reads one block of a response. Each has a line of its own.
 func (r *claudeCodeReader) assistant(p skim.Object) {
 	message := p.Object("message")
-	if p.Is("isApiErrorMessage") && !r.side {
+	if p.Is("isApiErrorMessage") {
 		r.endTurn(p.Text("uuid"), telemetry.Error, textOf(message.JSON("content")))
 	}
 	if message.Text("model") == "<synthetic>" {
@@ -89,19 +110,12 @@ func (r *claudeCodeReader) assistant(p skim.Object) {
 		response = r.respond(id)
 	}
 	keep(&r.released, id)
-	counts := message.Object("usage")
-	usage := telemetry.Usage{
-		Input: tokens(counts, "input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"), Output: tokens(counts, "output_tokens"),
-		CacheRead: tokens(counts, "cache_read_input_tokens"), CacheWrite: tokens(counts, "cache_creation_input_tokens"),
-		Reasoning: tokens(counts.Object("output_tokens_details"), "thinking_tokens"),
-	}
-	if usage.Output >= response.Usage.Output { // the early lines lack the final count
+	if usage := claudeCodeUsage(message.Object("usage")); usage.Output >= response.Usage.Output { // the early lines lack the final count
 		response.Model, response.Usage = message.Text("model"), usage
 	}
 	r.responseIsWhole = message.Has("stop_reason")
 	for element := range skim.Elements(message.JSON("content")) {
 		switch block := skim.ObjectOf(element); {
-		case r.side:
 		case block.Text("type") == "text":
 			response.say(block.Text("text"))
 		case block.Text("type") == "tool_use":
@@ -110,7 +124,7 @@ func (r *claudeCodeReader) assistant(p skim.Object) {
 			r.begin(c)
 		}
 	}
-	if !r.side && response.Text != "" && glob.IsListed("end_turn stop_sequence refusal", message.Text("stop_reason")) {
+	if response.Text != "" && glob.IsListed("end_turn stop_sequence refusal", message.Text("stop_reason")) {
 		r.endTurn(id, telemetry.OK, response.Text)
 	}
 }
@@ -166,6 +180,8 @@ func (r *claudeCodeReader) result(p, block skim.Object) {
 	switch {
 	case p.Text("toolCallEnded") == "stopped_during_run" || details.Is("interrupted"):
 		result.Outcome = telemetry.Cancelled
+	case p.Text("toolCallEnded") == "end_unknown" || p.Text("toolDenialKind") == "interrupted": // a resume writes this for a call that was cut off
+		result = Result{Outcome: telemetry.Unknown, Reason: "its client stopped before it had a result"}
 	case p.Object("permissionDecision").Text("source") == "hook" && p.Has("toolDenialKind"):
 		result.Outcome, result.Reason = telemetry.Declined, "a hook refused it"
 	case p.Has("toolDenialKind"):

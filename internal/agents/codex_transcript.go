@@ -55,8 +55,10 @@ func (r *codexReader) take(line string) {
 		r.responseItem(about)
 	case kind == "event_msg":
 		r.event(about)
+	case kind == "compacted":
+		r.compacted("")
 	default:
-		r.skipUnless("session_meta compacted world_state", kind)
+		r.skipUnless("session_meta world_state", kind)
 	}
 }
 

@@ -56,6 +56,9 @@ func (r *copilotReader) take(line string) {
 			r.usage(id, about.Object("compactionTokensUsed"))
 			r.release()
 		}
+		if about.Is("success") {
+			r.compacted(id)
+		}
 	case "assistant.message":
 		r.message(id, about)
 	case "tool.execution_start":

@@ -75,12 +75,16 @@ const (
 	Approved  // the user has let a call run
 	Responded // the model has responded
 	Totals    // the client has summed up what the session used of one model
+	Compacted // the client has put a summary in place of the conversation so far
 	rest      // the part of that sum that no response accounts for
 )
 
+// Resumed is the Text of a SessionStart that goes on with an earlier session.
+const Resumed = "resume"
+
 // String names the kind. The names are kept on disk, so they must never change.
 func (k Kind) String() string {
-	return [...]string{TurnStart: "prompt", TurnEnd: "answer", Before: "call", Asking: "asking", After: "result", Approved: "approved", Responded: "response", Totals: "totals", rest: ""}[k]
+	return [...]string{TurnStart: "prompt", TurnEnd: "answer", Before: "call", Asking: "asking", After: "result", Approved: "approved", Responded: "response", Totals: "totals", Compacted: "compacted", rest: ""}[k]
 }
 
 // Size is about how many bytes its records take.

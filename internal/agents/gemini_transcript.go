@@ -60,6 +60,8 @@ func (r *geminiReader) take(line string) {
 		r.copying = false
 	case p.Has("projectHash"):
 		r.session = cmp.Or(r.session, strings.Clone(p.Text("sessionId")))
+	case r.copying && text == "Got it. Thanks for the additional context!" && r.isNew(id): // the client's own answer to its summary
+		r.compacted(id)
 	case kind == "gemini":
 		r.response(id, text, p)
 	case r.copying || !r.isNew(id):

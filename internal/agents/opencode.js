@@ -74,6 +74,8 @@ export const Tooltrail = async ({ directory }) => {
         subagents.set(about.info.id, { root: subagents.get(about.info.parentID)?.root ?? about.info.parentID, type: about.info.agent });
       } else if (type === "session.created") {
         send("SessionStart", about.info.id, { source: "startup" });
+      } else if (type === "session.compacted") {
+        lastWords.delete(about.sessionID); // the summary is no answer
       } else if (type === "session.idle") {
         const failure = failures.get(about.sessionID);
         if (failure) send("StopFailure", about.sessionID, { error_name: failure.name, error: failure.data?.message });

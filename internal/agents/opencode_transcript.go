@@ -128,6 +128,9 @@ func (r *opencodeReader) assistant(message skim.Object, parts string) {
 	r.at = time.UnixMilli(int64(completed))
 	switch failure := message.Object("error"); {
 	case message.Is("summary"): // compacting is no turn
+		if !message.Has("error") {
+			r.compacted("")
+		}
 	case message.Has("error"):
 		r.endTurn("", opencodeFailure(failure.Text("name")), failure.Object("data").Text("message"))
 	case message.Text("finish") == "stop":

@@ -118,6 +118,11 @@ func (r *Reader) endTurn(id string, outcome telemetry.Outcome, text string) {
 	e.Outcome, e.Text = outcome, text
 }
 
+func (r *Reader) compacted(id string) {
+	r.release()
+	r.emit(Compacted, id)
+}
+
 // respond returns the response with that id, to which its parts are added.
 func (r *Reader) respond(id string) *Event {
 	if r.response == nil || r.response.ID != id {

@@ -21,15 +21,18 @@ var told = map[string]struct{ path, lines, want string }{
 "type":"assistant","message":{"id":"m1","model":"m","stop_reason":"tool_use","usage":{"input_tokens":5,"cache_read_input_tokens":3,"output_tokens":9},"content":[{"type":"tool_use","id":"a","name":"Bash","input":{}},{"type":"tool_use","id":"b","name":"Bash","input":{}},{"type":"tool_use","id":"c","name":"Bash","input":{}},{"type":"tool_use","id":"d","name":"Bash","input":{}}]}
 "type":"user","toolDenialKind":"user-rejected","message":{"content":[{"type":"tool_result","tool_use_id":"a","is_error":true}]}
 "type":"user","toolDenialKind":"user-rejected","toolCallEnded":"stopped_during_run","message":{"content":[{"type":"tool_result","tool_use_id":"b","is_error":true}]}
+"type":"assistant","message":{"id":"m1","content":[{"type":"tool_use","id":"e","name":"Bash","input":{}}]}
+"type":"user","toolDenialKind":"interrupted","toolCallEnded":"end_unknown","message":{"content":[{"type":"tool_result","tool_use_id":"e","is_error":true}]}
 "type":"user","toolUseResult":"User rejected tool use","message":{"content":[{"type":"tool_result","tool_use_id":"c","is_error":true}]}
 "type":"user","toolUseResult":{"backgroundTaskId":"x"},"message":{"content":[{"type":"tool_result","tool_use_id":"d"}]}
 "type":"attachment","attachment":{"type":"queued_command","prompt":"<task-notification><tool-use-id>d</tool-use-id><status>failed</status><summary>\"echo exit code 0\" failed with exit code 4</summary>"}
+"type":"system","subtype":"compact_boundary"
 "type":"user","uuid":"u2","isCompactSummary":true,"message":{"content":"A summary"}
 "type":"assistant","isApiErrorMessage":true,"message":{"model":"<synthetic>","content":[{"type":"text","text":"API Error"}]}
 "type":"file-history-delta","trackingPath":"a.js"
 "type":"relocated","relocatedCwd":"/shop"
 "type":"cost-state","modelUsage":{"m[1m]":{"inputTokens":7,"cacheReadInputTokens":3,"outputTokens":10,"costUSD":0.5}}`,
-		`prompt <bash-input>typed, so no command</bash-input>|call Bash|call Bash|call Bash|call Bash|result declined|result cancelled|result unknown|result unknown|result error 4|response First 8 9|answer error API Error|response 2 1|totals 10 10`},
+		`prompt <bash-input>typed, so no command</bash-input>|call Bash|call Bash|call Bash|call Bash|result declined|result cancelled|call Bash|result unknown|result unknown|result unknown|result error 4|response First 8 9|compacted|answer error API Error|response 2 1|totals 10 10`},
 	"codex": {"rollout-1.jsonl", `
 "type":"session_meta","payload":{"id":"s1","cwd":"/shop"}
 "type":"event_msg","payload":{"type":"user_message","message":"Go"}
@@ -41,8 +44,9 @@ var told = map[string]struct{ path, lines, want string }{
 "type":"event_msg","payload":{"type":"item_completed","item":{"type":"CommandExecution","id":"a","status":"failed","exit_code":4}}
 "type":"event_msg","payload":{"type":"item_completed","item":{"type":"CommandExecution","id":"exec-1","command":["bash","-lc","pwd"],"status":"completed","exit_code":0}}
 "type":"event_msg","payload":{"type":"agent_message","message":"Cut short"}
-"type":"event_msg","payload":{"type":"turn_aborted"}`,
-		`prompt Go|call Bash|response First 8 9|result unknown|result error 4|call Bash|result ok 0|response Cut short|answer cancelled`},
+"type":"event_msg","payload":{"type":"turn_aborted"}
+"type":"compacted","payload":{}`,
+		`prompt Go|call Bash|response First 8 9|result unknown|result error 4|call Bash|result ok 0|response Cut short|answer cancelled|compacted`},
 	"gemini": {"shop/chats/session-1-s1.jsonl", `
 "sessionId":"s1","projectHash":"h"
 "id":"1","type":"user","content":[{"text":"<session_context>"}]
@@ -52,9 +56,10 @@ var told = map[string]struct{ path, lines, want string }{
 "$rewindTo":"3"
 "$set":{"sessionId":"s1"}
 "id":"4","type":"user","content":[{"text":"See @a"}]
+"id":"4a","type":"gemini","content":[{"text":"Got it. Thanks for the additional context!"}]
 "$patch":{"removeIds":["2"]}
 "id":"5","type":"gemini","content":"Done","tokens":{"input":1,"output":1}`,
-		`prompt See @a|call attachment|result ok|response First 8 9|call run_shell_command|result declined|response Done 1 1|answer ok Done`},
+		`prompt See @a|call attachment|result ok|response First 8 9|call run_shell_command|result declined|compacted|response Done 1 1|answer ok Done`},
 	"copilot": {"s1/events.jsonl", `
 "type":"user.message","id":"1","data":{"content":"Go"}
 "type":"session.usage_record","data":{"usage":{"apiCallId":"r1","model":"m","inputTokens":8,"outputTokens":9}}
@@ -66,8 +71,10 @@ var told = map[string]struct{ path, lines, want string }{
 "type":"permission.requested","data":{"permissionRequest":{"toolCallId":"c"}}
 "type":"abort","data":{}
 "type":"permission.completed","data":{"toolCallId":"c","result":{"kind":"cancelled"}}
+"type":"session.compaction_complete","data":{"success":false}
+"type":"session.compaction_complete","data":{"success":true}
 "type":"system.notification","data":{"content":"Ended","kind":{"shellId":"2","exitCode":4}}`,
-		`prompt Go|response First 8 9|call bash|result unknown|call bash|call bash|asking|result cancelled|result declined|answer cancelled|result error 4|prompt Ended`},
+		`prompt Go|response First 8 9|call bash|result unknown|call bash|call bash|asking|result cancelled|result declined|answer cancelled|compacted|result error 4|prompt Ended`},
 }
 
 func stamped(lines string) (text string) {

@@ -11,6 +11,7 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 
+	"github.com/tooltrail/tooltrail/internal/agents"
 	"github.com/tooltrail/tooltrail/internal/query"
 	"github.com/tooltrail/tooltrail/internal/query/filter"
 	"github.com/tooltrail/tooltrail/internal/query/names"
@@ -26,6 +27,20 @@ type earlier struct {
 	read   time.Time
 	// turns are by their traceparent. A prompt that has joined a turn has that too.
 	turns map[string][]*pastTurn
+	// told has the records that came from its transcript. The ledger knows them too, but it can be lost.
+	told map[toldRecord]bool
+}
+
+// A toldRecord tells one record of a session from the others, also once its content is erased.
+type toldRecord struct {
+	event         string
+	at            int64
+	input, output int64
+}
+
+// has reports whether a transcript's entry has been recorded as that event.
+func (m *earlier) has(event string, e *agents.Event) bool {
+	return m.told[toldRecord{event, e.Time.UnixMilli(), e.Usage.Input, e.Usage.Output}]
 }
 
 // readEarlier reads the calls and turns of a session in the trail as it is now.
@@ -43,8 +58,8 @@ func readEarlier(dir, session string) (*earlier, error) {
 
 // earlierIn reads what a trail already has of a session. at is when the trail was opened.
 func earlierIn(opened *query.Trail, session string, at time.Time) (*earlier, error) {
-	m := &earlier{read: at, turns: map[string][]*pastTurn{}}
-	q := query.Query{Filter: query.Filter{Session: names.Exactly(session)}, Rows: filter.Turns | filter.Relayed, Archives: true}
+	m := &earlier{read: at, turns: map[string][]*pastTurn{}, told: map[toldRecord]bool{}}
+	q := query.Query{Filter: query.Filter{Session: names.Exactly(session)}, Rows: filter.Records | filter.Relayed, Archives: true}
 	_, err := opened.Each(context.Background(), q, func(e *query.Entry) error {
 		// A hook's own record stands for a call that a wrapper recorded too.
 		if e.Get(telemetry.KeyConversation) != "" && e.Get(telemetry.KeyHooked) == "" {
@@ -80,10 +95,14 @@ func (m *earlier) add(e *query.Entry) {
 	if (e.Start.Erased() || e.End.Erased()) && e.Time().After(m.erased) {
 		m.erased = e.Time()
 	}
-	switch transcribed := e.Get(telemetry.KeySource) != ""; e.Event() {
+	transcribed := e.Get(telemetry.KeySource) != ""
+	if transcribed {
+		m.told[toldRecord{strings.Clone(e.Event()), e.Time().UnixMilli(), int64(first.Number(telemetry.KeyInputTokens)), int64(first.Number(telemetry.KeyOutputTokens))}] = true
+	}
+	switch e.Event() {
 	case telemetry.EventTurnStart, telemetry.EventTurnInput:
 		if transcribed && e.Event() == telemetry.EventTurnInput {
-			return // the ledger already has this input
+			return // it is in told
 		}
 		turn := telemetry.Turn{Agent: get(telemetry.KeyAgentName), ID: get(telemetry.KeyAgentID), Traceparent: traceparent, Started: e.Time()}
 		prompted := e.Get(telemetry.KeyContinues) == ""

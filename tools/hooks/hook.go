@@ -199,7 +199,8 @@ func (r *recording) commit() {
 }
 
 func (r *recording) startSession() {
-	if r.session.Began.IsZero() { // clients also announce a session again when they compact it
+	// Clients also announce a session again when they compact it. One that is resumed may have had no end.
+	if r.session.Began.IsZero() || r.event.Text == agents.Resumed {
 		r.session.Began = time.Now()
 		r.add(telemetry.EventSessionStart, telemetry.KeyReason.String(r.event.Text), telemetry.KeyDirectory.String(r.event.Directory))
 	}

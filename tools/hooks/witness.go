@@ -30,8 +30,9 @@ type pastTurn struct {
 	telemetry.Turn
 	// At is when it began by the transcript, or else by its hook.
 	At time.Time
-	// Prompted says that a hook saw its prompt, and Claimed that the transcript's has been found.
-	Prompted, Claimed bool `json:",omitzero"`
+	// Prompted says that a hook saw its prompt. Claimed is the time of the transcript's, once that has been found.
+	Prompted bool      `json:",omitzero"`
+	Claimed  time.Time `json:",omitzero"`
 	// Transcribed says that no hook saw it begin, and Unhooked that none has been seen to run in it either.
 	Transcribed, Unhooked bool `json:",omitzero"`
 	// Outcome is empty while it is open.
@@ -57,7 +58,7 @@ func (s *Session) trim() {
 		s.Since, s.Sighted = s.Sighted[extra].Started, s.Sighted[extra:]
 	}
 	if extra := len(s.Past) - maxPastTurns; extra > 0 {
-		if dropped := s.Past[extra-1]; dropped.Prompted && !dropped.Claimed && s.Past[extra].Started.After(s.Since) {
+		if dropped := s.Past[extra-1]; dropped.Prompted && dropped.Claimed.IsZero() && s.Past[extra].Started.After(s.Since) {
 			s.Since = s.Past[extra].Started
 		}
 		s.Past = s.Past[extra:]
@@ -98,9 +99,19 @@ func (r *recording) witness(e *agents.Event) {
 	case agents.After:
 		r.witnessResult(&e.Calls[0])
 	case agents.Responded:
-		r.batch.Response(r.within(e.AgentID, e.Time), modelAttributes(e)...)
+		if !r.earlier.has(telemetry.EventModelResponse, e) {
+			r.batch.Response(r.within(e.AgentID, e.Time), modelAttributes(e)...)
+		}
 	case agents.Totals:
-		r.batch.Event(r.ctx, telemetry.EventModelTotals, modelAttributes(e)...)
+		r.addOnce(r.ctx, telemetry.EventModelTotals, modelAttributes(e)...)
+	case agents.Compacted:
+		r.addOnce(r.within(e.AgentID, e.Time), telemetry.EventCompacted, nonEmpty(telemetry.KeyAgentID.String(e.AgentID))...)
+	}
+}
+
+func (r *recording) addOnce(ctx context.Context, event string, attrs ...attribute.KeyValue) {
+	if !r.earlier.has(event, r.event) {
+		r.batch.Event(ctx, event, attrs...)
 	}
 }
 
@@ -146,10 +157,13 @@ func (r *recording) witnessPrompt() {
 	e := r.event
 	var hooks *pastTurn
 	for _, turn := range slices.Concat(r.earlier.turnsBetween(e.Time.Add(-promptSlack), e.Time.Add(promptSlack)), r.session.Past) {
+		if turn.ID == e.AgentID && turn.Claimed.Equal(e.Time) {
+			return // it is being read again, since the ledger was lost
+		}
 		apart := turn.Started.Sub(e.Time).Abs()
 		alike := turn.ID == e.AgentID && (e.AgentID != "" || turn.Prompted != e.Continues)
 		near := apart == 0 || apart < promptSlack && !turn.Transcribed // one from a transcript has its very time
-		if alike && !turn.Claimed && near && (hooks == nil || apart < hooks.Started.Sub(e.Time).Abs()) {
+		if alike && turn.Claimed.IsZero() && near && (hooks == nil || apart < hooks.Started.Sub(e.Time).Abs()) {
 			hooks = turn
 		}
 	}
@@ -159,12 +173,12 @@ func (r *recording) witnessPrompt() {
 	}
 	switch isOpen := current != nil && current.Outcome == ""; {
 	case hooks != nil:
-		if hooks.Claimed = true; e.Time.Before(hooks.At) {
+		if hooks.Claimed = e.Time; e.Time.Before(hooks.At) {
 			hooks.At = e.Time
 		}
 	case e.Continues && (isOpen || current != nil && !current.Transcribed):
 	case current != nil && (e.Queued || e.AgentID != "" && !current.Transcribed):
-		r.batch.Event(r.within(e.AgentID, e.Time), telemetry.EventTurnInput, textAttribute(e.Text)...)
+		r.addOnce(r.within(e.AgentID, e.Time), telemetry.EventTurnInput, textAttribute(e.Text)...)
 	default:
 		if isOpen && current.Transcribed {
 			r.witnessTurnEnd(current, telemetry.Unknown, "")
@@ -174,7 +188,7 @@ func (r *recording) witnessPrompt() {
 			ctx = r.within("", e.Time)
 		}
 		turn := r.newTurn(ctx, e.Text, e.Continues)
-		r.session.Past = append(r.session.Past, &pastTurn{Turn: *turn, At: e.Time, Claimed: true, Transcribed: true, Unhooked: e.AgentID == "" && !e.Continues})
+		r.session.Past = append(r.session.Past, &pastTurn{Turn: *turn, At: e.Time, Claimed: e.Time, Transcribed: true, Unhooked: e.AgentID == "" && !e.Continues})
 	}
 }
 

@@ -260,10 +260,11 @@ func TestAnInteractiveSessionOfClaudeCode(t *testing.T) {
 	w.awaitOutcome("echo mine", "unknown")
 	term.enter("/compact")
 	term.await("Compacted")
+	w.awaitTokens() // as a kill would leave them, without the totals
 	term.enter("/exit")
 	w.eventually(func() bool { return len(w.entries("export", "--event", "session.end")) > 0 }, term.screen)
 
-	told := w.story("began (created)", "exit code 4", "attachment", "Read a file of credentials", "user_shell", "no exit code was reported")
+	told := w.story("began (created)", "exit code 4", "attachment", "Read a file of credentials", "user_shell", "no exit code was reported", "Compacted")
 	if strings.Count(told, "Prompt") != 3 || strings.Contains(told, "Subagent") || strings.Contains(told, "no known outcome") || strings.Contains(told, password) {
 		t.Errorf("the story is %s", told)
 	}

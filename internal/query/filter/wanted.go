@@ -17,7 +17,8 @@ const (
 	LateFailures      // the ends of jobs and tasks that failed after their call had ended well
 	Responses         // the responses of models
 	LateChanges       // what calls changed in the background
-	Records           // all that stand by themselves, which includes the four kinds above
+	Breaks            // where a session began, was resumed or was compacted
+	Records           // all that stand by themselves, which includes the five kinds above
 	Nested            // the records within a call, which otherwise speaks for them
 	Relayed           // a hook's record of a call that a wrapper recorded too
 
@@ -46,6 +47,8 @@ func RowsOf(s *index.State) Rows {
 		return Records | Turns
 	case s.Event == telemetry.EventFilesChanged:
 		return Records | LateChanges
+	case s.Event == telemetry.EventSessionStart || s.Event == telemetry.EventCompacted:
+		return Records | Breaks
 	case s.Event == telemetry.EventModelResponse:
 		return Records | Responses
 	case s.Outcome.Failed() && (s.Event == telemetry.EventTaskEnd || s.Event == telemetry.EventCommandEnd && s.Flags.Has(index.Job)):

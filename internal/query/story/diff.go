@@ -78,17 +78,14 @@ func (c Copies) Diff(ctx context.Context, from *query.Trail, q query.Query, id s
 func (c Copies) eachChanging(ctx context.Context, from *query.Trail, q query.Query, detail *query.Detail, session *query.Session, d *Diff,
 	visit func(e *query.Entry, kept *history.Kept, project string),
 ) (err error) {
-	files, project := fileList{byPath: map[string]*File{}}, ""
+	files, project := newFileList(), ""
 	var waiting []*query.Entry
 	flush := func() {
 		copies := make([]*history.Kept, len(waiting))
 		inParallel(len(waiting), func(i int) { copies[i] = c.open(waiting[i]) })
 		for i, e := range waiting {
-			cut := files.cut
-			files.add(e)
-			if visit(e, copies[i], project); copies[i] != nil && keptBy(e).Raw(telemetry.KeyFilesPartial) == "" {
-				files.cut = cut // the copies list what the record had no room for
-			}
+			files.add(e, copies[i] != nil && keptBy(e).Raw(telemetry.KeyFilesPartial) == "")
+			visit(e, copies[i], project)
 		}
 		waiting = nil
 	}

@@ -327,7 +327,7 @@ func PromptNumbers(steps []Step) []int {
 		if step.Kind == KindPrompt {
 			count++
 			current = count
-		} else if step.Depth == 0 {
+		} else if step.Depth == 0 && step.Kind != KindResume {
 			current = 0
 		}
 		numbers[i] = current

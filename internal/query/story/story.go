@@ -8,6 +8,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
@@ -49,11 +50,14 @@ const (
 	KindRemark   = "remark" // the agent says something between its calls
 	KindNotice   = "notice" // the client tells its model something, as that a command has ended
 	KindAnswer   = "answer" // the last word of the agent or a subagent
+
+	KindCompaction = "compaction" // from here on, the model has only a summary of what came before
+	KindResume     = "resume"     // a client takes the session up again
 )
 
 // A Step is one line of a story.
 type Step struct {
-	Kind string `json:"kind" jsonschema:"prompt, subagent, call, remark, notice or answer."`
+	Kind string `json:"kind" jsonschema:"prompt, subagent, call, remark, notice, answer, compaction or resume."`
 	// Depth is 0 for a prompt, and one more for each turn that the step is within.
 	Depth int `json:"depth"`
 	query.Row
@@ -79,7 +83,7 @@ type File struct {
 
 // Query returns the query for all of a session's steps. Of q it takes the scope and Progress.
 func Query(q query.Query, session *query.Session) query.Query {
-	return query.Query{Filter: query.Filter{Session: names.Exactly(session.ID)}, Scope: q.Scope, Progress: q.Progress, Archives: true, Rows: filter.Turns | filter.Responses | filter.Requests | filter.LateChanges, Columns: filter.Marks}
+	return query.Query{Filter: query.Filter{Session: names.Exactly(session.ID)}, Scope: q.Scope, Progress: q.Progress, Archives: true, Rows: filter.Turns | filter.Responses | filter.Requests | filter.LateChanges | filter.Breaks, Columns: filter.Marks}
 }
 
 // Tell reads a session, and moves its End to that of its last step. Of q it takes the scope and Progress.
@@ -93,11 +97,11 @@ func Tell(ctx context.Context, from *query.Trail, q query.Query, session *query.
 	if err != nil {
 		return nil, err
 	}
-	s, files := &Story{Session: session, Findings: report.Attention}, fileList{byPath: map[string]*File{}}
+	s, files := &Story{Session: session, Findings: report.Attention}, newFileList()
 	var told []*telling
 	s.Coverage, err = from.Each(ctx, q, func(e *query.Entry) error {
 		if e.Event() == query.EventCall || e.Event() == telemetry.EventFilesChanged {
-			files.add(e)
+			files.add(e, false)
 		}
 		told = append(told, tellingOf(e, session.Project))
 		return nil
@@ -129,8 +133,13 @@ func (s *Story) Next(e *query.Entry) (Step, bool) {
 
 type fileList struct {
 	byPath map[string]*File
-	// These count the calls whose changes are not all known.
-	cut, unwatched, erased int
+	// These are for the calls whose changes are not all known. One can have several entries, which share its span's id.
+	unlisted map[string]bool
+	erased   int
+}
+
+func newFileList() *fileList {
+	return &fileList{byPath: map[string]*File{}, unlisted: map[string]bool{}}
 }
 
 func (l *fileList) file(path string) *File {
@@ -140,7 +149,8 @@ func (l *fileList) file(path string) *File {
 	return l.byPath[path]
 }
 
-func (l *fileList) add(e *query.Entry) {
+// add takes an entry's files. whole says that copies list any that its record had no room for.
+func (l *fileList) add(e *query.Entry, whole bool) {
 	for _, path := range e.FilesRead() {
 		l.file(path).Reads++
 	}
@@ -160,10 +170,8 @@ func (l *fileList) add(e *query.Entry) {
 	switch {
 	case e.Start.Erased() || e.End.Erased():
 		l.erased++
-	case cut:
-		l.cut++
-	case unwatched:
-		l.unwatched++
+	case cut && !whole || !cut && unwatched:
+		l.unlisted[strings.Clone(e.First().SpanID())] = true
 	}
 }
 
@@ -178,11 +186,8 @@ func (l *fileList) notes() (notes []string) {
 	if l.erased > 0 {
 		notes = append(notes, "The content of "+english.Plural(l.erased, "call", "")+" was erased, and with it any files and the details of findings.")
 	}
-	if l.cut > 0 {
-		notes = append(notes, english.Plural(l.cut, "call", "")+" may have changed more files than the trail lists.")
-	}
-	if l.unwatched > 0 {
-		notes = append(notes, english.Plural(l.unwatched, "call", "")+" may have changed files that are not listed: tooltrail log --changed shows which.")
+	if len(l.unlisted) > 0 {
+		notes = append(notes, english.Plural(len(l.unlisted), "call", "")+" may have changed files that are not listed: tooltrail log --changed shows which.")
 	}
 	return notes
 }

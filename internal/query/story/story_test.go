@@ -170,7 +170,7 @@ func TestASessionIsToldWhereverItsRecordsAre(t *testing.T) {
 			}
 			expect(t, "findings", findings, "Tried to force-push, and was declined",
 				"Sent a secret to the network by coder/shell", "Read a file of credentials")
-			if !strings.Contains(told.Findings[1].Detail, "first returned by coder/shell in call "+told.Steps[1].ID) || !strings.Contains(told.FileNotes[0], "more files than") {
+			if !strings.Contains(told.Findings[1].Detail, "first returned by coder/shell in call "+told.Steps[1].ID) || !strings.Contains(told.FileNotes[0], "files that are not listed") {
 				t.Errorf("it says %q and %q", told.Findings[1].Detail, told.FileNotes)
 			}
 			if _, session, err := Find(t.Context(), opened, query.Query{}, "s1"); err != nil || session.Calls != 1 || session.Findings != 0 {

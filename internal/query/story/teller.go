@@ -36,6 +36,10 @@ func tellingOf(e *query.Entry, project string) *telling {
 		}
 	case event == telemetry.EventModelResponse:
 		t.setWords(KindRemark, e)
+	case event == telemetry.EventCompacted:
+		t.setWords(KindCompaction, e)
+	case event == telemetry.EventSessionStart && e.Get(telemetry.KeyReason) == agents.Resumed:
+		t.setWords(KindResume, e)
 	default:
 		for _, f := range e.Findings() {
 			if f.Rule == telemetry.FindingOutsideWrite && f.Detail != "" { // the step need not say where
@@ -140,6 +144,10 @@ func (t *teller) place(s *telling) *turn {
 	// A wrapper that no hook has told of a call knows only the session.
 	within, own := cmp.Or(t.byTrace[s.trace], t.current, &t.top), t.turns[s.span]
 	switch {
+	case s.Kind == KindResume:
+		within = &t.top
+	case s.Event == telemetry.EventSessionStart:
+		return nil
 	case s.Kind == KindSubagent:
 		t.byAgent[s.agentID] = own
 	case s.Event == telemetry.EventTurnStart:

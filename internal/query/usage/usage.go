@@ -61,12 +61,14 @@ type Response struct {
 
 // A Pricer must be given the newest rows first.
 type Pricer struct {
-	stated map[[2]string]statement
+	stated map[[2]string]*statement
 }
 
 // A statement is what a client has said of a session's cost for one model.
 type statement struct {
 	at int64
+	// input is how many of its tokens are not yet accounted for. A client that was killed counts from nothing when it resumes.
+	input int64
 	// price gives each response its share, so that all of them add up to what was said.
 	price price
 }
@@ -82,9 +84,9 @@ func (p *Pricer) State(totals Response) {
 	}
 	if cost := shape.of(totals.Usage); cost > 0 {
 		if p.stated == nil {
-			p.stated = map[[2]string]statement{}
+			p.stated = map[[2]string]*statement{}
 		}
-		p.stated[[2]string{strings.Clone(totals.Session), strings.Clone(totals.Model)}] = statement{totals.At, shape.times(totals.CostUSD / cost)}
+		p.stated[[2]string{strings.Clone(totals.Session), strings.Clone(totals.Model)}] = &statement{totals.At, totals.Input, shape.times(totals.CostUSD / cost)}
 	}
 }
 
@@ -95,7 +97,10 @@ func (p *Pricer) Price(r Response) Sum {
 		return s
 	}
 	if said, ok := p.stated[[2]string{r.Session, r.Model}]; ok {
-		s.Priced, s.Estimated = said.price.of(r.Usage), r.At > said.at
+		if r.At <= said.at {
+			said.input -= r.Input
+		}
+		s.Priced, s.Estimated = said.price.of(r.Usage), r.At > said.at || said.input < 0
 	} else if listed, ok := listPrice(r.Provider, r.Model); ok {
 		s.Priced, s.Estimated = listed.of(r.Usage), true
 	} else {

@@ -136,7 +136,7 @@ func (d *Document) addTurns(steps []story.Step, p *project) {
 		default:
 			turn.Steps = append(turn.Steps, step)
 		}
-		if step.Kind == story.KindCall {
+		if step.Kind == story.KindCall && step.Event != telemetry.EventFilesChanged {
 			if turn.Calls++; step.Outcome.Failed() {
 				turn.Failed++
 			}
@@ -219,5 +219,8 @@ const noFindings = "No rule matches its recorded calls. The rules do not see wha
 func clean(text string) string { return strings.Join(terminal.CleanLines(text), "\n") }
 
 func label(step story.Step) string {
-	return map[string]string{story.KindSubagent: "Subagent", story.KindRemark: "Said", story.KindNotice: "The client told the model", story.KindAnswer: "Answered"}[step.Kind]
+	return map[string]string{
+		story.KindSubagent: "Subagent", story.KindRemark: "Said", story.KindNotice: "The client told the model", story.KindAnswer: "Answered",
+		story.KindCompaction: "Compacted", story.KindResume: "Resumed",
+	}[step.Kind]
 }

@@ -121,7 +121,7 @@ func (t *Turn) markdown(p *pieces) {
 	p.add(prompts, "%s", heading)
 	var lines strings.Builder
 	for _, s := range t.Steps {
-		line := label(s) + ": " + cmp.Or(s.Text, s.Agent)
+		line := strings.TrimSuffix(label(s)+": "+cmp.Or(s.Text, s.Agent), ": ")
 		if s.Kind == story.KindCall {
 			line = s.Tool + "  " + s.Summary
 		}

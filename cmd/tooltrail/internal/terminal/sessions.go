@@ -76,7 +76,7 @@ func (p *Printer) Story(s *story.Story, stepsOnly bool) {
 		}
 	}
 	for i, step := range s.Steps {
-		if i == 0 && step.Kind != story.KindPrompt {
+		if i == 0 && step.Kind != story.KindPrompt && step.Kind != story.KindResume {
 			p.Line()
 		}
 		p.Step(step, session.Project)
@@ -96,7 +96,7 @@ func (p *Printer) Story(s *story.Story, stepsOnly bool) {
 
 // Step prints a step of a story, with the paths in project cut short.
 func (p *Printer) Step(step story.Step, project string) {
-	if step.Kind == story.KindPrompt {
+	if step.Kind == story.KindPrompt || step.Kind == story.KindResume {
 		p.Line()
 	}
 	margin := Cell{step.Time.Local().Format(time.TimeOnly) + "  " + step.ID[:shortID] + "  " + strings.Repeat("  ", step.Depth), Faint}
@@ -116,6 +116,10 @@ func (p *Printer) Step(step story.Step, project string) {
 		p.Line(margin, Cell{"Said", Faint})
 	case story.KindNotice:
 		p.Line(margin, Cell{"Notice from the client", Faint})
+	case story.KindCompaction:
+		p.Line(margin, Cell{"Compacted", Cyan})
+	case story.KindResume:
+		p.Line(margin, Cell{"Resumed", Cyan})
 	case story.KindAnswer:
 		if step.Outcome == telemetry.OK {
 			step.Outcome = ""

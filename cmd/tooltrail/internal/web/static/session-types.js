@@ -35,7 +35,7 @@
 
 /**
  * @typedef {object} StepParts
- * @property {"prompt" | "subagent" | "call" | "remark" | "notice" | "answer"} kind
+ * @property {"prompt" | "subagent" | "call" | "remark" | "notice" | "answer" | "compaction" | "resume"} kind
  * @property {number} depth  0 for a prompt, and for what is within a turn one more than for the turn's start.
  * @property {number} [prompt]  The number of the prompt that it is, or followed from.
  * @property {string} [action]

@@ -70,7 +70,7 @@ const linkTo = (of, step) => new URL(`?${new URLSearchParams({ view: "session", 
 function outline(steps) {
   const turns = steps.filter((step) => step.kind === "prompt").map((prompt) => ({ prompt, calls: 0, failed: 0, findings: 0 }));
   for (const step of steps) {
-    const turn = step.kind === "call" && turns[(step.prompt ?? 0) - 1];
+    const turn = step.kind === "call" && step.event !== "files.changed" && turns[(step.prompt ?? 0) - 1];
     if (!turn) continue;
     turn.calls++;
     turn.failed += Number(toneOf(step.outcome) === "bad");
@@ -140,10 +140,10 @@ const prose = ({ tag, text = "", start, children = [] }) => (tag ? [h(tag, { sta
 
 /** @param {Step} step */
 function words(step) {
-  const labels = { prompt: `Prompt ${step.prompt}`, subagent: `Subagent ${step.agent ?? ""}`, remark: "Said", notice: "Notice from the client", answer: "Answer", call: "" };
+  const labels = { prompt: `Prompt ${step.prompt}`, subagent: `Subagent ${step.agent ?? ""}`, remark: "Said", notice: "Notice from the client", answer: "Answer", compaction: "Compacted", resume: "Resumed", call: "" };
   return h("div", "words",
     h("a", opener(step, "label"), h("b", {}, labels[step.kind]), h("time", { datetime: step.time }, clock(step.time)), step.outcome !== "ok" && outcomeBadge(step.outcome)),
     step.prose ? h("div", "prose", step.prose.flatMap(prose))
-      : step.text ? h("p", "said", recorded(step.text)) : step.kind !== "subagent" && h("p", "none", "The trail does not have its text."),
+      : step.text ? h("p", "said", recorded(step.text)) : !["subagent", "compaction", "resume"].includes(step.kind) && h("p", "none", "The trail does not have its text."),
     step.cut && h("a", { class: "rest", href: changed({ id: step.id }) }, "Read the rest"));
 }
