@@ -348,6 +348,52 @@ func TestALargeProjectIsGlancedAtBeforeACommandAndCheckedAfterIt(t *testing.T) {
 	}
 }
 
+// The list may lack a person's edit in it, although it is up to date on the folder above.
+func TestAScriptsRemovalOfAFolderThatWasNotCheckedIsUnsure(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("it reads all folders")
+	}
+	defer func(d time.Duration, files int64) { surveyTime, surveyedFiles = d, files }(surveyTime, surveyedFiles)
+	for _, glances := range []bool{false, true} {
+		if glances {
+			surveyTime, surveyedFiles = -1, 2
+		}
+		r := newRig(t, DefaultRoom)
+		r.put("old/deep/a", "1")
+		time.Sleep(2 * clockTick)
+		r.call(func() { time.Sleep(2 * clockTick); r.put("worked", "1") })
+		r.put("old/deep/a", "a person's")
+		report := r.call(func() {
+			if !glances {
+				_, err := r.withProject(r.root, func(p *project) { p.stale = []string{"old"} }) // as if time had run out
+				r.must(err)
+			}
+			r.must(os.RemoveAll(r.at("old")))
+		})
+		r.expect(report, `{"created":[],"changed":[],"deleted":[],"unsure":["old/deep/a"]}`)
+	}
+}
+
+func TestWhatACallNamesIsCopiedIfTheLookBeforeItRanOutOfTime(t *testing.T) {
+	r := newRig(t, DefaultRoom)
+	r.put("src/edited", "1")
+	r.call(func() { time.Sleep(2 * clockTick) })
+	r.put("src/edited", "a person's")
+	r.put("src/new", "a person's")
+	lookedAt := func(at time.Time) {
+		_, err := r.withProject(r.root, func(p *project) { p.looked, p.stale = at.UnixNano(), []string{"src"} })
+		r.must(err)
+	}
+	lookedAt(time.Now().Add(time.Hour)) // so that Begin does not look again
+	report := r.call(func() {
+		lookedAt(time.Now())
+		r.must(os.RemoveAll(r.at("src")))
+	}, Name{r.at("src"), Deleted})
+	if l := report.listing(); fmt.Sprint(l.Deleted) != "[src/edited src/new]" || r.before(report, "src/edited") != "a person's" || r.before(report, "src/new") != "a person's" {
+		t.Errorf("got %s, and %q", marshal(l), r.before(report, "src/edited"))
+	}
+}
+
 func TestAListThatHasLostAFolderSaysSo(t *testing.T) {
 	r := newRig(t, DefaultRoom)
 	r.put("a/file", "1")

@@ -250,7 +250,7 @@ func (l *look) take(v visit) {
 	}
 	for i := range was.entries {
 		if old := &was.entries[i]; is.find(old.name) == nil {
-			l.remove(&v, v.dir, old, Version{})
+			l.remove(&v, old, Version{})
 		}
 	}
 	for i := range is {
@@ -284,7 +284,7 @@ func (l *look) compare(v *visit, old, e *entry, quiet bool) {
 	switch {
 	case quiet || old.Same(e.Version):
 	case old.Kind == Folder && e.Kind != Folder:
-		l.remove(v, v.dir, old, e.Version)
+		l.remove(v, old, e.Version)
 	case stat.changed == old.changed: // a file that is being emptied has its new size before its new time
 		l.found(v, Change{Path: l.absolute(v.dir, e.name), Before: old.Version, After: e.Version, At: time.Now().UnixNano()})
 	default:
@@ -304,7 +304,7 @@ func (l *look) compareFolder(v *visit, old, e *entry, quiet bool) {
 	switch {
 	case e.Unkept != 0:
 		if !isNew && old.Unkept == 0 {
-			l.forget(dir, func(string, *entry) {})
+			l.forget(inner, func(*visit, *entry) {})
 		}
 	case isNew || old.inode != e.inode:
 		inner.arrived = max(v.arrived, stat.latest())
@@ -351,30 +351,33 @@ func (l *look) discard(old *entry) {
 }
 
 // remove notes that an entry has gone, with all that was in it.
-func (l *look) remove(v *visit, dir string, old *entry, after Version) {
-	gone := func(dir string, old *entry) {
+func (l *look) remove(v *visit, old *entry, after Version) {
+	gone := func(in *visit, old *entry) {
 		l.discard(old)
-		l.found(v, Change{Path: l.absolute(dir, old.name), Before: old.Version, After: after, At: v.stat.latest()})
+		l.found(in, Change{Path: l.absolute(in.dir, old.name), Before: old.Version, After: after, At: v.stat.latest()})
 	}
-	inner := path.Join(dir, old.name)
-	if old.Kind == Folder && old.Unkept == 0 && l.encoded(inner) == "" {
+	inner := visit{dir: path.Join(v.dir, old.name), stale: v.stale, arrived: v.arrived}
+	if old.Kind == Folder && old.Unkept == 0 && l.encoded(inner.dir) == "" {
 		old.Unkept = NoTime
 	}
-	gone(dir, old)
+	gone(v, old)
 	if after = (Version{}); old.Kind == Folder {
 		l.forget(inner, gone)
 	}
 }
 
 // forget takes a folder and all below it out of the list.
-func (l *look) forget(dir string, each func(dir string, old *entry)) {
-	f, known := l.folder(dir)
+func (l *look) forget(v visit, each func(in *visit, old *entry)) {
+	f, known := l.folder(v.dir)
 	if known {
-		l.recent[dir] = ""
+		l.recent[v.dir] = ""
 	}
+	// The last look may have passed over it, although it read the folder above.
+	depth := depthOf(v.dir)
+	v.stale = v.stale || l.mayBeOutdated(v.dir, f) || depth < len(l.levels) && l.levels[depth][v.dir].stale
 	for _, e := range f.entries {
-		if each(dir, &e); e.Kind == Folder {
-			l.forget(path.Join(dir, e.name), each)
+		if each(&v, &e); e.Kind == Folder {
+			l.forget(visit{dir: path.Join(v.dir, e.name), stale: v.stale, arrived: v.arrived}, each)
 		}
 	}
 }

@@ -207,7 +207,7 @@ func (l *lister) add(path string, v Version, reach Reach) {
 		v.Unkept = Ignored
 	}
 	switch {
-	case !watched:
+	case !watched, v.Kind != Absent && v.asListed() != listed.Stat: // the list is behind if its look ran out of time
 		l.own = append(l.own, Change{Path: path, Before: v})
 	case v.Kind == Folder && listed.Unkept != 0, v.HasContent() && listed.copy.pack != l.list.packID:
 		l.lent = append(l.lent, Change{Path: path, Before: v})
@@ -264,8 +264,13 @@ func (s *Store) addNamed(call *runningCall, k *Keeper, report *Report, e Ending)
 	for i, c := range slices.Backward(report.Changes) {
 		listed[c.Path] = &report.Changes[i]
 	}
-	for _, lent := range slices.Concat(n.lent, n.own) { // a write that waited is listed too
-		if c := listed[lent.Path]; c != nil && lent.Before.Kind != Absent && (c.Before.Stat == lent.Before.Stat || c.Before.Kind == Folder && lent.Before.Kind == Folder) {
+	for i, lent := range slices.Concat(n.lent, n.own) { // a write that waited is listed too
+		c := listed[lent.Path]
+		if c == nil || lent.Before.Kind == Absent {
+			continue
+		}
+		isBehind := i >= len(n.lent) && c.Before.changed < lent.Before.changed
+		if isBehind || c.Before.Stat == lent.Before.Stat || c.Before.Kind == Folder && lent.Before.Kind == Folder {
 			c.Before = lent.Before
 		}
 	}
