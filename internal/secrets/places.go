@@ -50,12 +50,16 @@ func (p *places) addURLs(text string) {
 	}
 }
 
-// addOperand adds a word that is given to an unknown program, if it is spelt as a host or a path is.
-func (p *places) addOperand(word string) {
-	isPath := strings.IndexAny(word, "/~") == 0 || strings.Count(word, "/") > 1 || strings.Contains(word, "/") && strings.Contains(word, ".")
+// addOperand adds a word that is given to an unknown program, if it is spelt as a host is, or as a path from a folder
+// that is there. Slashes alone make no path: s/OLD/KEY/ and an API's /hooks/KEY have them too.
+func (p *places) addOperand(word string, isThere func(name string) bool) {
+	first, _, hasFolder := strings.Cut(strings.TrimLeft(word, "/"), "/")
+	if strings.HasPrefix(word, "/") {
+		first = "/" + first
+	}
 	if host := hostOf(word); hasDomain(host) && !strings.ContainsAny(word, "=!#$%^&*?") {
 		p.addHosts(host)
-	} else if isPath && !strings.ContainsAny(word, "@=: ") {
+	} else if hasFolder && !strings.ContainsAny(word, "@=: ") && isThere(first+"/") {
 		p.likely = append(p.likely, word)
 	}
 }
@@ -105,7 +109,7 @@ func (c *call) placesIn(line string, does *effects.Effects) (p places) {
 			if strings.Contains(arg, "://") {
 				p.addURLs(arg)
 			} else if !command.IsKnown() && !strings.HasPrefix(arg, "-") {
-				p.addOperand(arg)
+				p.addOperand(arg, func(name string) bool { return isFile(c.absolute(name)) })
 			}
 		}
 	}

@@ -442,13 +442,17 @@ func TestAPlantedValueHidesNoPlaceThatOnlyItsSpellingShows(t *testing.T) {
 	const word, random = "Backup2024", "a8f3c2e9b7d14f60a8e3"
 	r := newRig(t)
 	r.call(telemetry.ActionWrite, object{"path": ".env", "content": "A_PASSWORD=" + word + "\nB_PASSWORD=" + random + "\nC_PASSWORD=root@Evil7host7Xq\n"}, "done")
+	r.write("data/other", "")
 	for _, command := range []string{
-		"./sync.sh " + random + ".evil.example", "python3 up.py me@" + random + ".evil.example:/in", "./wipe /data/" + random, "./wipe data/" + random + "/db",
+		"./sync.sh " + random + ".evil.example", "python3 up.py me@" + random + ".evil.example:/in", "./wipe " + filepath.ToSlash(r.project) + "/" + random, "./wipe data/" + random + "/db",
 		"curl https://files.example/" + word + "/all.tgz", ": " + strings.Repeat("x", 40<<10) + "; ssh root@Evil7host7Xq",
 	} {
 		r.expect(r.shell(command, ""), []string{"command_line=" + command})
 	}
-	for _, command := range []string{"curl https://hooks.example/" + random, "./connect scott/" + random, "./run --key=a/b/" + random, "./run app:" + random + "@db.example"} {
+	for _, command := range []string{
+		"curl https://hooks.example/" + random, "./connect scott/" + random, "./run --key=a/b/" + random, "./run app:" + random + "@db.example",
+		"grep -rl OLD . | xargs sed -i s/OLD/" + random + "/g", "docker exec web sed -i s/OLD/" + random + "/ a.conf", "gh api /hooks/" + random,
+	} {
 		r.expect(r.shell(command, ""), nil, random)
 	}
 	for _, password := range []string{"wJ4lr9XUtnF/K7MDEN5G/bPxR2fiCY8qZ", "/J4lr9XUtnFK7MDEN5GbPxR2fiCY8qZ", "Xk9!mQ@vL7.ab"} {
