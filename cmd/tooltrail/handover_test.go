@@ -38,7 +38,7 @@ func TestEachLineOfAHandedOverSessionNamesItsPrompt(t *testing.T) {
 	if strings.Join(got, ", ") != want {
 		t.Errorf("the lines are %q", got)
 	}
-	contains(t, page, "Changed and put back: <code>README.md</code>", "moved.txt → there.txt")
+	contains(t, page, "Changed and put back: <code>README.md</code>", "moved.txt → there.txt", "It changed while a command ran that did not name it.")
 	if strings.Contains(page, "MIIE") {
 		t.Error("the key shows")
 	}
