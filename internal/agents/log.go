@@ -23,8 +23,12 @@ type Log struct {
 	Transcript
 	// Skipped counts the lines that could not be read, by what is wrong with them.
 	Skipped map[string]int
+	// Err is set if its database could not be read.
+	Err error
 
-	files []*logFile
+	// exported has the lines of a session from a database.
+	exported *io.SectionReader
+	files    []*logFile
 	// used sums up each model's responses, so that a total can be told from what it adds.
 	used map[string]telemetry.Usage
 }
@@ -35,11 +39,18 @@ type logFile struct {
 	offset int64
 	// ended says that there was no whole line past the offset, and torn that there was a part of one.
 	ended, torn bool
+	// unreadable says that it could not be opened, which may pass.
+	unreadable bool
 }
 
 // Open starts at the transcript's beginning.
 func (t Transcript) Open() *Log {
 	l := &Log{Transcript: t, Skipped: map[string]int{}, used: map[string]telemetry.Usage{}}
+	if t.stored != nil {
+		var lines string
+		lines, l.Err = t.stored.lines()
+		l.exported = io.NewSectionReader(strings.NewReader(lines), 0, int64(len(lines)))
+	}
 	l.Refresh(t)
 	return l
 }
@@ -119,7 +130,7 @@ func (l *Log) Flush(still time.Duration, over bool) (all bool) {
 			f.torn = false
 			f.skip("a torn line")
 		}
-		all = all && f.response == nil && f.answer == nil
+		all = all && !f.unreadable && f.response == nil && f.answer == nil
 	}
 	return all
 }
@@ -138,7 +149,7 @@ func (l *Log) read(f *logFile) {
 			f.offset = 0
 		}
 		file, err := os.Open(f.path)
-		if err != nil {
+		if f.unreadable = err != nil; f.unreadable {
 			f.ended = true
 			f.skip("a file that cannot be read")
 			return

@@ -2,10 +2,7 @@ package agents
 
 import (
 	"cmp"
-	"context"
 	"fmt"
-	"os"
-	"os/exec"
 	"strings"
 	"time"
 
@@ -18,40 +15,6 @@ var opencodeTranscripts = Transcripts{
 	Beside:   func(path string) []string { return []string{path + "-wal"} },
 	Export:   exportOpencode,
 	Reader:   func(base *Reader) func(string) { return (&opencodeReader{Reader: base}).take },
-}
-
-func opencodeDatabase(p Places) string { return opencodeData(p) + "/opencode.db" }
-
-// opencodeQuery gives each message with its parts. A subagent has a session of its own, and is listed under its root.
-const opencodeQuery = `with recursive tree(id, root, began) as (
-	select id, id, time_created from session where parent_id is null union all select s.id, root, began from session s join tree on s.parent_id = tree.id)
-select root, json_object('timestamp', strftime('%%Y-%%m-%%dT%%H:%%M:%%fZ', m.time_created / 1000.0, 'unixepoch'),
-	'session', s.id, 'directory', s.directory, 'message', json(m.data),
-	'parts', (select json_group_array(json(data)) from (select data from part where message_id = m.id order by id))) as line
-from tree join session s on s.id = tree.id join message m on m.session_id = s.id
-where m.time_updated >= %d order by began, root, m.time_created, m.id`
-
-// exportOpencode has opencode read its own database, which it may be writing to.
-func exportOpencode(since time.Time) ([]byte, error) {
-	home, _ := os.UserHomeDir() // without one, only the PATH can have it
-	program, err := exec.LookPath("opencode")
-	if err != nil {
-		if program, _ = exec.LookPath(home + "/.opencode/bin/opencode"); program == "" {
-			return nil, err
-		}
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
-	defer cancel()
-	query := strings.Join(strings.Fields(fmt.Sprintf(opencodeQuery, max(since.UnixMilli(), 0))), " ")
-	cmd := exec.CommandContext(ctx, program, "db", "--pure", "--format", "tsv", query)
-	var complaint strings.Builder
-	cmd.Dir, cmd.Stderr = home, &complaint // not a project's folder, whose settings it would read
-	cmd.Env = append(os.Environ(), "OPENCODE_DISABLE_MODELS_FETCH=1", "OPENCODE_DISABLE_AUTOUPDATE=1")
-	lines, err := cmd.Output()
-	if err != nil {
-		return nil, fmt.Errorf("opencode db: %w: %s", err, telemetry.Cut(strings.TrimSpace(complaint.String()), 200))
-	}
-	return lines, nil
 }
 
 type opencodeReader struct {

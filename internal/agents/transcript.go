@@ -1,10 +1,7 @@
 package agents
 
 import (
-	"bytes"
 	"cmp"
-	"fmt"
-	"io"
 	"os"
 	"regexp"
 	"slices"
@@ -20,9 +17,8 @@ type Transcripts struct {
 	Patterns func(Places) []string
 	// Beside, if set, matches the further files of the session in a file.
 	Beside func(path string) []string
-	// Export is set if the file is a database. It returns the lines of the sessions that
-	// have changed since a time. After a heading, each starts with its session's id and a tab.
-	Export func(since time.Time) ([]byte, error)
+	// Export is set if the file is a database.
+	Export Exporter
 	// Reader returns the function that takes each line of one file.
 	Reader func(*Reader) func(line string)
 }
@@ -36,8 +32,9 @@ type Transcript struct {
 	Modified time.Time
 
 	// beside are its further files, as they were when it was found.
-	beside   []string
-	exported *io.SectionReader
+	beside []string
+	// stored is set for one session of a database.
+	stored *storedSession
 }
 
 // FindTranscripts lists the client's transcripts. It opens none.
@@ -77,15 +74,16 @@ func (c *Client) transcriptAt(path string, finder glob.Finder) Transcript {
 func (t Transcript) files() []string { return append([]string{t.Path}, t.beside...) }
 
 // IsDatabase reports whether reading it takes a run of the client's program.
-func (t Transcript) IsDatabase() bool { return t.Client.Transcripts.Export != nil && t.exported == nil }
+func (t Transcript) IsDatabase() bool { return t.Client.Transcripts.Export != nil && t.stored == nil }
 
 // Began is about when its first line was written.
 func (t Transcript) Began() time.Time {
+	if t.stored != nil {
+		return t.stored.began
+	}
 	head := make([]byte, 4096)
-	if t.exported != nil {
-		_, _ = t.exported.ReadAt(head, 0) // what is not read has no time in it
-	} else if file, err := os.Open(t.Path); err == nil {
-		_, _ = file.Read(head)
+	if file, err := os.Open(t.Path); err == nil {
+		_, _ = file.Read(head) // what is not read has no time in it
 		_ = file.Close()
 	}
 	began, err := time.Parse(time.RFC3339, string(firstTime().Find(head)))
@@ -96,31 +94,6 @@ func (t Transcript) Began() time.Time {
 }
 
 var firstTime = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:.]+Z`) })
-
-// Sessions returns the transcript itself or, of a database, one for each session that has changed since a time.
-func (t Transcript) Sessions(since time.Time) ([]Transcript, error) {
-	if !t.IsDatabase() {
-		return []Transcript{t}, nil
-	}
-	data, err := t.Client.Transcripts.Export(since)
-	if err != nil {
-		return nil, fmt.Errorf("read the sessions of %s: %w", t.Client.Title, err)
-	}
-	var sessions []Transcript
-	for _, rest, _ := bytes.Cut(data, []byte("\n")); len(rest) > 0; {
-		session, _, _ := bytes.Cut(rest, []byte("\t"))
-		size := 0
-		for line := range bytes.Lines(rest) {
-			if !bytes.HasPrefix(line, session) && size > 0 {
-				break
-			}
-			size += len(line)
-		}
-		lines := io.NewSectionReader(bytes.NewReader(rest[:size]), 0, int64(size))
-		sessions, rest = append(sessions, Transcript{Client: t.Client, Path: t.Path + "#" + string(session), Size: int64(size), Modified: t.Modified, exported: lines}), rest[size:]
-	}
-	return sessions, nil
-}
 
 // SortByStart puts a session before its forks and subagents.
 func SortByStart(list []Transcript) {

@@ -77,6 +77,9 @@ func (t *Transcriber) from(installed time.Time) time.Time {
 
 // advance records what has been written by now. It reports whether nothing is left that has to wait.
 func (t *Transcriber) advance(f *reading, now agents.Transcript) (done bool, err error) {
+	if f.Err != nil {
+		return false, f.Err
+	}
 	f.Refresh(now)
 	still := time.Since(now.Modified)
 	for flushed := false; ; {
@@ -150,8 +153,17 @@ func (t *Transcriber) record(f *reading, closing bool) error {
 		if early || e.Session != first.Session || imported != (f.installed.IsZero() || e.Time.Before(f.installed)) {
 			break
 		}
-		if err := t.recall(r, e); err != nil {
-			return err
+		if t.earlier[e.Session].lacks(s, e) {
+			if taken > 0 { // the session's hooks can go on meanwhile, so this run must be committed first
+				break
+			}
+			if err := t.recall(f, s, e); err != nil {
+				return err
+			}
+		}
+		if known := t.earlier[e.Session]; r.earlier != known {
+			r.earlier = known
+			known.leaveOut(s)
 		}
 		if taken++; closing {
 			r.closeTranscribed()
@@ -195,36 +207,44 @@ func (t *Transcriber) lock(f *reading, e *agents.Event) (s *Session, unlock func
 	return s, func() { s.close(); _ = lock.Close() }, nil
 }
 
-// recall looks the session up in the trail, unless its file goes back far enough.
-func (t *Transcriber) recall(r *recording, e *agents.Event) (err error) {
-	began, known := e.Time, t.earlier[e.Session]
-	// A wrapper records the calls to its server even if no hook runs.
-	relayed := false
+// lacks reports whether the trail may have something about an entry that neither m nor the session's file has.
+func (m *earlier) lacks(s *Session, e *agents.Event) bool {
+	if m == nil {
+		return true
+	}
+	began := e.Time
 	if len(e.Calls) > 0 {
-		began, relayed = e.Calls[0].Started, e.Calls[0].Server != "" && e.Kind == agents.After && r.session.Writer == ""
-	}
-	needed := r.session.Since
-	if relayed {
-		needed = e.Time
-	}
-	if known == nil {
-		if known, err = t.before.earlier(e.Session); err != nil {
-			return err
+		began = e.Calls[0].Started
+		if e.Calls[0].Server != "" && e.Kind == agents.After && s.Writer == "" { // a wrapper records the calls to its server even if no hook runs
+			return m.read.Before(e.Time)
 		}
 	}
-	if (relayed || !began.After(r.session.Since)) && known.read.Before(needed) && known.read.Before(e.Time.Add(promptSlack)) {
-		if known, err = readEarlier(t.Dir, e.Session); err != nil {
-			return err
+	return !began.After(s.Since) && m.read.Before(s.Since) && m.read.Before(e.Time.Add(promptSlack))
+}
+
+// recall looks the session up in the trail. That can take a while, so it lets go of the session meanwhile.
+func (t *Transcriber) recall(f *reading, s *Session, e *agents.Event) (err error) {
+	known := t.earlier[e.Session]
+	lookUp := func() {
+		if known == nil {
+			known, err = t.before.earlier(e.Session)
 		}
+		if err == nil && known.lacks(s, e) {
+			known, err = readEarlier(t.Dir, e.Session)
+		}
+	}
+	if s == f.unsaved {
+		lookUp()
+	} else if failure := s.unlocked(lookUp); failure != nil {
+		return failure
 	}
 	if t.earlier == nil {
 		t.earlier = map[string]*earlier{}
 	}
-	if r.earlier != known {
-		known.leaveOut(r.session)
+	if err == nil {
+		t.earlier[strings.Clone(e.Session)] = known
 	}
-	t.earlier[strings.Clone(e.Session)], r.earlier = known, known
-	return nil
+	return err
 }
 
 // leaveOut drops what the session's file has too.
