@@ -203,10 +203,11 @@ func TestAHookWhoseBinaryHasMovedRunsTheOneOnThePath(t *testing.T) {
 
 func TestEveryRootOfAWorkspaceIsInTheProject(t *testing.T) {
 	h := newHome(t)
+	drive := filepath.VolumeName(h.path)
 	for i, path := range []string{"/srv/api/a.go", "/srv/web/b.js", "/srv/other/c.js"} {
-		call := fmt.Sprintf(`,"cursor_version":"3","conversation_id":"s1","workspace_roots":["/srv/api","/srv/web"],"cwd":"","tool_use_id":"%d"`, i)
+		call := fmt.Sprintf(`,"cursor_version":"3","conversation_id":"s1","workspace_roots":["%s/srv/api","%[1]s/srv/web"],"cwd":"","tool_use_id":"%d"`, drive, i)
 		contains(t, h.hook("preToolUse", call+calling("Write", args{"file_path": path})), "status 0: {}")
-		contains(t, h.hook("preToolUse", call+`,"tool_use_id":"c`+path+`"`+calling("Shell", args{"command": "touch " + path})), "status 0: {}")
+		contains(t, h.hook("preToolUse", call+`,"tool_use_id":"c`+path+`"`+calling("Shell", args{"command": "touch " + drive + path})), "status 0: {}")
 	}
 	h.endSession()
 	flagged := h.run("log", "--finding", "outside-write")

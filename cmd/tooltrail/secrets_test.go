@@ -1,6 +1,7 @@
 package main_test
 
 import (
+	"runtime"
 	"strings"
 	"testing"
 )
@@ -17,7 +18,11 @@ func TestTheTrailRemembersAFilesSecretsUntilTheyAreErased(t *testing.T) {
 		w.finish()
 		return strings.Count(h.trail(), secret) == before
 	}
-	contains(t, h.run("call", "--workspace", h.path, "run_shell", "command=sort app.vault"), shown)
+	program := "sort"
+	if runtime.GOOS == "windows" {
+		program = "type"
+	}
+	contains(t, h.run("call", "--workspace", h.path, "run_shell", "command="+program+" app.vault"), shown)
 	contains(t, h.trail(), "PORT=3000")
 	lacks(t, folderText(t, h.dir(), "state")+h.trail(), shown, unshown)
 	if !isMasked(shown) {

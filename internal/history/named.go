@@ -125,11 +125,14 @@ func (s *Store) copyNamed(call *runningCall, list *project) error {
 		}
 		inOutput := slices.ContainsFunc(strings.Split(Relative(call.project, name.Path), "/"), isInstalled)
 		l.add(name.Path, Version{Stat: stat, generated: inOutput}, name.Reach)
-		for above := name.Path; stat.Kind == Absent && err == nil && name.Reach != Deleted && above != filepath.Dir(above); {
-			above = filepath.Dir(above)
-			if stat, err = Lstat(above); stat.Kind == Absent && err == nil {
-				l.add(above, Version{}, Itself)
+		if stat.Kind != Absent || name.Reach == Deleted {
+			continue
+		}
+		for above := range folders.Upward(filepath.Dir(name.Path)) {
+			if stat, err = Lstat(above); stat.Kind != Absent || err != nil {
+				break
 			}
+			l.add(above, Version{}, Itself)
 		}
 	}
 	if len(l.own)+len(l.lent) == 0 && !l.cut {

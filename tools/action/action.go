@@ -161,5 +161,8 @@ func Absolute(path, dir string) string {
 	if filepath.IsAbs(path) {
 		return filepath.Clean(path)
 	}
+	if path != "" && os.IsPathSeparator(path[0]) { // on Windows, it starts at the top of the folder's drive
+		return filepath.Clean(filepath.VolumeName(dir) + path)
+	}
 	return filepath.Join(dir, path)
 }
