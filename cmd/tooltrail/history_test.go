@@ -234,9 +234,9 @@ func TestARestoreThatIsKilledLeavesWholeFilesAndCanBeUndoneOrFinished(t *testing
 
 func TestANetDiffIsGitsAndBlameFollowsRenames(t *testing.T) {
 	p := newProject(t)
-	p.sh(`git init -q; seq 100 > numbers; seq 200 240 > old; printf 'func a() {\n\tb\n}\n\nfunc z() {\n\tb\n}\n' > code; printf '\0a' > binary; echo x > 'gone é'; echo x > mode; git add -A; git commit -qm first`)
+	p.sh(`git init -q; seq 100 > numbers; seq 200 240 > old; printf 'func a() {\n\tb\n}\n\nfunc z() {\n\tb\n}\n' > code; printf '\0a' > binary; echo x > 'gone é'; echo x > mode; printf 'a\r\nb\r\n' > dos; git add -A; git commit -qm first`)
 	p.send("s1", "UserPromptSubmit", `,"prompt":"Tidy up"`)
-	first := p.call("./one", `sed -i.bak 's/^205$/five/' old; rm old.bak; seq 100 | sed 's/0$/o/' > numbers; echo t > temporary; printf '\0b' > binary; chmod +x mode`)
+	first := p.call("./one", `sed -i.bak 's/^205$/five/' old; rm old.bak; seq 100 | sed 's/0$/o/' > numbers; echo t > temporary; printf '\0b' > binary; chmod +x mode; printf 'a\nb\r\n' > dos`)
 	second := p.call("./two", `mv old new; printf last >> new; rm temporary gone*; touch 'empty file'; ln -s new link; printf 'func a() {\n\tb\n}\n\nfunc m() {\n\tb\n}\n\nfunc z() {\n\tb\n}\n' > code`)
 	want := p.sh("git add -A; git diff --cached")
 	if got := p.run("diff", "last", "--net"); got != "status 0: "+want {

@@ -43,9 +43,11 @@ func (p *Printer) Diff(changes []story.Change) {
 		case c.Note != "":
 			p.Line(Cell{"# This diff may not apply: " + c.Note + ".", Yellow})
 		}
-		for _, line := range CleanLines(strings.TrimSuffix(c.Patch, "\n")) {
-			p.write(line, styles[(line + " ")[0]])
-			p.write("\n", Plain)
+		for line := range strings.Lines(c.Patch) {
+			// A carriage return is a part of the change, and just before a line feed it can hide nothing.
+			text := strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r")
+			p.write(CleanLines(text)[0], styles[line[0]])
+			p.write(strings.TrimSuffix(line[len(text):], "\n")+"\n", Plain)
 		}
 	}
 }
