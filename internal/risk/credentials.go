@@ -15,7 +15,7 @@ const (
 		.m2/settings*.xml .gradle/gradle.properties composer/auth.json .composer/auth.json .dbt/profiles.yml .snowflake/*.toml .kaggle
 		huggingface/token .pulumi/credentials.json .netrc _netrc .git-credentials .pgpass .pg_service.conf .my.cnf .mylogin.cnf .pypirc
 		.vault-token .s3cfg .boto .databrickscfg .terraformrc .sentryclirc .msmtprc .authinfo .smbcredentials .secrets secrets/*.txt
-		group_vars/*/vault* host_vars/*/vault*
+		group_vars/*/vault* host_vars/*/vault* secrets/*_key secrets/*_secret secrets/*_token secrets/*password
 		library/keychains app/etc/env.php /etc/shadow /etc/wireguard /etc/mysql/debian.cnf /proc/*/environ /run/secrets /var/run/secrets`
 	// credentialNames match only a path's last name, because a folder called .env is Python's.
 	credentialNames = `.env .env.* .env-* .env_* *.env env.local .envrc .flaskenv .renviron .dev.vars .dev.vars.* *.tfvars *.tfvars.json *.tfstate *.tfstate.backup

@@ -62,9 +62,11 @@ type call struct {
 	*Provenance
 	action    telemetry.Action
 	directory string
-	// files are the files of credentials that it names, and onlyThose says that it names no other.
+	// files are the files of credentials that it names, and onlyThose says that it shows nothing else.
 	files     []string
 	onlyThose bool
+	// remote says that it uses a file on another machine or in a container, which one here may share a name with.
+	remote bool
 	// named are all the paths that a command may use, and opened those that it surely reads.
 	named, opened []string
 	// searched are the folders in which it looks for files, and then shows them without their names.
@@ -83,7 +85,8 @@ func (p *Provenance) OfCall(req *telemetry.Request) telemetry.Sources {
 		home, _ := os.UserHomeDir() // if there is none, effects guesses it from the folder
 		command := strings.Clone(req.Command)
 		does := effects.Of(effects.Call{Command: command, Dir: c.directory, Home: home})
-		named = c.namedIn(command, does)
+		named, c.onlyThose = c.namedIn(command, does), c.cutsUpCredentials(does)
+		c.remote = slices.ContainsFunc(does.Files, func(f effects.File) bool { return f.Remote })
 		c.named, c.opened, c.searched = named, does.Paths(effects.Read), c.searchedBy(does)
 		c.given, at = []redact.Source{{Text: command, Kind: redact.CommandLine, Supplied: true}}, c.placesIn(command, does)
 	case "", telemetry.ActionOther, telemetry.ActionFetch:
@@ -97,7 +100,10 @@ func (p *Provenance) OfCall(req *telemetry.Request) telemetry.Sources {
 	for _, path := range named {
 		c.add(path)
 	}
-	c.onlyThose = req.Action != telemetry.ActionShell && c.files != nil && !slices.ContainsFunc(req.Paths, func(path string) bool { return !slices.Contains(c.files, path) })
+	if req.Action != telemetry.ActionShell {
+		c.onlyThose = !slices.ContainsFunc(req.Paths, func(path string) bool { return !slices.Contains(c.files, path) })
+	}
+	c.onlyThose = c.onlyThose && c.files != nil
 	switch {
 	case req.Action == telemetry.ActionWrite:
 		c.given = append(c.written(skim.View(req.Arguments), req.Paths), redact.Source{Text: skim.View(req.Arguments), Kind: redact.Arguments, Supplied: true})
@@ -159,11 +165,17 @@ func (c *call) sources(result []byte) []redact.Source {
 	now := after.read(after.files)
 	// A result can have what the file does not: an older version, or one on another machine.
 	kind := redact.CredentialsOutput
-	if c.onlyThose && (c.action == telemetry.ActionWrite || now == nil) {
+	if c.onlyThose && (c.action == telemetry.ActionWrite || now == nil || c.remote) {
 		kind = redact.CredentialsExcerpt
 	}
 	now = slices.DeleteFunc(now, func(source redact.Source) bool { return slices.Contains(c.given, source) })
-	return slices.Concat(c.given, now, others, excerpts("", skim.View(result), kind, nil))
+	shown := excerpts("", skim.View(result), kind, nil)
+	if c.action == telemetry.ActionShell {
+		for i := range shown { // a plain word is a secret if it is a file's whole line, but cut ends any value with a line break
+			shown[i].Text = strings.TrimSpace(shown[i].Text)
+		}
+	}
+	return slices.Concat(c.given, now, others, shown)
 }
 
 // readOthers returns the ordinary files that a command names, since cut or jq can show a value without the

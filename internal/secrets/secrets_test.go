@@ -241,6 +241,36 @@ func TestAFileElsewhereIsKnownByWhatItsCallShows(t *testing.T) {
 	})
 }
 
+// The file is on another machine, or the call is imported from a work tree that has been removed.
+func TestACommandThatOnlyCutsUpAFileIsMaskedWithoutTheFile(t *testing.T) {
+	const key, password = "4c1f0e9b7a6d5c3e2f1a0b9c8d7e6f5a", "Tr0ub4dor-x9Qz"
+	for _, c := range []struct{ command, output, masked string }{
+		{"cat config/master.key", key, "█"},
+		{"grep SMTP_PASS .env | cut -d= -f2", password + "\n", "█"},
+		{"cd app && cut -d= -f2 .env", "3000\ndevelopment\n" + password + "\n" + key, "3000\ndevelopment\n█\n█"},
+		{"ssh prod 'grep SMTP_PASS /srv/.env | cut -d= -f2'", password, "█"},
+		{"kubectl exec web -- cat here.key", key, "█"},
+		{"jq -r .vendor secrets.json", key, "█"},
+		{"cat secrets/db_password", key, "█"},
+		{"cut -d= -f1 .env", "PORT\nDB_PASSWORD\nS3_BUCKET", "PORT\nDB_PASSWORD\nS3_BUCKET"},
+		{"grep -o ^DB_PASSWORD .env", "DB_PASSWORD\n", "DB_PASSWORD"},
+		{"grep NODE_ENV .env | cut -d= -f2", "development\n", "development"},
+		{"grep -c KEY .env", "12\n", "12"},
+		{"cat .env", "cat: .env: No such file or directory\n", "cat: .env: No such file or directory"},
+		{"source .env && git rev-parse HEAD", key, key},
+		{"cat .env REVISION", key, key},
+		{`cat .env "$OTHER"`, key, key},
+		{"docker run --env-file .env app", key, key},
+	} {
+		t.Run(c.command, func(t *testing.T) {
+			r := newRig(t)
+			r.write("here.key", "pX9vK2mN7qR4tY6w")
+			_, result, _ := strings.Cut(blanked(r.shell(c.command, c.output)), "call.result")
+			r.expect(result, []string{c.masked})
+		})
+	}
+}
+
 func TestWhatACallWritesIsMaskedBeforeTheFileHasIt(t *testing.T) {
 	for _, command := range []string{
 		"echo 'SESSION_SALT=sunshine' >> .env", `printf 'PORT=3000\nSESSION_SALT=sunshine\n' > .env`,

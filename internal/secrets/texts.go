@@ -7,6 +7,7 @@ import (
 
 	"github.com/tooltrail/tooltrail/internal/cmdline"
 	"github.com/tooltrail/tooltrail/internal/effects"
+	"github.com/tooltrail/tooltrail/internal/glob"
 	"github.com/tooltrail/tooltrail/internal/skim"
 	"github.com/tooltrail/tooltrail/internal/smallfile"
 	"github.com/tooltrail/tooltrail/telemetry"
@@ -32,6 +33,15 @@ func (c *call) namedIn(command string, does *effects.Effects) []string {
 		}
 	}
 	return paths
+}
+
+// cutsUpCredentials reports whether all that a command line prints is taken from files of credentials.
+func (c *call) cutsUpCredentials(does *effects.Effects) bool {
+	printsMore := func(command *effects.Command) bool {
+		return !command.Starts && !glob.IsListed("cd cat head tail grep egrep rg cut awk sed tr jq yq", command.Name)
+	}
+	readsOther := func(f effects.File) bool { return f.Is(effects.Read) && !c.holdsCredentials(f.Path) }
+	return !slices.ContainsFunc(does.Commands, printsMore) && !slices.ContainsFunc(does.Files, readsOther)
 }
 
 // namedBy returns the arguments that may be paths, for a tool that is not known, and those paths and hosts as they are written.
