@@ -37,8 +37,9 @@ type logFile struct {
 	Reader
 	take   func(line string)
 	offset int64
-	// ended says that there was no whole line past the offset, and torn that there was a part of one.
-	ended, torn bool
+	// ended says that there was no whole line past the offset. unended is what there was.
+	ended   bool
+	unended string
 	// unreadable says that it could not be opened, which may pass.
 	unreadable bool
 }
@@ -119,16 +120,15 @@ func (l *Log) ReadAhead(events, size int) {
 }
 
 // Flush releases what is held back once its file has been still for a while, and reports whether that was
-// all. If the transcript is over for good, it releases all, and counts a last line that is not whole.
+// all. If the transcript is over for good, it releases all, and takes a last line that has no line break.
 func (l *Log) Flush(still time.Duration, over bool) (all bool) {
 	all = true
 	for _, f := range l.files {
+		if over && f.unended != "" { // an editor may have saved it without its last line break
+			f.takeLines(f.unended)
+		}
 		if over || f.responseIsWhole && time.Since(f.at).Abs() >= still {
 			f.release()
-		}
-		if over && f.torn {
-			f.torn = false
-			f.skip("a torn line")
 		}
 		all = all && !f.unreadable && f.response == nil && f.answer == nil
 	}
@@ -167,18 +167,22 @@ func (l *Log) read(f *logFile) {
 		whole := bytes.LastIndexByte(chunk[:n], '\n') + 1
 		switch {
 		case whole > 0:
-			f.offset, f.torn = f.offset+int64(whole), false
-			for line := range strings.Lines(skim.View(chunk[:whole])) {
-				f.line(strings.TrimSpace(strings.TrimPrefix(line, "\ufeff")), f.take)
-			}
+			f.takeLines(skim.View(chunk[:whole]))
 		case int64(n) < size:
-			f.ended, f.torn = true, n > 0
+			f.ended, f.unended = true, skim.View(chunk[:n])
 		case size >= maxLineBytes: // skip a line that is too long; its rest then reads as a torn line
 			f.offset += size
 		default:
 			continue
 		}
 		return
+	}
+}
+
+func (f *logFile) takeLines(text string) {
+	f.offset, f.unended = f.offset+int64(len(text)), ""
+	for line := range strings.Lines(text) {
+		f.line(strings.TrimSpace(strings.TrimPrefix(line, "\ufeff")), f.take)
 	}
 }
 

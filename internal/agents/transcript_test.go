@@ -127,7 +127,7 @@ func brief(events []*Event) string {
 func TestATranscriptGivesTheSameEventsHoweverItIsSavedAndAsItGrows(t *testing.T) {
 	for client, c := range told {
 		text := stamped(c.lines)
-		for _, saved := range []string{text, "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n\r\n")} {
+		for _, saved := range []string{text, strings.TrimSpace(text), "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n\r\n")} {
 			l := openLog(t, client, saved)
 			if got := brief(drain(l, true)); got != c.want || len(l.Skipped) > 0 {
 				t.Errorf("%s gives\n%s, and skips %v; want\n%s", client, got, l.Skipped, c.want)
