@@ -65,8 +65,6 @@ type call struct {
 	// files are the files of credentials that it names, and onlyThose says that it shows nothing else.
 	files     []string
 	onlyThose bool
-	// remote says that it uses a file on another machine or in a container, which one here may share a name with.
-	remote bool
 	// named are all the paths that a command may use, and opened those that it surely reads.
 	named, opened []string
 	// searched are the folders in which it looks for files, and then shows them without their names.
@@ -86,7 +84,6 @@ func (p *Provenance) OfCall(req *telemetry.Request) telemetry.Sources {
 		command := strings.Clone(req.Command)
 		does := effects.Of(effects.Call{Command: command, Dir: c.directory, Home: home})
 		named, c.onlyThose = c.namedIn(command, does), c.cutsUpCredentials(does)
-		c.remote = slices.ContainsFunc(does.Files, func(f effects.File) bool { return f.Remote })
 		c.named, c.opened, c.searched = named, does.Paths(effects.Read), c.searchedBy(does)
 		c.given, at = []redact.Source{{Text: command, Kind: redact.CommandLine, Supplied: true}}, c.placesIn(command, does)
 	case "", telemetry.ActionOther, telemetry.ActionFetch:
@@ -165,17 +162,31 @@ func (c *call) sources(result []byte) []redact.Source {
 	now := after.read(after.files)
 	// A result can have what the file does not: an older version, or one on another machine.
 	kind := redact.CredentialsOutput
-	if c.onlyThose && (c.action == telemetry.ActionWrite || now == nil || c.remote) {
+	if c.onlyThose && c.action != telemetry.ActionShell && (c.action == telemetry.ActionWrite || now == nil) {
 		kind = redact.CredentialsExcerpt
 	}
-	now = slices.DeleteFunc(now, func(source redact.Source) bool { return slices.Contains(c.given, source) })
 	shown := excerpts("", skim.View(result), kind, nil)
-	if c.action == telemetry.ActionShell {
-		for i := range shown { // a plain word is a secret if it is a file's whole line, but cut ends any value with a line break
-			shown[i].Text = strings.TrimSpace(shown[i].Text)
-		}
+	if c.onlyThose && c.action == telemetry.ActionShell {
+		shown = append(shown, notFrom(now, shown)...)
 	}
+	now = slices.DeleteFunc(now, func(source redact.Source) bool { return slices.Contains(c.given, source) })
 	return slices.Concat(c.given, now, others, shown)
+}
+
+// notFrom returns the lines of a command's output that its files do not have now, as excerpts of other versions of them.
+func notFrom(files, output []redact.Source) (rest []redact.Source) {
+	searched := 0
+	for _, source := range output {
+		lines := slices.DeleteFunc(strings.Split(source.Text, "\n"), func(line string) bool {
+			return slices.ContainsFunc(files, func(file redact.Source) bool {
+				searched += len(file.Text)
+				return searched <= maxFiles*maxFileBytes && strings.Contains(file.Text, strings.TrimSpace(line))
+			})
+		})
+		// A plain word is a secret if it is a file's whole line, but cut ends any value with a line break.
+		rest = append(rest, redact.Source{Text: strings.TrimSpace(strings.Join(lines, "\n")), Kind: redact.CredentialsExcerpt})
+	}
+	return rest
 }
 
 // readOthers returns the ordinary files that a command names, since cut or jq can show a value without the

@@ -224,7 +224,7 @@ func TestASecretIsListedOnce(t *testing.T) {
 func TestTheStartOfAValueGoesToo(t *testing.T) {
 	r := newRig(t)
 	r.write(".env", "VENDOR=pX9vK2mN7qR4tY6wZk3Jd8Qw1Lp0Xv7B==\n")
-	r.expect(blanked(r.shell("cut -c8-27 .env; cut -c8-11 .env", "pX9vK2mN7qR4tY6wZk3J...\npX9v")), []string{"█...\npX9v"})
+	r.expect(blanked(r.shell("echo $(cut -c8-27 .env)...; cut -c8-11 .env", "pX9vK2mN7qR4tY6wZk3J...\npX9v")), []string{"█...\npX9v"})
 }
 
 func TestAFileElsewhereIsKnownByWhatItsCallShows(t *testing.T) {
@@ -241,9 +241,9 @@ func TestAFileElsewhereIsKnownByWhatItsCallShows(t *testing.T) {
 	})
 }
 
-// The file is on another machine, or the call is imported from a work tree that has been removed.
+// The file is on another machine, or it has changed or gone since the version that the call shows.
 func TestACommandThatOnlyCutsUpAFileIsMaskedWithoutTheFile(t *testing.T) {
-	const key, password = "4c1f0e9b7a6d5c3e2f1a0b9c8d7e6f5a", "Tr0ub4dor-x9Qz"
+	const key, id, password = "4c1f0e9b7a6d5c3e2f1a0b9c8d7e6f5a", "0a1b9c2d8e3f7a4b6c5d0e9f1a8b2c7d", "Tr0ub4dor-x9Qz"
 	for _, c := range []struct{ command, output, masked string }{
 		{"cat config/master.key", key, "█"},
 		{"grep SMTP_PASS .env | cut -d= -f2", password + "\n", "█"},
@@ -251,6 +251,10 @@ func TestACommandThatOnlyCutsUpAFileIsMaskedWithoutTheFile(t *testing.T) {
 		{"ssh prod 'grep SMTP_PASS /srv/.env | cut -d= -f2'", password, "█"},
 		{"kubectl exec web -- cat here.key", key, "█"},
 		{"jq -r .vendor secrets.json", key, "█"},
+		{"git show HEAD~3:here.key", key, "█"},
+		{"cat here.key", key, "█"},
+		{"cut -d= -f2 here.env", id + "\n" + password, id + "\n█"},
+		{"git show HEAD here.key", key, key},
 		{"cat secrets/db_password", key, "█"},
 		{"cut -d= -f1 .env", "PORT\nDB_PASSWORD\nS3_BUCKET", "PORT\nDB_PASSWORD\nS3_BUCKET"},
 		{"grep -o ^DB_PASSWORD .env", "DB_PASSWORD\n", "DB_PASSWORD"},
@@ -265,6 +269,7 @@ func TestACommandThatOnlyCutsUpAFileIsMaskedWithoutTheFile(t *testing.T) {
 		t.Run(c.command, func(t *testing.T) {
 			r := newRig(t)
 			r.write("here.key", "pX9vK2mN7qR4tY6w")
+			r.write("here.env", "CF_ACCOUNT_ID="+id+"\nSMTP_PASS=pX9vK2mN7qR4tY6w\n")
 			_, result, _ := strings.Cut(blanked(r.shell(c.command, c.output)), "call.result")
 			r.expect(result, []string{c.masked})
 		})
@@ -363,7 +368,7 @@ func TestACommandShowsNoValueOfAFileThatItReachesOtherwise(t *testing.T) {
 		"yq .db.password compose.yml": "compose.yml", "grep password compose.yml | cut -d: -f2": "compose.yml",
 	} {
 		r := newRig(t)
-		text := "VENDOR=" + secret + "\n"
+		text := "VENDOR=" + secret + "\nDB_NAME=Postgres16x\n"
 		if name == "compose.yml" {
 			text = "db:\n  image: Postgres16x\n  password: " + secret + "\n"
 		}

@@ -38,7 +38,8 @@ func (c *call) namedIn(command string, does *effects.Effects) []string {
 // cutsUpCredentials reports whether all that a command line prints is taken from files of credentials.
 func (c *call) cutsUpCredentials(does *effects.Effects) bool {
 	printsMore := func(command *effects.Command) bool {
-		return !command.Starts && !glob.IsListed("cd cat head tail grep egrep rg cut awk sed tr jq yq", command.Name)
+		showsVersion := command.Name == "git" && command.Operand(0) == "show" && len(command.Operands) == 2 && strings.Contains(command.Operand(1), ":")
+		return !command.Starts && !showsVersion && !glob.IsListed("cd cat head tail grep egrep rg cut awk sed tr jq yq", command.Name)
 	}
 	readsOther := func(f effects.File) bool { return f.Is(effects.Read) && !c.holdsCredentials(f.Path) }
 	return !slices.ContainsFunc(does.Commands, printsMore) && !slices.ContainsFunc(does.Files, readsOther)
