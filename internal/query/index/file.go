@@ -112,7 +112,7 @@ func (f *File) readHeader(archive *trail.Segment) error {
 	}
 	_, _ = binary.Decode(head, binary.LittleEndian, &f.header) // head has exactly the right size
 	if f.Version != version() || f.Archive != archive.Stamp() {
-		return errors.New("it is out of date")
+		return errors.New("it is out of date, or another archive's")
 	}
 	size := int64(len(head))
 	for _, section := range f.Sizes {

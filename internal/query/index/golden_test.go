@@ -115,3 +115,14 @@ func TestAnIndexThatOtherCodeMadeIsNoForgery(t *testing.T) {
 		t.Errorf("under the version of other code, it is still used, or fails with %v", err)
 	}
 }
+
+func TestAnIndexServesNoOtherArchiveOfTheSameSizeAndTime(t *testing.T) {
+	archive := sampleArchive(t)
+	content, err := Indexer{}.Index(archive, archive)
+	must(t, err)
+	must(t, os.WriteFile(archive.IndexPath(), content, 0o600))
+	other := &trail.Segment{Path: archive.Path, First: archive.Last + 1, Last: 2 * (archive.Last + 1)}
+	if own, others := (Indexer{}).Current(archive), (Indexer{}).Current(other); !own || others {
+		t.Errorf("it is current for its own: %v; for another: %v", own, others)
+	}
+}

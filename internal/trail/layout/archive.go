@@ -64,8 +64,11 @@ func FindArchive(dir string, first uint64) (*Segment, error) {
 	return nil, err
 }
 
-// A Stamp tells a file from what it was before a change.
-type Stamp struct{ Size, Modified int64 }
+// A Stamp tells an archive from what it was before a change, and from another of the same size and time.
+type Stamp struct {
+	Size, Modified int64
+	Last           uint64
+}
 
 // Stamp is zero for an archive that is gone. It has whole seconds, which a copy keeps.
 func (s *Segment) Stamp() Stamp {
@@ -73,7 +76,7 @@ func (s *Segment) Stamp() Stamp {
 	if err != nil {
 		return Stamp{}
 	}
-	return Stamp{info.Size(), info.ModTime().Unix()}
+	return Stamp{info.Size(), info.ModTime().Unix(), s.Last}
 }
 
 // IndexPath is where an archive's index is, if it has one.
