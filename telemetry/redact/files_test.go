@@ -29,7 +29,10 @@ var files = append([]string{
 	// A name that counts only within another, or a place among arguments
 	"{\n  \"Jwt\": {\n    \"Issuer\": \"shop-2024\",\n    \"Key\": \"«this is my long key for the shop»\"\n  },\n  \"Sort\": {\"Key\": \"name\"}\n}\n",
 	"{\"JwtSettings\": {\"key\": \"«letmein»\"}, \"Encryption\": {\"Key\": \"«hunter22»\", \"Mode\": \"gcm256\"}}\n",
-	"jwt:\n  issuer: shop-2024\n  key: «hunter22»\nsort:\n  key: name\n",
+	"<Jwt>\n  <Issuer>shop-2024</Issuer>\n  <Key>«hunter22»</Key>\n</Jwt>\n<Sort><Key>name</Key></Sort>\n" +
+		"<Encryption><Key>«hunter22»</Key></Encryption><Jwt><Issuer>shop</Issuer></Jwt><Key>name</Key>\n" +
+		"[Jwt]\nIssuer = shop-2024\nKey = «Tr0ub4dor-x9Qz»\n\n[Sort]\nKey = name\n\n" +
+		"jwt:\n  issuer: shop-2024\n  key: «hunter22»\nsort:\n  key: name\n",
 	"primary_key: «RANDOM»\nkey_derivation_salt: «RANDOM»\nsalt: a pinch\nPASSWORD_PEPPER=«hunter22»\n",
 	"url=jdbc:oracle:thin:scott/«Tr0ub4dor-x9Qz»@db:1521:orcl\nother=jdbc:oracle:thin:@//db:1521/orcl\n",
 	"$db = new PDO('mysql:host=db;dbname=shop', 'app', '«letmein»', [PDO::ATTR_ERRMODE => 1]);\n$db = new PDO($dsn, $user, $password, ['a']);\n",

@@ -51,7 +51,7 @@ func (s *Rules) Name(start, end int) {
 // another line. For a function's name, or one that says little, a margin matters only then.
 func (s *Rules) mayLeaveLine(i int) bool {
 	i = s.SkipUpTo(i, chars.Space, syntax.MaxGap)
-	return chars.OneOf(s.At(i).R, "\"'<,;|\t") || s.EndsStatement(s.SkipUpTo(i, chars.Of(`:=([{| `), syntax.MaxGap))
+	return chars.OneOf(s.At(i).R, "\"'<>],;|\t") || s.EndsStatement(s.SkipUpTo(i, chars.Of(`:=([{| `), syntax.MaxGap))
 }
 
 // leadsToValue reports whether a value can follow m, given the character after it.

@@ -6,6 +6,7 @@ import (
 	"github.com/tooltrail/tooltrail/telemetry/redact/internal/chars"
 	"github.com/tooltrail/tooltrail/telemetry/redact/internal/judge"
 	"github.com/tooltrail/tooltrail/telemetry/redact/internal/names"
+	"github.com/tooltrail/tooltrail/telemetry/redact/internal/syntax"
 )
 
 // Value masks the secret, if any, in the value r of a name with meaning n.
@@ -32,12 +33,38 @@ func (s *Rules) element(n names.Meaning, i int) {
 		}
 		return
 	}
+	if n == names.KeySection {
+		s.keyAmongElements(start)
+	}
 	end := start
 	for c := s.At(end); !s.EndsLine(c) && c.R != '<' && c.R != '>'; c = s.At(end) {
 		end = c.Next
 	}
 	if c := s.At(s.Skip(end, chars.Whitespace)); c.R == '<' && s.At(c.Next).R == '/' {
 		s.Value(n, judge.InData, region{Start: start, End: end})
+	}
+}
+
+// keyAmongElements masks the Key among the first elements within one such as Jwt, which start at text[i].
+func (s *Rules) keyAmongElements(i int) {
+	for range maxSiblings {
+		start, ok := s.Spells(s.SkipUpTo(i, chars.Whitespace, syntax.MaxGap), "<", false)
+		name := s.Text[start:s.SkipUpTo(start, chars.Dotted, names.MaxNameLen)]
+		text, opens := s.Spells(start+len(name), ">", false)
+		if !ok || !opens {
+			return
+		}
+		if strings.EqualFold(name, "key") {
+			own, _ := s.nested(names.KeySection, name)
+			s.element(own, text)
+			return
+		}
+		for i = text; i < min(len(s.Text), text+judge.SampleLen) && s.At(i).R != '<'; {
+			i = max(s.At(i).Next, i+1)
+		}
+		if i, ok = s.Spells(i, "</"+name+">", false); !ok {
+			return
+		}
 	}
 }
 
