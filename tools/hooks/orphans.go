@@ -10,8 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/tooltrail/tooltrail/internal/agents"
 	"github.com/tooltrail/tooltrail/internal/history"
 	"github.com/tooltrail/tooltrail/internal/trail"
@@ -23,7 +21,7 @@ import (
 // orphans returns the session's orphans whose changes are still to be recorded.
 func (s *Session) orphans(dir string) []*openCall {
 	// Installed is zero in a copy of the trail, which must not take in the files of the machine that it is read on.
-	if s.isDamaged() || agents.Find(s.Client) == nil || trail.Alive(dir, s.Writer) || Installed(dir, s.Client).IsZero() {
+	if agents.Find(s.Client) == nil || trail.Alive(dir, s.Writer) || Installed(dir, s.Client).IsZero() {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(s.Open), func(c *openCall) bool { return !c.Watched || c.Orphaned })
@@ -38,7 +36,7 @@ func WithOrphans(dir string) (paths []string) {
 			continue
 		}
 		text, _ := os.ReadFile(path + ".json") // if a hook is writing it, its client is alive
-		if s := new(Session); bytes.Contains(text, []byte(`"Open":`)) && json.Unmarshal(text, s) == nil && len(s.orphans(dir)) > 0 {
+		if bytes.Contains(text, []byte(`"Open":`)) && len(decodeSession(bytes.NewBuffer(text)).orphans(dir)) > 0 {
 			paths = append(paths, path)
 		}
 	}

@@ -144,11 +144,7 @@ func lockSession(path string) (*Session, error) {
 	s := new(Session)
 	text := bytes.NewBuffer(make([]byte, 0, usualSessionBytes))
 	if _, err = text.ReadFrom(file); err == nil {
-		// Only the first value counts, since a hook that is killed in save leaves the end of a longer one.
-		err = json.UnmarshalDecode(jsontext.NewDecoder(text), s)
-	}
-	if err != nil || s.isDamaged() {
-		s = new(Session)
+		s = decodeSession(text)
 	}
 	if s.Since.IsZero() {
 		s.Since = time.Now()
@@ -173,6 +169,15 @@ func await(lock *flock.Flock) error {
 		go func() { <-result; _ = lock.Close() }() // nothing is done under it
 		return fmt.Errorf("another hook has held it for %v", lockPatience)
 	}
+}
+
+// decodeSession returns an empty Session for a damaged file.
+func decodeSession(text *bytes.Buffer) *Session {
+	// Only the first value counts, since a hook that is killed in save leaves the end of a longer one.
+	if s := new(Session); json.UnmarshalDecode(jsontext.NewDecoder(text), s) == nil && !s.isDamaged() {
+		return s
+	}
+	return new(Session)
 }
 
 func (s *Session) isDamaged() bool {
