@@ -75,8 +75,8 @@ const (
 	Approved  // the user has let a call run
 	Responded // the model has responded
 	Totals    // the client has summed up what the session used of one model
-	Compacted // the client has put a summary in place of the conversation so far
 	rest      // the part of that sum that no response accounts for
+	Compacted // the client has put a summary in place of the conversation so far
 )
 
 // Resumed is the Text of a SessionStart that goes on with an earlier session.

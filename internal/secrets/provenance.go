@@ -78,12 +78,13 @@ func (p *Provenance) OfCall(req *telemetry.Request) telemetry.Sources {
 	c := &call{Provenance: p, action: req.Action, directory: req.Directory}
 	named := req.Paths
 	var at places
+	var does *effects.Effects // nil unless it is a command
 	switch req.Action {
 	case telemetry.ActionShell:
 		home, _ := os.UserHomeDir() // if there is none, effects guesses it from the folder
 		command := strings.Clone(req.Command)
-		does := effects.Of(effects.Call{Command: command, Dir: c.directory, Home: home})
-		named, c.onlyThose = c.namedIn(command, does), c.cutsUpCredentials(does)
+		does = effects.Of(effects.Call{Command: command, Dir: c.directory, Home: home})
+		named = c.namedIn(command, does)
 		c.named, c.opened, c.searched = named, does.Paths(effects.Read), c.searchedBy(does)
 		c.given, at = []redact.Source{{Text: command, Kind: redact.CommandLine, Supplied: true}}, c.placesIn(command, does)
 	case "", telemetry.ActionOther, telemetry.ActionFetch:
@@ -97,10 +98,11 @@ func (p *Provenance) OfCall(req *telemetry.Request) telemetry.Sources {
 	for _, path := range named {
 		c.add(path)
 	}
-	if req.Action != telemetry.ActionShell {
+	if c.files != nil && does != nil {
+		c.onlyThose = c.cutsUpCredentials(does)
+	} else if c.files != nil {
 		c.onlyThose = !slices.ContainsFunc(req.Paths, func(path string) bool { return !slices.Contains(c.files, path) })
 	}
-	c.onlyThose = c.onlyThose && c.files != nil
 	switch {
 	case req.Action == telemetry.ActionWrite:
 		c.given = append(c.written(skim.View(req.Arguments), req.Paths), redact.Source{Text: skim.View(req.Arguments), Kind: redact.Arguments, Supplied: true})

@@ -8,6 +8,7 @@ import (
 	"github.com/tooltrail/tooltrail/internal/cmdline"
 	"github.com/tooltrail/tooltrail/internal/effects"
 	"github.com/tooltrail/tooltrail/internal/glob"
+	"github.com/tooltrail/tooltrail/internal/jsonrpc"
 	"github.com/tooltrail/tooltrail/internal/skim"
 	"github.com/tooltrail/tooltrail/internal/smallfile"
 	"github.com/tooltrail/tooltrail/telemetry"
@@ -47,7 +48,7 @@ func (c *call) cutsUpCredentials(does *effects.Effects) bool {
 
 // namedBy returns the arguments that may be paths, for a tool that is not known, and those paths and hosts as they are written.
 func (c *call) namedBy(req *telemetry.Request) (paths []string, at places) {
-	if !req.IsToolCall() && !strings.HasPrefix(req.Method, "resources/read") {
+	if !req.IsToolCall() && !strings.HasPrefix(req.Method, jsonrpc.MethodRead) {
 		return nil, at
 	}
 	for name, value := range skim.Members(skim.View(req.Arguments)) {

@@ -11,8 +11,8 @@ import (
 // MinSecret is the length below which nothing is masked for its value alone, outside its file.
 const MinSecret = judge.MinBare
 
-// maxOverlapWork bounds the bytes that are searched for secrets which reach into a place. Only a
-// command that is made for it gets there, and what the agent has made up is then left in clear.
+// maxOverlapWork bounds the bytes that are searched for secrets which reach into a place. It takes a command of
+// tens of kilobytes with a thousand places, or a far longer one. What the agent has made up is then left in clear.
 const maxOverlapWork = 64 << 20
 
 // sparing returns the test for a secret that is a part of what the call works on, or nil if none can be. Such a
@@ -40,12 +40,15 @@ func (s *Scope) sparing() func(secret string) bool {
 		work += searches * len(line)
 		return work > maxOverlapWork
 	}
+	reachesIntoPlace := func(secret string) bool {
+		mayBeInLine := exhausts(1) || strings.Contains(line, secret)
+		return mayBeInLine && isDoubtful(secret) && (exhausts(strings.Count(sure+likely, "\n")) || hidesPlace(line, secret, sure+likely))
+	}
 	return func(secret string) bool {
 		return strings.Contains(sure, secret) ||
 			strings.Contains(likely, secret) && !strings.ContainsAny(secret, "/+=") && (judge.MayBeName(secret) || isDoubtful(secret)) ||
 			strings.Contains(possible, secret) && judge.MayBeName(secret) && isDoubtful(secret) ||
-			!chars.Alnum.All(secret) && (exhausts(1) || strings.Contains(line, secret)) && isDoubtful(secret) &&
-				(exhausts(strings.Count(sure+likely, "\n")) || hidesPlace(line, secret, sure+likely))
+			!chars.Alnum.All(secret) && reachesIntoPlace(secret)
 	}
 }
 
